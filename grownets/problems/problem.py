@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from grownets.errors import InputError
+from grownets.errors import InputError, check_choice
 from grownets.models.arrays import Floats, Ints
 from grownets.models.model import Model
 from grownets.models.target import class_indices
 from grownets.phrases import counted
 from grownets.problems.frames import read_rows
+from grownets.problems.order import SPLITS, time_ranks
 
 if TYPE_CHECKING:
     from grownets.problems.games.game import Game
@@ -39,6 +40,8 @@ class Problem:
         name: str = "problem",
         categorical: Iterable[str] = (),
         groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        split: str | None = None,
         parts: ArrayLike | None = None,
         exhaustive: bool = False,
         notes: Sequence[str] = (),
@@ -59,6 +62,15 @@ class Problem:
         self.parts = _per_row("parts", parts, len(self.x))
         if self.parts is not None and not {TRAINING} <= set(self.parts) <= {0, 1, 2}:
             raise InputError("parts needs training rows (0), and may hold only 0, 1 and 2")
+        if split is not None:
+            check_choice("split", split, SPLITS)
+        times = _per_row("time", time, len(self.x))
+        self.time: Ints | None = None
+        """Each row's place in time, if the rows are split into contiguous blocks."""
+        if split != "shuffled" and times is not None:
+            self.time = time_ranks(times)
+        elif split == "ordered":
+            self.time = np.arange(len(self.x))
 
     @staticmethod
     def from_fitness(
@@ -91,6 +103,11 @@ class Problem:
         return "regression" if self.target.classes is None else "classification"
 
     @property
+    def split(self) -> str:
+        """How rows are held out: "ordered", in contiguous blocks, or "shuffled"."""
+        return "shuffled" if self.time is None else "ordered"
+
+    @property
     def y(self) -> NDArray[Any]:
         """The targets as `predict` gives them: values or class labels."""
         return self.target.decode(self.targets)
@@ -106,6 +123,7 @@ class Problem:
         chosen.x, chosen.targets = self.x[rows], self.targets[rows]
         chosen.groups = None if self.groups is None else self.groups[rows]
         chosen.parts = None if self.parts is None else self.parts[rows]
+        chosen.time = None if self.time is None else self.time[rows]
         return chosen
 
     def with_test_rows(self, x: Floats, targets: Floats, note: str) -> "Problem":
@@ -116,6 +134,8 @@ class Problem:
         parts = np.full(len(own), TRAINING) if own.parts is None else own.parts
         joined.parts = np.append(parts, np.full(len(x), TEST))
         joined.groups = None if own.groups is None else np.append(own.groups, np.full(len(x), -1))
+        if own.time is not None:
+            joined.time = np.append(own.time, own.time.max() + 1 + np.arange(len(x)))
         joined.notes = (*own.notes, note)
         return joined
 

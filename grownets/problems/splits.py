@@ -18,6 +18,10 @@ def assign_folds(problem: Problem, folds: int, rng: np.random.Generator) -> Ints
     if (units := separable_units(problem)) < folds:
         kind = "rows" if problem.groups is None else "groups"
         raise InputError(f"{problem.name} has {units} {kind}, too few for {folds} folds")
+    if problem.time is not None and problem.groups is None:
+        return np.asarray(
+            np.argsort(np.argsort(problem.time, kind="stable")) * folds // len(problem)
+        )
     labels, assigned = problem.labels, np.empty(len(problem), dtype=np.int64)
     if problem.groups is None:
         # Dealing each class out in turn also serves classes with fewer rows than folds.
