@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
@@ -22,8 +22,11 @@ def map_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     workers = min(_threads.get(), len(items))
     if workers <= 1:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(workers, initializer=_threads.set, initargs=(1,)) as pool:
-        return list(pool.map(function, items))
+    # Each item sees the caller's deadline, and starts no threads of its own.
+    context = copy_context()
+    context.run(_threads.set, 1)
+    with ThreadPoolExecutor(workers) as pool:
+        return list(pool.map(lambda item: context.copy().run(function, item), items))
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from grownets.trainers.training import InterruptedWarning
+from grownets.interrupts import InterruptedWarning
 
 
 @dataclass(frozen=True)

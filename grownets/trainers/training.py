@@ -12,6 +12,7 @@ import pandas as pd
 
 from grownets.errors import InputError, check_count, check_number
 from grownets.files import PathLike
+from grownets.interrupts import InterruptedWarning as InterruptedWarning
 from grownets.models.network import Network
 from grownets.phrases import listing
 from grownets.problems.games.game import Game, NoTargetsError
@@ -37,10 +38,6 @@ INTERRUPTED = "interrupted"
 MOST_JOBS = 256
 
 _KEPT = "training was interrupted, so the result is the best network so far"
-
-
-class InterruptedWarning(UserWarning):
-    """Ctrl-C ended a run early. Without this, a script would go on as if it had finished."""
 
 
 @dataclass(frozen=True)

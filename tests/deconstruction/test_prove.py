@@ -8,9 +8,9 @@ from references import random_layers, random_network
 from scipy.optimize import minimize
 
 import grownets as gn
-from grownets.deconstruction.deadline import Deadline
 from grownets.deconstruction.proof.proving import Proof
 from grownets.deconstruction.space import Space
+from grownets.interrupts import Deadline
 from grownets.models.activations.catalogue import FUNCTIONS
 from grownets.models.domain import Domain
 from grownets.models.link import Link

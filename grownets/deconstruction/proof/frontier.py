@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from grownets.deconstruction.deadline import Deadline
 from grownets.deconstruction.proof.cells import Corners, held_features
 from grownets.deconstruction.proof.expansion import Expansion
 from grownets.deconstruction.proof.forms import EPSILON
 from grownets.deconstruction.proof.gaps import gap
 from grownets.deconstruction.proof.layers import Layers
 from grownets.deconstruction.space import Space
+from grownets.interrupts import Deadline
 from grownets.models.activations.ranges import TINY
 from grownets.models.arrays import Floats, Ints
 from grownets.models.link import Link

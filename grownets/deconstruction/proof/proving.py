@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from grownets.deconstruction.deadline import Deadline, time_limit
 from grownets.deconstruction.links import with_link_exposed
 from grownets.deconstruction.proof.cells import first_cells
 from grownets.deconstruction.proof.frontier import Frontier
@@ -16,6 +15,7 @@ from grownets.deconstruction.region import Region, check_network, finite_outputs
 from grownets.deconstruction.space import Space
 from grownets.deconstruction.tolerances import Tolerance, resolve
 from grownets.errors import InputError, check_number
+from grownets.interrupts import Deadline, time_limit
 from grownets.models.activations.ranges import TINY
 from grownets.models.arrays import Floats
 from grownets.models.network import Network

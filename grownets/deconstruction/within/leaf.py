@@ -8,13 +8,13 @@ from functools import cached_property
 
 import numpy as np
 
-from grownets.deconstruction.deadline import Deadline
 from grownets.deconstruction.links import before_link
 from grownets.deconstruction.region import finite_outputs
 from grownets.deconstruction.space import Space
 from grownets.deconstruction.tidying import tidied
 from grownets.deconstruction.within.bands import bands, most_contested, strain
 from grownets.deconstruction.within.sparse import Search, Sum, monomial_values
+from grownets.interrupts import Deadline
 from grownets.models.arrays import Floats
 from grownets.models.link import Link
 from grownets.models.network import Network

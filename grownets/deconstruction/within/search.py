@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from grownets.deconstruction.deadline import Deadline
 from grownets.deconstruction.links import keepable_link, with_link_exposed
 from grownets.deconstruction.proof.proving import Progress, Proof
 from grownets.deconstruction.region import Region, fidelity
@@ -12,6 +11,7 @@ from grownets.deconstruction.space import Space
 from grownets.deconstruction.tolerances import Tolerance, resolve
 from grownets.deconstruction.within.leaf import Goal, Leaf
 from grownets.deconstruction.within.tree import Node
+from grownets.interrupts import Deadline
 from grownets.models.activations.catalogue import LINEAR
 from grownets.models.box import Box
 from grownets.models.domain import Domain

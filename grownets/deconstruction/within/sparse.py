@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets.deconstruction.candidates import Term
-from grownets.deconstruction.deadline import Deadline
 from grownets.deconstruction.within.minimax import FIRM, LOOSE, Solution, sharpened, solve, solved
+from grownets.interrupts import Deadline
 from grownets.jit import kernel
 from grownets.models.arrays import Floats, Ints
 
