@@ -33,6 +33,8 @@ class Rows(NamedTuple):
     target: Target
     targets: Floats
     notes: tuple[str, ...] = ()
+    time: Floats | None = None
+    """The date column's values, as numbers that sort in time order."""
 
 
 def read_rows(x: Any, y: Any, task: str | None, categorical: Iterable[str]) -> Rows:
