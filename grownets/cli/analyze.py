@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from grownets.cli import options as opt
+from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_table_options
 from grownets.cli.terminal import announce_compiling, note, progress_bar
@@ -38,6 +39,7 @@ def analyze(
     ] = None,
     *,
     table: dict[str, Any],
+    outputs: Outputs = None,
     seed: opt.Seed = None,
     parameters: opt.Parameters = None,
     settings: opt.Settings = None,
@@ -63,9 +65,11 @@ def analyze(
         raise InputError("--model is not trained, so it takes no --method, --set or --parameters")
     if model is not None and (stage or environments):
         raise InputError("--model is not trained, so it takes no --stage or --environments")
+    if outputs and model is None:
+        raise InputError("--outputs picks among the outputs of --model; did you mean --output?")
     if stage not in (None, KEPT) and not re.fullmatch("[0-9]{1,9}", stage):
         raise InputError(f"--stage takes a number or {KEPT!r}, not {stage!r}")
-    loaded = None if model is None else load_network(model)
+    loaded = None if model is None else load_network(model, output_names(outputs))
     if loaded is not None and loaded.encoding != loaded.encoding.plain(loaded.inputs):
         table = _keeping(loaded.columns, table, Path(source))
     experiment = Experiment.open(source, table, settings, seed=seed, parameters=parameters)

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from grownets.cli import options as opt
+from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.terminal import announce_compiling, note
 from grownets.errors import InputError, check_count, check_number
@@ -46,6 +47,7 @@ def deconstruct(
     out: Annotated[Path | None, typer.Option(help="The model file to write.")] = None,
     as_json: opt.Json = False,
     parameters: opt.Parameters = None,
+    outputs: Outputs = None,
     seed: opt.Seed = None,
     encoding: opt.TextEncoding = None,
     missing: opt.Missing = None,
@@ -76,7 +78,7 @@ def deconstruct(
     if game is not None and ((box, data, taylor) != (None, None, None) or prove):
         raise InputError("--game is the domain: leave out --box, --data, --taylor and --prove")
     check_output(out, [model, data], force)
-    network = load_network(model)
+    network = load_network(model, output_names(outputs))
     domain = read_domain(network, box, data, encoding, missing)
     played = None if game is None else load_problem(game)
     if played is not None and not isinstance(played, Game):

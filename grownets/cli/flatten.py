@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from grownets.cli import options as opt
+from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.terminal import announce_compiling, note
 from grownets.phrases import counted
@@ -17,6 +18,7 @@ def flatten(
     box: opt.BoxText = None,
     data: opt.Data = None,
     units: Annotated[int | None, typer.Option(help="[default: the fewest that match]")] = None,
+    outputs: Outputs = None,
     seed: opt.Seed = None,
     encoding: opt.TextEncoding = None,
     missing: opt.Missing = None,
@@ -32,7 +34,7 @@ def flatten(
     from grownets.exchange.loading import load_network
 
     check_output(out, [model, data], force)
-    network = load_network(model)
+    network = load_network(model, output_names(outputs))
     domain = read_domain(network, box, data, encoding, missing)
     announce_compiling()
     flat = flattening.flatten(network, units=units, domain=domain, seed=seed or 0)

@@ -1,9 +1,10 @@
 """`grownets show`."""
 
 from grownets.cli import options as opt
+from grownets.cli.model_options import Outputs, output_names
 
 
-def show(model: opt.ModelPath) -> None:
+def show(model: opt.ModelPath, outputs: Outputs = None) -> None:
     """Print a model's formula or graph, its size and its domain.
 
     Example: grownets show formula.json
@@ -13,7 +14,7 @@ def show(model: opt.ModelPath) -> None:
     from grownets.exchange.loading import load
     from grownets.models.polynomial import Polynomial
 
-    loaded = load(model)
+    loaded = load(model, output_names(outputs))
     print(f"{loaded}\n\n{describe_size(loaded)}")
     if loaded.fidelity is not None:
         print(describe_fidelity(loaded))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from grownets.cli import options as opt
+from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.signals import sigterm_as_interrupt
 from grownets.cli.table_options import with_table_options
@@ -36,6 +37,7 @@ def train(
     jobs: Annotated[int, typer.Option(help="Processes that share a game's episodes.")] = 1,
     *,
     table: dict[str, Any],
+    outputs: Outputs = None,
     seed: opt.Seed = None,
     parameters: opt.Parameters = None,
     settings: opt.Settings = None,
@@ -51,6 +53,8 @@ def train(
     from grownets.problems.games.game import Game
     from grownets.trainers import training
 
+    if outputs and start is None:
+        raise InputError("--outputs picks among the outputs of --start: give that too")
     experiment = Experiment.open(source, table, settings, seed=seed, parameters=parameters)
     config, problem = experiment.config, experiment.problem.without_test_rows()
     name = method or (config.methods or [training.default_method(problem, start is not None)])[0]
@@ -59,7 +63,7 @@ def train(
     check_output(out, [*experiment.files, start], force)
     if checkpoint is not None and checkpoint.resolve() == out.resolve():
         raise InputError("--checkpoint and --out need different files")
-    first = None if start is None else load_network(start)
+    first = None if start is None else load_network(start, output_names(outputs))
     note(describe_problem(problem))
     if checkpoint is not None and checkpoint.is_file():
         note(f"Resuming from {checkpoint}")

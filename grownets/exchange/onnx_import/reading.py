@@ -19,10 +19,13 @@ from grownets.models.network import Network
 Shape = list[int | None]
 
 
-def read_onnx(content: bytes, folder: Path) -> Network:
+def read_onnx(content: bytes, folder: Path, outputs: Sequence[str] | None = None) -> Network:
     """The network in an ONNX file that lies in `folder`."""
     try:
         model = onnx.load_model_from_string(content)
+        if outputs is not None:
+            del model.graph.output[:]
+            model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in outputs)
         with np.errstate(all="ignore"):
             return _read(model, folder)
     except InputError:
