@@ -22,7 +22,7 @@ from grownets.models.link import Link, softmax
 from grownets.models.model import Model
 from grownets.models.program import Builder, Program
 from grownets.models.target import Target
-from grownets.models.wiring import Wiring, is_sound, last_values
+from grownets.models.wiring import Wiring, fill_last_values, is_sound
 from grownets.phrases import counted
 
 _MOST_LINKS_SHOWN = 400
@@ -181,8 +181,9 @@ class Network(Model):
         return int(np.count_nonzero(self.weight) + np.count_nonzero(self.folded.bias))
 
     def _evaluate(self, x: Floats) -> Floats:
-        values = last_values(self.wiring, self.encoding(x).T, self.outputs).T
-        return softmax(values) if self.softmax else values
+        values = np.empty((self.outputs, len(x)))
+        fill_last_values(self.wiring, self.encoding(x).T, values)
+        return softmax(values.T) if self.softmax else values.T
 
     @cached_property
     def program(self) -> Program:

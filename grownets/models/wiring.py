@@ -76,8 +76,16 @@ def propagate(wiring: Wiring, x: Floats, first: int, values: Floats, nets: Float
 @kernel
 def last_values(wiring: Wiring, x: Floats, count: int) -> Floats:
     """The values (count, rows) of the last `count` nodes, for x (features, rows)."""
-    units, total = len(wiring.bias), x.shape[1]
-    out = np.empty((count, total))
+    out = np.empty((count, x.shape[1]))
+    fill_last_values(wiring, x, out)
+    return out
+
+
+@kernel
+def fill_last_values(wiring: Wiring, x: Floats, out: Floats) -> None:
+    """`last_values`, written to `out`. It returns no array, so Ctrl-C is safe at any moment."""
+    units = len(wiring.bias)
+    count, total = out.shape
     for first in range(0, total, BLOCK):
         rows = min(BLOCK, total - first)
         values, nets = np.empty((len(x) + units, rows)), np.empty((units, rows))
@@ -86,4 +94,3 @@ def last_values(wiring: Wiring, x: Floats, count: int) -> Floats:
             value, kept = values[len(values) - count + index], out[index, first : first + rows]
             for row in range(rows):
                 kept[row] = value[row]
-    return out
