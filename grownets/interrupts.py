@@ -6,7 +6,8 @@ interpreter. So every public call that enters kernels runs in one of two blocks:
 - `time_limit`, if it has a best result so far. Its loops end early once `out_of_time()` is true.
 - `interruptible`, if it has none. It raises KeyboardInterrupt, but never from inside numba.
 
-The blocks nest, and the outermost one decides whether a result is kept.
+The blocks nest, and the outermost one decides whether a result is kept. Work that is of no
+use when half done calls `check_time()`, which leaves the enclosing `abandoned_at` block.
 """
 
 import inspect
@@ -15,24 +16,53 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from types import FrameType
+from typing import TypeVar
 
-# `timeout` and other launchers pass on a signal that the process has also received directly.
-_ECHO_SECONDS = 0.5
+T = TypeVar("T")
+
+# How long work may go on after its deadline if the result is of little use without it.
+_GRACE_SECONDS, _GRACE_SECONDS_AFTER_CTRL_C = 0.3, 3.0
 
 
 class InterruptedWarning(UserWarning):
     """Ctrl-C ended a run early. Without this, a script would go on as if it had finished."""
 
 
+class OutOfTime(BaseException):
+    """Leaves an `abandoned_at` block. Like KeyboardInterrupt, it passes `except Exception`."""
+
+
+class _Clock:
+    """Monotonic seconds, less those of compiling, which would use up a first run's limit."""
+
+    def __init__(self) -> None:
+        self._skipped = 0.0
+        self._pauses: list[float] = []
+
+    def now(self) -> float:
+        return min(self._pauses, default=time.monotonic()) - self._skipped
+
+    def pause(self) -> None:
+        self._pauses.append(time.monotonic())
+
+    def resume(self) -> None:
+        began = self._pauses.pop()
+        if not self._pauses:
+            self._skipped += time.monotonic() - began
+
+
+clock = _Clock()
+
+
 @dataclass
 class _Flag:
     keeps_result: bool = True
-    set_at: float | None = None
+    set_at: float = math.inf
 
 
 @dataclass(frozen=True)
@@ -40,24 +70,39 @@ class Deadline:
     """The end of a time limit, which Ctrl-C brings forward."""
 
     at: float
-    """In the seconds of `time.monotonic`."""
+    """In the seconds of `clock`."""
     _flag: _Flag = field(default_factory=_Flag)
+    _abandons: bool = False
 
     @property
     def interrupted(self) -> bool:
-        return self._flag.set_at is not None
+        return self._flag.set_at < math.inf
 
     @property
     def seconds_left(self) -> float:
-        return 0.0 if self.interrupted else max(self.at - time.monotonic(), 0.0)
+        return 0.0 if self.interrupted else max(self.at - clock.now(), 0.0)
 
     @property
     def passed(self) -> bool:
         return not self.seconds_left
 
+    @property
+    def long_passed(self) -> bool:
+        """Whether even the work that rounds off a result should stop."""
+        ends = self.at + _GRACE_SECONDS, self._flag.set_at + _GRACE_SECONDS_AFTER_CTRL_C
+        return clock.now() > min(ends)
+
     def within(self, seconds: float) -> "Deadline":
         """This deadline, or `seconds` from now if that is sooner."""
-        return replace(self, at=min(self.at, time.monotonic() + seconds))
+        return replace(self, at=min(self.at, clock.now() + seconds))
+
+    def shifted(self, seconds: float) -> "Deadline":
+        """So much later, or earlier for a negative number."""
+        return replace(self, at=self.at + seconds)
+
+    def interrupt(self) -> None:
+        """Do what Ctrl-C does."""
+        self._flag.set_at = min(self._flag.set_at, clock.now())
 
 
 _NEVER = Deadline(math.inf)
@@ -73,6 +118,33 @@ def current_deadline() -> Deadline:
 def out_of_time() -> bool:
     """Whether the time is up or Ctrl-C was pressed. It is cheap enough for any Python loop."""
     return _deadline.get().passed
+
+
+def check_time() -> None:
+    """If the time is up, leave the enclosing `abandoned_at` block. Outside one, do nothing."""
+    deadline = _deadline.get()
+    if deadline._abandons and deadline.passed:
+        raise OutOfTime
+
+
+def in_time(items: Iterable[T]) -> Iterator[T]:
+    """The items, with `check_time` before each."""
+    for item in items:
+        check_time()
+        yield item
+
+
+@contextmanager
+def abandoned_at(deadline: Deadline) -> Iterator[None]:
+    """A block that the first `check_time` after the deadline leaves, as `break` leaves a loop."""
+    outer = _deadline.get()
+    try:
+        _deadline.set(replace(deadline, _abandons=True))
+        yield
+    except OutOfTime:
+        pass
+    finally:
+        _deadline.set(outer)
 
 
 @contextmanager
@@ -113,7 +185,7 @@ def exit_status() -> int:
 def _block(seconds: float, keeps_result: bool) -> Iterator[Deadline]:
     outer = _deadline.get()
     if outer is _NEVER:
-        deadline = Deadline(time.monotonic() + seconds, _Flag(keeps_result))
+        deadline = Deadline(clock.now() + seconds, _Flag(keeps_result))
     else:
         deadline = outer.within(seconds)
     try:
@@ -146,13 +218,13 @@ def _handling(number: int, in_place_of: object) -> Iterator[None]:
 def _handle(number: int, frame: FrameType | None) -> None:
     global _last_signal
     _last_signal = number
-    if _deadline.get() is _NEVER:
+    deadline = _deadline.get()
+    if deadline is _NEVER:
         raise KeyboardInterrupt
-    flag = _deadline.get()._flag
-    if flag.set_at is None:
-        flag.set_at = time.monotonic()
-    is_repeat = time.monotonic() - flag.set_at > _ECHO_SECONDS
-    if (is_repeat or not flag.keeps_result) and _can_raise(frame):
+    # One SIGTERM may arrive twice, as `timeout` sends it to the process and to its group.
+    insists = deadline.interrupted and number == signal.SIGINT
+    deadline.interrupt()
+    if (insists or not deadline._flag.keeps_result) and _can_raise(frame):
         raise KeyboardInterrupt
 
 

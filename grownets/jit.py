@@ -13,6 +13,8 @@ import numpy as np
 from numba.core import caching, event
 from numba.extending import is_jitted
 
+from grownets.interrupts import clock, interruptible
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 # A full disk, a damaged file, or numba's RuntimeError when no cache folder is writable.
@@ -32,6 +34,7 @@ def summing_kernel(function: F) -> F:
 def _compile(function: F, fastmath: set[str]) -> F:
     compiled = numba.njit(fastmath=fastmath, error_model="numpy", nogil=True)(function)
     compiled._cache = _Cache(compiled)  # numba has no public way to choose a cache.
+    compiled.compile = interruptible()(compiled.compile)  # It may be a model's first call.
     return cast(F, compiled)
 
 
@@ -112,16 +115,23 @@ def _names(code: CodeType) -> tuple[str, ...]:
     return code.co_names + tuple(name for each in inner for name in _names(each))
 
 
+class _Compiling(event.Listener):  # type: ignore[misc]
+    def __init__(self) -> None:
+        self.announcements: list[Callable[[], None]] = []
+
+    def on_start(self, _: object) -> None:
+        clock.pause()
+        while self.announcements:
+            self.announcements.pop()()
+
+    def on_end(self, _: object) -> None:
+        clock.resume()
+
+
+_compiling = _Compiling()
+event.register("numba:compile", _compiling)
+
+
 def on_first_compile(announce: Callable[[], None]) -> None:
     """Call `announce` once, if this process has to compile a kernel that is not cached."""
-    pending = [announce]
-
-    class Listener(event.Listener):  # type: ignore[misc]
-        def on_start(self, _: object) -> None:
-            if pending:
-                pending.pop()()
-
-        def on_end(self, _: object) -> None:
-            pass
-
-    event.register("numba:compile", Listener())
+    _compiling.announcements = [announce]
