@@ -3,21 +3,24 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from grownets.errors import InputError
+from grownets.exchange.input_columns import InputColumns, level_name
 from grownets.models.activations.catalogue import LINEAR, Activation, activation_table
 from grownets.models.activations.values import activate
 from grownets.models.arrays import Floats
-from grownets.models.encoding import Column, Encoding
 from grownets.models.network import Network, Unit
 
 MOST_NODES = 100_000
 MOST_LINKS = 5_000_000
 _MOST_WORK = 6 * MOST_LINKS
 _WORK_OF_A_SIGNAL = 25
+
+HUGE = 1e6
+"""Adding and subtracting a number of this size costs 1e-10. Masks for scores are far larger."""
 
 SHARE = "a Softmax is supported only as the last step, over one whole output"
 
@@ -30,6 +33,11 @@ class Signal:
     def __init__(self, constant: float, links: dict[int, float] | None = None) -> None:
         self.constant = float(constant)
         self.links = links or {}
+
+    @property
+    def size(self) -> float:
+        """The magnitude of its largest coefficient."""
+        return max(map(abs, [self.constant, *self.links.values()]))
 
 
 class Gate(NamedTuple):
@@ -46,12 +54,12 @@ class Circuit:
         if not 0 < inputs <= MOST_NODES:
             raise InputError(f"it has {inputs} inputs, and the limit is 1 to {MOST_NODES:,}")
         self.inputs = [Signal(0.0, {node: 1.0}) for node in range(inputs)]
-        self.names = [f"x{node + 1}" for node in range(inputs)]
+        self.columns = InputColumns(inputs)
         self.precision = precision
         """The relative rounding of the constants in the source."""
         self.gates: dict[int, Gate] = {}
         self._softmaxes: dict[tuple[int, ...], list[Signal]] = {}
-        self._fills: dict[int, float] = {}
+        self._huge: set[int] = set()
         self._work = self._links = 0
 
     def spend(self, signals: int, links: int) -> None:
@@ -103,20 +111,59 @@ class Circuit:
             value = np.empty(1)
             activate(activation_table([activation])[0], np.array([net.constant]), value)
             return Signal(value[0])
+        return self.gate(activation, net)
+
+    def gate(self, activation: Activation | str, net: Signal) -> Signal:
+        """A unit of its own, even where it could fold into its neighbours."""
         node = len(self.inputs) + len(self.gates)
         self.gates[node] = Gate(activation, net)
+        if isinstance(activation, Activation) and (
+            activation.name == "exp" or (not is_bounded(activation) and self.is_huge(net))
+        ):
+            self._huge.add(node)
         self._links += len(net.links)
         # A spelt-out activation leaves gates that nothing reads.
         _check_size(node // 3, self._links // 3)
         return Signal(0.0, {node: 1.0})
 
-    def filled(self, signal: Signal, fill: float) -> Signal:
-        """The signal, with `fill` in place of a gap. It must be an input."""
+    def is_huge(self, signal: Signal) -> bool:
+        """Whether the signal can swamp the numbers that it is added to."""
+        return signal.size >= HUGE or not self._huge.isdisjoint(signal.links)
+
+    def column_of(self, signal: Signal) -> int | None:
+        """The input that the signal is, if it is one."""
         match signal.constant, list(signal.links.items()):
-            case 0, [(node, 1)] if node < len(self.inputs) and math.isfinite(fill):
-                if self._fills.setdefault(node, float(fill)) == fill:
-                    return signal
-        raise InputError("an imputer is supported only as the first step, with one value a column")
+            case 0, [(node, 1)] if node < len(self.inputs):
+                return node
+        return None
+
+    def filled(self, signal: Signal, fill: Any) -> Signal:
+        """The signal, with `fill` in place of a missing value. It must be an input."""
+        self.columns.fill(self.column_of(signal), fill)
+        return signal
+
+    def one_hot(self, signal: Signal, categories: Sequence[Any]) -> list[Signal]:
+        """For each category, 1 where the signal is that category and else 0."""
+        index = self.column_of(signal)
+        if index is None:
+            raise InputError("categories are supported only in input columns, not in computed ones")
+        self.spend(len(categories), 0)
+        levels = self.columns.levels.setdefault(index, {})
+
+        def indicator(level: str | None) -> Signal:
+            if level not in levels:
+                # The gate only reserves a node, which becomes a feature of the encoding.
+                (levels[level],) = self.gate(LINEAR, Signal(0.0)).links
+            return Signal(0.0, {levels[level]: 1.0})
+
+        names = self.columns.level_names(index, categories)
+        indicators = dict(zip(names, map(indicator, names), strict=True))
+        if index in self.columns.fills:
+            fill = level_name(self.columns.fills[index])
+            missing = indicator(None)
+            if fill in indicators:
+                indicators[fill] = self.sum(0.0, [(1.0, indicators[fill]), (1.0, missing)])
+        return list(indicators.values())
 
     def lone_gate(self, signal: Signal) -> tuple[float, Gate] | None:
         """(weight, gate), if the signal is a constant plus a multiple of one gate."""
@@ -142,10 +189,14 @@ class Circuit:
         scores = self.softmax_scores(outputs)
         outputs = outputs if scores is None else scores
         uses = self._uses(outputs)
+        encoding, features = self.columns.encoding(set(uses))
+        for node in features:
+            uses.pop(node, None)
         ends = []
         for output in outputs:
             lone = self.lone_gate(output)
-            if scores is None and lone is not None and uses[node := next(iter(output.links))] == 1:
+            node = next(iter(output.links), -1)
+            if scores is None and lone is not None and uses.get(node) == 1:
                 del uses[node]
                 activation = _supported(lone[1]).rescaled(lone[0], output.constant)
                 ends.append(Gate(activation, lone[1].net))
@@ -153,7 +204,7 @@ class Circuit:
                 ends.append(Gate(LINEAR, output))
         hidden = sorted(node for node in uses if node in self.gates)
         gates = [*(self.gates[node] for node in hidden), *ends]
-        number = {node: at for at, node in enumerate([*range(len(self.inputs)), *hidden])}
+        number = {node: at for at, node in enumerate([*features, *hidden])}
         _check_size(len(number), sum(len(gate.net.links) for gate in gates))
         units = [
             Unit(
@@ -163,9 +214,8 @@ class Circuit:
             )
             for gate in gates
         ]
-        network = Network.from_units(len(self.inputs), units, len(ends), scores is not None)
-        columns = (Column(name, fill=self._fills.get(at)) for at, name in enumerate(self.names))
-        return replace(network, encoding=Encoding(tuple(columns)))
+        network = Network.from_units(len(features), units, len(ends), scores is not None)
+        return replace(network, encoding=encoding)
 
     def _uses(self, outputs: Sequence[Signal]) -> dict[int, int]:
         """How many outputs and needed gates read each node."""
@@ -179,6 +229,14 @@ class Circuit:
                 if uses[node] == 1 and node in self.gates:
                     waiting.append(self.gates[node].net)
         return uses
+
+
+def is_bounded(activation: Activation) -> bool:
+    """Whether its values stay moderate, however large its net input is."""
+    if activation.name in ("sigmoid", "tanh", "gauss", "sin", "hat", "log"):
+        return True
+    is_clamped = activation.low is not None and activation.high is not None
+    return is_clamped and activation.name != "softplus"
 
 
 def _supported(gate: Gate) -> Activation:

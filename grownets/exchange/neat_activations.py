@@ -10,14 +10,13 @@ from grownets.models.activations.catalogue import Activation, as_activation
 class Steepened(NamedTuple):
     gain: float
     activation: Activation
+    bias: float = 0.0
 
 
 def _clipped(name: str, limit: float) -> Activation:
     return Activation(name, low=-limit, high=limit)
 
 
-# neat-python also clips the arguments of sigmoid, tanh and gauss, but only where their values
-# are within 1e-25 of the limit.
 NEAT_ACTIVATIONS = {
     "sigmoid": Steepened(5.0, Activation("sigmoid")),
     "tanh": Steepened(2.5, Activation("tanh")),
@@ -31,4 +30,15 @@ NEAT_ACTIVATIONS = {
 } | {
     name: Steepened(1.0, as_activation(name))
     for name in ("identity", "relu", "elu", "selu", "inv", "abs", "hat", "square", "cube")
+}
+
+# The activations above are within 1e-16 of neat-python's, which only a reciprocal can show.
+# These steps also follow its clipping in the tails, and a softplus that rounds to exactly 0.
+EXACT_STEPS = {
+    "sigmoid": [Steepened(5.0, _clipped("sigmoid", 60.0))],
+    "gauss": [Steepened(math.sqrt(5.0), _clipped("gauss", 3.4 * math.sqrt(5.0)))],
+    "softplus": [
+        Steepened(5.0, _clipped("exp", 60.0)),
+        Steepened(1.0, Activation("log", low=1.0, scale=0.2), bias=1.0),
+    ],
 }

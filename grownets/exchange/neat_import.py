@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from grownets.errors import InputError
 from grownets.exchange import rewrites
 from grownets.exchange.circuit import MOST_NODES, Circuit, Signal
-from grownets.exchange.neat_activations import NEAT_ACTIVATIONS
+from grownets.exchange.neat_activations import EXACT_STEPS, NEAT_ACTIVATIONS, Steepened
 from grownets.models.activations.catalogue import activation_table
 from grownets.models.activations.values import activate
 from grownets.models.model_file import first_problem
@@ -137,17 +137,19 @@ def _network(document: Mapping[str, Any]) -> Network:
     circuit = Circuit(len(inputs))
     values = dict(zip(inputs, circuit.inputs, strict=True))
     computed = []
-    for key in _in_order(outputs, incoming):
+    order = _in_order(outputs, incoming)
+    inverted = _feeding_a_reciprocal(order, nodes, incoming)
+    for key in order:
         if key in values and not incoming[key]:
             continue
         if key in values or key not in nodes:
             raise InputError(f"node {key} is a fed input, or is missing, as those in a cycle are")
         terms = [circuit.scaled(values[link.sender], link.weight) for link in incoming[key]]
-        values[key] = _value(circuit, nodes[key], terms)
+        values[key] = _value(circuit, nodes[key], terms, key in inverted)
         computed.append(nodes[key])
     network = circuit.network([values[key] for key in outputs])
     if any(node.aggregation.name in _PAIRWISE for node in computed):
-        _check_rewrites(network, export.topology, computed, incoming)
+        _check_rewrites(network, export.topology, computed, incoming, inverted)
     return network
 
 
@@ -156,6 +158,7 @@ def _check_rewrites(
     topology: _Topology,
     nodes: Sequence[_Node],
     incoming: Mapping[int, list[_Connection]],
+    inverted: set[int],
 ) -> None:
     """Sums that stand for a product or an extreme cancel badly if their terms differ vastly."""
     x = np.random.default_rng(0).uniform(-1, 1, (_PROBES, network.inputs))
@@ -165,9 +168,11 @@ def _check_rewrites(
             total = np.full(_PROBES, float(node.aggregation.name == "product"))
             if terms := [link.weight * values[link.sender] for link in incoming[node.id]]:
                 total = _AGGREGATIONS[node.aggregation.name](terms, axis=0)
-            gain, activation = NEAT_ACTIVATIONS[node.activation.name]
-            net, values[node.id] = gain * (node.bias + node.response * total), np.empty(_PROBES)
-            activate(activation_table([activation])[0], net, values[node.id])
+            value = node.bias + node.response * total
+            for gain, activation, bias in _steps(node, node.id in inverted):
+                net, value = gain * value + bias, np.empty(_PROBES)
+                activate(activation_table([activation])[0], net, value)
+            values[node.id] = value
         expected = np.column_stack([values[key] for key in topology.output_keys])
         close = np.isclose(network(x), expected, _MOST_DRIFT, _MOST_DRIFT)
     if not close[np.isfinite(expected)].all():
@@ -192,7 +197,23 @@ def _in_order(outputs: Sequence[int], incoming: Mapping[int, list[_Connection]])
         raise InputError(f"a recurrent network is not supported: a cycle joins {cycle}") from error
 
 
-def _value(circuit: Circuit, node: _Node, terms: list[Signal]) -> Signal:
+def _feeding_a_reciprocal(
+    order: Sequence[int], nodes: Mapping[int, _Node], incoming: Mapping[int, list[_Connection]]
+) -> set[int]:
+    """The nodes whose values reach an inv node, which magnifies their smallest errors."""
+    found: set[int] = set()
+    for key in reversed(order):
+        if key in found or (key in nodes and nodes[key].activation.name == "inv"):
+            found.update(link.sender for link in incoming[key])
+    return found
+
+
+def _steps(node: _Node, is_inverted: bool) -> list[Steepened]:
+    name = node.activation.name
+    return EXACT_STEPS[name] if is_inverted and name in EXACT_STEPS else [NEAT_ACTIVATIONS[name]]
+
+
+def _value(circuit: Circuit, node: _Node, terms: list[Signal], is_inverted: bool) -> Signal:
     for kind, function, known in (
         ("activation", node.activation, NEAT_ACTIVATIONS),
         ("aggregation", node.aggregation, _AGGREGATIONS),
@@ -208,5 +229,7 @@ def _value(circuit: Circuit, node: _Node, terms: list[Signal]) -> Signal:
     else:
         share = 1 / len(terms) if aggregation == "mean" else 1.0
         total = circuit.sum(0.0, [(share, term) for term in terms])
-    gain, activation = NEAT_ACTIVATIONS[node.activation.name]
-    return circuit.unit(activation, circuit.scaled(total, gain * node.response, gain * node.bias))
+    value = circuit.scaled(total, node.response, node.bias)
+    for gain, activation, bias in _steps(node, is_inverted):
+        value = circuit.unit(activation, circuit.scaled(value, gain, bias))
+    return value

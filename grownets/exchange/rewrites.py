@@ -4,20 +4,48 @@ import math
 from collections.abc import Sequence
 from functools import reduce
 
-from grownets.exchange.circuit import Circuit, Gate, Signal
-from grownets.models.activations.catalogue import GELU_CUBIC, GELU_GAIN, LOGISTIC, Activation
+from grownets.exchange.circuit import HUGE, Circuit, Gate, Signal, is_bounded
+from grownets.models.activations.catalogue import (
+    GELU_CUBIC,
+    GELU_GAIN,
+    LINEAR,
+    LOGISTIC,
+    Activation,
+)
+
+_LOWEST_SCORE = -1e38
+"""Far below any real score, and still a float32 for the exports."""
 
 ERF = "Erf is supported only as part of GELU"
 STEP = "a comparison, such as Greater, is supported only where it spells a ReLU or an ELU"
 
 RELU, TANH, EXP, INV = map(Activation, ("relu", "tanh", "exp", "inv"))
 SQUARE, CUBE, SOFTPLUS = map(Activation, ("square", "cube", "softplus"))
+ABS = Activation("abs")
 LOG = Activation("log", low=1e-30)
 _SILU, _GELU, _GELU_TANH = map(Activation, ("silu", "gelu", "gelu_tanh"))
 
 
 def difference(circuit: Circuit, a: Signal, b: Signal) -> Signal:
     return circuit.sum(0.0, [(1.0, a), (-1.0, b)])
+
+
+def add(circuit: Circuit, a: Signal, b: Signal, sign: float = 1.0) -> Signal:
+    """a + sign * b, where a mask such as 1e9 * (allowed - 1) cancels before it meets a score."""
+    return circuit.sum(0.0, [(1.0, _apart(circuit, a, b)), (sign, _apart(circuit, b, a))])
+
+
+def _apart(circuit: Circuit, signal: Signal, other: Signal) -> Signal:
+    """The signal as a unit of its own, if it has huge terms that would round `other` away."""
+    size = signal.size
+    if not HUGE <= size < math.inf or not other.size:
+        return signal
+    terms = [signal.constant, *signal.links.values()]
+    if sum(abs(term) >= HUGE * other.size for term in terms) < 2:
+        return signal
+    # A power of two scales exactly, and keeps the size in sight of `Circuit.is_huge`.
+    scale = 2.0 ** math.floor(math.log2(size))
+    return circuit.scaled(circuit.gate(LINEAR, circuit.scaled(signal, 1 / scale)), scale)
 
 
 def maximum(circuit: Circuit, a: Signal, b: Signal, sign: float = 1.0) -> Signal:
@@ -29,9 +57,9 @@ def maximum(circuit: Circuit, a: Signal, b: Signal, sign: float = 1.0) -> Signal
             return b
         low, high = (a.constant, None) if sign > 0 else (None, a.constant)
         return circuit.unit(RELU if low == 0 else Activation("identity", low=low, high=high), b)
-    # A huge `a` that loses would swamp the winner, so an exp unit must not stand there.
-    if _steep_source(circuit, a, ("exp",)):
-        if _steep_source(circuit, b, ("exp",)):
+    # A huge `a` that loses would swamp the winner, so none may stand there.
+    if circuit.is_huge(a):
+        if circuit.is_huge(b):
             both = (circuit.scaled(each, sign) for each in (a, b))
             return circuit.scaled(_maximum_of_huge(circuit, *both), sign)
         a, b = b, a
@@ -67,11 +95,22 @@ def log_sum_exp(circuit: Circuit, signals: Sequence[Signal]) -> Signal:
     """By log(exp(a) + exp(b)) = a + softplus(b - a), which cannot overflow."""
 
     def join(a: Signal, b: Signal) -> Signal:
+        if circuit.is_huge(a) and circuit.is_huge(b):
+            distance = circuit.unit(ABS, difference(circuit, a, b))
+            excess = circuit.unit(SOFTPLUS, circuit.scaled(distance, -1.0))
+            return circuit.sum(0.0, [(1.0, maximum(circuit, a, b)), (1.0, excess)])
+        if circuit.is_huge(a):
+            a, b = b, a
         excess = circuit.unit(SOFTPLUS, difference(circuit, b, a))
         return circuit.sum(0.0, [(1.0, a), (1.0, excess)])
 
     circuit.spend(0, len(signals) ** 2)
-    return reduce(join, signals)
+    return reduce(join, map(finite_score, signals))
+
+
+def finite_score(score: Signal) -> Signal:
+    """A score that is masked with minus infinity, as a constant whose exp is 0 all the same."""
+    return Signal(_LOWEST_SCORE) if score.constant == -math.inf else score
 
 
 def log_softmax(circuit: Circuit, scores: Sequence[Signal]) -> list[Signal]:
@@ -92,9 +131,11 @@ def product(circuit: Circuit, a: Signal, b: Signal) -> Signal:
         return stepped
     if name := _steep_source(circuit, a) or _steep_source(circuit, b):
         return circuit.unit(f"a product of {name} units cannot be represented accurately", a)
+    if any(each.size >= HUGE * max(min(map(abs, each.links.values())), 1.0) for each in (a, b)):
+        return circuit.unit("a product of masked scores cannot be represented accurately", a)
     # The squares cancel least when the factors are alike in size. The result's weights give its
     # size in turn, which keeps a chain of products accurate.
-    p, q = (max(map(abs, [each.constant, *each.links.values()])) for each in (a, b))
+    p, q = a.size, b.size
     plus = circuit.unit(SQUARE, circuit.sum(0.0, [(0.5 / p, a), (0.5 / q, b)]))
     minus = circuit.unit(SQUARE, circuit.sum(0.0, [(0.5 / p, a), (-0.5 / q, b)]))
     return circuit.sum(0.0, [(p * q, plus), (-p * q, minus)])
@@ -110,9 +151,7 @@ def ratio(a: Signal, b: Signal) -> float | None:
     return factor if all(math.isclose(p, factor * q, rel_tol=1e-13) for p, q in pairs) else None
 
 
-def _steep_source(
-    circuit: Circuit, signal: Signal, steep: Sequence[str] = ("exp", "inv")
-) -> str | None:
+def _steep_source(circuit: Circuit, signal: Signal) -> str | None:
     """The name of a steep unit whose size reaches the signal."""
     waiting, seen = list(signal.links), set(signal.links)
     while waiting:
@@ -120,10 +159,9 @@ def _steep_source(
         if gate is None or isinstance(gate.activation, str):
             continue
         kind = gate.activation
-        if kind.name in steep:
+        if kind.name in ("exp", "inv"):
             return kind.name
-        bounded = kind.low is not None and kind.high is not None and kind.name != "softplus"
-        if not bounded and kind.name not in ("sigmoid", "tanh", "gauss", "sin", "hat", "log"):
+        if not is_bounded(kind):
             circuit.spend(1, len(gate.net.links))
             waiting += gate.net.links.keys() - seen
             seen.update(gate.net.links)

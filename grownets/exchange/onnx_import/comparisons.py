@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,15 @@ import numpy as np
 from grownets.exchange import rewrites
 from grownets.exchange.circuit import Circuit, Gate, Signal
 from grownets.exchange.onnx_import.elementwise import arithmetic
-from grownets.exchange.onnx_import.tensors import Comparison, Node, Operator, Tensor, is_symbolic
+from grownets.exchange.onnx_import.tensors import (
+    OTHER_ROW,
+    Comparison,
+    Node,
+    Operator,
+    Tensor,
+    check_rows_alike,
+    is_symbolic,
+)
 from grownets.exchange.rewrites import difference
 from grownets.models.activations.catalogue import Activation
 
@@ -19,31 +28,37 @@ def _compare(plain: Callable[..., Any], sign: float) -> Operator:
         if not any(map(is_symbolic, node.tensors)):
             return np.asarray(arithmetic(plain, None)(node))
         excess = node.each(lambda c, a, b: c.sum(0.0, [(sign, a), (-sign, b)]), *node.tensors)
-        return Comparison(excess)
+        return Comparison(excess, is_strict=not plain(0, 0))
 
     return operator
 
 
 def _not(node: Node) -> Tensor | Comparison:
     if isinstance(test := node.inputs[0], Comparison):
-        return Comparison(node.each(lambda circuit, z: circuit.scaled(z, -1.0), test.excess))
+        excess = node.each(lambda circuit, z: circuit.scaled(z, -1.0), test.excess)
+        return Comparison(excess, not test.is_strict)
     return np.asarray(np.logical_not(node.constant(0)))
 
 
 def _where(node: Node) -> Tensor:
     if isinstance(test := node.inputs[0], Comparison):
-        return node.each(_chosen, test.excess, node[1], node[2])
+        return node.each(partial(_chosen, test.is_strict), test.excess, node[1], node[2])
     sides = [node[1], node[2]]
     node.reserve(np.broadcast_shapes(*(tensor.shape for tensor in node.tensors)))
     if any(map(is_symbolic, sides)):
-        sides = list(map(node.signals, sides))
+        varying = np.broadcast_arrays(*map(node.signals, sides), node[0])[:2]
+        check_rows_alike((varying[0] != OTHER_ROW) & (varying[1] != OTHER_ROW), node.tensors)
+        sides = varying
     return np.where(node.constant(0), *sides)
 
 
-def _chosen(circuit: Circuit, excess: Signal, above: Signal, below: Signal) -> Signal:
+def _chosen(
+    is_strict: bool, circuit: Circuit, excess: Signal, above: Signal, below: Signal
+) -> Signal:
     """`above` if excess > 0, else `below`, where the two meet without a jump."""
     if not excess.links:
-        return above if excess.constant > 0 else below
+        holds = excess.constant > 0 if is_strict else excess.constant >= 0
+        return above if holds else below
     if factor := rewrites.ratio(difference(circuit, above, below), excess):
         return circuit.sum(0.0, [(1.0, below), (factor, circuit.unit(rewrites.RELU, excess))])
     match circuit.lone_gate(below):

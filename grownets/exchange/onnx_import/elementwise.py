@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -13,24 +13,19 @@ from grownets.exchange.onnx_import.tensors import Node, Operator, Tensor, is_sym
 from grownets.exchange.rewrites import difference, product, reciprocal
 from grownets.models.activations.catalogue import LOGISTIC, Activation
 
-_ABS = Activation("abs")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
-
-
-def _add(circuit: Circuit, a: Signal, b: Signal) -> Signal:
-    return circuit.sum(0.0, [(1.0, a), (1.0, b)])
 
 
 def _abs(circuit: Circuit, z: Signal) -> Signal:
     match circuit.lone_gate(z):
         case 1, Gate(activation, _) if activation in (LOGISTIC, SHARE) and not z.constant:
             return z
-    return circuit.unit(_ABS, z)
+    return circuit.unit(rewrites.ABS, z)
 
 
 def _divide(circuit: Circuit, a: Signal, b: Signal) -> Signal:
     match circuit.lone_gate(b):
-        case weight, Gate(activation, net) if activation == _ABS and weight == b.constant:
+        case weight, Gate(activation, net) if activation == rewrites.ABS and weight == b.constant:
             if factor := rewrites.ratio(a, net):
                 return circuit.scaled(_softsign(circuit, net), factor / weight)
     inverse = reciprocal(circuit, b)
@@ -59,8 +54,6 @@ def arithmetic(plain: Callable[..., Any], symbolic: Callable[..., Signal] | None
             return np.asarray(plain(*tensors))
         if symbolic is None:
             raise node.refusal("on values that depend on the inputs")
-        if node.name == "Div" and any(tensor.dtype.kind in "iu" for tensor in tensors):
-            raise node.refusal("on integers")
         return node.each(symbolic, *tensors)
 
     def operator(node: Node) -> Tensor:
@@ -73,6 +66,16 @@ def arithmetic(plain: Callable[..., Any], symbolic: Callable[..., Signal] | None
         if len(rest) != getattr(plain, "nin", 2) - 1:
             raise node.refusal(f"with {len(node.inputs)} inputs")
         return apply(node, first, *rest)
+
+    return operator
+
+
+def _of_constants(plain: np.ufunc) -> Operator:
+    """On a varying value it is refused only if an output needs more of it than its shape."""
+
+    def operator(node: Node) -> Any:
+        reason = str(node.refusal("on values that depend on the inputs"))
+        return arithmetic(plain, lambda circuit, z: circuit.unit(reason, z))(node)
 
     return operator
 
@@ -124,14 +127,23 @@ def _prelu(node: Node) -> Tensor:
     return node.each(lambda c, z, a: c.unit(Activation("relu", a.constant), z), node[0], slope)
 
 
-def _stretched(activation: Activation, gain: Callable[[Node], float]) -> Operator:
-    """activation(gain * z) / gain."""
+def _swish(node: Node) -> Tensor:
+    alpha, silu = node.get("alpha", 1.0), Activation("silu")
+    return node.each(lambda c, z: c.scaled(c.unit(silu, c.scaled(z, alpha)), 1 / alpha), node[0])
 
-    def operator(node: Node) -> Tensor:
-        k = gain(node)
-        return node.each(lambda c, z: c.scaled(c.unit(activation, c.scaled(z, k)), 1 / k), node[0])
 
-    return operator
+def _celu(node: Node) -> Tensor:
+    alpha = node.get("alpha", 1.0)
+
+    def celu(circuit: Circuit, z: Signal) -> Signal:
+        net = circuit.scaled(z, 1 / alpha)
+        if alpha > 0:
+            return circuit.scaled(circuit.unit(Activation("elu", 1.0), net), alpha)
+        # A negative alpha puts the exponential on the positive side of `net`.
+        curve = circuit.unit(Activation("exp", low=0.0), net)
+        return circuit.sum(-alpha, [(alpha, curve), (1.0, circuit.unit(rewrites.RELU, z))])
+
+    return node.each(celu, node[0])
 
 
 def _ramp(circuit: Circuit, z: Signal, alpha: float, beta: float) -> Signal:
@@ -164,9 +176,9 @@ def _cos(circuit: Circuit, z: Signal) -> Signal:
 
 
 ELEMENTWISE: dict[str, Operator] = {
-    "Add": arithmetic(np.add, _add),
-    "Sum": arithmetic(np.add, _add),
-    "Sub": arithmetic(np.subtract, difference),
+    "Add": arithmetic(np.add, rewrites.add),
+    "Sum": arithmetic(np.add, rewrites.add),
+    "Sub": arithmetic(np.subtract, partial(rewrites.add, sign=-1.0)),
     "Mul": arithmetic(np.multiply, product),
     "Div": arithmetic(_divide_constants, _divide),
     "Pow": arithmetic(lambda a, b: np.float_power(a, b).astype(a.dtype), _power),
@@ -176,9 +188,9 @@ ELEMENTWISE: dict[str, Operator] = {
     "Neg": arithmetic(np.negative, lambda circuit, z: circuit.scaled(z, -1.0)),
     "Abs": arithmetic(np.abs, _abs),
     "Reciprocal": arithmetic(np.reciprocal, reciprocal),
-    "Sqrt": arithmetic(np.sqrt, None),
-    "Floor": arithmetic(np.floor, None),
-    "Ceil": arithmetic(np.ceil, None),
+    "Sqrt": _of_constants(np.sqrt),
+    "Floor": _of_constants(np.floor),
+    "Ceil": _of_constants(np.ceil),
     "Clip": _activation(_clip),
     "LeakyRelu": _activation(lambda node: Activation("relu", node.get("alpha", 0.01))),
     "Elu": _activation(lambda node: Activation("elu", node.get("alpha", 1.0))),
@@ -189,8 +201,8 @@ ELEMENTWISE: dict[str, Operator] = {
     "Erfc": lambda node: node.each(lambda c, z: c.scaled(c.unit(rewrites.ERF, z), -1, 1), node[0]),
     "Expm1": _activation(lambda _: Activation("exp", offset=-1.0)),
     "PRelu": _prelu,
-    "Celu": _stretched(Activation("elu", 1.0), lambda node: 1 / node.get("alpha", 1.0)),
-    "Swish": _stretched(Activation("silu"), lambda node: node.get("alpha", 1.0)),
+    "Celu": _celu,
+    "Swish": _swish,
     "HardSigmoid": _hard_sigmoid,
     "HardSwish": lambda node: node.each(_hard_swish, node[0]),
     "Mish": lambda node: node.each(_mish, node[0]),

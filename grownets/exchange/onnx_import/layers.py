@@ -75,9 +75,14 @@ def _gemm(node: Node) -> Tensor:
         a, b = (each.reshape(len(each), -1) if each.ndim > 2 else each for each in (a, b))
     a = a.swapaxes(-1, -2) if node.get("transA") and a.ndim > 1 else a
     result = _matmul(node, a, b.T if node.get("transB") else b)
-    terms = [node.get("alpha", 1.0), node.get("beta", 1.0)]
+    alpha, beta = node.get("alpha", 1.0), node.get("beta", 1.0)
     bias = node[2] if len(node.inputs) > 2 and node.inputs[2] is not None else 0.0
-    return node.each(lambda c, *both: c.sum(0.0, zip(terms, both, strict=True)), result, bias)
+
+    def combine(circuit: Circuit, product: Signal, addend: Signal) -> Signal:
+        scaled = product if alpha == 1 else circuit.scaled(product, alpha)
+        return rewrites.add(circuit, scaled, addend, beta)
+
+    return node.each(combine, result, bias)
 
 
 def _conv(node: Node) -> Tensor:
@@ -124,14 +129,14 @@ def _linear_scores(node: Node, outputs: int) -> Tensor:
         case "LOGISTIC":
             return node.each(lambda circuit, z: circuit.unit(LOGISTIC, z), scores)
         case "SOFTMAX":
-            return _by_rows(node, scores, Circuit.softmax)
+            return _by_rows(node, scores, _softmax)
     raise node.refusal(f"with the transform {node.get('post_transform')}")
 
 
 def _linear_classifier(node: Node) -> tuple[Choice, Tensor]:
     labels = node.get("classlabels_strings") or node.get("classlabels_ints")
     scores = _linear_scores(node, len(labels))
-    return Choice(scores, labels), scores
+    return Choice(scores, labels, scores.shape[:-1]), scores
 
 
 def _normalizer(node: Node) -> Tensor:
@@ -147,6 +152,10 @@ def _total(circuit: Circuit, row: list[Signal]) -> Signal:
     if rewrites.logits(circuit, row):
         return Signal(1.0)
     return circuit.sum(0.0, [(1.0, z) for z in row])
+
+
+def _softmax(circuit: Circuit, scores: list[Signal]) -> list[Signal]:
+    return circuit.softmax(list(map(rewrites.finite_score, scores)))
 
 
 def _normalise(function: RowFunction, node: Node) -> Tensor:
@@ -194,7 +203,7 @@ LAYERS: dict[str, Operator] = {
     "LinearRegressor": lambda node: _linear_scores(node, node.get("targets", 1)),
     "LinearClassifier": _linear_classifier,
     "Normalizer": _normalizer,
-    "Softmax": partial(_normalise, Circuit.softmax),
+    "Softmax": partial(_normalise, _softmax),
     "LogSoftmax": partial(_normalise, rewrites.log_softmax),
     "ReduceSum": _reduction(np.sum, _total),
     "ReduceMean": _reduction(np.mean, lambda c, row: c.sum(0.0, [(1 / len(row), z) for z in row])),

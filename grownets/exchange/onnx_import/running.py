@@ -2,7 +2,7 @@
 
 from collections import ChainMap
 from collections.abc import Iterable, Mapping, MutableMapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -10,18 +10,22 @@ import onnx
 from grownets.errors import InputError
 from grownets.exchange.circuit import Circuit
 from grownets.exchange.onnx_import.comparisons import COMPARISONS
+from grownets.exchange.onnx_import.element_types import result_type
 from grownets.exchange.onnx_import.elementwise import ELEMENTWISE
+from grownets.exchange.onnx_import.labels import LABELS
 from grownets.exchange.onnx_import.layers import LAYERS
+from grownets.exchange.onnx_import.selection import needed_nodes
 from grownets.exchange.onnx_import.shapes import SHAPES
-from grownets.exchange.onnx_import.tensors import Node
+from grownets.exchange.onnx_import.tensors import Choice, Node, OnLabel, Tensor, is_symbolic
 from grownets.exchange.onnx_import.weights import Weights
 
 MOST_OPERATORS = 20_000
 _MOST_NESTING = 16
 
-_OPERATORS = SHAPES | COMPARISONS | ELEMENTWISE | LAYERS
+_OPERATORS = SHAPES | COMPARISONS | ELEMENTWISE | LAYERS | LABELS
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 _RECURRENT = ("RNN", "GRU", "LSTM", "Loop", "Scan")
+_RANDOM = ("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Multinomial")
 
 Values = MutableMapping[str, Any]
 
@@ -33,72 +37,105 @@ class Damaged(InputError):
     """A node's inputs or attributes do not fit its operator."""
 
 
+class _Scope(NamedTuple):
+    """What the nodes of a graph or of a function see."""
+
+    values: Values
+    opset: int
+    attributes: Mapping[str, Any]
+    """Those that were passed to the function."""
+    depth: int
+
+
 class Runner:
     def __init__(self, model: onnx.ModelProto, weights: Weights, circuit: Circuit) -> None:
-        self._weights, self._circuit = weights, circuit
-        self._functions = {(each.domain, each.name): each for each in model.functions}
-        versions = [each.version for each in model.opset_import if each.domain in _DOMAINS[:2]]
-        self._opset = max(versions, default=1)
+        self._model, self._weights, self._circuit = model, weights, circuit
+        self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        # Each entry holds on to its tensor, so that no other takes its id.
+        self._types: dict[int, tuple[Any, np.dtype[Any]]] = {}
         self._count = 0
+        self.operators: set[str] = set()
+        """Those that have run."""
 
-    def graph(
-        self, graph: onnx.GraphProto, outer: Values, passed: Mapping[str, Any], depth: int = 0
-    ) -> list[Any]:
-        """`passed` holds the attributes of the function that the graph stands in, if any."""
+    def typed(self, value: Any, kind: np.dtype[Any]) -> Any:
+        """The value, with its element type noted if it varies. It may be a sequence."""
+        if isinstance(value, list):
+            return [self.typed(each, kind) for each in value]
+        if not isinstance(value, np.ndarray) or not is_symbolic(value):
+            return value
+        view = value.view()
+        self._types[id(view)] = view, kind
+        return view
+
+    def _type_of(self, value: Any) -> np.dtype[Any] | None:
+        first = value[0] if isinstance(value, list) else value
+        return self._types[id(first)][1] if id(first) in self._types else None
+
+    def outputs(self, names: Sequence[str], given: dict[str, Tensor]) -> list[Any]:
+        """The named values of the model's graph."""
+        scope = _Scope(given, _opset(self._model.opset_import, 1), {}, 0)
+        results = self._graph(self._model.graph, names, scope)
+        for name, kind in zip(names, map(self._type_of, results), strict=True):
+            if kind is not None and kind.kind == "O":
+                raise InputError(f"its output {name!r} is text, which is not supported")
+        return results
+
+    def _graph(self, graph: onnx.GraphProto, outputs: Sequence[str], outer: _Scope) -> list[Any]:
         stored = {each.name: self._weights.read(each) for each in graph.initializer}
-        outputs = [each.name for each in graph.output]
-        return self._run(graph.node, outputs, ChainMap(stored, outer), passed, depth)
+        return self._run(graph.node, outputs, outer._replace(values=ChainMap(stored, outer.values)))
 
     def _run(
-        self,
-        nodes: Sequence[onnx.NodeProto],
-        outputs: Sequence[str],
-        values: Values,
-        passed: Mapping[str, Any],
-        depth: int,
+        self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str], scope: _Scope
     ) -> list[Any]:
         self._count += len(nodes)
-        if self._count > MOST_OPERATORS or depth > _MOST_NESTING:
+        if self._count > MOST_OPERATORS or scope.depth > _MOST_NESTING:
             limits = f"{MOST_OPERATORS:,} operators, nested {_MOST_NESTING} deep"
             raise InputError(f"it is past the limit of {limits}")
-        for node in _in_order(nodes, outputs):
-            inputs = [_look_up(values, name) for name in node.input]
+        for node in needed_nodes(nodes, outputs):
+            inputs = [_look_up(scope.values, name) for name in node.input]
             try:
-                results = self._apply(node, inputs, values, passed, depth)
+                results = self._apply(node, inputs, scope)
+            except OnLabel as refusal:
+                # It stands for the results, and is raised if they cannot be left out.
+                results = [refusal] * len(node.output)
             except InputError:
                 raise
             except MALFORMED as error:
                 raise Damaged(
                     f"its {node.op_type} node {node.name!r} is faulty: {error}"
                 ) from error
-            values.update(zip(node.output, results, strict=False))
-        return [_look_up(values, name) for name in outputs]
+            scope.values.update(zip(node.output, results, strict=False))
+        return [_look_up(scope.values, name) for name in outputs]
 
-    def _apply(
-        self,
-        node: onnx.NodeProto,
-        inputs: list[Any],
-        values: Values,
-        passed: Mapping[str, Any],
-        depth: int,
-    ) -> Sequence[Any]:
-        name, attributes = node.op_type, self._attributes(node.attribute, passed)
-        if function := self._functions.get((node.domain, name)):
-            scope = dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
+    def _apply(self, node: onnx.NodeProto, inputs: list[Any], scope: _Scope) -> Sequence[Any]:
+        for value in inputs:
+            if isinstance(value, OnLabel):
+                raise value
+        name, attributes = node.op_type, self._attributes(node.attribute, scope.attributes)
+        is_built_in = node.domain in _DOMAINS and name in _OPERATORS
+        function = self._functions.get((node.domain, name, node.overload))
+        if function and not is_built_in:
+            values = dict.fromkeys(function.input) | dict(zip(function.input, inputs, strict=False))
             attributes = self._attributes(function.attribute_proto, {}) | attributes
-            return self._run(function.node, function.output, scope, attributes, depth + 1)
-        outputs = sum(map(bool, node.output))
-        call = Node(self._circuit, name, self._opset, inputs, attributes, outputs)
+            opset = _opset(function.opset_import, scope.opset)
+            inner = _Scope(values, opset, attributes, scope.depth + 1)
+            return self._run(function.node, function.output, inner)
+        outputs, types = sum(map(bool, node.output)), list(map(self._type_of, inputs))
+        call = Node(self._circuit, name, scope.opset, inputs, attributes, outputs, types)
         if node.domain not in _DOMAINS:
             raise call.refusal(f"of the custom domain {node.domain!r}")
         if name == "If":
             branch = attributes["then_branch" if call.constant(0).item() else "else_branch"]
-            return self.graph(branch, values, passed, depth + 1)
-        if name not in _OPERATORS:
-            raise call.refusal("(recurrence)" if name in _RECURRENT else "")
+            names = [each.name for each in branch.output]
+            return self._graph(branch, names, scope._replace(depth=scope.depth + 1))
+        if not is_built_in:
+            raise _unsupported(call)
+        self.operators.add(name)
         self._circuit.spend(0, sum(getattr(each, "size", 0) for each in inputs) // 20)
+        kind = result_type(call)
         results = _OPERATORS[name](call)
-        return results if isinstance(results, tuple) else (results,)
+        parts = results if isinstance(results, tuple) else (results,)
+        return [self.typed(part, kind) for part in parts]
 
     def _attributes(
         self, attributes: Iterable[onnx.AttributeProto], passed: Mapping[str, Any]
@@ -130,19 +167,16 @@ def _look_up(values: Values, name: str) -> Any:
     return values.get(name) if name else None
 
 
-def _in_order(nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> list[onnx.NodeProto]:
-    """The nodes that the outputs need, each after those that feed it, unless they form a cycle."""
-    if any(attribute.HasField("g") for node in nodes for attribute in node.attribute):
-        return list(nodes)  # A subgraph reads values that its node does not list.
-    maker = {name: at for at, node in enumerate(nodes) for name in node.output if name}
-    order, seen = [], set()
-    waiting = [(maker[name], False) for name in reversed(outputs) if name in maker]
-    while waiting:
-        at, is_ready = waiting.pop()
-        if is_ready:
-            order.append(nodes[at])
-        elif at not in seen:
-            seen.add(at)
-            feeders = [maker[name] for name in reversed(nodes[at].input) if name in maker]
-            waiting += [(at, True), *((feeder, False) for feeder in feeders)]
-    return order
+def _opset(imports: Iterable[onnx.OperatorSetIdProto], default: int) -> int:
+    return max((each.version for each in imports if each.domain in _DOMAINS[:2]), default=default)
+
+
+def _unsupported(node: Node) -> InputError:
+    if any(isinstance(each, Choice) for each in node.inputs):
+        return OnLabel(node.name)
+    if node.name in _RANDOM:
+        return InputError(
+            f"the operator {node.name} draws random numbers: export the deterministic action, "
+            "or name a value from before the draw in outputs"
+        )
+    return node.refusal("(recurrence)" if node.name in _RECURRENT else "")

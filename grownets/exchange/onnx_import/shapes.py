@@ -1,17 +1,22 @@
 """Operators that move values about, or compute shapes."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper
 
+from grownets.exchange.onnx_import.element_types import cast_type
+from grownets.exchange.onnx_import.labels import TRUNCATION, looked_up
 from grownets.exchange.onnx_import.tensors import (
+    OTHER_ROW,
     Choice,
     Comparison,
     Node,
+    OnLabel,
     Operator,
     Tensor,
+    check_rows_alike,
     is_symbolic,
 )
 from grownets.exchange.rewrites import STEP
@@ -23,21 +28,31 @@ def _constant(node: Node) -> Tensor:
 
 
 def _cast(node: Node) -> Any:
-    if node.name == "Cast":
-        to = node.get("to")
-        code = TensorProto.DataType.Value(to) if isinstance(to, str) else to
-        kind = helper.tensor_dtype_to_np_dtype(code)
-    else:
-        kind = np.dtype(np.float64) if is_symbolic(node[1]) else node[1].dtype
-    if isinstance(value := node.inputs[0], Comparison) and kind.kind == "f":
+    value, source, kind = node.inputs[0], node.types[0], cast_type(node)
+    if isinstance(value, Comparison):
+        if kind.kind != "f":
+            return value
         return node.each(lambda circuit, excess: circuit.unit(STEP, excess), value.excess)
-    if not isinstance(value, np.ndarray):
+    if isinstance(value, Choice):
+        labels = _converted(node, np.array(value.labels), kind).tolist()
+        # Labels that only change type stay as they are: a class 1 does not become 1.0.
+        return value if labels == list(value.labels) else replace(value, labels=labels)
+    if source is None:
+        return _converted(node, node[0], kind)
+    if source.kind == "O" and kind.kind != "O":
+        raise node.refusal("from text")
+    if kind in (source, np.float32, np.float64) or (source.kind in "iub" and kind == np.int64):
         return value
-    if not is_symbolic(value):
-        return value.astype(str if kind.kind == "O" else kind)
-    if kind not in (np.float32, np.float64):
+    if kind == np.int64:
+        return node.each(lambda circuit, z: circuit.unit(TRUNCATION, z), value)
+    raise node.refusal(f"to {kind.name}")
+
+
+def _converted(node: Node, constant: Tensor, kind: np.dtype[Any]) -> Tensor:
+    # ONNX saturates the floats of 8 bits and less, where NumPy overflows.
+    if kind.type.__module__ != "numpy" and kind.itemsize == 1:
         raise node.refusal(f"to {kind.name}")
-    return value
+    return constant.astype(str if kind.kind == "O" else kind)
 
 
 def _dropout(node: Node) -> tuple[Tensor, Tensor]:
@@ -62,12 +77,27 @@ def _squeeze(node: Node) -> Tensor:
     return node[0].squeeze(tuple(axes) if axes else None)
 
 
-def _concat(node: Node) -> Tensor:
+def _concat(node: Node) -> Any:
+    if isinstance(choice := node.inputs[0], Choice):
+        if len(node.inputs) > 1:
+            raise OnLabel(node.name, "of several labels, such as the branches of an action,")
+        return choice
     parts = node.tensors
     node.reserve([sum(part.size for part in parts)])
-    if any(map(is_symbolic, parts)):
+    axis = node.get("axis", 1)
+    varying = list(filter(is_symbolic, parts))
+    if varying:
+        own = (varying[0] != OTHER_ROW).all(axis=axis, keepdims=True)
+        check_rows_alike(own, parts)
         parts = list(map(node.signals, parts))
-    return np.concatenate(parts, node.get("axis", 1))
+    return np.concatenate(parts, axis)
+
+
+def _feature_vectorizer(node: Node) -> Any:
+    parts = [node.signals(part).reshape(len(part), -1) for part in node.tensors]
+    if [part.shape[1] for part in parts] != node.get("inputdimensions"):
+        raise node.refusal("that pads or cuts its inputs")
+    return _concat(replace(node, inputs=parts, attributes={"axis": 1}))
 
 
 def _split(node: Node) -> tuple[Tensor, ...]:
@@ -100,7 +130,7 @@ def _slice(node: Node) -> Tensor:
 def _gather(node: Node) -> Tensor | Choice:
     axis = node.get("axis", 0) if node.name == "Gather" else -1
     if isinstance(choice := node.inputs[1], Choice):
-        return Choice(choice.scores, node.constant(0).ravel()[list(choice.labels)].tolist())
+        return looked_up(node, choice, axis)
     indices = node.constant(1) if node.name == "Gather" else node.constant(1).ravel()
     node.reserve([node[0].size // node[0].shape[axis], indices.size])
     return np.asarray(np.take(node[0], indices, axis), dtype=node[0].dtype)
@@ -130,18 +160,21 @@ def _range(node: Node) -> Tensor:
     return np.asarray(np.arange(start, limit, delta))
 
 
-def _arg_max(node: Node) -> Tensor | Choice:
-    if node[0].ndim == 0 or node.get("axis", 0) not in (-1, node[0].ndim - 1):
-        raise node.refusal("over any axis but the last")
-    return Choice(node[0], range(node[0].shape[-1]))
-
-
-def _zip_map(node: Node) -> Choice:
-    return Choice(node[0], node.get("classlabels_strings") or node.get("classlabels_int64s"))
-
-
 def _keeping_labels(operator: Operator) -> Operator:
-    return lambda node: node.inputs[0] if isinstance(node.inputs[0], Choice) else operator(node)
+    """An operator that only changes a shape, which may be that of a label."""
+
+    def apply(node: Node) -> Any:
+        if not isinstance(choice := node.inputs[0], Choice):
+            return operator(node)
+        stand_in = replace(node, inputs=[np.zeros(choice.shape), *node.inputs[1:]])
+        return replace(choice, shape=operator(stand_in).shape)
+
+    return apply
+
+
+def _shape(node: Node) -> Tensor:
+    shape = (node.inputs[0] if isinstance(node.inputs[0], Choice) else node[0]).shape
+    return np.array(shape[node.get("start", 0) : node.get("end")], dtype=np.int64)
 
 
 SHAPES: dict[str, Operator] = {
@@ -156,6 +189,7 @@ SHAPES: dict[str, Operator] = {
     "Unsqueeze": _keeping_labels(lambda n: np.expand_dims(n[0], n.integers(1, "axes") or [])),
     "Transpose": lambda node: node[0].transpose(node.get("perm")),
     "Concat": _concat,
+    "FeatureVectorizer": _feature_vectorizer,
     "Split": _split,
     "SplitToSequence": _split_to_sequence,
     "SequenceAt": lambda node: node.inputs[0][node.constant(1).item()],
@@ -164,10 +198,8 @@ SHAPES: dict[str, Operator] = {
     "ArrayFeatureExtractor": _gather,
     "Expand": _expand,
     "Tile": _tile,
-    "Shape": lambda n: np.array(n[0].shape[n.get("start", 0) : n.get("end")], dtype=np.int64),
+    "Shape": _shape,
     "Size": lambda node: np.array(node[0].size),
     "ConstantOfShape": _filled,
     "Range": _range,
-    "ArgMax": _arg_max,
-    "ZipMap": _zip_map,
 }

@@ -17,12 +17,21 @@ from grownets.exchange.circuit import MOST_LINKS, Circuit, Signal
 Tensor = NDArray[Any]
 
 OTHER_ROW = Signal(math.nan)
-"""Stands for each value that depends on any row of the batch but the first."""
+"""Stands for each value that depends on any row of the batch but the one being traced."""
 
 
 class MixesRows(InputError):
     def __init__(self, message: str = "it mixes the rows of a batch") -> None:
         super().__init__(message)
+
+
+class OnLabel(InputError):
+    """An operator computes with a label. Its result can be left out, but not represented."""
+
+    def __init__(self, operator: str, detail: str = "on a label") -> None:
+        super().__init__(
+            f"the operator {operator} {detail} is not supported: name the scores in outputs"
+        )
 
 
 @dataclass(frozen=True)
@@ -31,13 +40,17 @@ class Choice:
 
     scores: Tensor
     labels: Sequence[Any]
+    shape: tuple[int, ...]
+    last_wins: bool = False
+    """Whether a tie goes to the last of the equal scores, and not to the first."""
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """True where `excess` is above zero."""
+    """True where `excess` is above zero, and at zero unless it is strict."""
 
     excess: Tensor
+    is_strict: bool = True
 
 
 @dataclass(frozen=True)
@@ -50,11 +63,15 @@ class Node:
     inputs: list[Any]
     attributes: dict[str, Any]
     outputs: int
+    types: list[np.dtype[Any] | None]
+    """The element type of each input that varies."""
 
     def __getitem__(self, index: int) -> Tensor:
         value = self.inputs[index]
+        if isinstance(value, Choice):
+            raise OnLabel(self.name)
         if not isinstance(value, np.ndarray):
-            raise self.refusal("on a label, on a comparison or without its input")
+            raise self.refusal("on a comparison or without its input")
         return value
 
     @property
@@ -100,6 +117,7 @@ class Node:
         self.reserve(shape := np.broadcast_shapes(*(array.shape for array in arrays)))
         operands = np.broadcast_arrays(*map(self.signals, arrays))
         own = np.logical_and.reduce([operand != OTHER_ROW for operand in operands])
+        check_rows_alike(own, arrays)
         self.circuit.spend(int(own.sum()), 0)
         result = np.full(shape, OTHER_ROW, dtype=object)
         elements = zip(*(operand[own] for operand in operands), strict=True)
@@ -110,6 +128,23 @@ class Node:
 
 
 Operator = Callable[[Node], Any]
+
+
+def check_rows_alike(own: Tensor, operands: Sequence[Tensor]) -> None:
+    """Refuse constants that differ between the traced row, where `own` is true, and the others."""
+    if own.all() or not own.any():
+        return
+    for axis in range(-own.ndim, 0):
+        in_row = np.moveaxis(own, axis, 0).reshape(own.shape[axis], -1).any(axis=1)
+        for operand in operands:
+            if in_row.all() or operand.ndim < -axis or operand.shape[axis] == 1:
+                continue
+            if is_symbolic(operand):
+                continue
+            slices = np.moveaxis(operand, axis, 0)
+            row, others = slices[in_row], slices[~in_row]
+            if len(others) % len(row) or (others.reshape(-1, *row.shape) != row).any():
+                raise MixesRows("the rows of a batch meet different constants")
 
 
 def is_symbolic(tensor: Tensor) -> bool:
