@@ -9,7 +9,7 @@ from grownets.errors import InputError
 from grownets.models.arrays import Bools, Floats, Ints
 from grownets.models.link import softmax
 from grownets.models.network import Network
-from grownets.models.wiring import last_values
+from grownets.models.wiring import fill_last_values
 
 BIAS = -1
 """The node that sends every bias. Its value is 1."""
@@ -41,8 +41,9 @@ class Activity:
         self.senders: Ints = np.append(network.source, np.full(units, BIAS))
         self.receivers: Ints = network.features + np.append(network.receiver, np.arange(units))
         self.output_nodes = range(nodes - network.outputs, nodes)
-        self.values: Floats = last_values(network.wiring, network.encoding(x).T, nodes)
+        self.values: Floats = np.empty((nodes, len(x)))
         """(nodes, rows)."""
+        fill_last_values(network.wiring, network.encoding(x).T, self.values)
 
     @cached_property
     def outputs(self) -> Floats:
@@ -96,7 +97,9 @@ class Activity:
             bias=weights[links:][first:end],
             table=wiring.table[first:end],
         )
-        return last_values(rest, self.values[:kept], len(nodes))
+        values = np.empty((len(nodes), len(self.x)))
+        fill_last_values(rest, self.values[:kept], values)
+        return values
 
     def _linked(self, values: Floats) -> Floats:
         with np.errstate(invalid="ignore"):

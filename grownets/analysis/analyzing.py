@@ -18,6 +18,7 @@ from grownets.analysis.naming import Name, name_of
 from grownets.analysis.ranks import KEPT_WITHIN, Reduction, least_rank, rank_table
 from grownets.analysis.subject import Receiver, Subject
 from grownets.errors import InputError, check_choice, check_count
+from grownets.interrupts import interruptible
 from grownets.models.arrays import Floats, as_floats
 from grownets.models.network import Network
 from grownets.problems.probes import MARGIN
@@ -28,6 +29,7 @@ from grownets.trainers.training import Result
 MOST_FACTORED_STAGES = 24
 
 
+@interruptible()
 def analyze(
     model: Result | Network,
     problem: Any,

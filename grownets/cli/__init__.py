@@ -1,6 +1,8 @@
 """The `grownets` command. Its modules import the numerical libraries only when a command runs."""
 
 import io
+import os
+import signal
 import sys
 
 import typer
@@ -15,6 +17,7 @@ from grownets.cli.show import show
 from grownets.cli.terminal import note
 from grownets.cli.train import train
 from grownets.errors import InputError
+from grownets.interrupts import exit_status, sigterm_as_interrupt
 
 app = typer.Typer(
     help="Find the smallest model that does a job, and turn it into a formula.",
@@ -33,7 +36,35 @@ def main(arguments: list[str] | None = None) -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        app(arguments, prog_name="grownets")
+        _run(arguments)
     except InputError as error:
         note(f"error: {error}")
         sys.exit(2)
+    except BrokenPipeError:  # The reader has all that it wants, as with `| head`.
+        sys.exit(1)
+    except OSError as error:
+        subject = "" if error.filename is None else f": {error.filename}"
+        note(f"error: {error.strerror or error}{subject}")
+        sys.exit(2)
+    finally:
+        _drop_unwritable_text()
+
+
+def _run(arguments: list[str] | None) -> None:
+    try:
+        with sigterm_as_interrupt():
+            app(arguments, prog_name="grownets")
+    except SystemExit as end:
+        # Short output is still in the buffer, so a full disk shows only now.
+        print(end="", flush=True)
+        # typer takes every KeyboardInterrupt for Ctrl-C.
+        sys.exit(exit_status() if end.code == 128 + signal.SIGINT else end.code)
+
+
+def _drop_unwritable_text() -> None:
+    """Python would try it again as it exits, and complain."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -12,10 +12,10 @@ import typer
 from typer import Option
 
 from grownets.cli import options as opt
-from grownets.cli.signals import sigterm_as_interrupt
 from grownets.cli.table_options import with_table_options
 from grownets.cli.terminal import announce_compiling, note, progress_bar
 from grownets.errors import InputError
+from grownets.interrupts import exit_status
 
 Names = list[str] | None
 
@@ -124,17 +124,16 @@ def _command(context: typer.Context) -> str:
 
 @contextmanager
 def _stoppable(out: Path | None) -> Iterator[None]:
-    """Treat SIGTERM as Ctrl-C, and say what an early end leaves."""
+    """Say what an early end leaves."""
     from grownets.comparison.engines.contract import EngineError
 
     kept = f"Finished runs are in {out}: repeat the command to go on."
     advice = kept if out is not None else "With --out DIR, finished runs are kept."
-    with sigterm_as_interrupt() as status:
-        try:
-            yield
-        except KeyboardInterrupt:
-            note(f"Stopped. {advice}")
-            sys.exit(status())
-        except EngineError as error:
-            note(f"Stopped: {error}. {advice}")
-            sys.exit(1)
+    try:
+        yield
+    except KeyboardInterrupt:
+        note(f"Stopped. {advice}")
+        sys.exit(exit_status())
+    except EngineError as error:
+        note(f"Stopped: {error}. {advice}")
+        sys.exit(1)

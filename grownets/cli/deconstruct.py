@@ -1,10 +1,10 @@
 """`grownets deconstruct`."""
 
 import json
-import signal
 import time
 import warnings
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -16,6 +16,7 @@ from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.terminal import announce_compiling, note
 from grownets.errors import InputError, check_count, check_number
+from grownets.interrupts import InterruptedWarning, exit_status, time_limit
 
 _SECONDS_BETWEEN_NOTES = 2.0
 
@@ -43,7 +44,7 @@ def deconstruct(
     prove: Annotated[
         bool, typer.Option("--prove", help="Prove a bound even without --tolerance.")
     ] = False,
-    seconds: Annotated[float, typer.Option(help="The time limit of --tolerance or --prove.")] = 300,
+    seconds: Annotated[float, typer.Option(help="The time limit, with any proof.")] = 300,
     out: Annotated[Path | None, typer.Option(help="The model file to write.")] = None,
     as_json: opt.Json = False,
     parameters: opt.Parameters = None,
@@ -70,7 +71,6 @@ def deconstruct(
     from grownets.exchange.loading import load_network
     from grownets.problems.catalogue import load_problem
     from grownets.problems.games.game import Game
-    from grownets.trainers.training import InterruptedWarning
 
     _check_sizes(terms=terms, parameters=parameters, tolerance=tolerance, taylor=taylor)
     check_number("--seconds", seconds)
@@ -84,8 +84,9 @@ def deconstruct(
     if played is not None and not isinstance(played, Game):
         raise InputError(f"{game} is not a game: --game takes double-pole or gym:ID")
     announce_compiling()
-    with warnings.catch_warnings(record=True) as caught:
+    with warnings.catch_warnings(record=True) as caught, ExitStack() as stack:
         warnings.simplefilter("always", InterruptedWarning)
+        stack.enter_context(time_limit(seconds))
         if taylor is None:
             formula = fitting.deconstruct(
                 network,
@@ -94,7 +95,7 @@ def deconstruct(
                 tolerance=tolerance,
                 domain=domain if played is None else played,
                 seed=seed,
-                seconds=seconds,
+                seconds=seconds / 2 if prove and tolerance is None else seconds,
                 progress=_occasional_notes(),
             )
         elif domain is None and network.domain is None:
@@ -122,7 +123,7 @@ def deconstruct(
     if error is not None and not as_json:
         print(f"\n{describe_fidelity(formula)}\n{verdict.describe_error(formula, error)}")
     if any(warning.category is InterruptedWarning for warning in caught):
-        raise typer.Exit(128 + signal.SIGINT)
+        raise typer.Exit(exit_status())
     if error is not None and error.met is False:
         note("The tolerance was not proven. Try a wider one, a smaller box or more --seconds.")
         raise typer.Exit(1)

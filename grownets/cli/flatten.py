@@ -1,5 +1,6 @@
 """`grownets flatten`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ from grownets.cli import options as opt
 from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.terminal import announce_compiling, note
+from grownets.interrupts import InterruptedWarning, exit_status, time_limit
 from grownets.phrases import counted
 
 
@@ -24,7 +26,7 @@ def flatten(
     missing: opt.Missing = None,
     force: opt.Force = False,
 ) -> None:
-    """Turn a network into one with a single hidden layer.
+    """Turn a network into one with a single hidden layer. Ctrl-C saves the best so far.
 
     Example: grownets flatten network.json --out flat.json
     """
@@ -37,7 +39,9 @@ def flatten(
     network = load_network(model, output_names(outputs))
     domain = read_domain(network, box, data, encoding, missing)
     announce_compiling()
-    flat = flattening.flatten(network, units=units, domain=domain, seed=seed or 0)
+    quiet = warnings.catch_warnings(action="ignore", category=InterruptedWarning)
+    with quiet, time_limit() as deadline:
+        flat = flattening.flatten(network, units=units, domain=domain, seed=seed or 0)
     flat.save(out)
     for label, each in (("network", network), ("flat", flat)):
         print(
@@ -46,3 +50,6 @@ def flatten(
         )
     print(describe_fidelity(flat))
     note(f"Saved {out}")
+    if deadline.interrupted:
+        note("It is the best network so far.")
+        raise typer.Exit(exit_status())

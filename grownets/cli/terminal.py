@@ -2,11 +2,12 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 def note(message: str) -> None:
-    print(message, file=sys.stderr)
+    with suppress(OSError):  # A log that cannot be written is no reason to lose the work.
+        print(message, file=sys.stderr)
 
 
 def announce_compiling() -> None:

@@ -9,11 +9,11 @@ import typer
 from grownets.cli import options as opt
 from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
-from grownets.cli.signals import sigterm_as_interrupt
 from grownets.cli.table_options import with_table_options
 from grownets.cli.terminal import announce_compiling, note
 from grownets.cli.training_progress import showing_progress
 from grownets.errors import InputError
+from grownets.interrupts import InterruptedWarning, exit_status
 from grownets.phrases import counted
 
 if TYPE_CHECKING:
@@ -68,9 +68,9 @@ def train(
     if checkpoint is not None and checkpoint.is_file():
         note(f"Resuming from {checkpoint}")
     announce_compiling()
-    quiet = warnings.catch_warnings(action="ignore", category=training.InterruptedWarning)
+    quiet = warnings.catch_warnings(action="ignore", category=InterruptedWarning)
     shown = showing_progress(plays=isinstance(problem, Game))
-    with quiet, shown as progress, sigterm_as_interrupt() as status:
+    with quiet, shown as progress:
         result = training.train(
             problem,
             trainer,
@@ -93,7 +93,7 @@ def train(
     if result.interrupted:
         resuming = " Run the same command to go on." * (checkpoint is not None)
         note(f"It is the best network so far.{resuming}")
-        raise typer.Exit(status())
+        raise typer.Exit(exit_status())
     if isinstance(problem, Game):
         _print_reward(problem, result, config.seed)
     else:

@@ -1,7 +1,6 @@
 """`flatten`: a network with one hidden layer that matches a deeper one."""
 
 from dataclasses import replace
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from grownets.deconstruction.region import (
     finite_outputs,
 )
 from grownets.errors import check_count, check_number
+from grownets.interrupts import out_of_time, time_limit
 from grownets.models.activations.catalogue import LINEAR
 from grownets.models.arrays import Floats
 from grownets.models.encoding import Encoding
@@ -22,7 +22,7 @@ from grownets.models.surgery import with_scaled_outputs, without_dead_units
 from grownets.models.wiring import last_values
 from grownets.threads import serial_blas
 from grownets.trainers.losses import NO_LINK, errors, link_code
-from grownets.trainers.optimizers.catalogue import choose_optimizer
+from grownets.trainers.optimizers.catalogue import minimise
 from grownets.trainers.optimizers.objective import Objective
 
 MOST_UNITS = 40
@@ -44,6 +44,7 @@ def flatten(
     """A network of depth at most 1: this one, or the fewest tanh units that reach `fidelity`.
 
     `units` fixes their number instead. The result's `fidelity` is what was reached on fresh points.
+    Ctrl-C returns the network that has been grown so far, with a warning.
     """
     check_network(network)
     if units is not None:
@@ -54,7 +55,7 @@ def flatten(
     if network.depth <= 1 and (units is None or units >= network.hidden_units):
         kept = network.domain if domain is None else Region.of(network, domain).domain
         return replace(network, fidelity=1.0, domain=kept)
-    with serial_blas():
+    with time_limit(), serial_blas():
         student = _Student(network, Region.of(network, domain), np.random.default_rng(seed))
         if units is not None:
             return student.with_units(units)
@@ -84,16 +85,16 @@ class _Student:
 
     def with_units(self, units: int) -> Network:
         flat = self._linear()
-        while flat.hidden_units < units:
+        while flat.hidden_units < units and not out_of_time():
             flat = self._grown(flat, units)
         return self._finish(self._tuned(flat, 3 * _SETTLING_EPOCHS))
 
     def with_fewest_units(self, goal: float) -> Network:
         flat = self._linear()
-        while self._fidelity(flat) < goal and flat.hidden_units < MOST_UNITS:
+        while self._fidelity(flat) < goal and flat.hidden_units < MOST_UNITS and not out_of_time():
             flat = self._grown(flat, MOST_UNITS)
         flat = max(flat, self._tuned(flat, _SETTLING_EPOCHS), key=self._fidelity)
-        while flat.hidden_units and self._fidelity(flat) >= goal:
+        while flat.hidden_units and self._fidelity(flat) >= goal and not out_of_time():
             smaller = self._tuned(self._without_weakest(flat), _SETTLING_EPOCHS)
             if self._fidelity(smaller) < goal:
                 break
@@ -132,9 +133,7 @@ class _Student:
 
     def _tuned(self, flat: Network, epochs: int) -> Network:
         objective = Objective(flat, self._x, self._y, self._link, decay=1e-3)
-        optimizer = choose_optimizer("auto", objective)
-        vectors = [objective.initial, *islice(optimizer.epochs(objective), epochs * optimizer.pace)]
-        return objective.network(vectors[-1])
+        return objective.network(minimise(objective, epochs)[0])
 
     def _fidelity(self, flat: Network) -> float:
         return fidelity(self._teacher, self._in_user_units(flat), self._fresh)

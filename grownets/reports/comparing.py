@@ -18,6 +18,7 @@ from grownets.comparison.store import REPORT, TABLE, Folder, Manifest, Memory, S
 from grownets.comparison.subjects import describe
 from grownets.errors import InputError
 from grownets.files import PathLike, spreadsheet_csv, write_atomically
+from grownets.interrupts import interruptible
 from grownets.problems.problem import Problem
 
 
@@ -64,6 +65,7 @@ class Comparison(Results):
         return keys.digest(*shown, *(path.read_bytes() for path in code))
 
 
+@interruptible()
 def compare(
     problem: Problem | Iterable[Problem],
     methods: Methods = None,

@@ -27,7 +27,10 @@ class Step:
     It is called, if at all, before the run goes on. `train` saves and restores `rng` itself.
     """
     candidate: bool = True
-    """False for a network that counts as progress but must not be the result."""
+    """False for a network that counts as progress but is not to be the result.
+
+    Only if time runs out before there is any other does `train` fall back on the best of these.
+    """
     final: Network | None = None
     """On a last step, overrides `train`'s choice: `network` is then the trainer's own pick, and
     this is the result, which is that pick or that pick refitted on the validation rows too."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from grownets.errors import InputError
+from grownets.interrupts import Deadline
 from grownets.models.arrays import Floats
 from grownets.models.domain import Domain
 from grownets.models.network import Network
@@ -42,6 +43,7 @@ class GameJob(Job):
         self._validation = game.seeds(Purpose.VALIDATION, seed, game.validation_episodes)
         self._rewards: dict[bytes, _Rewards] = {}
         self._assessments: dict[bytes, Assessment] = {}
+        self._field: dict[bytes, Network] = {}
 
     if not TYPE_CHECKING:
 
@@ -54,6 +56,7 @@ class GameJob(Job):
         keys = [self._key(network) for network in networks]
         earlier = self._rewards if self._game.repeatable else {}
         self._rewards = {key: earlier.get(key, {}) for key in keys}
+        self._field = dict(zip(keys, networks, strict=True))
         if len(self._training) == 1 or not keys:
             return -self._mean_rewards(networks, keys, self._training)
         # The order changes with the population, so that no one episode picks every generation.
@@ -73,6 +76,7 @@ class GameJob(Job):
         key = self._key(network)
         if key not in self._assessments:
             self._rewards.setdefault(key, {})
+            self._field[key] = network
             loss = -float(self._mean_rewards([network], [key], self._training)[0])
             validation_loss, goal = None, self.goal
             solved = goal is not None and -loss >= goal
@@ -80,18 +84,39 @@ class GameJob(Job):
                 validation_loss = -float(self._mean_rewards([network], [key], self._validation)[0])
                 rewards = np.array([self._rewards[key][seed] for seed in self._validation])
                 solved = solved and reaches(rewards, goal)
-            size = int(np.count_nonzero(network.weight) + np.count_nonzero(network.bias))
+            size = _size(network)
             self._assessments[key] = Assessment(loss, validation_loss, solved, size)
         return self._assessments[key]
+
+    def settle(self, default: Network) -> Network:
+        """The leader of a race that was cut short, else `default`. It is judged as it stands."""
+        played = [
+            (key, network)
+            for key, network in self._field.items()
+            if self._rewards.get(key) and _size(network) <= (self.budget or math.inf)
+        ]
+        if played:
+            key, network = max(played, key=lambda pair: _standing(self._rewards[pair[0]]))
+            rewards = list(self._rewards[key].values())
+        else:
+            key, network = self._key(default), default
+            rewards = self._game.trial(default, self._training[:1])
+        loss = -sum(rewards) / len(rewards)
+        self._assessments.setdefault(key, Assessment(loss, None, False, _size(network)))
+        return network
 
     def finish(self, network: Network) -> Network:
         return self._game.player(network)
 
-    def with_domain(self, player: Network) -> Network:
+    def with_domain(self, player: Network, deadline: Deadline) -> Network:
         """A finished network, with the states that it visits as its domain."""
         with suppress(KeyboardInterrupt):  # A second Ctrl-C must not lose the network.
-            seeds = self._training[:_DOMAIN_EPISODES]
-            states = np.concatenate([self._game.episode(player, seed).states for seed in seeds])
+            visited = []
+            for seed in self._training[:_DOMAIN_EPISODES]:
+                visited.append(self._game.episode(player, seed).states)
+                if deadline.long_passed:
+                    break
+            states = np.concatenate(visited)
             states = states[np.isfinite(states).all(axis=1)]
             if len(states):
                 return replace(player, domain=Domain.of_rows(player.encoding, states))
@@ -122,6 +147,16 @@ class GameJob(Job):
         # Sorted, so that the sum does not depend on the order of play.
         ordered = sorted(seeds)
         return np.array([sum([known[key][seed] for seed in ordered]) / len(seeds) for key in keys])
+
+
+def _size(network: Network) -> int:
+    return int(np.count_nonzero(network.weight) + np.count_nonzero(network.bias))
+
+
+def _standing(rewards: _Rewards) -> tuple[bool, int, float]:
+    """The better networks of a race play more episodes."""
+    total = sum(rewards.values())
+    return math.isfinite(total), len(rewards), total
 
 
 def _placings(heats: list[tuple[Any, Floats]]) -> Floats:

@@ -1,16 +1,23 @@
 """Following a trainer's steps."""
 
-import time
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from grownets.interrupts import Deadline, abandoned_at, clock, time_limit
 from grownets.models.network import Network
 from grownets.trainers.choice import DEFAULT_SLACK, Choice, ends_run
 from grownets.trainers.contract import Job, Step, Trainer
+from grownets.trainers.stopgap import stopgaps
 
 TIME_LIMIT = "time limit"
+
+# After the time limit, a step gets this long to end by itself, and then a stopgap as long again.
+_GRACE_SECONDS = 0.25
+# Recording a last step and finishing its network take about so many assessments.
+_ASSESSMENTS_TO_CLOSE = 2
 
 
 class Record(NamedTuple):
@@ -37,27 +44,70 @@ class Run:
         """The trainer's own pick and result, if it gave them."""
         self.ending: str | None = None
         """Why the run is over. None while it could go on."""
+        self.stands_at_step = True
+        """False once a step was cut short: the trainer's state is then of no use to resume from."""
+        self.notes: list[str] = []
+        self._best: tuple[float, Network | None] = math.inf, None
+        self._closing_seconds = 0.0
 
-    def follow(self, state: Any, seconds: float | None, watch: Callable[[Step], None]) -> str:
-        """Run from `state`, showing `watch` each step. Returns why it stopped."""
-        began = time.monotonic()
+    def follow(
+        self, state: Any, deadline: Deadline, watch: Callable[[Step], None], must_advance: bool
+    ) -> str:
+        """Run from `state`, showing `watch` each step. Returns why it stopped.
+
+        If it `must_advance`, only Ctrl-C cuts its first step short.
+        """
         arguments = (self.job, self.rng) if state is None else (self.job, self.rng, state)
         steps = iter(self.trainer.steps(*arguments))
         while self.ending is None:
+            due = deadline.shifted(-self._closing_seconds)
+            cutoff = due.shifted(math.inf if must_advance else _GRACE_SECONDS)
+            step = self._advance(steps, cutoff)
+            if step is not None:
+                watch(step)
+            if self.ending is None and (cutoff.passed or (due.passed and self.choice)):
+                if not self.choice:
+                    self._take_stopgap(deadline)
+                return TIME_LIMIT
+            must_advance = False
+        return self.ending
+
+    def _advance(self, steps: Iterator[Step], cutoff: Deadline) -> Step | None:
+        """The next step, recorded. None if the trainer has ended or was stopped at `cutoff`."""
+        self.stands_at_step = False
+        with abandoned_at(cutoff):
             try:
                 step = next(steps)
             except StopIteration as end:
-                self.ending = end.value or "the trainer finished"
-                break
+                if not cutoff.passed:
+                    self.ending = end.value or "the trainer finished"
+                    self.stands_at_step = True
+                return None
+            is_whole = not cutoff.passed
             self._record(step)
-            watch(step)
-            late = seconds is not None and time.monotonic() - began > seconds
-            if late and self.choice and self.ending is None:
-                return TIME_LIMIT
-        return self.ending
+            self.stands_at_step = is_whole
+            return step
+        return None
+
+    def _take_stopgap(self, deadline: Deadline) -> None:
+        if deadline.interrupted and not self.records:
+            raise KeyboardInterrupt  # Nothing was learnt, and a stopgap might replace a good file.
+        self.stands_at_step = False
+        self.notes.append("the trainer had given no usable network by then, so this is a stopgap")
+        last = self.records[-1] if self.records else Record(0, 0, 0, math.inf, None, False)
+        with time_limit(_GRACE_SECONDS):
+            networks = stopgaps(self.job, self._best[1])
+        for network in networks:
+            self._record(Step(network, last.epochs, last.evaluations))
 
     def _record(self, step: Step) -> None:
-        loss, validation_loss, _, size = self.job.assess(step.network)
+        began = clock.now()
+        assessment = self.job.assess(step.network)
+        loss, validation_loss, _, size = assessment
+        if self.job.has_targets:
+            self._closing_seconds = _ASSESSMENTS_TO_CLOSE * (clock.now() - began)
+        if assessment.deciding_loss < self._best[0]:
+            self._best = assessment.deciding_loss, step.network
         self.records.append(
             Record(step.epochs, step.evaluations, size, loss, validation_loss, step.stage)
         )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.linalg import blas, lapack
 
+from grownets.interrupts import check_time
 from grownets.models.arrays import Bools, Floats, Ints
 from grownets.trainers.optimizers.evidence import cholesky
 from grownets.trainers.optimizers.objective import MATRIX_SPEEDUP, Objective
@@ -99,6 +100,7 @@ class Surgeon:
         self._place = np.empty((size, 2), dtype=np.int64)
         damping = _DAMPING_ACROSS_UNITS if whole else _DAMPING_WITHIN_A_UNIT
         for entries, hessian in _hessian_blocks(objective, whole):
+            check_time()
             self._place[entries, 0] = len(self._blocks)
             self._place[entries, 1] = np.arange(len(entries))
             self._blocks.append((entries, _inverse(hessian, objective.penalties[entries], damping)))
@@ -114,6 +116,7 @@ class Surgeon:
         return vector
 
     def remove(self, entry: int) -> None:
+        check_time()
         block, place = self._place[entry]
         entries, inverse = self._blocks[block]
         column, self._removed[entry] = inverse[:, place].copy(), True
@@ -151,6 +154,7 @@ def _hessian_blocks(objective: Objective, whole: bool) -> Iterator[tuple[Ints, F
     for values, curvatures in objective.curvatures(vector, _ROWS_FOR_CURVATURE):
         roots = np.sqrt(curvatures)
         for entries, hessian in zip(blocks, hessians, strict=True):
+            check_time()
             part = values[objective.senders[entries]] * roots[objective.receivers[entries[0]]]
             hessian += part @ part.T
             objective.work += part.size * (2 + len(part) / MATRIX_SPEEDUP)

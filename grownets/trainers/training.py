@@ -1,18 +1,17 @@
 """`train`: runs any trainer on any problem."""
 
 import math
-import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import pandas as pd
 
 from grownets.errors import InputError, check_count, check_number
 from grownets.files import PathLike
-from grownets.interrupts import InterruptedWarning as InterruptedWarning
+from grownets.interrupts import Deadline, interruptible, time_limit
 from grownets.models.network import Network
 from grownets.phrases import listing
 from grownets.problems.games.game import Game, NoTargetsError
@@ -30,6 +29,7 @@ from grownets.trainers.registry import (
     name_of,
 )
 from grownets.trainers.run import Record, Run
+from grownets.trainers.stopgap import constant
 from grownets.trainers.table_job import TableJob
 from grownets.trainers.workers import playing
 
@@ -37,7 +37,8 @@ DEFAULT_GAME_METHOD = "neat"
 INTERRUPTED = "interrupted"
 MOST_JOBS = 256
 
-_KEPT = "training was interrupted, so the result is the best network so far"
+# A player's domain takes a few more episodes, which may run this much further past the limit.
+_SECONDS_FOR_A_DOMAIN = 0.2
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,11 @@ def train(
     """
     trainer = as_trainer(default_method(problem, start is not None) if trainer is None else trainer)
     _check_arguments(problem, trainer, seed, start, parameters, seconds, jobs)
-    problem = problem.without_test_rows()
     budgets = [limit for limit in (parameters, getattr(trainer, "parameters", None)) if limit]
-    with serial_blas(), ExitStack() as stack:
+    block = time_limit() if keep_on_interrupt else interruptible()
+    with block as unlimited, serial_blas(), ExitStack() as stack:
+        deadline = unlimited.within(math.inf if seconds is None else seconds)
+        problem = problem.without_test_rows()
         job: Job
         if isinstance(problem, Game):
             job, held_out = GameJob(problem, seed, stack.enter_context(playing(problem, jobs))), 0
@@ -106,16 +109,20 @@ def train(
             job, held_out = TableJob(problem, validation, start), int(validation.sum())
         run = Run(trainer, job.with_budget(min(budgets, default=None)), seed)
         file = None if checkpoint is None else Checkpoint(checkpoint, problem, run, seed)
+        finish = cache(run.job.finish)
+        if seconds is not None and job.has_targets:
+            finish(constant(job))  # The first call sums up the domain, which must not come late.
+        stop = INTERRUPTED
         try:
-            stop = _follow(run, file, seconds, progress)
+            stop = _follow(run, file, deadline, progress, finish)
         except NoTargetsError as error:
             raise _refusal(problem, trainer) from error
-        except KeyboardInterrupt:
+        except KeyboardInterrupt:  # A second Ctrl-C, or one that the caller's own code raised.
             if not (keep_on_interrupt and run.choice):
                 raise
-            warnings.warn(_KEPT, InterruptedWarning, stacklevel=2)
-            stop = INTERRUPTED
-        return _result(problem, run, stop, held_out)
+            deadline.interrupt()
+        stop = INTERRUPTED if deadline.interrupted else stop
+        return _result(problem, run, stop, held_out, finish, deadline)
 
 
 def default_method(problem: Problem, has_start: bool) -> str:
@@ -150,40 +157,51 @@ def _refusal(problem: Problem, trainer: Trainer) -> InputError:
 def _follow(
     run: Run,
     checkpoint: Checkpoint | None,
-    seconds: float | None,
+    deadline: Deadline,
     progress: Callable[[Record], None] | None,
+    finish: Callable[[Network], Network],
 ) -> str:
     def watch(step: Step) -> None:
-        if checkpoint is not None:
+        if step.stage:
+            finish(step.network)  # Now, so that it counts toward the time limit.
+        if checkpoint is not None and run.stands_at_step:
             checkpoint.offer(step)
         if progress is not None:
             progress(run.records[-1])
 
     state = None if checkpoint is None else checkpoint.restore()
-    stop = run.ending or run.follow(state, seconds, watch)
-    if checkpoint is not None:
+    # Otherwise a run whose sittings are shorter than a generation would never get anywhere.
+    stop = run.ending or run.follow(state, deadline, watch, must_advance=checkpoint is not None)
+    if checkpoint is not None and run.stands_at_step:
         checkpoint.close()
     return stop
 
 
-def _result(problem: Problem, run: Run, stop: str, held_out: int) -> Result:
+def _result(
+    problem: Problem,
+    run: Run,
+    stop: str,
+    held_out: int,
+    finish: Callable[[Network], Network],
+    deadline: Deadline,
+) -> Result:
     job = run.job
     if isinstance(job, GameJob) and not any(math.isfinite(each.loss) for each in run.records):
         raise InputError(f"no network earned a finite reward in {problem.name}")
     pick, final = run.verdict or (run.choice.network,) * 2
-    network = validated = job.finish(pick)
+    network = validated = finish(pick)
     if final is not pick:
         network = replace(job.finish(final), noise=validated.noise)
-    notes, reward, has_criterion = [], None, problem.exhaustive
+    notes, reward, has_criterion = list(run.notes), None, problem.exhaustive
     if isinstance(job, GameJob):
-        network = validated = job.with_domain(network)
+        network = validated = job.with_domain(network, deadline.shifted(_SECONDS_FOR_A_DOMAIN))
         reward, has_criterion = -job.assess(final).deciding_loss, job.goal is not None
     elif not (held_out or problem.exhaustive):
         notes.append("the table is too small to spare validation rows, so all rows were trained on")
     return Result(
         network=network,
         validated=validated,
-        stages=tuple(map(job.finish, run.stages)) or (network,),
+        stages=tuple(map(finish, run.stages)) or (network,),
         solved=job.assess(final).solved if has_criterion else None,
         stop="; ".join([stop, *notes]),
         epochs=run.records[-1].epochs,

@@ -1,33 +1,37 @@
 """Playing a game's episodes, in this process or in several."""
 
 import math
-import os
 import pickle
 import signal
-import threading
-import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager
 from functools import partial
+from multiprocessing.connection import Connection
 
 from threadpoolctl import threadpool_limits
 
 from grownets.errors import InputError
+from grownets.interrupts import check_time, in_time
+from grownets.lifeline import Lifeline, end_with_parent
 from grownets.models.network import Network
 from grownets.problems.games.game import Game
 
 Trials = list[tuple[Network, list[int]]]
 """Networks, each with the seeds of the episodes that it is to play."""
-Play = Callable[[Trials], list[float]]
+Play = Callable[[Trials], Iterator[float]]
 
 _BATCHES_PER_WORKER = 8
+_SECONDS_BETWEEN_CHECKS = 0.05
 
 _game: Game
 """In a worker, the game that it was started for."""
 
 
-def play_here(game: Game, trials: Trials) -> list[float]:
-    return [reward for network, seeds in trials for reward in game.trial(network, seeds)]
+def play_here(game: Game, trials: Trials) -> Iterator[float]:
+    for network, seeds in trials:
+        for seed in in_time(seeds):
+            yield from game.trial(network, [seed])
 
 
 @contextmanager
@@ -43,35 +47,35 @@ def playing(game: Game, jobs: int) -> Iterator[Play]:
         packed = bytes(dumps(game))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(f"{game.name} cannot be sent to workers, so use 1 job: {error}") from error
-    pool = ProcessPoolExecutor(jobs, initializer=_begin, initargs=(packed, os.getpid()))
+    lifeline = Lifeline()
+    pool = ProcessPoolExecutor(jobs, initializer=_begin, initargs=(packed, lifeline.end))
 
-    def play(trials: Trials) -> list[float]:
+    def play(trials: Trials) -> Iterator[float]:
         single = [(network, [seed]) for network, seeds in trials for seed in seeds]
         size = max(math.ceil(len(single) / (jobs * _BATCHES_PER_WORKER)), 1)
+        check_time()
         batches = [pool.submit(_work, single[at : at + size]) for at in range(0, len(single), size)]
-        return [reward for batch in batches for reward in batch.result()]
+        for batch in batches:
+            while not wait([batch], _SECONDS_BETWEEN_CHECKS).done:
+                check_time()
+            yield from batch.result()
 
     try:
         yield play
     finally:
         pool.shutdown(kill_workers=True)
+        lifeline.close()
 
 
-def _begin(packed: bytes, parent: int) -> None:
+def _begin(packed: bytes, lifeline: Connection) -> None:
     global _game
     # Ctrl-C and a batch system's SIGTERM reach every process, and are the parent's to handle.
     for ending in (signal.SIGINT, signal.SIGTERM):
         signal.signal(ending, signal.SIG_IGN)
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    end_with_parent(lifeline)
     _game = pickle.loads(packed)
     threadpool_limits(1)
 
 
-def _end_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
-
-
 def _work(trials: Trials) -> list[float]:
-    return play_here(_game, trials)
+    return list(play_here(_game, trials))

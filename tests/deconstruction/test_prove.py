@@ -10,13 +10,12 @@ from scipy.optimize import minimize
 import grownets as gn
 from grownets.deconstruction.proof.proving import Proof
 from grownets.deconstruction.space import Space
-from grownets.interrupts import Deadline
+from grownets.interrupts import Deadline, InterruptedWarning
 from grownets.models.activations.catalogue import FUNCTIONS
 from grownets.models.domain import Domain
 from grownets.models.link import Link
 from grownets.models.pieces import Piece, Split
 from grownets.threads import single_threaded
-from grownets.trainers.training import InterruptedWarning
 
 SQUARE = gn.Box([-1, -1], [1, 1])
 

@@ -4,7 +4,6 @@ Each has an executor of its own from joblib's loky. In a shared one, a death wou
 that is under way, and not tell which of them caused it.
 """
 
-import multiprocessing
 import re
 import signal
 import threading
@@ -21,6 +20,7 @@ from grownets.comparison.engines.contract import EngineError, Policy, failed
 from grownets.comparison.keys import pickled
 from grownets.comparison.outcomes import Outcome
 from grownets.comparison.plan import Run
+from grownets.lifeline import Lifeline
 
 _IDLE_SECONDS = 120
 _ONE_THREAD = {
@@ -50,7 +50,7 @@ class Pool:
 
     def __init__(self) -> None:
         self._lock, self._closed = threading.Lock(), False
-        self._lifeline, self._held_end = multiprocessing.Pipe(duplex=False)
+        self._lifeline = Lifeline()
         self._idle: list[Any] = []
         self._executors: set[Any] = set()
 
@@ -64,7 +64,6 @@ class Pool:
                 executor.shutdown(kill_workers=True)
             self._executors.clear()
             self._idle.clear()
-            self._held_end.close()
             self._lifeline.close()
 
     def _attempt(self, task: Task, problem: bytes) -> list[Outcome]:
@@ -98,7 +97,7 @@ class Pool:
                 1,
                 timeout=_IDLE_SECONDS,
                 initializer=worker.start,
-                initargs=(self._lifeline,),
+                initargs=(self._lifeline.end,),
                 env=_ONE_THREAD | _KEEP_FREED_MEMORY,
             )
             self._executors.add(executor)

@@ -4,7 +4,6 @@ import faulthandler
 import os
 import pickle
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +13,8 @@ from typing import Any
 
 from joblib.externals.loky import process_executor
 
+from grownets.lifeline import end_with_parent
+
 OVERTIME_STATUS = 1
 """How faulthandler's watchdog ends a process."""
 
@@ -22,14 +23,7 @@ _problem: dict[str, Any] = {}
 
 
 def start(lifeline: Connection) -> None:
-    """The parent holds the pipe's other end, so it closes however the parent dies."""
-
-    def watch() -> None:
-        with suppress(EOFError, OSError):
-            lifeline.recv_bytes()
-        os._exit(0)
-
-    threading.Thread(target=watch, daemon=True).start()
+    end_with_parent(lifeline)
     # loky would take a large table for a leak, and replace this process after every run.
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
     # What a trainer prints must not end up among the results.

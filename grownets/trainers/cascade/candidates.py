@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from grownets.interrupts import check_time
 from grownets.jit import kernel
 from grownets.models.activations.values import activate, differentiate
 from grownets.models.arrays import Floats, Ints
@@ -24,6 +25,8 @@ _FIRST_WEIGHTS = 2.0
 _RATE = 3.0
 _GAIN = 0.03
 _GROUP = 8
+# Weights times rows between two looks at the time: about a tenth of a second.
+_WORK_AT_ONCE = 10**8
 
 
 class Goal(NamedTuple):
@@ -57,10 +60,20 @@ def train_pool(
     weights = rng.uniform(-1, 1, (len(table), len(goal.basis))) * _FIRST_WEIGHTS
     weights *= (np.arange(len(goal.basis)) < fan_in[:, None]) / np.sqrt(fan_in)[:, None]
     scores = np.full(len(table), -math.inf)
+    at_once = _WORK_AT_ONCE // (_GROUP * goal.basis.size) + 1
 
     def train_group(first: int) -> int:
         own = slice(first, first + _GROUP)
-        return _train(weights[own], table[own], fan_in[own], goal, epochs, patience, scores[own])
+        best = weights[own]
+        memory = np.stack([best, np.zeros(best.shape), np.zeros(best.shape)])
+        done, end, benchmark = 0, patience, -math.inf
+        while done < min(epochs, end):
+            check_time()
+            span = done, min(done + at_once, epochs), end, patience
+            done, end, benchmark = _train(
+                best, table[own], fan_in[own], goal, scores[own], memory, span, benchmark
+            )
+        return done
 
     used = map_threads(train_group, range(0, len(table), _GROUP))
     evaluations = sum(used[candidate // _GROUP] for candidate in range(len(table)))
@@ -140,16 +153,22 @@ def _train(
     table: Floats,
     fan_in: Ints,
     goal: Goal,
-    epochs: int,
-    patience: int,
     best_scores: Floats,
-) -> int:
-    """Train from `best`, and leave there each candidate's best weights. Returns the epochs used."""
-    weights, scores = best.copy(), best_scores.copy()
+    memory: Floats,
+    span: tuple[int, int, int, int],
+    benchmark: float,
+) -> tuple[int, int, float]:
+    """Train on, and leave each candidate's best weights in `best`.
+
+    `memory` holds the weights, and Quickprop's last gradient and step. `span` is the epochs done,
+    the epoch to pause at, the epoch to give up at unless a score beats `benchmark`, and the
+    patience. Returns the new epochs done, epoch to give up at and benchmark.
+    """
+    epoch, pause, deadline, patience = span
+    weights, last_gradient, last_step = memory[0], memory[1], memory[2]
+    scores, gradient = best_scores.copy(), best.copy()
     work = np.empty((3, len(best), goal.basis.shape[1]))
-    gradient, last_gradient, last_step = best.copy(), np.zeros(best.shape), np.zeros(best.shape)
-    epoch, deadline, benchmark = 0, patience, -math.inf
-    while epoch < min(epochs, deadline):
+    while epoch < min(pause, deadline):
         score_pool(weights, table, goal, work, scores, gradient)
         epoch += 1
         for unit in range(len(best)):
@@ -163,4 +182,4 @@ def _train(
             rate = _RATE / math.sqrt(fan)
             own = weights[unit, :fan]
             quickprop_step(own, gradient[unit], last_gradient[unit], last_step[unit], rate)
-    return epoch
+    return epoch, deadline, benchmark

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
+from grownets.interrupts import out_of_time
 from grownets.models.arrays import Floats
 from grownets.trainers.losses import link_loss
 
@@ -60,6 +61,8 @@ def fit_classes(
     while sweeps < _MOST_SWEEPS and not settled:
         before, determined = value, 0.0
         for output in range(len(y)):
+            if out_of_time():
+                return Fit(weights, chances - y, decay, sweeps)
             chance, pull = chances[output], decay * decayed
             scaled = senders * np.sqrt(chance * (1 - chance))
             hessian = scaled @ scaled.T

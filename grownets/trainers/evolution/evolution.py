@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from grownets.errors import InputError, check_count
+from grownets.interrupts import in_time
 from grownets.models.activations.catalogue import as_activation
 from grownets.trainers.choice import Patience
 from grownets.trainers.contract import Job, Step, Steps
@@ -105,11 +106,12 @@ class Evolution(ABC, Generic[G]):
         if run.parents and run.stalled < self.stagnation:
             parents = [genome for _, genome in run.parents]
             turns = range(self.population - len(parents))
-            children = [self.breed(parents, turn, frame, rng) for turn in turns]
+            children = [self.breed(parents, turn, frame, rng) for turn in in_time(turns)]
         else:
             run.parents, run.record, run.stalled = [], math.inf, 0
-            children = [self.spawn(frame, rng) for _ in range(self.population)]
-        losses = job.loss([frame.network(self.develop(child, frame)) for child in children])
+            children = [self.spawn(frame, rng) for _ in in_time(range(self.population))]
+        networks = [frame.network(self.develop(child, frame)) for child in in_time(children)]
+        losses = job.loss(networks)
         scored = [*zip(losses.tolist(), children, strict=True), *run.parents]
         run.parents = survivors(scored, self.population // 2)
         run.generation += 1

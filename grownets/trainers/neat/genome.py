@@ -12,6 +12,7 @@ import neat
 from neat.genome import DefaultGenomeConfig
 from neat.graphs import creates_cycle
 
+from grownets.interrupts import check_time
 from grownets.trainers.neat.genes import Link, Node
 
 _WEIGHT_RATE = 0.8
@@ -66,6 +67,7 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
     connections: dict[tuple[int, int], Link]
 
     def configure_new(self, config: GenomeConfig) -> None:
+        check_time()
         self.nodes = {key: Node(key) for key in config.output_keys}
         for key in self.compute_full_connections(config, direct=True):
             self.connections[key] = _new_link(key, config)
@@ -73,6 +75,7 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
 
     def configure_crossover(self, one: "Genome", other: "Genome", config: GenomeConfig) -> None:
         """The fitter parent's structure. Matching genes come from either."""
+        check_time()
         if one.fitness <= other.fitness:
             one, other = other, one
         self.connections, self.nodes = links, nodes = one.connections.copy(), one.nodes.copy()
@@ -133,6 +136,7 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
 
     def distance(self, other: "Genome", config: GenomeConfig) -> float:
         """neat-python's distance, with coefficients 1 for disjoint genes and 0.5 for weights."""
+        check_time()
         shared, unlike = 0, 0.0
         for number, node in self.nodes.items():
             if (match := other.nodes.get(number)) is not None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from grownets.exchange.neat_activations import NEAT_ACTIVATIONS
+from grownets.interrupts import check_time
 from grownets.jit import kernel
 from grownets.models.activations.catalogue import activation_table
 from grownets.models.arrays import Floats, Ints
@@ -21,7 +22,9 @@ from grownets.trainers.table_job import TableJob
 
 _KINDS = activation_table([each.activation for each in NEAT_ACTIVATIONS.values()])
 _GAINS = np.array([each.gain for each in NEAT_ACTIVATIONS.values()])
-_ROWS_WORTH_A_THREAD = 1_000_000
+_PRODUCTS_WORTH_A_THREAD = 20_000_000
+# Packing a gene for the kernel takes as long as using it on so many rows.
+_ROWS_LIKE_PACKING = 200
 
 
 class Expression:
@@ -32,6 +35,7 @@ class Expression:
         self._encoding, self._target = Encoding.plain(inputs), Target.plain(outputs)
 
     def network(self, genome: Genome) -> Network:
+        check_time()
         wiring, node_order, _ = self._wire(genome)
         kinds = [NEAT_ACTIVATIONS[node.activation].activation for node in genome.nodes.values()]
         return Network(
@@ -63,13 +67,15 @@ class Expression:
         """Rows of each genome's loss, units and links. It is `job.loss`, but makes no networks."""
 
         def measure_some(first: int) -> Floats:
+            check_time()
             some = genomes[first : first + at_once]
             nodes = _rows((node for each in some for node in each.nodes.values()), 3)
             links = _rows((link for each in some for link in each.connections.values()), 4)
             counts = np.array([(len(each.nodes), len(each.connections)) for each in some])
             return _measure(nodes, links, counts, _KINDS, _GAINS, job.link, job.x.T, job.y.T)
 
-        at_once = _ROWS_WORTH_A_THREAD // len(job.x) + 1
+        links = (job.inputs + 1) * job.outputs
+        at_once = _PRODUCTS_WORTH_A_THREAD // ((len(job.x) + _ROWS_LIKE_PACKING) * links) + 1
         return np.hstack(map_threads(measure_some, range(0, len(genomes), at_once)))
 
     def _wire(self, genome: Genome) -> tuple[Wiring, Ints, Ints]:

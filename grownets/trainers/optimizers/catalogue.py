@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+from grownets.interrupts import abandoned_at, current_deadline
 from grownets.models.arrays import Bools, Floats
 from grownets.models.network import Network
 from grownets.trainers.optimizers.first_order import momentum, quickprop
@@ -44,14 +45,18 @@ def choose_optimizer(name: str, objective: Objective) -> Optimizer:
 def minimise(
     objective: Objective, epochs: int, work: float = math.inf, name: str = "auto"
 ) -> tuple[Floats, int]:
-    """The weights after `epochs` of Levenberg-Marquardt or their like, and the epochs taken."""
+    """The weights after `epochs` of Levenberg-Marquardt or their like, and the epochs taken.
+
+    If the time runs out, they are those of the last whole epoch.
+    """
     vector, taken = objective.initial, 0
     if len(vector):
         optimizer = choose_optimizer(name, objective)
-        for moved in islice(optimizer.epochs(objective), epochs * optimizer.pace):
-            vector, taken = moved, taken + 1
-            if objective.work > work:
-                break
+        with abandoned_at(current_deadline()):
+            for moved in islice(optimizer.epochs(objective), epochs * optimizer.pace):
+                vector, taken = moved, taken + 1
+                if objective.work > work:
+                    break
     return vector, taken
 
 

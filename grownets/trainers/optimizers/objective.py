@@ -7,13 +7,16 @@ from functools import cached_property
 
 import numpy as np
 
+from grownets.interrupts import check_time
 from grownets.models.arrays import Bools, Floats, Ints
 from grownets.models.network import Network
-from grownets.models.wiring import Wiring, last_values
+from grownets.models.wiring import BLOCK, Wiring, last_values
 from grownets.trainers.losses import NO_LINK, apply_link, dot
 from grownets.trainers.optimizers.derivatives import jacobian, loss_and_gradient, sensitivities
 
 _ENTRIES_AT_ONCE = 2**17
+# Multiplications between two looks at the time: about a tenth of a second.
+_WORK_AT_ONCE = 2e8
 _GOLDEN = (math.sqrt(5) - 1) / 2
 MATRIX_SPEEDUP = 8
 """How much faster a multiplication is inside a matrix product than in a pass through a network."""
@@ -88,11 +91,26 @@ class Objective:
         """The value, which is infinite where the network overflows, and the gradient."""
         self.evaluations += 1
         self.work += 2 * self.pass_work + 5e5
-        loss, gradient = loss_and_gradient(self._wiring(vector), self.link, self._x, self._y)
+        loss, gradient = self._loss_and_gradient(self._wiring(vector))
         if not math.isfinite(loss + dot(gradient, gradient) + dot(vector, vector)):
             return math.inf, np.zeros_like(vector)
         pull = self.penalties * vector
         return loss + 0.5 * dot(pull, vector), gradient[self.free] + pull
+
+    def _loss_and_gradient(self, wiring: Wiring) -> tuple[float, Floats]:
+        check_time()
+        if self.pass_work <= _WORK_AT_ONCE:
+            return loss_and_gradient(wiring, self.link, self._x, self._y)
+        at_once = math.ceil(self.rows * _WORK_AT_ONCE / self.pass_work / BLOCK) * BLOCK
+        total, gradient = 0.0, np.zeros(len(wiring.weight) + len(wiring.bias))
+        for first in range(0, self.rows, at_once):
+            check_time()
+            x, y = (each[:, first : first + at_once].copy() for each in (self._x, self._y))
+            loss, part = loss_and_gradient(wiring, self.link, x, y)
+            total += loss
+            with np.errstate(all="ignore"):
+                gradient += part
+        return total, gradient
 
     def hessian(self, vector: Floats, rows: int | None = None, rough: bool = False) -> Floats:
         """The Gauss-Newton Hessian without the decay, estimated from about `rows` rows if given.
@@ -139,6 +157,7 @@ class Objective:
             x, emphasis = self._sample(wiring, rows)
         self.work += self.pass_work * (1 + self.outputs) * len(emphasis) / self.rows
         for first in range(0, len(emphasis), at_once):
+            check_time()
             block = slice(first, first + at_once)
             part = np.ascontiguousarray(x[:, block])
             yield sensitivities(wiring, self.link, part, self.outputs, emphasis[block])

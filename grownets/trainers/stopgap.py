@@ -1,0 +1,55 @@
+"""What a run returns if its time ends before the trainer has given a network within the budget."""
+
+import numpy as np
+
+from grownets.interrupts import out_of_time
+from grownets.models.activations.catalogue import LINEAR
+from grownets.models.network import Network, Unit
+from grownets.trainers.contract import Job
+from grownets.trainers.effort import Effort
+from grownets.trainers.game_job import GameJob
+from grownets.trainers.losses import NO_LINK, SIGMOID_LINK
+from grownets.trainers.pruner import Pruner
+from grownets.trainers.saliency import magnitude
+from grownets.trainers.table_job import TableJob
+
+# There is only a moment for pruning, so it takes few rows, large cuts and little retraining.
+_ROWS, _SHARE_OF_A_CUT, _EPOCHS_FOR_A_CUT = 2000, 0.25, 3
+_DECAY = 0.05
+
+
+def stopgaps(job: Job, best: Network | None) -> list[Network]:
+    """Networks to choose from, given the best that the trainer has shown, whatever its size."""
+    if isinstance(job, GameJob):
+        return [job.settle(constant(job))]
+    assert isinstance(job, TableJob)
+    best = best or job.start
+    return [constant(job)] if best is None else [_cut_to_budget(job, best), constant(job)]
+
+
+def constant(job: Job) -> Network:
+    """The network that gives the targets' mean, or in a game the score 0."""
+    scores = np.zeros(job.outputs)
+    if isinstance(job, TableJob):
+        scores = job.y.mean(axis=0)
+        if job.link != NO_LINK:
+            shares = scores.clip(1e-9, 1 - 1e-9)
+            scores = np.log(shares / (1 - shares) if job.link == SIGMOID_LINK else shares)
+    units = [Unit(LINEAR, score, {}) for score in scores.tolist()]
+    return Network.from_units(job.inputs, units, job.outputs)
+
+
+def _cut_to_budget(job: TableJob, network: Network) -> Network:
+    if job.budget is None:
+        return network
+    rows = np.random.default_rng(0).permutation(len(job.x))[:_ROWS]
+    x, y = np.asfortranarray(job.x[rows]), np.asfortranarray(job.y[rows])
+    pruner = Pruner(job, x, y, _DECAY, Effort())
+    while len(network.weight) and _size(job, network) > job.budget:
+        cut = pruner.cut(network, magnitude, 1.0 if out_of_time() else _SHARE_OF_A_CUT)
+        network = pruner.retrain(cut, _EPOCHS_FOR_A_CUT)
+    return network
+
+
+def _size(job: TableJob, network: Network) -> int:
+    return int(np.count_nonzero(network.weight) + job.counted_biases(network).sum())
