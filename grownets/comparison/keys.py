@@ -50,7 +50,7 @@ def problem_key(problem: Problem) -> str:
     if isinstance(problem, Game):
         return digest(problem.identity, *map(_code_key, problem.code))
     parts = None if problem.parts is None else problem.parts.astype(np.int8)
-    rows = (problem.x, problem.targets, problem.groups, parts)
+    rows = (problem.x, problem.targets, problem.groups, parts, problem.time)
     return digest(problem.columns, problem.target, problem.exhaustive, *rows)
 
 

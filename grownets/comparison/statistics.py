@@ -36,7 +36,9 @@ def difference(row: Row, reference: Row, subject: Subject, design: Design) -> Di
     """`row` less `reference`, paired run by run."""
     gaps = row.values("score") - reference.values("score")
     if subject.scoring == "folds":
-        found = over_folds(gaps, design.folds)
+        # Repeats of the same blocks say nothing new about other rows.
+        samples = gaps.reshape(-1, design.folds).mean(axis=0) if subject.ordered else gaps
+        found = over_folds(samples, design.folds)
     elif subject.scoring == "test rows":
         found = _over_samples(
             float(gaps.mean()), np.atleast_1d(row.blocks - reference.blocks), gaps

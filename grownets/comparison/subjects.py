@@ -9,7 +9,7 @@ from grownets.comparison.keys import problem_key
 from grownets.errors import InputError
 from grownets.problems.games.game import Game
 from grownets.problems.problem import TEST, Problem
-from grownets.problems.splits import separable_units
+from grownets.problems.splits import check_folds, describe_split
 
 Scoring = Literal["folds", "test rows", "task", "all rows", "episodes"]
 
@@ -29,6 +29,10 @@ class Subject:
     rows: int = 0
     test_rows: int = 0
     grouped: bool = False
+    ordered: bool = False
+    """Whether the folds are blocks in time, and so the same in every repeat."""
+    split: str = ""
+    """How rows are held out, in words."""
     notes: tuple[str, ...] = ()
     game_note: str = ""
     """What a game's score means."""
@@ -40,7 +44,7 @@ class Subject:
     def scoring_note(self, design: Design) -> str:
         over = f", {design.repeats} times over" * (design.repeats > 1)
         trained_on = f"on all rows, which were also trained on{over}."
-        return {
+        note = {
             "folds": f"The score is {self.measure} on held-out rows, over {design.folds} folds"
             f"{' that keep each group whole' * self.grouped}{over}.",
             "test rows": f"The score is {self.measure} on the {self.test_rows:,} test rows{over}.",
@@ -49,6 +53,11 @@ class Subject:
             + trained_on,
             "episodes": self.game_note + f" There were {design.repeats} repeats." * bool(over),
         }[self.scoring]
+        if self.split and self.scoring == "folds":
+            return f"{note} The split is {self.split}."
+        if self.split and self.scoring == "test rows":
+            return f"{note} The validation split is {self.split}."
+        return note
 
     @property
     def origin(self) -> str:
@@ -87,6 +96,8 @@ def _subject(problem: Problem, name: str, design: Design) -> Subject:
         rows=0 if problem.task == "game" else len(problem),
         test_rows=test_rows,
         grouped=problem.groups is not None,
+        ordered=problem.time is not None,
+        split="" if isinstance(problem, Game) else describe_split(problem),
         notes=problem.notes,
         game_note=problem.scoring_note if isinstance(problem, Game) else "",
     )
@@ -99,9 +110,8 @@ def _scoring(problem: Problem, folds: int) -> Scoring:
         return "task"
     if len(problem) < min(2 * folds, _FEWEST_ROWS_FOR_FOLDS):
         return "all rows"
-    units = separable_units(problem)
+    check_folds(problem, folds)
     # One row has no R².
-    if units < folds or (problem.task == "regression" and len(problem) < 2 * folds):
-        count = f"{units} groups" if units < min(folds, len(problem)) else f"{len(problem)} rows"
-        raise InputError(f"{problem.name} has {count}, too few for {folds} folds")
+    if problem.task == "regression" and len(problem) < 2 * folds:
+        raise InputError(f"{problem.name} has {len(problem)} rows, too few for {folds} folds")
     return "folds"

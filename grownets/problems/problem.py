@@ -13,6 +13,8 @@ from grownets.models.arrays import Floats, Ints
 from grownets.models.model import Model
 from grownets.models.target import class_indices
 from grownets.phrases import counted
+from grownets.problems.copies import find_copies
+from grownets.problems.drift import drifts
 from grownets.problems.frames import read_rows
 from grownets.problems.order import SPLITS, time_ranks
 
@@ -29,6 +31,13 @@ class Problem:
     Rows with the same value in `groups` are never split between training and scoring. `parts` fixes
     the split instead: 0 for a training row, 1 for validation, 2 for test. An `exhaustive` problem
     is a task such as XOR, which is trained and scored on all its rows.
+
+    Rows in time order are held out in contiguous blocks. The order is that of `time` (a number or
+    date for each row), of a date column in `x`, or of the rows themselves if the target and inputs
+    drift from row to row. Other rows are shuffled. `split`, "ordered" or "shuffled", overrules
+    this. Copies of a row stay together either way.
+
+        Problem(readings[["load", "speed"]], readings["wear"], time=readings["day"])
     """
 
     def __init__(
@@ -64,13 +73,33 @@ class Problem:
             raise InputError("parts needs training rows (0), and may hold only 0, 1 and 2")
         if split is not None:
             check_choice("split", split, SPLITS)
-        times = _per_row("time", time, len(self.x))
+        self.copies = None if exhaustive else find_copies(self.x, self.targets)
+        """A number for each row, which its copies share. None if there are no copies."""
         self.time: Ints | None = None
         """Each row's place in time, if the rows are split into contiguous blocks."""
-        if split != "shuffled" and times is not None:
-            self.time = time_ranks(times)
-        elif split == "ordered":
-            self.time = np.arange(len(self.x))
+        self.split_reason = "" if split is None else "as asked"
+        times = _per_row("time", rows.time if time is None else time, len(self.x))
+        if split != "shuffled":
+            self._find_order(times, asked=split == "ordered")
+
+    def _find_order(self, times: NDArray[Any] | None, asked: bool) -> None:
+        ranks = None if times is None else time_ranks(times)
+        if ranks is not None and ranks.any():
+            self.time, self.split_reason = ranks, "by the time of each row"
+        elif asked:
+            self.time = np.arange(len(self))
+        elif not self.exhaustive and self._drifts():
+            self.time = np.arange(len(self))
+            self.split_reason = "because the target and inputs drift from row to row"
+
+    def _drifts(self) -> bool:
+        """Judged without the test rows, and with each copied row once."""
+        used = np.full(len(self), True) if self.parts is None else self.parts != TEST
+        if self.copies is not None:
+            used &= ~pd.Series(self.copies).duplicated().to_numpy()
+        rows = self if used.all() else self.subset(used)
+        categorical = np.array([column.levels is not None for column in self.columns])
+        return drifts(rows.x, categorical, rows.targets, rows.labels)
 
     @staticmethod
     def from_fitness(
@@ -123,6 +152,7 @@ class Problem:
         chosen.x, chosen.targets = self.x[rows], self.targets[rows]
         chosen.groups = None if self.groups is None else self.groups[rows]
         chosen.parts = None if self.parts is None else self.parts[rows]
+        chosen.copies = None if self.copies is None else self.copies[rows]
         chosen.time = None if self.time is None else self.time[rows]
         return chosen
 
@@ -134,6 +164,8 @@ class Problem:
         parts = np.full(len(own), TRAINING) if own.parts is None else own.parts
         joined.parts = np.append(parts, np.full(len(x), TEST))
         joined.groups = None if own.groups is None else np.append(own.groups, np.full(len(x), -1))
+        if own.copies is not None:
+            joined.copies = np.append(own.copies, own.copies.max() + 1 + np.arange(len(x)))
         if own.time is not None:
             joined.time = np.append(own.time, own.time.max() + 1 + np.arange(len(x)))
         joined.notes = (*own.notes, note)

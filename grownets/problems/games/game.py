@@ -62,7 +62,7 @@ class Game(Problem, ABC):
     def __init__(self, name: str, target: Target, link: Link, goal: float | None) -> None:
         self.name, self.target, self.link, self.goal = name, target, link, goal
         self.exhaustive, self.notes, self.groups, self.parts = False, (), None, None
-        self.time = None
+        self.time = self.copies = None
 
     @property
     @abstractmethod
