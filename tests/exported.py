@@ -24,6 +24,34 @@ def compile_c(paths, *options):
     return ctypes.CDLL(str(library))
 
 
+# GLSL's scalar functions and qualifiers in C++, all in float.
+GLSL_SHIM = """
+#include <cmath>
+using std::abs, std::exp, std::isnan, std::log, std::sin;
+static inline float max(float a, float b) { return a < b ? b : a; }
+static inline float sign(float z) { return z > 0 ? 1 : z < 0 ? -1 : 0; }
+#define highp
+#define in const
+#define out
+#undef __VERSION__
+#define __VERSION__ 330
+"""
+
+
+def compile_glsl(paths):
+    """The shaders' functions as C++, with every constant a float. Call them with `call_c`."""
+    if shutil.which("g++") is None:
+        pytest.skip("g++ is not installed")
+    code = "".join(path.read_text(encoding="ascii") for path in paths)
+    # An array constructor is the one construct that C++ spells otherwise.
+    code = re.sub(r"= \w+\[\d+\]\((.*?)\);", r"= {\1};", code, flags=re.DOTALL)
+    library = paths[0].with_name(f"library{next(_LIBRARIES)}.so")
+    options = ["-std=c++17", "-fsingle-precision-constant", "-Werror=double-promotion"]
+    command = ["g++", *options, "-shared", "-fPIC", "-o", library, "-x", "c++", "-"]
+    subprocess.run(command, input=f'{GLSL_SHIM}extern "C" {{\n{code}}}', text=True, check=True)
+    return ctypes.CDLL(str(library))
+
+
 def call_c(function, x, outputs, dtype=np.float64):
     """The outputs for each row, and whether it was said to be outside."""
     x, y = np.ascontiguousarray(x, dtype), np.full((len(x), outputs), np.nan, dtype)

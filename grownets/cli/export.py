@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from grownets.cli import options as opt
+from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.terminal import note
 
@@ -14,6 +15,7 @@ def export(
     model: opt.ModelPath,
     file: Annotated[Path, typer.Argument(help="Ends in .c, .glsl, .py, .onnx or .tex.")],
     dtype: Annotated[str, typer.Option(help="float64 or float32, for C and ONNX.")] = "float64",
+    outputs: Outputs = None,
     force: opt.Force = False,
 ) -> None:
     """Write a model as C, GLSL, Python, ONNX or LaTeX.
@@ -24,5 +26,5 @@ def export(
     from grownets.exchange.loading import load
 
     check_output(file, [model], force)
-    writing.export(load(model), file, dtype)
+    writing.export(load(model, output_names(outputs)), file, dtype)
     note(f"Saved {file}")

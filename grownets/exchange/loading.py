@@ -45,9 +45,10 @@ def _parse(content: bytes, path: Path, outputs: Sequence[str] | None) -> Network
         )
     # An ONNX file opens with the tag of its first field.
     if content.startswith(b"\x08") or path.suffix.lower() == ".onnx":
+        from grownets.exchange.export.onnx_loading import read_export
         from grownets.exchange.onnx_import.reading import read_onnx
 
-        return read_onnx(content, path.parent, outputs)
+        return read_export(content, outputs, lambda file, kept: read_onnx(file, path.parent, kept))
     try:
         document = json.loads(content)
     except RecursionError as error:

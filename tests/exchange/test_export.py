@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 import sympy
-from exported import call_c, compile_c, onnx_session, run_c, run_python, validate_glsl
+from exported import call_c, compile_c, compile_glsl, onnx_session, run_c, run_python, validate_glsl
 from references import random_layers, random_network
 
 import grownets as gn
@@ -182,17 +182,8 @@ def test_glsl_is_valid(cases, tmp_path):
     validate_glsl([path for path in paths if "weight[" not in path.read_text()], "100")
 
 
-def test_glsl_agrees_with_the_model_when_read_as_c(cases, tmp_path):
-    prelude = (
-        "#include <math.h>\n#include <stdbool.h>\n#define highp\n#define in\n#define out\n"
-        "#define abs fabs\n#define max fmax\n#define sign(z) (((z) > 0) - ((z) < 0))\n"
-        "#undef __VERSION__\n"
-    )
-    for path in (paths := exported(cases, tmp_path, ".glsl")):
-        code = re.sub(r"= \w+\[\d+\]\((.*?)\);", r"= {\1};", path.read_text(), flags=re.DOTALL)
-        code = re.sub(r"(?<![\w.])\d+(\.\d+(e[-+]\d+)?|e[-+]\d+)", r"\g<0>f", code)
-        path.with_suffix(".c").write_text(prelude + code.replace("return int(", "return ("))
-    library = compile_c([path.with_suffix(".c") for path in paths], "-w")
+def test_glsl_agrees_with_the_model(cases, tmp_path):
+    library = compile_glsl(exported(cases, tmp_path, ".glsl"))
     for name, (model, x) in cases.items():
         y, outside = call_c(library[name], x, model.outputs, "float32")
         assert_agrees(name, y, model, x.astype("float32"), "float32")

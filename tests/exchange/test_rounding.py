@@ -93,14 +93,15 @@ def test_compiled_code_stays_within_the_bound(tmp_path, dtype, options):
         assert 0 < seen <= stated_bound(path) < 3000 * seen
 
 
-def test_the_bound_shows_cancellation_that_float_cannot_carry(tmp_path):
+def test_the_bound_covers_a_formula_that_is_centred_for_float(tmp_path):
     cubic = Piece([0.0], [[0], [1], [2], [3]], [[-1e6], [3e4], [-300.0], [1.0]])
     formula = formula_of(cubic, Link.plain(1), (Column("x"),), gn.Box([99], [101]), proven=0.001)
     x = np.linspace(99, 101, 500, dtype=np.float32)[:, None]
     gn.export(formula, tmp_path / "single.c", "float32")
     gn.export(formula, tmp_path / "precise.c")
     seen = worst_error(formula, x, run_c(tmp_path / "single.c", x, 1, "float32")[0])
-    assert 0.05 < seen < stated_bound(tmp_path / "single.c") < 20 * seen
+    # Most of the bound is for the caller's rounding of x, which has steps of 8e-6 here.
+    assert seen < 1e-6 < stated_bound(tmp_path / "single.c") - 0.001 < 1e-4
     assert 0.001 < stated_bound(tmp_path / "precise.c") < 0.00101
 
 
@@ -119,7 +120,8 @@ def test_rounding_never_picks_the_wrong_piece(tmp_path, dtype):
 
 def test_no_bound_is_claimed_for_code_that_may_overflow(tmp_path):
     power = Piece([0.0], [[30]], [[1.0]])
-    formula = formula_of(power, Link.plain(1), (Column("x"),), gn.Box([0], [100]), proven=0.5)
+    link = Link((gn.Activation("tanh"),))
+    formula = formula_of(power, link, (Column("x"),), gn.Box([0], [100]), proven=0.5)
     gn.export(formula, tmp_path / "power.c", "float32")
     header = (tmp_path / "power.c").read_text()
     assert "Proven error bound" not in header

@@ -5,13 +5,12 @@ from typing import NamedTuple
 from grownets.exchange.export import layout
 from grownets.exchange.export.dialect import Dialect
 from grownets.exchange.export.precision import with_exact_branches
+from grownets.exchange.export.sampling import column_threshold
 from grownets.exchange.export.statements import Speller
 from grownets.models.encoding import GAP
 from grownets.models.model import Model
 from grownets.models.network import Network
-from grownets.models.surgery import without_dead_units
-
-MOST_SPELT_LINKS = 300
+from grownets.models.polynomial import Polynomial
 
 
 class Body(NamedTuple):
@@ -22,10 +21,9 @@ class Body(NamedTuple):
 def body(model: Model, dialect: Dialect) -> Body:
     """Code that fills y from x."""
     outputs = [f"y[{index}]" for index in range(model.outputs)]
-    if isinstance(model, Network) and len(model.weight) > MOST_SPELT_LINKS:
-        network = without_dead_units(model.folded)
-        if len(network.weight):
-            return _looped(network, dialect, outputs)
+    network = layout.layered(model, layout.MAX_SPELT_LINKS)
+    if network is not None:
+        return _looped(network, dialect, outputs)
     program = with_exact_branches(model.program, dialect.precision)
     return Body([], Speller(dialect).statements(program, outputs))
 
@@ -43,10 +41,19 @@ def outside_tests(model: Model, dialect: Dialect) -> list[str]:
             matches += [dialect.call("is_gap", cell) for at in column.seen if at == GAP]
             tests.append(f"({' + '.join(matches or [dialect.number(0)])} < {dialect.number(1)})")
         elif model.domain is not None:
-            edges = (dialect.number(dialect.precision.edge(edge)) for edge in (low, high))
+            splits = _thresholds(model, index)
+            edges = (dialect.number(dialect.precision.beside(at, splits)) for at in (low, high))
             kind = "not_within" if column.fill is None else "beyond"
             tests.append(dialect.call(kind, cell, *edges))
     return tests
+
+
+def _thresholds(model: Model, column: int) -> list[float]:
+    """The splits that an input could cross on leaving the box, and so reach an unproven piece."""
+    if not isinstance(model, Polynomial) or model.hold is not None:
+        return []
+    tests = (column_threshold(model.encoding, split) for split in model.body.splits())
+    return [test[1] for test in tests if test is not None and test[0] == column]
 
 
 def _looped(network: Network, dialect: Dialect, outputs: list[str]) -> Body:

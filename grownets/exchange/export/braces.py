@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from grownets.exchange.export.body import body, outside_tests
 from grownets.exchange.export.dialect import Dialect, indented, rows, wrapped
+from grownets.exchange.export.float32 import checked
 from grownets.exchange.export.header import header
 from grownets.exchange.export.identifiers import function_name
 from grownets.exchange.export.precision import SINGLE, Precision
@@ -157,7 +158,8 @@ class _Glsl(_Braces):
 
 def c_source(model: Model, name: str, precision: Precision) -> str:
     c = _C(name, precision)
-    tables, statements = body(model, c)
+    single = checked(model, ".c") if precision.is_single else None
+    tables, statements = body(model if single is None else single.model, c)
     if tests := outside_tests(model, c):
         statements = [*wrapped(f"const int outside = {' | '.join(tests)};"), *statements]
     if not any("x[" in line for line in statements):
@@ -168,13 +170,14 @@ def c_source(model: Model, name: str, precision: Precision) -> str:
     lines = [_DECIMAL.sub(rf"\g<0>{c.suffix}", line) for line in c.helper_lines("static inline ")]
     lines += [f"{signature};", "", f"{signature} {{", *indented(tables + statements), "}", ""]
     code, calls = _MATH.subn(rf"\1{c.suffix}(", "\n".join(lines))
-    comment = _commented(header(model, [c.name + _USAGE], precision))
+    comment = _commented(header(model, [c.name + _USAGE], precision, single))
     return comment + "#include <math.h>\n\n" * bool(calls) + code
 
 
 def glsl_source(model: Model, name: str) -> str:
     glsl = _Glsl(name, SINGLE)
-    tables, statements = body(model, glsl)
+    single = checked(model, ".glsl")
+    tables, statements = body(single.model, glsl)
     ending = wrapped(f"return int({' || '.join(outside_tests(model, glsl)) or 'false'});")
     arrays = f"in highp float x[{max(model.inputs, 1)}], out highp float y[{model.outputs}]"
     lines = _GLSL_IS_NAN * bool(glsl.called & {"filled", "is_gap"}) + glsl.helper_lines("")
@@ -183,8 +186,8 @@ def glsl_source(model: Model, name: str) -> str:
         glsl.name + _USAGE,
         "Paste it into a shader" + " of GLSL 3.30, GLSL ES 3.00 or later" * bool(tables) + ".",
     ]
-    comment = _commented(header(model, usage)).encode("ascii", "backslashreplace").decode()
-    return comment + "\n".join(lines)
+    comment = _commented(header(model, usage, checked=single))
+    return comment.encode("ascii", "backslashreplace").decode() + "\n".join(lines)
 
 
 def _commented(lines: list[str]) -> str:

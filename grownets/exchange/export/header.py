@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from decimal import ROUND_CEILING, Context
 
+from grownets.exchange.export.float32 import Checked
 from grownets.exchange.export.precision import Precision
 from grownets.exchange.export.rounding import rounding_bounds
 from grownets.models import text
@@ -26,8 +27,17 @@ def quoted(label: object) -> str:
     return spelt
 
 
-def header(model: Model, usage: list[str], rounding: Precision | None = None) -> list[str]:
-    """With `rounding`, a proven bound takes in the rounding of C in that precision."""
+def header(
+    model: Model,
+    usage: list[str],
+    rounding: Precision | None = None,
+    checked: Checked | None = None,
+) -> list[str]:
+    """With `rounding`, a proven bound takes in the rounding of C in that precision.
+
+    `checked` is what a float32 export writes for the model.
+    """
+    written = model if checked is None else checked.model
     size = f"{counted(model.parameters, 'parameter')} and {counted(model.operations, 'operation')}"
     lines = [f"{SIGNATURE}: a {model.kind} with {size}.", *usage, ""]
     for index, column in enumerate(model.encoding.columns):
@@ -40,11 +50,18 @@ def header(model: Model, usage: list[str], rounding: Precision | None = None) ->
         lines.append("Beyond these ranges, each input is held at the edge.")
     else:
         lines.append("Beyond these ranges, the model extrapolates.")
+    if written is not model:
+        operations = counted(written.operations, "operation")
+        lines.append(f"To keep its digits in float32, it is centred and rescaled: {operations}.")
+    if checked is not None:
+        lines.append(
+            f"Worst float32 difference from the model (sampled): {checked.difference:.2g}."
+        )
     if model.fidelity is not None:
         measure = "share of equal labels" if model.gives_probabilities else "R^2"
         lines.append(f"Agreement with its network ({measure}, sampled): {model.fidelity:.8f}.")
     if isinstance(model, Polynomial) and model.error is not None:
-        lines += _error_lines(model, model.error, rounding)
+        lines += _error_lines(model, model.error, rounding, written)
     return lines
 
 
@@ -67,7 +84,9 @@ def _outputs(model: Model) -> list[str]:
     return [f"the probability that {target} is {quoted(label)}{rest}" for label in shown]
 
 
-def _error_lines(model: Polynomial, error: Error, rounding: Precision | None) -> list[str]:
+def _error_lines(
+    model: Polynomial, error: Error, rounding: Precision | None, written: Model
+) -> list[str]:
     lines = [f"Worst error seen against its network (sampled): {error.seen:.4g}."]
     if error.proven is None or error.box is None:
         return [*lines, "No bound on the error has been proven."]
@@ -77,7 +96,7 @@ def _error_lines(model: Polynomial, error: Error, rounding: Precision | None) ->
         place = f"for {', '.join(spans)}"
     if left_out := ", ".join(_left_out(model, error.box)):
         place += f", but not for {left_out}"
-    added = None if rounding is None else rounding_bounds(model.program, error.box, rounding)
+    added = None if rounding is None else rounding_bounds(written.program, error.box, rounding)
     if rounding is None or added is None:
         claim = f"Proven error in exact arithmetic: at most {_rounded_up(error.proven)} {place}."
         return [*lines, claim, "That leaves out the rounding of this code."]

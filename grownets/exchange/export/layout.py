@@ -6,8 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets.models.activations.catalogue import LINEAR, Activation
+from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.program import Builder, Program
+from grownets.models.surgery import without_dead_units
+
+MAX_SPELT_LINKS = 300
+"""Source code for a network with more links is loops over constant arrays."""
 
 NET = -1
 """The number of the value that `activation_program` reads."""
@@ -18,6 +23,14 @@ class Run(NamedTuple):
     activation: Activation
     senders: range | None
     """Set if every unit has a link from each of these nodes, and no other."""
+
+
+def layered(model: Model, max_spelt_links: int) -> Network | None:
+    """The network to compute layer by layer, or None where the model's program is spelt out."""
+    if not isinstance(model, Network) or len(model.weight) <= max_spelt_links:
+        return None
+    network = without_dead_units(model.folded)
+    return network if len(network.weight) else None
 
 
 def layers(network: Network) -> list[Run]:

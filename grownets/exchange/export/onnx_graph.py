@@ -8,15 +8,16 @@ import numpy as np
 from onnx import helper, numpy_helper
 
 from grownets.exchange.export import layout
+from grownets.exchange.export.float32 import checked
 from grownets.exchange.export.header import header
 from grownets.exchange.export.onnx_functions import Graph, apply
+from grownets.exchange.export.onnx_record import record
 from grownets.exchange.export.precision import Precision, with_exact_branches
 from grownets.models import program as ops
 from grownets.models.encoding import GAP
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.program import Instruction, Program
-from grownets.models.surgery import without_dead_units
 
 # Both are old enough for the runtimes in use.
 _OPSET, _IR_VERSION = 17, 8
@@ -24,10 +25,13 @@ _OPSET, _IR_VERSION = 17, 8
 
 def onnx_file(model: Model, precision: Precision) -> bytes:
     graph = Graph(precision)
-    if isinstance(model, Network) and len((network := without_dead_units(model.folded)).weight):
+    single = checked(model, ".onnx") if precision.is_single else None
+    written = model if single is None else single.model
+    network = layout.layered(written, 0)
+    if network is not None:
         result = _layered(graph, network)
     else:
-        program = with_exact_branches(model.program, precision)
+        program = with_exact_branches(written.program, precision)
         result = graph.joined(_Speller(graph).results(program))
     graph.nodes.append(helper.make_node("Identity", [result], ["y"]))
     kind = helper.np_dtype_to_tensor_dtype(np.dtype(precision.kind))
@@ -39,8 +43,9 @@ def onnx_file(model: Model, precision: Precision) -> bytes:
         producer_name="grownets",
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid("", _OPSET)],
-        doc_string="\n".join(header(model, ["It takes rows x and gives rows y."])),
+        doc_string="\n".join(header(model, ["It takes rows x and gives rows y."], checked=single)),
     )
+    record(proto, model)
     return bytes(proto.SerializeToString())
 
 

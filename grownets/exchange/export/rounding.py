@@ -45,7 +45,7 @@ def rounding_bounds(program: Program, box: Box, precision: Precision) -> list[fl
     worst = [0.0] * len(program.results)
     try:
         for steps, cell in _paths(with_exact_branches(program, precision).steps):
-            values = _Analysis(box, precision).run(steps, cell)
+            values = _Analysis(box, precision, bool(cell)).run(steps, cell)
             if values is not None:
                 worst = list(map(max, worst, (values[at].error for at in program.results)))
     except _Unbounded:
@@ -74,8 +74,9 @@ def _paths(steps: Sequence[Instruction]) -> Iterator[tuple[list[Instruction], Ce
 
 
 class _Analysis:
-    def __init__(self, box: Box, precision: Precision) -> None:
+    def __init__(self, box: Box, precision: Precision, has_branches: bool) -> None:
         self._box, self._precision = box, precision
+        self._has_branches = has_branches
         limits = np.finfo(precision.kind)
         self._unit, self._tiny = float(limits.eps) / 2, float(limits.smallest_normal)
         self._values: dict[int, _Value] = {}
@@ -96,8 +97,10 @@ class _Analysis:
             case ops.Read():
                 low, high = float(self._box.low[step.column]), float(self._box.high[step.column])
                 if self._precision.is_single:
-                    # The caller rounds an input, and a fill-in may be rounded down.
-                    return [self._rounded(low, high, 0.0, 1 if step.fill is None else 2)]
+                    # The caller rounds an input. Beside a threshold, a fill-in or a limit that
+                    # takes its place may be rounded the far way.
+                    is_replaced = step.fill is not None or self._has_branches
+                    return [self._rounded(low, high, 0.0, 2 if is_replaced else 1)]
                 return [_Value(low, high, 0.0)]
             case ops.Indicator():
                 return [_Value(0.0, 1.0, 0.0)]
@@ -123,7 +126,11 @@ class _Analysis:
         return _Value(low, high, (error + roundings * (self._unit * size + self._tiny)) * _SLACK)
 
     def _constant(self, value: float) -> _Value:
-        return _Value(value, value, abs(self._precision.edge(value) - value))
+        return _Value(value, value, abs(self._precision.edge(value) - value) + self._moved(value))
+
+    def _moved(self, size: float) -> float:
+        """Centring a polynomial for float32 rounds each exact coefficient to a double first."""
+        return abs(size) * 2.0**-52 if self._precision.is_single else 0.0
 
     def _limit(self, value: _Value, low: float | None, high: float | None) -> _Value:
         for edge, pick in (low, max), (high, min):
@@ -136,7 +143,7 @@ class _Analysis:
         if value.low > value.error:
             return value
         if value.high + value.error <= 0:
-            return self._constant(floor)
+            return self._rounded(floor, floor, 0.0, 2)
         raise _Unbounded
 
     def _product(self, a: _Value, b: _Value) -> _Value:
@@ -149,7 +156,8 @@ class _Analysis:
             if abs(weight) != 1:
                 term = self._product(self._constant(weight), value)
             else:
-                term = value if weight > 0 else _Value(-value.high, -value.low, value.error)
+                low, high = (value.low, value.high) if weight > 0 else (-value.high, -value.low)
+                term = _Value(low, high, value.error + self._moved(value.size))
             if total is not None:
                 low, high = total.low + term.low, total.high + term.high
                 term = self._rounded(low, high, total.error + term.error)

@@ -19,6 +19,8 @@ def export(model: Model, path: PathLike, dtype: DTypeLike = "float64") -> None:
     """Write the model as C99, GLSL, Python, ONNX or LaTeX, by the ending of `path`.
 
     `dtype` is the type that C and ONNX compute in. GLSL is always float32, and Python float64.
+    A float32 export is first checked against the model. One that float32 cannot compute to 0.1%
+    of each output's range raises an InputError that names the cause, and nothing is written.
     """
     if not isinstance(model, Model):
         raise InputError(f"export takes a network or a formula, not a {type(model).__name__}")
