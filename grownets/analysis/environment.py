@@ -9,12 +9,13 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 from grownets.errors import InputError, check_choice, check_count
+from grownets.interrupts import interruptible
 from grownets.models.arrays import Floats
-from grownets.models.encoding import Encoding
 from grownets.models.network import Network
 from grownets.models.surgery import on_features
 from grownets.models.target import class_indices
 from grownets.problems import scores
+from grownets.problems.logarithms import learn_encoding
 from grownets.problems.problem import Problem
 from grownets.problems.splits import assign_folds
 from grownets.problems.tasks import Task
@@ -43,6 +44,7 @@ class Environments:
         return self.runs.drop(columns="seed").groupby("place", sort=False).median()
 
 
+@interruptible()
 def environmental_bias(
     problem: Problem,
     trainer: Trainer | str = "cascade",
@@ -90,7 +92,7 @@ def draw_rows(problem: Problem, place: str, rows: int, seed: int = 0) -> Problem
     classes, counts = np.unique(labels, return_counts=True)
     thirds = -(-counts // 3)
     check_count(f"rows to draw from these {len(problem)}", rows, len(classes), int(thirds.sum()))
-    points = Encoding.learn(problem.columns, problem.x)(problem.x)
+    points = learn_encoding(problem)(problem.x)
     offered = []
     for label, third in zip(classes, thirds, strict=True):
         own = np.flatnonzero(labels == label)

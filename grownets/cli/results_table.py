@@ -65,6 +65,8 @@ def _numbers(row: Row, subject: Subject) -> dict[str, str]:
         "score": f"{record['failed']} failed" if row.failures else cell("score"),
         "± sd": cell("score_sd"),
         "error": cell("error", error_format(record["error"] or 0)),
+        "bal. acc.": cell("balanced_accuracy"),
+        "AUC": cell("auc"),
         "params": cell("parameters", ",.0f"),
         "ops": cell("operations", ",.0f"),
         "fidelity": cell("fidelity"),

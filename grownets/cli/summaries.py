@@ -4,12 +4,12 @@ import numpy as np
 
 from grownets.models import text
 from grownets.models.arrays import Floats
-from grownets.models.encoding import Encoding
 from grownets.models.model import Model
 from grownets.phrases import listing, size
 from grownets.problems import scores
 from grownets.problems.games.game import Game
 from grownets.problems.problem import Problem
+from grownets.problems.splits import describe_split
 
 
 def describe_problem(problem: Problem) -> str:
@@ -21,12 +21,10 @@ def describe_problem(problem: Problem) -> str:
     if problem.target.classes is not None and problem.labels is not None:
         counts = zip(problem.target.classes, np.bincount(problem.labels), strict=False)
         lines.append(f"  classes: {listing(f'{label} ({count})' for label, count in counts)}")
-    columns = Encoding.learn(problem.columns, problem.x).columns
+    columns = problem.columns
     gaps = zip(columns, np.isnan(problem.x).sum(axis=0), strict=True)
     kinds = {
-        "numbers": [
-            each.name + " (logged)" * each.logged for each in columns if each.levels is None
-        ],
+        "numbers": [each.name for each in columns if each.levels is None],
         "categories": [
             f"{each.name} ({len(each.levels)} levels)" for each in columns if each.levels
         ],
@@ -35,6 +33,8 @@ def describe_problem(problem: Problem) -> str:
     lines += [f"  {kind}: {listing(names)}" for kind, names in kinds.items() if names]
     if problem.groups is not None:
         lines.append(f"  groups: {len(set(problem.groups))}, each kept whole")
+    if split := describe_split(problem):
+        lines.append(f"  split: {split}")
     return "\n".join(map(text.printable, [*lines, *(f"  {note}" for note in problem.notes)]))
 
 
@@ -59,6 +59,9 @@ def describe_domain(model: Model) -> str:
 
 def describe_score(targets: Floats, outputs: Floats, classifies: bool) -> str:
     score, error = (f(targets, outputs, classifies) for f in (scores.score, scores.error))
+    if classifies and scores.is_uneven(targets):
+        balanced, auc = scores.balanced_accuracy(targets, outputs), scores.auc(targets, outputs)
+        return f"accuracy {score:.4f}, balanced accuracy {balanced:.4f}, AUC {auc:.4f}"
     if classifies:
         return f"accuracy {score:.4f}, mean error per class {error:.4f}"
     return f"R² {score:.4f}, RMSE {error:.4g}"

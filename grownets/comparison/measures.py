@@ -1,5 +1,6 @@
 """Measuring a model on rows that it did not learn from. Held-out ones reach no other code."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,12 +8,17 @@ import numpy as np
 
 from grownets.comparison.plan import Run
 from grownets.models.arrays import Floats
+from grownets.models.network import Network
+from grownets.models.polynomial import Polynomial
 from grownets.models.target import class_indices
 from grownets.problems import scores
 from grownets.problems.problem import Problem
+from grownets.problems.splits import assign_folds, separable_units
 
 _SAMPLED_POINTS = 1000
 _BLOCKS = 20
+# In nats. With it, one slope must pass a likelihood-ratio test at about the 1% level.
+_LEAST_EVIDENCE = 2.0
 
 
 def measure(held: Problem, outputs: Floats, source: Floats | None) -> dict[str, float]:
@@ -28,6 +34,32 @@ def measure(held: Problem, outputs: Floats, source: Floats | None) -> dict[str, 
     if not (np.isfinite(outputs).all() and np.isfinite([*found.values()]).all()):
         raise OverflowError("the model's output is not finite on some rows")
     return found
+
+
+def uneven_class_measures(held: Problem, outputs: Floats) -> dict[str, float]:
+    """Balanced accuracy and AUC. Rows that are all of one class have neither."""
+    if len(scores.class_counts(held.targets)) < 2:
+        return {}
+    return {
+        "balanced_accuracy": scores.balanced_accuracy(held.targets, outputs),
+        "auc": scores.auc(held.targets, outputs),
+    }
+
+
+def evidence(training: Problem, model: Network | Polynomial) -> float:
+    """A classifier's log-likelihood over the constant's, less the price of its further parameters.
+
+    A parameter that fits noise gains half a nat, and the best of many candidates about the log of
+    their number more. The price is above both together.
+    """
+    targets = training.targets
+    gain = scores.log_likelihood(targets, model(training.x))
+    gain -= scores.log_likelihood(targets, targets.mean(axis=0, keepdims=True))
+    features, used = len(model.encoding.features), max(len(model.used_features), 1)
+    # Each input in use is priced as one slope, and any other parameter as a freely chosen term.
+    others = max(model.parameters - max(targets.shape[1] - 1, 1) - used, 0)
+    price = used * (1 + math.log(max(features / used, 1))) + others * (1 + math.log(features + 1))
+    return gain - price - _LEAST_EVIDENCE
 
 
 def predictions(held: Problem, outputs: Floats, run: Run) -> dict[str, Any]:
@@ -54,9 +86,17 @@ def block_scores(held: Problem, outputs: Floats) -> tuple[float, ...]:
     else:
         spread = held.targets.var(axis=0)
         missed = ((held.targets - outputs) ** 2 / np.where(spread > 0, spread, np.inf)).mean(axis=1)
+    return block_means(held, 1 - missed)
+
+
+def block_means(held: Problem, values: Floats) -> tuple[float, ...]:
+    """Means of one value for each row over disjoint sets of rows. Their mean is that of all."""
     units = np.arange(len(held))
     if held.groups is not None and np.ptp(held.groups) > 0:
         units = np.unique(held.groups, return_inverse=True)[1]
     block = np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % _BLOCKS
-    sums, sizes = np.bincount(block, missed - missed.mean()), np.bincount(block)
-    return tuple((1 - missed.mean() - sums / sizes.mean()).tolist())
+    count = min(_BLOCKS, separable_units(held))
+    if count > 1 and (held.time is not None or held.copies is not None):
+        block = assign_folds(held, count, np.random.default_rng(0))
+    sums, sizes = np.bincount(block, values - values.mean()), np.bincount(block)
+    return tuple((values.mean() + sums / sizes.mean()).tolist())

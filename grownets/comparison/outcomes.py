@@ -27,8 +27,16 @@ class Outcome(BaseModel, frozen=True):
     """The failure is a refusal, which another attempt would meet again."""
     score: float | None = None
     error: float | None = None
+    balanced_accuracy: float | None = None
+    auc: float | None = None
+    """Both are measured only where classes are uneven."""
     validation_score: float | None = None
-    """The score on validation rows inside the training rows, which the recommendation rests on."""
+    """The score on validation rows inside the training rows, which the recommendation rests on.
+
+    It is the Brier skill score wherever there is `evidence`, and else the same measure as `score`.
+    """
+    evidence: float | None = None
+    """How far a classifier beats the constant on its training rows, in nats, net of its size."""
     validation_noise: float | None = None
     """Its standard error over those rows or episodes, where there are no folds to show it."""
     parameters: float | None = None

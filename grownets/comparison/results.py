@@ -28,7 +28,7 @@ class Results:
     @cached_property
     def table(self) -> Any:
         """A DataFrame with one row for each problem, method and form."""
-        numbers = ("score", "score_sd", "error", "fidelity", "seconds")
+        numbers = ("score", "score_sd", "error", "fidelity", "seconds", "balanced_accuracy", "auc")
         return pd.DataFrame(self.records, columns=COLUMNS).astype(dict.fromkeys(numbers, float))
 
     @property
@@ -84,7 +84,11 @@ class Results:
         predicted = {label for each in chosen.details for _, label, _ in each.confusion}
         never = [repr(label) for at, label in enumerate(subject.classes) if at not in predicted]
         if predicted and never:
-            cautions.append(f"The recommended model never predicts {listing(never)}.")
+            caution = f"The recommended model never predicts {listing(never)}."
+            auc = chosen.mean_where_measured("auc")
+            if chosen.mean("evidence") > 0 and auc > 0.5:
+                caution += f" Use its probabilities, which rank the rows with an AUC of {auc:.3f}."
+            cautions.append(caution)
         return cautions
 
     @property
@@ -101,6 +105,7 @@ class Results:
 
     def __repr__(self) -> str:
         hidden = ["model"] + ["problem"] * (len(self.plan.subjects) == 1)
+        hidden += [name for name in ("balanced_accuracy", "auc") if self.table[name].isna().all()]
         return str(self.table.drop(columns=hidden).to_string(index=False))
 
     def _repr_html_(self) -> str:

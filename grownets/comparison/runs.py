@@ -16,6 +16,7 @@ from grownets.comparison.yardsticks import FITS, Boosting, boosting
 from grownets.deconstruction.fitting import deconstruct
 from grownets.deconstruction.flattening import flatten
 from grownets.deconstruction.series import taylor
+from grownets.models.arrays import Floats
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
@@ -65,6 +66,10 @@ class _Execution:
         # The same rows that `train` keeps back with this seed.
         self._validates = validation_rows(self._training, run.seed)
         self._flat: dict[Network, Network] = {}
+        # Where the rows are learnt by heart, getting each one right is the whole aim.
+        generalises = run.subject.scoring in ("folds", "test rows")
+        self._judges_probabilities = problem.task == "classification" and generalises
+        self._uneven = problem.task == "classification" and scores.is_uneven(problem.targets)
 
     @cached_property
     def _validation(self) -> Problem:
@@ -146,19 +151,33 @@ class _Execution:
         if run.scored:
             outputs = model(held.x)
             found |= measures.measure(held, outputs, None if source is None else source(held.x))
+            if self._uneven:
+                found |= measures.uneven_class_measures(held, outputs)
             if run.subject.scoring == "test rows":
                 found["blocks"] = measures.block_scores(held, outputs)
             if form in run.design.candidate_forms and isinstance(model, Model):
                 found |= self._validated(twin() if twin else model)
+                if self._judges_probabilities and isinstance(model, Network | Polynomial):
+                    found["evidence"] = measures.evidence(self._training, model)
                 found |= measures.predictions(held, outputs, run) if run.detailed else {}
         return Outcome(form=form, parameters=model.parameters, operations=model.operations, **found)
 
     def _validated(self, model: Model | Boosting) -> dict[str, float | None]:
         rows, noise = self._validation, None
         if self._run.subject.scoring == "test rows" and self._validates.any():
-            noise = measures.standard_error(measures.block_scores(rows, model(rows.x)))
+            if self._judges_probabilities:
+                blocks = measures.block_means(rows, self._skills(model))
+            else:
+                blocks = measures.block_scores(rows, model(rows.x))
+            noise = measures.standard_error(blocks)
         return {"validation_score": self._validation_score(model), "validation_noise": noise}
 
     def _validation_score(self, model: Model | Boosting) -> float:
+        if self._judges_probabilities:
+            return float(self._skills(model).mean())
         rows = self._validation
         return scores.score(rows.targets, model(rows.x), rows.task == "classification")
+
+    def _skills(self, model: Model | Boosting) -> Floats:
+        rows, learnt = self._validation, self._training.targets[~self._validates]
+        return scores.brier_skills(rows.targets, model(rows.x), learnt)

@@ -24,10 +24,12 @@ from grownets.models.polynomial import Polynomial
 COLUMNS = (
     *("problem", "settings", "method", "form", "score", "score_sd", "error", "parameters"),
     *("operations", "fidelity", "seconds", "runs", "failed", "recommended", "model"),
+    *("balanced_accuracy", "auc"),
 )
 _MEASURES = (
     *("score", "error", "validation_score", "validation_noise"),
     *("parameters", "operations", "fidelity", "seconds"),
+    *("balanced_accuracy", "auc", "evidence"),
 )
 
 
@@ -71,6 +73,12 @@ class Row:
         """NaN if a run failed: the mean of the others would flatter the method."""
         return math.nan if self.failures else float(self.values(name).mean())
 
+    def mean_where_measured(self, name: str) -> float:
+        """The mean over the runs that have the measure. A fold of one class has no AUC."""
+        values = self.values(name)
+        known = values[~np.isnan(values)]
+        return math.nan if self.failures or not len(known) else float(known.mean())
+
     def spread(self, name: str) -> float:
         if self.failures or len(self.measured) < 2:
             return math.nan
@@ -100,6 +108,7 @@ class Row:
             "failed": min(self.failures.total(), len(self.measured)),
             "recommended": self.recommended,
             "model": self.path,
+            **{name: self.mean_where_measured(name) for name in ("balanced_accuracy", "auc")},
         }
         return {
             name: None if isinstance(cell, float) and not math.isfinite(cell) else cell
@@ -162,7 +171,16 @@ def contenders(rows: Sequence[Row], design: Design) -> list[Row]:
         and row.model_json is not None
         and math.isfinite(row.mean("validation_score"))
     ]
-    return [row for row in sound if fits(row, design.parameters)] or sound
+    entered = [row for row in sound if fits(row, design.parameters)] or sound
+    # Validation rows may hold too few of a rare class to tell any model from the constant.
+    if any(row.mean("evidence") > 0 for row in entered):
+        return [row for row in entered if not _is_constant(row)] or entered
+    return entered
+
+
+def _is_constant(row: Row) -> bool:
+    model = row.model()
+    return model is not None and not model.used_features
 
 
 def validation_bar(rows: Sequence[Row]) -> tuple[Row, float]:

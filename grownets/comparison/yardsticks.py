@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.linear_model import LogisticRegression, RidgeCV
 
+from grownets.comparison.linear_models import class_probabilities, fit_linear
 from grownets.deconstruction.fitting import fit_terms
 from grownets.deconstruction.selection import TERM_PRICE
 from grownets.models.arrays import Floats
@@ -18,6 +18,7 @@ from grownets.models.link import Link
 from grownets.models.network import Network
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Polynomial
+from grownets.problems.logarithms import learn_encoding
 from grownets.problems.problem import Problem
 
 _MOST_ROWS_FOR_SELECTION = 20_000
@@ -35,29 +36,27 @@ def constant(problem: Problem, seed: int, budget: int | None) -> Polynomial:
 
 
 def linear(problem: Problem, seed: int, budget: int | None) -> Polynomial:
-    """Ridge or logistic regression on the features that the networks get."""
-    encoding, labels = Encoding.learn(problem.columns, problem.x), problem.labels
-    features, outputs = encoding(problem.x), problem.targets.shape[1]
+    """Linear or logistic regression, with a penalty or logs where cross-validation favours them."""
     if len(np.unique(problem.targets, axis=0)) < 2:
         return constant(problem, seed, budget)
-    if labels is None:
-        ridge = RidgeCV(np.logspace(-6, 3, 10)).fit(features, problem.targets)
-        slopes = ridge.coef_.reshape(outputs, -1).T
-        return _plane(problem, encoding, slopes, np.reshape(ridge.intercept_, outputs))
-    logistic = LogisticRegression(max_iter=2000).fit(features, labels)
-    rows = np.column_stack([logistic.coef_, logistic.intercept_])
+    encoding, model = fit_linear(problem, seed)
+    outputs = problem.targets.shape[1]
+    if problem.labels is None:
+        slopes = model.coef_.reshape(outputs, -1).T
+        return _plane(problem, encoding, slopes, np.reshape(model.intercept_, outputs))
+    rows = np.column_stack([model.coef_, model.intercept_])
     if outputs > 1:
         full = np.zeros((outputs, rows.shape[1]))
         full[:, -1] = _ABSENT_CLASS_SCORE
         # A softmax ignores what all scores share, so one class needs no coefficients.
-        full[logistic.classes_] = np.vstack([0 * rows, rows]) if len(rows) == 1 else rows - rows[0]
+        full[model.classes_] = np.vstack([0 * rows, rows]) if len(rows) == 1 else rows - rows[0]
         rows = full
     return _plane(problem, encoding, rows[:, :-1].T, rows[:, -1])
 
 
 def direct_polynomial(problem: Problem, seed: int, budget: int | None) -> Polynomial:
     """The term selection of `deconstruct`, run straight on the rows."""
-    encoding = Encoding.learn(problem.columns, problem.x)
+    encoding = learn_encoding(problem)
     rows = np.random.default_rng(seed).permutation(len(problem))[:_MOST_ROWS_FOR_SELECTION]
     classifies, features = problem.task == "classification", len(encoding.features)
     # An information criterion: the best of many candidates gains about this much by luck alone.
@@ -124,8 +123,7 @@ class Boosting:
         features = self.encoding(x)
         if not self.classifies:
             return np.column_stack([model.predict(features) for model in self.fitted])
-        labels = self.fitted[0].predict(features)
-        return np.asarray(np.eye(max(self.outputs, 2))[labels, -self.outputs :])
+        return class_probabilities(self.fitted[0], features, self.outputs)
 
     @property
     def parameters(self) -> int:

@@ -1,7 +1,7 @@
 """From the user's columns to the features that a model computes with."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -86,8 +86,13 @@ class Encoding:
         return Encoding(tuple(Column(f"x{index + 1}") for index in range(inputs)))
 
     @classmethod
-    def learn(cls, columns: Sequence[Column], x: Floats) -> "Encoding":
-        return cls(tuple(map(_learn_column, columns, x.T)))
+    def learn(
+        cls, columns: Sequence[Column], x: Floats, logged: Collection[int] = ()
+    ) -> "Encoding":
+        """From training rows. `logged` holds the indices of positive columns to take the log of."""
+        return cls(
+            tuple(_learn_column(each, x[:, at], at in logged) for at, each in enumerate(columns))
+        )
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -156,7 +161,7 @@ def _encode(x: Floats, plan: Floats, low: Floats, high: Floats, out: Floats) -> 
             out[feature, row] = (value - shift) / scale
 
 
-def _learn_column(column: Column, values: Floats) -> Column:
+def _learn_column(column: Column, values: Floats, logged: bool) -> Column:
     known = values[~np.isnan(values)]
     if column.levels is not None:
         seen = [int(level) for level in np.unique(known) if level >= 0]
@@ -168,9 +173,17 @@ def _learn_column(column: Column, values: Floats) -> Column:
     plain = Column(column.name, fill=float(np.partition(known, middle)[middle]))
     if ((known == low) | (known == high)).all():
         return replace(plain, two_valued=True, shift=low, scale=high - low or 1.0)
-    if 0 < 10 * low <= high and _skew(known) > max(_STRONG_SKEW, 2 * abs(_skew(np.log(known)))):
+    if logged:
         known, plain = np.log(known), replace(plain, log_floor=low)
     return replace(plain, shift=float(known.mean()), scale=float(known.std()) or 1.0)
+
+
+def is_skewed(values: Floats) -> bool:
+    """Whether the values are positive, span a factor of 10 and have a tail that a log tames."""
+    known = values[~np.isnan(values)]
+    if len(known) == 0 or not 0 < 10 * known.min() <= known.max():
+        return False
+    return _skew(known) > max(_STRONG_SKEW, 2 * abs(_skew(np.log(known))))
 
 
 def _skew(values: Floats) -> float:

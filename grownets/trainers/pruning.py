@@ -24,7 +24,6 @@ from grownets.trainers.table_job import TableJob
 MOST_WEIGHTS = 250_000
 _FAILURES_TOLERATED = 4
 _RETRIES = 16
-_SHARE_OF_LOSS, _SHARE_OF_GAIN = 0.1, 0.01
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,8 +100,8 @@ def _validation_optimum(job: TableJob, stages: list[Network]) -> Network:
     if not job.clearly_better(stages[best], stages[0]):
         best = 0
     noise = seen[best].deciding_loss
-    gain = max(float(np.mean((job.validation_y - job.y.mean(axis=0)) ** 2)) - noise, 0.0)
-    margin = min(_SHARE_OF_LOSS * noise, _SHARE_OF_GAIN * gain) + job.resolution
+    constant = float(np.mean((job.validation_y - job.y.mean(axis=0)) ** 2))
+    margin = job.margin(noise, constant) + job.resolution
 
     def as_good(stage: Assessment) -> bool:
         # A weight that fits only noise lowers the training loss by about this much.

@@ -1,13 +1,14 @@
 """The job of fitting rows that have targets."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from grownets.errors import InputError
+from grownets.interrupts import check_time
 from grownets.models.activations.catalogue import LINEAR, LOGISTIC
 from grownets.models.arrays import Bools, Floats
 from grownets.models.domain import Domain
@@ -15,12 +16,15 @@ from grownets.models.encoding import Encoding
 from grownets.models.link import Link
 from grownets.models.network import Network, Unit
 from grownets.models.surgery import on_features, with_scaled_outputs
+from grownets.problems.logarithms import learn_encoding
 from grownets.problems.problem import Problem
-from grownets.problems.scores import SOLVED_WITHIN
+from grownets.problems.scores import FEWEST_ROWS_TO_LEARN, SOLVED_WITHIN, class_counts
 from grownets.trainers.contract import Assessment, Job
 from grownets.trainers.losses import NO_LINK, SIGMOID_LINK, SOFTMAX_LINK, errors, link_code
 
 _ROWS_THAT_SURPRISE_IS_WORTH = 50
+# What a smaller network may give up: fractions of the best loss, and of its gain over a constant.
+_FRACTION_OF_LOSS, _FRACTION_OF_GAIN = 0.1, 0.01
 
 
 class TableJob(Job):
@@ -36,38 +40,76 @@ class TableJob(Job):
         self.exhaustive = problem.exhaustive
         self.link = NO_LINK
         self.resolution = 1e-7
+        self.evenness = 1.0
+        """What a row tells, against a row of even classes: 0.08 if one of two classes has 2%."""
+        self._rarest_part = 1.0
         self._problem = problem
         self._offset, self._scale = np.zeros(self.outputs), np.ones(self.outputs)
         if self.classifies:
             self.link = link_code(self.outputs)
             # The loss is a mean over the outputs, so each mistake counts for less among many.
             self.resolution = 1e-3 / max(self.outputs, 2)
+            if validation.any():
+                self._allow_for_rare_classes(class_counts(problem.targets[~validation]))
         else:
             spread = problem.targets.std(axis=0)
             self._scale = np.where(np.ptp(problem.targets, axis=0) > 0, spread, 1.0)
             # An offset would turn the zero output bias of a given network into a rounding error.
             self._offset = problem.targets.mean(axis=0) * (start is None)
-        if start is None:
-            self._rows, self._encoding = problem.x, Encoding.learn(problem.columns, problem.x)
-        else:
-            self._rows, self._encoding = problem.x_for(start), start.encoding
+        self._validation = validation
+        self._rows = problem.x if start is None else problem.x_for(start)
+        if start is not None:
             self.start = self._as_scores(start)
-        features = self._encoding(self._rows)
-        targets = (problem.targets - self._offset) / self._scale
+        self._encode(learn_encoding(problem, validation) if start is None else start.encoding)
+
+    @property
+    def logged(self) -> list[int]:
+        """The indices of the columns whose log the networks take."""
+        return [at for at, column in enumerate(self._encoding.columns) if column.logged]
+
+    def take_logs(self, logged: Collection[int]) -> None:
+        """Log these columns and no others, as the networks of a resumed run expect."""
+        if self.start is None:
+            self._encode(Encoding.learn(self._problem.columns, self._rows, logged))
+
+    def _encode(self, encoding: Encoding) -> None:
+        self._encoding, features = encoding, encoding(self._rows)
+        targets = (self._problem.targets - self._offset) / self._scale
         self.inputs = features.shape[1]
         self.x, self.y, self.validation_x, self.validation_y = (
             np.ascontiguousarray(values.T[:, rows]).T
-            for rows in (~validation, validation)
+            for rows in (~self._validation, self._validation)
             for values in (features, targets)
         )
         self._last: tuple[Network, Assessment] | None = None
+
+    def _allow_for_rare_classes(self, counts: Floats) -> None:
+        """All that can be gained on a class is its variance, so tolerances shrink with that."""
+        if len(counts) < 2:
+            return
+        frequencies = counts / counts.sum()
+        variances = frequencies * (1 - frequencies)
+        even = (len(counts) - 1) / len(counts) ** 2
+        rarest = max(variances.min(), FEWEST_ROWS_TO_LEARN / counts.sum())
+        self.evenness = float(variances.mean() / even)
+        self._rarest_part = min(float(rarest / variances.mean()), 1.0)
+        self.resolution *= self.evenness * self._rarest_part
+
+    def margin(self, best: float, constant: float) -> float:
+        """How much more loss than the `best` is as good, given the loss of a `constant`."""
+        gain = max(constant - best, 0.0)
+        return self._rarest_part * min(_FRACTION_OF_LOSS * best, _FRACTION_OF_GAIN * gain)
 
     @property
     def validates(self) -> bool:
         return len(self.validation_x) > 0
 
     def loss(self, networks: Sequence[Network]) -> Floats:
-        return np.array([_mean_square(self._errors(each, self.x, self.y)) for each in networks])
+        losses = np.empty(len(networks))
+        for index, network in enumerate(networks):
+            check_time()
+            losses[index] = _mean_square(self._errors(network, self.x, self.y))
+        return losses
 
     def assess(self, network: Network) -> Assessment:
         if self._last is not None and self._last[0] is network:

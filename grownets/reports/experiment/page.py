@@ -86,11 +86,26 @@ class Section:
             "± sd": [self.score(row.spread("score")) for row in self.rows],
             "error": [number(e := row.mean("error"), error_format(e)) for row in self.rows],
         }
+        for heading, name in {"balanced accuracy": "balanced_accuracy", "AUC": "auc"}.items():
+            columns[heading] = [self.score(row.mean_where_measured(name)) for row in self.rows]
         specs = {"parameters": ",.0f", "operations": ",.0f", "fidelity": None, "seconds": ".2f"}
         for name, spec in specs.items():
             medians = (row.median(name) for row in self.rows)
             columns[name] = [number(each, spec) if spec else self.score(each) for each in medians]
         return {name: cells for name, cells in columns.items() if any(cells)} or columns
+
+    @property
+    def basis(self) -> str:
+        """The name of the measure that the recommendation rests on."""
+        if self.subject.scoring in ("task", "all rows"):
+            return "score"
+        by_probabilities = any(math.isfinite(row.mean("evidence")) for row in self.contenders)
+        return "validation Brier skill score" if by_probabilities else "validation score"
+
+    @property
+    def beats_constant(self) -> bool:
+        """Whether the training rows rule out a constant model."""
+        return any(row.mean("evidence") > 0 for row in self.contenders)
 
     @property
     def bar(self) -> tuple[Row, float]:

@@ -11,7 +11,6 @@ from grownets.models.network import Network
 from grownets.trainers.table_job import TableJob
 
 _ROWS_WORTH_HALF = 100
-_SHARE_OF_LOSS, _SHARE_OF_GAIN = 0.1, 0.01
 
 
 class _Entry(NamedTuple):
@@ -25,7 +24,7 @@ class Shortlist:
 
     A network's loss is estimated twice: on the validation rows, and as the reference's loss there
     plus its distance from the reference on the `probes`. The second has no noise from the targets,
-    so it counts for more the fewer the validation rows are.
+    so it counts for more the fewer the validation rows are, and the more uneven their classes.
     """
 
     def __init__(
@@ -33,7 +32,7 @@ class Shortlist:
     ) -> None:
         self._job, self._probes = job, probes
         self._entries: list[_Entry] = []
-        rows = len(job.validation_x)
+        rows = len(job.validation_x) * job.evenness
         self._trust = rows / (rows + _ROWS_WORTH_HALF)
         x, y = (job.validation_x, job.validation_y) if rows else (job.x, job.y)
         self._reference_loss = float(np.mean((reference(x) - y) ** 2))
@@ -63,7 +62,7 @@ class Shortlist:
         if not front:
             return None
         best = front[-1].loss
-        margin = min(_SHARE_OF_LOSS * best, _SHARE_OF_GAIN * max(self._constant_loss - best, 0.0))
+        margin = self._job.margin(best, self._constant_loss)
         limit = best + margin * (1.0 if budget is None else 0.1) + self._job.resolution
         return next(entry.network for entry in front if entry.loss <= limit)
 
