@@ -17,9 +17,11 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from grownets.deconstruction.fitting import deconstruct
 from grownets.errors import InputError, check_count
 from grownets.models.arrays import Floats
+from grownets.models.cells import as_pandas
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 from grownets.models.target import Label, Target
+from grownets.problems.frames import as_frame
 from grownets.problems.problem import Problem
 from grownets.trainers.contract import Trainer
 from grownets.trainers.registry import DEFAULT_METHOD, as_trainer, with_settings
@@ -73,15 +75,17 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def _rows(self, x: Any, reset: bool) -> Any:
         """A DataFrame as it is, and anything else as floats unless there are text columns."""
+        x = as_pandas(x)
         if isinstance(x, pd.DataFrame):
             validate_data(self, x, reset=reset, skip_check_array=True)
             return x.set_axis(x.columns.to_flat_index(), axis=1)
         x = x.toarray() if issparse(x) else x
-        if _holds_text(x) if reset else self.network_.encoding.is_category.any():
+        if _holds_text(x) if reset else self._has_text:
             return validate_data(self, x, reset=reset, dtype=object, ensure_all_finite=False)
         return validate_data(self, x, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
 
-    def _fit(self, problem: Problem, target: Target | None = None) -> Self:
+    def _fit(self, rows: Any, y: Any, task: str, target: Target | None = None) -> Self:
+        problem = Problem(rows, y, task)
         if self.terms is not None:
             check_count("terms", self.terms)
         seed = self.random_state
@@ -94,30 +98,36 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if self.terms is not None:
             self._formula = deconstruct(network, terms=self.terms, seed=self._seed)
         self.network_ = network
+        # These include a date column, which is no input of the network.
+        self._columns = list(as_frame(rows[:1], "x").columns)
+        dtypes = rows.dtypes if isinstance(rows, pd.DataFrame) else [rows.dtype]
+        self._has_text = any(dtype.kind not in "biuf" for dtype in dtypes)
         self._predictor = self._formula or network
         return self
 
-    def _outputs(self, x: Any) -> Floats:
+    def _matrix(self, x: Any) -> Floats:
         check_is_fitted(self)
         rows = self._rows(x, reset=False)
         if isinstance(rows, pd.DataFrame) or rows.dtype == object:
-            rows = pd.DataFrame(rows).set_axis(self.network_.columns, axis=1)
-        return self._predictor(rows)
+            rows = pd.DataFrame(rows).set_axis(self._columns, axis=1)
+        return self._predictor.matrix(rows)
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """Trains `network_` with `trainer`. With `terms`, it predicts with `formula_` instead."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        rows = _training_rows(self, X, y)
+        rows, y = _training_rows(self, X, y), as_pandas(y)
         values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         check_consistent_length(rows, values)
         targets = y if isinstance(y, pd.DataFrame | pd.Series) else values
         self._is_flat = values.ndim == 1
-        return self._fit(Problem(rows, targets, "regression"))
+        return self._fit(rows, targets, "regression")
 
     def predict(self, X: Any) -> Floats:
-        outputs = self._outputs(X)
+        x = self._matrix(X)
+        self._predictor.warn_outside(x)
+        outputs = self._predictor(x)
         return outputs[:, 0] if self._is_flat else outputs
 
     def __sklearn_tags__(self) -> Any:
@@ -130,7 +140,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """Trains `network_` with `trainer`. With `terms`, it predicts with `formula_` instead."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        rows = _training_rows(self, X, y)
+        rows, y = _training_rows(self, X, y), as_pandas(y)
         labels = check_array(
             column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y"
         )
@@ -142,12 +152,14 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             raise InputError(f"y has only one class, {classes[0]}")
         name = y.name if isinstance(y, pd.Series) and y.name is not None else "y"
         shown = (each if isinstance(each, Label) else str(each) for each in classes.tolist())
-        self._fit(Problem(rows, codes, "classification"), Target((str(name),), tuple(shown)))
+        self._fit(rows, codes, "classification", Target((str(name),), tuple(shown)))
         self.classes_ = classes
         return self
 
     def predict_proba(self, X: Any) -> Floats:
-        shares = self._outputs(X)
+        x = self._matrix(X)
+        self._predictor.warn_outside(x)
+        shares = self._predictor(x)
         return np.column_stack([1 - shares, shares]) if shares.shape[1] == 1 else shares
 
     def predict(self, X: Any) -> NDArray[Any]:

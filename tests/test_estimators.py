@@ -1,6 +1,7 @@
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
@@ -93,3 +94,20 @@ def test_labels_come_back_exactly_as_given():
     classifier = gn.Classifier(QUICK, random_state=0).fit(X, labels)
     assert classifier.network_.classes == (" male", "Male", "male")
     assert classifier.score(X, labels) > 0.9
+
+
+def test_they_warn_outside_the_domain():
+    for estimator, y in (gn.Regressor(QUICK), Y), (gn.Classifier(QUICK), Y > 0):
+        estimator.fit(X, y)
+        with pytest.warns(gn.OutsideDomainWarning, match="1 of 2 rows"):
+            estimator.predict([[0, 0], [9, 0]])
+
+
+def test_a_polars_frame_with_text_and_dates():
+    kind = np.where(X[:, 1] > 0, "high", "low")
+    days = np.arange(80).astype("datetime64[D]")
+    frame, y = pl.DataFrame({"day": days, "kind": kind, "size": X[:, 0]}), X[:, 0] + (X[:, 1] > 0)
+    regressor = gn.Regressor(QUICK, random_state=0).fit(frame, pl.Series("y", y))
+    assert regressor.network_.columns == ("kind", "size")
+    assert regressor.score(frame, y) > 0.99
+    assert (regressor.network_.predict(frame.lazy()) == regressor.predict(frame)).all()

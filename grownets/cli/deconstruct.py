@@ -7,13 +7,14 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from grownets.cli import options as opt
 from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
+from grownets.cli.table_options import with_reading_options
 from grownets.cli.terminal import announce_compiling, note
 from grownets.errors import InputError, check_count, check_number
 from grownets.interrupts import InterruptedWarning, exit_status, time_limit
@@ -21,6 +22,7 @@ from grownets.interrupts import InterruptedWarning, exit_status, time_limit
 _SECONDS_BETWEEN_NOTES = 2.0
 
 
+@with_reading_options
 def deconstruct(
     model: opt.ModelPath,
     box: opt.BoxText = None,
@@ -50,8 +52,8 @@ def deconstruct(
     parameters: opt.Parameters = None,
     outputs: Outputs = None,
     seed: opt.Seed = None,
-    encoding: opt.TextEncoding = None,
-    missing: opt.Missing = None,
+    *,
+    reading: dict[str, Any],
     force: opt.Force = False,
 ) -> None:
     """Turn a network into a formula. It exits with 1 if a tolerance is not proven.
@@ -79,7 +81,7 @@ def deconstruct(
         raise InputError("--game is the domain: leave out --box, --data, --taylor and --prove")
     check_output(out, [model, data], force)
     network = load_network(model, output_names(outputs))
-    domain = read_domain(network, box, data, encoding, missing)
+    domain = read_domain(network, box, data, reading)
     played = None if game is None else load_problem(game)
     if played is not None and not isinstance(played, Game):
         raise InputError(f"{game} is not a game: --game takes double-pole or gym:ID")

@@ -1,27 +1,29 @@
 """From --box or --data to a domain."""
 
 from pathlib import Path
+from typing import Any
 
-from grownets.cli.options import gap_spellings
-from grownets.cli.predictions import read_inputs
+from grownets.cli.predictions import open_for, read_inputs
+from grownets.cli.terminal import note
 from grownets.errors import InputError
 from grownets.models.arrays import Floats
 from grownets.models.box import Box
 from grownets.models.model import Model
-from grownets.problems.sheets.sheet import open_sheet
 
 
 def read_domain(
     model: Model,
     box: str | None,
     data: Path | None,
-    encoding: str | None = None,
-    missing: list[str] | None = None,
+    reading: dict[str, Any],
 ) -> Box | Floats | None:
     if box is not None and data is not None:
         raise InputError("give --box or --data, not both")
     if data is not None:
-        return read_inputs(model, open_sheet(data, model.columns, encoding, gap_spellings(missing)))
+        sheet = open_for(model, data, reading, predicting=False)
+        for message in sheet.notes:
+            note(message)
+        return read_inputs(model, sheet)
     if box is None:
         return None
     try:

@@ -2,18 +2,20 @@
 
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from grownets.cli import options as opt
 from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
+from grownets.cli.table_options import with_reading_options
 from grownets.cli.terminal import announce_compiling, note
 from grownets.interrupts import InterruptedWarning, exit_status, time_limit
 from grownets.phrases import counted
 
 
+@with_reading_options
 def flatten(
     model: opt.ModelPath,
     out: Annotated[Path, typer.Option(help="The model file to write.")],
@@ -22,8 +24,8 @@ def flatten(
     units: Annotated[int | None, typer.Option(help="[default: the fewest that match]")] = None,
     outputs: Outputs = None,
     seed: opt.Seed = None,
-    encoding: opt.TextEncoding = None,
-    missing: opt.Missing = None,
+    *,
+    reading: dict[str, Any],
     force: opt.Force = False,
 ) -> None:
     """Turn a network into one with a single hidden layer. Ctrl-C saves the best so far.
@@ -37,7 +39,7 @@ def flatten(
 
     check_output(out, [model, data], force)
     network = load_network(model, output_names(outputs))
-    domain = read_domain(network, box, data, encoding, missing)
+    domain = read_domain(network, box, data, reading)
     announce_compiling()
     quiet = warnings.catch_warnings(action="ignore", category=InterruptedWarning)
     with quiet, time_limit() as deadline:

@@ -19,17 +19,6 @@ BoxText = Annotated[
 Data = Annotated[Path | None, Option(help="A table whose rows show where the inputs lie.")]
 Force = Annotated[bool, Option("--force", help="Overwrite a file that grownets did not write.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
-TextEncoding = Annotated[
-    str | None, Option("--encoding", help="For text that is not UTF-8, UTF-16 or Windows-1252.")
-]
-Missing = Annotated[
-    list[str] | None,
-    Option(help="The spellings of a gap besides a blank.  [default: NA,N/A,#N/A,NaN,?]"),
-]
-
-
-def gap_spellings(values: list[str] | None) -> list[str] | None:
-    return [gap for value in values for gap in value.split(",")] if values else None
 
 
 def split_names(values: list[str] | None) -> list[str]:

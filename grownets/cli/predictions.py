@@ -1,5 +1,7 @@
 """A model's outputs as a table, and their score against a table's targets."""
 
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,17 +14,38 @@ from grownets.models.cells import level_text, to_matrix
 from grownets.models.encoding import Column
 from grownets.models.model import Model
 from grownets.models.spelling import find_names
-from grownets.models.target import class_indices
-from grownets.phrases import counted
+from grownets.phrases import counted, listing
+from grownets.problems.scores import class_columns
+from grownets.problems.sheets.grid import Reading
 from grownets.problems.sheets.reader import Reader
-from grownets.problems.sheets.sheet import Sheet
+from grownets.problems.sheets.sheet import Sheet, open_sheet
+
+
+def open_for(model: Model, path: Path, reading: dict[str, Any], predicting: bool) -> Sheet:
+    """A table with the model's inputs under their names."""
+    sheet = open_sheet(path, model.columns, Reading(**reading), predicting)
+    sheet.check_places(model.columns, model.target.names)
+    if not model.takes_in_order(sheet.columns):
+        return sheet
+    note = f"the model's inputs have no names, so it takes {listing(sheet.columns)} in that order"
+    columns = dict(zip(model.columns, sheet.columns.values(), strict=True))
+    return replace(sheet, columns=columns, notes=(*sheet.notes, note))
 
 
 def read_inputs(model: Model, sheet: Sheet) -> Floats:
     return model.matrix(Reader(sheet).frame(model.encoding.columns))
 
 
-def prediction_table(model: Model, x: Floats, outputs: Floats, probabilities: bool) -> Any:
+def prediction_table(
+    model: Model, sheet: Sheet, x: Floats, outputs: Floats, probabilities: bool
+) -> Any:
+    """One row for each row of the sheet. It is blank for a total or a row that is commented out."""
+    lines = np.asarray(sheet.lines)
+    every_line = np.sort(np.concatenate([lines, sheet.empty_lines, sheet.other_lines]))
+    if all(each.levels is not None or each.fill is not None for each in model.encoding.columns):
+        empty = np.full((len(sheet.empty_lines), model.inputs), np.nan)
+        lines = np.append(lines, sheet.empty_lines)
+        x, outputs = np.vstack([x, empty]), np.vstack([outputs, model(empty)])
     single = len(model.target.names) == 1
     names = ["prediction"] if single else model.target.names
     frame = pd.DataFrame(model.target.decode(outputs), columns=names)
@@ -32,7 +55,10 @@ def prediction_table(model: Model, x: Floats, outputs: Floats, probabilities: bo
     outside = model.outside(x)
     if outside.any():
         frame.insert(frame.shape[1], "outside", outside, allow_duplicates=True)
-    return frame
+    if len(every_line) > len(lines):
+        # As objects, whole numbers stay whole beside the blanks.
+        frame = frame.astype(object)
+    return frame.set_axis(lines).reindex(every_line)
 
 
 def score_line(model: Model, sheet: Sheet, outputs: Floats) -> str | None:
@@ -51,8 +77,8 @@ def score_line(model: Model, sheet: Sheet, outputs: Floats) -> str | None:
     targets, outputs = targets[known], outputs[known]
     if levels is not None:
         # A last column stands for labels that the model does not have, which it always misses.
-        one_hot = np.eye(len(levels) + 1)
-        targets, outputs = one_hot[targets[:, 0].astype(int)], one_hot[class_indices(outputs)]
+        targets = np.eye(len(levels) + 1)[targets[:, 0].astype(int)]
+        outputs = np.pad(class_columns(outputs), ((0, 0), (0, 1)))
     return (
         f"{describe_score(targets, outputs, levels is not None)} on {counted(known.sum(), 'row')}"
     )

@@ -33,7 +33,7 @@ class Experiment:
             (config, text), folder = read_config(path), path.parent
         else:
             config = Config(problems=[ProblemConfig.model_construct(source=source)])
-        reading = {key: value for key, value in table.items() if value}
+        reading = {key: value for key, value in table.items() if value not in (None, [], "")}
         if "test" in reading:
             if len(config.problems) > 1:
                 raise InputError(f"{path} has several problems: give each its own test key")

@@ -1,4 +1,4 @@
-"""The options that say how to read a table, for every command that takes a SOURCE."""
+"""The options that say how to read a table, for every command that reads one."""
 
 import functools
 import inspect
@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from grownets.cli.options import Missing, TextEncoding, gap_spellings
+Command = Callable[..., None]
 
 Target = Annotated[list[str] | None, Option(help="The column to predict; repeat for several.")]
 Task = Annotated[str | None, Option(help="regression or classification.")]
@@ -15,44 +15,70 @@ Ignore = Annotated[list[str] | None, Option(help="Columns to leave out, separate
 Categorical = Annotated[list[str] | None, Option(help="Number columns that are categories.")]
 Group = Annotated[str | None, Option(help="A column whose equal values stay in one fold.")]
 Keep = Annotated[list[str] | None, Option(help="Columns to use though they look like identifiers.")]
+Time = Annotated[str | None, Option(help="The column that orders the rows; it is no input.")]
+Split = Annotated[str | None, Option(help="ordered (in contiguous blocks) or shuffled.")]
+Sep = Annotated[str | None, Option(help="The separator: one character, tab or space.")]
+DecimalMark = Annotated[str | None, Option(help="The decimal mark: a point or a comma.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
+]
+SkipRows = Annotated[int | None, Option(help="The number of lines above the table.")]
+SheetName = Annotated[str | None, Option(help="The name of a workbook's sheet.")]
+TextEncoding = Annotated[
+    str | None, Option("--encoding", help="For text that is not UTF-8, UTF-16 or Windows-1252.")
+]
+Missing = Annotated[
+    list[str] | None,
+    Option(help="The spellings of a gap besides a blank.  [default: NA,N/A,#N/A,NaN,?]"),
+]
+
+_COLUMN_OPTIONS = {
+    "target": Target,
+    "task": Task,
+    "ignore": Ignore,
+    "categorical": Categorical,
+    "keep": Keep,
+    "group": Group,
+    "time": Time,
+    "split": Split,
+}
+_READING_OPTIONS = {
+    "sep": Sep,
+    "decimal": DecimalMark,
+    "header": Header,
+    "skip_rows": SkipRows,
+    "sheet": SheetName,
+    "encoding": TextEncoding,
+    "missing": Missing,
+}
 
 
-def _table(
-    *,
-    target: Target = None,
-    task: Task = None,
-    ignore: Ignore = None,
-    categorical: Categorical = None,
-    keep: Keep = None,
-    group: Group = None,
-    encoding: TextEncoding = None,
-    missing: Missing = None,
-) -> dict[str, Any]:
-    return {
-        "target": target,
-        "task": task,
-        "ignore": ignore,
-        "categorical": categorical,
-        "keep": keep,
-        "group": group,
-        "encoding": encoding,
-        "missing": gap_spellings(missing),
-    }
+def with_table_options(command: Command) -> Command:
+    """Show typer all these options in place of the command's keyword `table`, which gets them."""
+    return _gathered(command, "table", _COLUMN_OPTIONS | _READING_OPTIONS)
 
 
-def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show typer these options in place of the command's keyword `table`, which gets them all."""
-    options, signature = inspect.signature(_table).parameters, inspect.signature(command)
+def with_reading_options(command: Command) -> Command:
+    """Show typer the options on a file's form in place of the command's keyword `reading`."""
+    return _gathered(command, "reading", _READING_OPTIONS)
 
+
+def _gathered(command: Command, keyword: str, options: dict[str, Any]) -> Command:
     @functools.wraps(command)
     def gathering(**given: Any) -> None:
-        table = _table(**{name: given.pop(name) for name in options})
-        command(**given, table=table)
+        values = {name: given.pop(name) for name in options}
+        spellings = [gap for value in values["missing"] or () for gap in value.split(",")]
+        command(**given, **{keyword: values | {"missing": spellings or None}})
 
+    signature = inspect.signature(command)
+    added = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in options.items()
+    ]
     shown = [
         each
         for name, own in signature.parameters.items()
-        for each in (options.values() if name == "table" else [own])
+        for each in (added if name == keyword else [own])
     ]
     gathering.__annotations__ = {each.name: each.annotation for each in shown}
     gathering.__dict__["__signature__"] = signature.replace(parameters=shown)

@@ -1,5 +1,6 @@
 """An experiment written as a TOML file."""
 
+import dataclasses
 import itertools
 import math
 import tomllib
@@ -17,6 +18,7 @@ from grownets.files import read_bytes
 from grownets.models.model_file import first_problem
 from grownets.problems.catalogue import open_problem
 from grownets.problems.problem import Problem
+from grownets.problems.sheets.grid import Reading
 from grownets.problems.tables import read_like
 from grownets.trainers.contract import Trainer
 from grownets.trainers.registry import as_trainer, method_names, with_settings
@@ -65,6 +67,13 @@ class ProblemConfig(_Section):
     categorical: list[str] = []
     keep: list[str] = []
     group: str | None = None
+    time: str | None = None
+    split: str | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    skip_rows: int | None = None
+    sheet: str | int | None = None
     encoding: str | None = None
     missing: list[str] | None = None
 
@@ -77,9 +86,8 @@ class ProblemConfig(_Section):
         if self.test is not None:
             if problem.task == "game":
                 raise InputError(f"{problem.name} is scored by playing, so it takes no test file")
-            problem = read_like(
-                folder / self.test, problem, encoding=self.encoding, missing=reading["missing"]
-            )
+            form = {each.name: reading[each.name] for each in dataclasses.fields(Reading)}
+            problem = read_like(folder / self.test, problem, **form)
         problem.name = self.name or problem.name
         return problem
 

@@ -1,35 +1,94 @@
 """From a table's cells to numbers."""
 
 from collections.abc import Collection, Sequence
+from decimal import Decimal
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
 
 from grownets.errors import InputError
-from grownets.models.arrays import Floats
+from grownets.models.arrays import Floats, Ints
 from grownets.models.encoding import Column
-from grownets.models.spelling import find_levels, find_names
+from grownets.models.number_text import MAYBE_THOUSANDS, read_number, read_numbers
+from grownets.models.spelling import GAPS, NUMBER_GAPS, find_levels, find_names
 from grownets.phrases import listing
 
 UNSEEN = -1.0
 """The index of a level that a column does not list."""
 
 
+def as_pandas(table: Any) -> Any:
+    """A frame or series of polars, PyArrow and the like in pandas; anything else as it is."""
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return table
+    other = nw.from_native(table, pass_through=True, allow_series=True)
+    if isinstance(other, nw.LazyFrame):
+        other = other.collect()
+    if isinstance(other, nw.DataFrame):
+        return pd.DataFrame({each.name: _as_series(each) for each in other.iter_columns()})
+    return _as_series(other) if isinstance(other, nw.Series) else table
+
+
+def _as_series(cells: Any) -> Any:
+    # to_pandas would need PyArrow.
+    values = cells.to_numpy() if cells.dtype.is_float() else cells.to_list()
+    kind = "category" if cells.dtype in (nw.Categorical, nw.Enum) else None
+    return pd.Series(values, name=cells.name or None, dtype=kind)
+
+
 def level_text(cell: object) -> str:
     """A cell as the name of a level: 3, 3.0 and " 3" are all "3"."""
+    if isinstance(cell, Decimal):
+        cell = float(cell)
     if isinstance(cell, float | np.floating) and float(cell).is_integer():
         return str(int(cell))
+    if isinstance(cell, np.floating):
+        # str() would follow NumPy's print options.
+        return repr(float(np.format_float_scientific(cell, unique=True)))
     return str(cell).strip()
+
+
+def cell_text(cell: object) -> str:
+    """A value as text. One more zero keeps the number 3.125 from being taken for thousands."""
+    text = level_text(cell)
+    return text + "0" if not isinstance(cell, str) and MAYBE_THOUSANDS.fullmatch(text) else text
+
+
+def distinct_cells(cells: Any) -> tuple[Ints, list[Any]]:
+    """Each cell's index among the distinct ones of a Series, with -1 if missing, and those."""
+    try:
+        codes, distinct = pd.factorize(cells)
+    except TypeError as error:
+        raise InputError(f"column {cells.name!r} must hold single values: {error}") from error
+    # An Index would hand out float32's 0.1 as 0.10000000149.
+    values = np.asarray(distinct)
+    return codes, list(values if values.dtype.kind == "f" else distinct)
 
 
 def sorted_levels(cells: Any) -> tuple[str, ...]:
     """The distinct levels of a Series: by value if all are numbers, else alphabetical."""
-    levels = sorted({level_text(cell) for cell in cells.dropna().unique()})
+    levels = sorted(set(map(level_text, distinct_cells(cells)[1])))
     try:
         return tuple(sorted(levels, key=float))
     except ValueError:
         return tuple(levels)
+
+
+def with_names(values: Any, columns: Sequence[Column]) -> Any:
+    """An array as a DataFrame. A number stands for itself, or among words for a level's index."""
+    frame = pd.DataFrame(values, columns=[column.name for column in columns]).infer_objects()
+    for column in columns:
+        cells, levels = frame[column.name], column.levels
+        if levels and cells.dtype.kind in "iuf" and not any(map(_is_number, levels)):
+            indexed = cells.map(dict(enumerate(levels))).astype(object)
+            frame[column.name] = indexed.where(indexed.notna(), cells)
+    return frame
+
+
+def _is_number(level: str) -> bool:
+    return read_number(level).is_number
 
 
 def match_columns(columns: Sequence[Column], names: Collection[str]) -> list[str]:
@@ -56,20 +115,47 @@ def to_matrix(table: Any, columns: Sequence[Column]) -> Floats:
 
 
 def to_numbers(cells: Any) -> Floats:
-    """A Series as floats, with NaN for gaps. A cell that is no finite number is named."""
+    """A Series as floats, with NaN where missing. A cell that is no finite number is named."""
+
+    def fault(row: int, problem: str) -> InputError:
+        place = f"{cells.index.name or 'row'} {cells.index[row]}, column {cells.name!r}"
+        return InputError(f"{place}: {str(cells.iloc[row])!r} {problem}")
+
     if cells.dtype.kind in "Mm":
         raise InputError(f"column {cells.name!r} holds dates or times: turn them into numbers")
-    numbers: Floats = pd.to_numeric(cells, errors="coerce").to_numpy(np.float64, na_value=np.nan)
-    for row in np.flatnonzero(~np.isfinite(numbers) & cells.notna().to_numpy()):
-        place = f"{cells.index.name or 'row'} {cells.index[row]}, column {cells.name!r}"
-        raise InputError(f"{place}: {str(cells.iloc[row])!r} is not a finite number")
-    return numbers
+    cells = cells.infer_objects()
+    if cells.dtype.kind in "biuf":
+        numbers: Floats = cells.to_numpy(np.float64, na_value=np.nan)
+        for row in np.flatnonzero(np.isinf(numbers))[:1]:
+            raise fault(row, "is not a finite number")
+        return numbers
+    codes, distinct = distinct_cells(cells)
+    texts = [cell_text(int(cell) if isinstance(cell, bool) else cell) for cell in distinct]
+    known = [code for code, text in enumerate(texts) if text not in NUMBER_GAPS]
+    values = np.full(len(texts) + 1, np.nan)
+    values[known] = read_numbers(
+        [texts[code] for code in known],
+        lambda at, problem: fault((codes == known[at]).argmax(), problem),
+    )
+    return values[codes]
 
 
 def _indices(cells: Any, levels: Sequence[str]) -> Floats:
     position: dict[str | None, float] = {level: index for index, level in enumerate(levels)}
-    codes, distinct = pd.factorize(cells)
-    found = find_levels(list(map(level_text, distinct)), levels)
-    # factorize marks a gap as -1, which picks the NaN at the end.
-    indices: Floats = np.array([*(position.get(level, UNSEEN) for level in found), np.nan])[codes]
-    return indices
+    codes, distinct = distinct_cells(cells)
+    labels = [_label(cell, position) for cell in distinct]
+    found = [
+        position.get(level, np.nan if label in GAPS else UNSEEN)
+        for label, level in zip(labels, find_levels(labels, levels), strict=True)
+    ]
+    # The code -1 picks the NaN at the end.
+    return np.array([*found, np.nan])[codes]
+
+
+def _label(cell: object, levels: Collection[str | None]) -> str:
+    """A float32 that was widened, as in an array of mixed columns, still names its level."""
+    text = level_text(cell)
+    if text not in levels and isinstance(cell, float) and abs(cell) < 2**24:
+        narrow = np.float32(cell)
+        return level_text(narrow) if float(narrow) == cell else text
+    return text

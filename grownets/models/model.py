@@ -3,6 +3,7 @@
 import json
 import warnings
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, ClassVar
@@ -18,6 +19,7 @@ from grownets.models.arrays import STORED, Bools, Floats, as_floats
 from grownets.models.domain import Domain
 from grownets.models.encoding import GAP, Column, Encoding
 from grownets.models.program import Program
+from grownets.models.spelling import find_names
 from grownets.models.target import Label, Target
 from grownets.phrases import counted, listing, size
 from grownets.threads import map_threads
@@ -109,22 +111,47 @@ class Model(ABC):
         return np.ascontiguousarray(np.concatenate(map_threads(self._evaluate, chunks)))
 
     def predict(self, table: Any) -> NDArray[Any]:
-        """Values or class labels for a DataFrame (by column name) or an array."""
+        """Values or class labels for a data frame (by column name) or an array (in order).
+
+        A category is given by its value. In an array, one whose levels are all words may also be
+        given by its level's index.
+        """
+        if not _is_frame(table) and self.encoding.is_category.any():
+            from grownets.models.cells import with_names
+
+            values = table if isinstance(table, np.ndarray) else np.asarray(table, dtype=object)
+            self._check_shape(values)
+            table = with_names(values, self.encoding.columns)
         x = self.matrix(table)
-        if message := self.outside_message(x):
-            warnings.warn(message, OutsideDomainWarning, stacklevel=2)
+        self.warn_outside(x)
         return self.target.decode(self(x))
 
-    def matrix(self, table: Any) -> Floats:
-        """A DataFrame or an array as the (rows, inputs) floats that the model takes."""
-        if hasattr(table, "columns"):
-            from grownets.models.cells import to_matrix
+    def warn_outside(self, x: Floats) -> None:
+        """Warn the caller's caller if any row of `x` lies outside the domain."""
+        if message := self.outside_message(x):
+            warnings.warn(message, OutsideDomainWarning, stacklevel=3)
 
-            return to_matrix(table, self.encoding.columns)
+    def takes_in_order(self, names: Collection[str]) -> bool:
+        """Whether its inputs are x1, x2, ..., and a table has just as many under other names."""
+        unnamed = self.columns == Encoding.plain(len(names)).names
+        return unnamed and not any(find_names([*self.columns, *self.target.names], names))
+
+    def matrix(self, table: Any) -> Floats:
+        """A data frame or an array as the (rows, inputs) floats that the model takes."""
+        if _is_frame(table):
+            from grownets.models.cells import as_pandas, to_matrix
+
+            frame = as_pandas(table)
+            if self.takes_in_order(list(map(str, frame.columns))):
+                frame = frame.set_axis(self.columns, axis=1)
+            return to_matrix(frame, self.encoding.columns)
         x = as_floats(table, "x")
+        self._check_shape(x)
+        return x
+
+    def _check_shape(self, x: NDArray[Any]) -> None:
         if x.ndim != 2 or x.shape[1] != self.inputs:
             raise InputError(f"expected x of shape (rows, {self.inputs}), not {x.shape}")
-        return x
 
     def outside(self, x: Any) -> Bools:
         """True for each row that lies beyond the box or has a level that training did not see."""
@@ -181,6 +208,11 @@ class Model(ABC):
 @cache
 def adapter(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
+
+
+def _is_frame(table: Any) -> bool:
+    # Asking a lazy frame itself for its columns would run its query.
+    return hasattr(type(table), "columns") and not isinstance(table, np.ndarray)
 
 
 def _check_usable(column: Column, values: Floats) -> None:

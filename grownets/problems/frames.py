@@ -1,5 +1,6 @@
 """From arrays and DataFrames to the numbers and columns of a problem."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -8,10 +9,19 @@ import pandas as pd
 
 from grownets.errors import InputError, check_choice, unknown
 from grownets.models.arrays import Floats
-from grownets.models.cells import level_text, sorted_levels, to_matrix, to_numbers
+from grownets.models.cells import as_pandas, level_text, sorted_levels, to_matrix, to_numbers
 from grownets.models.encoding import Column
 from grownets.models.target import Target
 from grownets.phrases import listing
+from grownets.problems.sheets.kinds import (
+    check_na_is_missing,
+    read_column,
+    read_inputs,
+    reason_to_drop,
+)
+from grownets.problems.sheets.reader import Reader
+from grownets.problems.sheets.sheet import Sheet
+from grownets.problems.sheets.times import find_order, time_note
 
 TASKS = ("regression", "classification")
 
@@ -34,23 +44,37 @@ class Rows(NamedTuple):
     targets: Floats
     notes: tuple[str, ...] = ()
     time: Floats | None = None
-    """The date column's values, as numbers that sort in time order."""
+    """The date column's values, as numbers that sort in time order, or NaN."""
 
 
-def read_rows(x: Any, y: Any, task: str | None, categorical: Iterable[str]) -> Rows:
-    inputs, outputs = _as_frame(x, "x"), _as_frame(y, "y")
+def read_rows(
+    x: Any, y: Any, task: str | None, categorical: Iterable[str], find_time: bool = True
+) -> Rows:
+    """Cells that are not plain numbers or pandas categories are read as a file's would be."""
+    x = as_pandas(x)
+    inputs, outputs = as_frame(x, "x"), as_frame(as_pandas(y), "y")
     if len(inputs) != len(outputs):
         raise InputError(f"x has {len(inputs)} rows but y has {len(outputs)}")
-    columns = _describe_columns(inputs, categorical)
+    categories = [categorical] if isinstance(categorical, str) else list(categorical)
+    for name in categories:
+        if name not in inputs.columns:
+            raise unknown("input column", name, inputs.columns)
+    inputs, time, notes = _read_text_inputs(inputs, categories, find_time, x)
+    outputs = _read_text_targets(outputs, task)
+    columns = tuple(
+        Column(name, sorted_levels(cells) if name in categories or not _is_numeric(cells) else None)
+        for name, cells in inputs.items()
+    )
     _check_size(columns, len(inputs))
     values = to_matrix(inputs, columns)
     target, targets = _encode_targets(outputs, task)
     _check_magnitudes([column.name for column in columns], values)
     _check_magnitudes(target.output_names, targets)
-    return Rows(columns, values, target, targets)
+    return Rows(columns, values, target, targets, tuple(notes), time)
 
 
-def _as_frame(values: Any, stem: str) -> Any:
+def as_frame(values: Any, stem: str) -> Any:
+    """A DataFrame with text for names. An array's columns are numbered after the `stem`."""
     if isinstance(values, pd.Series) and values.name is not None:
         values = values.to_frame()
     if isinstance(values, pd.DataFrame):
@@ -69,18 +93,58 @@ def _as_frame(values: Any, stem: str) -> Any:
 
 
 def _is_numeric(cells: Any) -> bool:
-    return bool(pd.api.types.is_numeric_dtype(cells.infer_objects()) or cells.dtype.kind in "Mm")
+    return bool(cells.infer_objects().dtype.kind in "biuf")
 
 
-def _describe_columns(inputs: Any, categorical: Iterable[str]) -> tuple[Column, ...]:
-    categories = [categorical] if isinstance(categorical, str) else list(categorical)
-    for name in categories:
-        if name not in inputs.columns:
-            raise unknown("input column", name, inputs.columns)
-    return tuple(
-        Column(name, sorted_levels(cells) if name in categories or not _is_numeric(cells) else None)
-        for name, cells in inputs.items()
+def _needs_reading(cells: Any) -> bool:
+    return not (_is_numeric(cells) or isinstance(cells.dtype, pd.CategoricalDtype))
+
+
+def _read_text_inputs(
+    inputs: Any, categories: list[str], find_time: bool, given: Any
+) -> tuple[Any, Floats | None, list[str]]:
+    """The inputs as numbers and labels, each row's time if a column has it, and notes."""
+    reader = Reader(
+        Sheet.of_frame("x", inputs.loc[:, [_needs_reading(c) for _, c in inputs.items()]])
     )
+    read, unused = read_inputs(reader, reader.sheet.columns, categories)
+    time, notes = find_order(reader, unused, find_time)
+    if time is None and find_time and isinstance(inputs.index, pd.DatetimeIndex | pd.PeriodIndex):
+        time = inputs.index.to_series().rank().to_numpy()
+        notes.append(time_note(["the index"]))
+    reasons = defaultdict(list)
+    # An array's columns are known by their places, so they all stay.
+    for name, cells in read.items() if isinstance(given, pd.DataFrame) else ():
+        if cells.dtype == object and name not in categories and cells.nunique() > 1:
+            reasons[reason_to_drop(name, cells)].append(name)
+    for reason, names in reasons.items():
+        if reason is not None:
+            notes.append(f"not used: {listing(names)} ({reason})")
+            unused += names
+    if read or unused:
+        inputs = inputs.copy(deep=False)
+        for name, cells in read.items():
+            inputs[name] = cells.array
+        inputs = inputs.drop(columns=unused)
+    if inputs.empty:
+        raise InputError("; ".join(["x has no column to use as an input", *notes]))
+    return inputs, time, notes
+
+
+def _read_text_targets(outputs: Any, task: str | None) -> Any:
+    if task == "regression" or outputs.shape[1] > 1 or not _needs_reading(outputs.iloc[:, 0]):
+        return outputs
+    [name] = outputs.columns
+    reader = Reader(Sheet.of_frame("y", outputs))
+    is_text = pd.api.types.infer_dtype(outputs[name]) == "string"
+    check_na_is_missing(reader, name, 'give y the dtype "category" if it is a class')
+    if is_text and task == "classification" and reader.plain_numbers(name) is None:
+        return reader.labels(name).to_frame(name)
+    read = read_column(reader, name).to_frame(name)
+    if is_text and _is_numeric(read[name]) and read[name].notna().all():
+        # Classes such as "01" are predicted as they were given.
+        return outputs if (task or _infer_task(read)) == "classification" else read
+    return read
 
 
 def _check_size(columns: Sequence[Column], rows: int) -> None:
@@ -120,6 +184,8 @@ def _encode_targets(outputs: Any, task: str | None) -> tuple[Target, Floats]:
     cells = outputs.iloc[:, 0]
     if isinstance(cells.dtype, pd.CategoricalDtype):
         cells = cells.astype(object).infer_objects()
+    if cells.dtype == np.float32:
+        cells = pd.Series([float(level_text(cell)) for cell in cells.to_numpy()], name=cells.name)
     if not _is_numeric(cells):
         cells = cells.map(level_text)
     elif cells.dtype.kind == "f" and (to_numbers(cells) % 1 == 0).all():

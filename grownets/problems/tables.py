@@ -1,6 +1,5 @@
 """From a table file to a Problem."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -14,15 +13,21 @@ from grownets.files import PathLike
 from grownets.models.arrays import Bools
 from grownets.models.cells import level_text, to_matrix
 from grownets.models.encoding import Column
-from grownets.phrases import counted, listing
+from grownets.phrases import counted, listing, option
 from grownets.problems.problem import Problem
-from grownets.problems.sheets.kinds import ROW_NUMBER, read_column, reason_to_drop
+from grownets.problems.sheets.grid import Reading
+from grownets.problems.sheets.kinds import (
+    ROW_NUMBER,
+    check_na_is_missing,
+    read_column,
+    read_inputs,
+    reason_to_drop,
+)
 from grownets.problems.sheets.reader import Reader
 from grownets.problems.sheets.sheet import Sheet, open_sheet
+from grownets.problems.sheets.times import find_order, read_times, time_note
 
 Names = str | Iterable[str]
-
-_SHORT_CODE = re.compile(r"[A-Z][A-Z\d]{2}|[A-Za-z][A-Za-z\d]?")
 
 
 def read_table(
@@ -34,62 +39,110 @@ def read_table(
     categorical: Names = (),
     keep: Names = (),
     group: str | None = None,
+    time: str | None = None,
+    split: str | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    sheet: str | int | None = None,
     encoding: str | None = None,
     missing: Names | None = None,
 ) -> Problem:
-    """Read a text table or an xlsx workbook, to predict `target` from the other columns.
+    """Read a table file, to predict `target` from the other columns.
 
-    Identifiers, constants and free text are left out unless `keep` or `categorical` names them.
-    `missing` replaces the usual spellings of a gap.
+    Parameters
+    ----------
+    path : A text table, an xlsx workbook, a Parquet file or a FANN training file, gzipped or not.
+    target : The column to predict, or several.
+    task : "regression" or "classification". By default the target's values decide.
+    ignore : Columns to leave out. Identifiers, constants and free text are left out anyway.
+    categorical : Columns whose cells are labels, whatever they look like.
+    keep : Columns to use although they look like identifiers.
+    group : A column whose equal values are never split between training and scoring.
+    time : The column that orders the rows, and is no input. By default, a date or time column.
+    split : "ordered" holds out contiguous blocks of rows, and "shuffled" random rows.
+    sep : The separator: one character, "tab", or "space" for any run of spaces and tabs.
+    decimal : The decimal mark, "." or ",".
+    header : Whether the first row names the columns. If not, they are x1, x2, ...
+    skip_rows : The number of lines above the table.
+    sheet : A workbook's sheet, by name or by its position from 0.
+    encoding : The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    missing : The spellings of a missing value, in place of the usual ones.
+
+    Returns
+    -------
+    A Problem, whose `notes` say which rows and columns were left out.
+
+    Examples
+    --------
+    >>> problem = read_table("tanks.csv", "loss", sep=";", decimal=",")  # doctest: +SKIP
     """
-    sheet = open_sheet(path, _listed(target), encoding, missing)
+    reading = Reading(sep, decimal, header, skip_rows, sheet, encoding, missing)
+    table = open_sheet(path, _listed(target), reading)
     if not _listed(target):
-        raise InputError(f"name the column to predict with --target: {listing(sheet.columns)}")
-    targets, groups = (list(map(sheet.find, _listed(names))) for names in (target, group))
+        raise InputError(
+            f"name the column to predict with {option('target')}: {listing(table.columns)}"
+        )
+    targets, groups, timers = (
+        list(map(table.find, _listed(names))) for names in (target, group, time)
+    )
     ignored, categories, kept = (
-        set(sheet.find_all(_listed(names))) for names in (ignore, categorical, keep)
+        set(table.find_all(_listed(names))) for names in (ignore, categorical, keep)
     )
     if len(set(targets)) > 1:
         task = task or "regression"
     if categories.intersection(targets):
         task = task or "classification"
-    y, has_target = _read_targets(sheet, targets, task, categories)
-    notes = list(sheet.notes)
+    y, has_target = _read_targets(table, targets, task, categories)
+    notes = list(table.notes)
     if not has_target.all():
         notes.append(f"left out {counted((~has_target).sum(), 'row')} without a target")
-    reader, others = Reader(sheet, has_target), {*targets, *ignored, *groups}
-    x = {
-        name: (Reader.labels if name in categories else read_column)(reader, name)
-        for name in sheet.columns
-        if name not in others
-    }
-    for reason, names in _useless(sheet, x, kept | categories).items():
-        advice = "; --keep uses it" * (reason == ROW_NUMBER)
+    reader, others = Reader(table, has_target), {*targets, *ignored, *groups, *timers}
+    x, dates = read_inputs(
+        reader, [name for name in table.columns if name not in others], categories
+    )
+    times, time_notes = find_order(reader, dates, wanted=not timers and split != "shuffled")
+    if timers and split != "shuffled":
+        times = read_times(reader, timers[0])
+        notes.append(time_note(timers))
+    notes += time_notes
+    # A time column that is kept, such as a year, is an input as well.
+    for name in kept.intersection(timers):
+        x[name] = read_column(reader, name)
+    for reason, names in _useless(table, x, kept | categories).items():
+        advice = "; --keep uses it" if reason == ROW_NUMBER else ""
         notes.append(f"not used: {listing(names)} ({reason}{advice})")
         for name in names:
             del x[name]
     if not x:
         raise InputError("; ".join([f"{path} has no column to use as an input", *notes]))
     return Problem(
-        pd.DataFrame(x, copy=False),
-        y,
+        _as_read(pd.DataFrame(x, copy=False)),
+        _as_read(y),
         task,
-        name=Path(path).stem,
+        name=Path(Path(path).name.removesuffix(".gz")).stem,
         groups=reader.labels(groups[0]) if groups else None,
+        time=times,
+        split=split,
         notes=notes,
     )
 
 
-def read_like(
-    path: PathLike, problem: Problem, *, encoding: str | None = None, missing: Names | None = None
-) -> Problem:
-    """`problem` with the rows of another file added as its test rows."""
+def _as_read(frame: Any) -> Any:
+    """The frame with its labels as categories, which `Problem` does not read a second time."""
+    labels = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
+    return frame.astype(dict.fromkeys(labels, "category")) if labels else frame
+
+
+def read_like(path: PathLike, problem: Problem, **reading: Any) -> Problem:
+    """`problem` with the rows of another file added as its test rows. See `Reading` for options."""
     classes = problem.target.classes
     labels = None if classes is None else tuple(map(level_text, classes))
     outputs = [Column(name, labels) for name in problem.target.names]
-    sheet = open_sheet(
-        path, [each.name for each in (*problem.columns, *outputs)], encoding, missing
-    )
+    inputs = [column.name for column in problem.columns]
+    sheet = open_sheet(path, [*inputs, *problem.target.names], Reading(**reading))
+    sheet.check_places(inputs, problem.target.names)
     y = to_matrix(Reader(sheet).frame(outputs), outputs)
     has_target = np.asarray(~np.isnan(y).any(axis=1))
     if not has_target.any():
@@ -151,16 +204,9 @@ def _rows_with_targets(sheet: Sheet, targets: list[str]) -> Bools:
     for name in targets:
         numbers, gaps = reader.plain_numbers(name), reader.gaps(name)
         rows &= ~(gaps if numbers is None else np.isnan(numbers))
-        spelt_na = reader.cells(name) == "NA"
-        if numbers is None and sheet.missing is None and spelt_na.any():
-            others = reader.distinct(name, gaps)[1]
-            if 2 * sum(bool(_SHORT_CODE.fullmatch(label)) for label in others) > len(others):
-                raise reader.fault(
-                    name,
-                    spelt_na,
-                    f"could be a gap, or a class like {others[0]!r}: give --missing NA if it is a "
-                    'gap, and --missing "" if it is a class',
-                )
+        if numbers is None:
+            advice = 'give --missing NA if it is a gap, and --missing "" if it is a class'
+            check_na_is_missing(reader, name, f"{advice} (missing= in Python)")
     if not rows.any():
         raise InputError(f"{sheet.path} has no row with a target")
     return rows

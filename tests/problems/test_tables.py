@@ -1,4 +1,6 @@
+import bz2
 import csv
+import gzip
 import io
 import zipfile
 from pathlib import Path
@@ -105,6 +107,13 @@ FORMS = {
     "mixed case": lambda: text(
         [*ROWS[:50], *cells(str.upper, [0, 6])[50:80], *cells(str.lower, [0])[80:90], *ROWS[90:]]
     ),
+    "gzip": lambda: gzip.compress(text().encode()),
+    "Parquet": lambda: pd.read_csv(io.StringIO(text())).set_index("island").to_parquet(),
+    "units": lambda: text([ROWS[0], ["", "", "mm", "mm", "mm", "g", "", "a"], *ROWS[1:]]),
+    "rows commented out": lambda: (
+        text(ROWS[:1]) + "#" + text(ROWS[1:9:7]).replace("\n", "\n# ", 1) + text(ROWS[1:])
+    ),
+    "comments": lambda: text(ROWS[:40]) + "# new scale, from here\n#2\n" + text(ROWS[40:]),
     "xlsx": lambda: workbook(ROWS),
     "xlsx with titles": lambda: workbook([["Penguins"], [], *ROWS]),
 } | {
@@ -305,11 +314,10 @@ def test_numbers_can_be_column_names(tmp_path):
         ("a,b,y\n1,2,p\n2,q\n3,4,p\n", "line 3 has 2 cells"),
         ('a,b,y\n1,2,p\n3,4,"q\n5,6,p\n', "line 3 opens a quote"),
         ("a,y\n1,EU\n2,NA\n3,AS\n", "line 3.*could be a gap, or a class"),
-        ("d,y\n2024-01-31,p\n2024-02-01,q\n", "column 'd'.*is a date"),
-        ("d,y\n01.02.2024,p\n3 Feb 2024,q\n", "column 'd'.*is a date"),
+        ("a,y\n1,2024-01-31\n2,2024-02-01\n", "column 'y'.*is a date"),
         ("a,y\n" + "".join(f"{n} kg,p\n" for n in range(30)), "number with a unit"),
         ("a,y\n7,p\n" + "".join(f"USD {n}.5,p\n" for n in range(30)), "line 3.*with a unit"),
-        ("d,y\nJan-24,p\nFeb-24,q\n", "column 'd'.*is a date"),
+        ("d,y\nJan-24,p\nFeb-24,q\n", "no column to use as an input"),
         ("a,y\n" + "".join(f"<1,p\n<1,q\n{n}.5,p\n" for n in range(6)), "'<1' is not a number"),
         ("a,y\n1,5,2,5\n2,5,3,5\n", "line 2 has 4 cells, but line 1 has 2"),
         ("a,y\n1,eu\n2,NA\n3,as\n", "could be a gap, or a class"),
@@ -318,6 +326,18 @@ def test_numbers_can_be_column_names(tmp_path):
         ("a b\n0.5 2 3\n1.5 4 5\n", "line 2 has 3 cells"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(600), "old xls"),
         ("a,yy\n1,p\n2,q\n", "Did you mean 'yy'"),
+        ("a\ty\n3.750\tp\n1.950\tq\n", "could be 3.75 or 3750.*decimal="),
+        ("a,y\n3.750,p\n950,q\n", "could be 3.75 or 3750"),
+        ("a,y\n1,p\n2,#REF!\n3,q\n", "line 3.*a spreadsheet's error"),
+        ("a,y\nu,p\nv,q\nA,Y\nu,q\n", "line 4 repeats the header"),
+        ("Data: a y\n0.5 2.5\n1.5 4.5\n", "skip_rows="),
+        ("3 2 1\n0 1\n1\n1 0\n1\n", "FANN training file without the 3 rows"),
+        ("% Runs\n@RELATION runs\n@data\n1,2\n", "ARFF"),
+        ('[{"a": 1, "y": 2}]', "JSON"),
+        ("1 1:0.5 2:3 4:1\n0 1:2 2:1 3:1\n", "LIBSVM"),
+        (bz2.compress(b"a,y"), "bzip2"),
+        (gzip.compress(b"a,y\n1,2\n", mtime=0)[:-9], "not a sound gzip"),
+        (b"PAR1\0 cut short", "not a sound Parquet"),
         ("a,y\n", "no rows"),
         ("", "empty"),
         (b"\x89PNG\0\0\0\rIHDR" * 9, "cannot read"),
@@ -366,3 +386,48 @@ def test_a_word_of_a_columns_name_is_enough_for_a_suggestion(tmp_path):
     (tmp_path / "mixes.csv").write_text("cement,compressive_strength\n1,2.5\n3,4.5\n")
     with pytest.raises(gn.InputError, match="Did you mean 'compressive_strength'"):
         gn.read_table(tmp_path / "mixes.csv", "strenght")
+
+
+@pytest.mark.parametrize("target", ["a", "y"])
+@pytest.mark.parametrize("levels", [3, 40])
+@pytest.mark.parametrize(
+    "form", ["USD {}", "R${}", "{} sq ft", "{}mg", "{} €/m²", "kr. {}", "{}°C", "{}h 30m", "{}k"]
+)
+def test_numbers_with_a_unit_are_refused(tmp_path, form, levels, target):
+    rows = [[form.format(5 + n % levels), n % 7, n / 3] for n in range(40)]
+    with pytest.raises(gn.InputError, match=r"line 2, column 'a'.*number with a unit"):
+        read(tmp_path, text([["a", "b", "y"], *rows]), target)
+
+
+@pytest.mark.parametrize(
+    "labels", ["2WD|4WD", "1st class|2nd class", "1 low|2 high", "Group 1|Group 2", "#1|#2|none"]
+)
+def test_labels_can_hold_digits(tmp_path, labels):
+    rows = [[label, n / 3] for n, label in enumerate(labels.split("|") * 9)]
+    assert read(tmp_path, text([["a", "y"], *rows])).columns[0].levels == tuple(labels.split("|"))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "x"),
+    [
+        ("a\ty\n1.250\tp\n2.500\tq\n", {"decimal": ","}, [[1250], [2500]]),
+        ("a;y\n1.250;p\n950;q\n", {"decimal": "."}, [[1.25], [950]]),
+        ("a:y\n1:p\n2:q\n", {"sep": ":"}, [[1], [2]]),
+        ("a  b\ty\n1  2\tp\n3  4\tq\n", {"sep": "space"}, [[1, 2], [3, 4]]),
+        ('7,"8\n1,2\na,y\n3,p\n4,q\n', {"skip_rows": 2}, [[3], [4]]),
+        ("10,20\n1,2.5\n3,4.5\n", {"header": True, "target": "20"}, [[1], [3]]),
+        ("0,1\n5,2.5\n3,4.5\n", {"header": False, "target": "x2"}, [[0], [5], [3]]),
+        ("2 2 1\n0 1\n1\n3 4\n0\n", {"target": "x3"}, [[0, 1], [3, 4]]),
+        ("2 2 1\n0 1 1\n3 4 0\n", {"target": "x3"}, [[2, 2], [0, 1], [3, 4]]),
+    ],
+)
+def test_options_overrule_the_reader(tmp_path, content, options, x):
+    assert read(tmp_path, content, **options).x.tolist() == x
+
+
+def test_a_surveys_second_and_third_header_are_skipped(tmp_path):
+    content = "a,b,y\nWhere?,Size?,Bought?\nQ1,Q2,Q3\n" + "N,small,yes\nS,large,no\n" * 4
+    problem = read(tmp_path, content)
+    assert len(problem) == 8 and problem.notes == (
+        "skipped the units or second header on lines 2, 3",
+    )

@@ -12,11 +12,13 @@ from typing import NamedTuple
 from charset_normalizer import from_bytes
 
 from grownets.errors import InputError
-from grownets.problems.sheets.grid import MOST_COLUMNS, Grid, check_size
+from grownets.phrases import option
+from grownets.problems.sheets.grid import MOST_COLUMNS, Grid, Reading, check_size
 
 _SAMPLE_ROWS = 200
 _MOST_REMARKS = 20
 _SAMPLE_CHARACTERS = 2**21
+_LINE_END = re.compile(r"\r\n?|\n")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*?[\r\n]')
 _ONE_COLUMN_OF_DECIMAL_COMMAS = re.compile(r"[^,;\t\r\n]+(?:[\r\n]+[+-]?\d+(?:,\d+)?)+\s*")
 
@@ -32,14 +34,18 @@ _DIALECTS = (*map(Dialect, "\t;|, "), Dialect(" ", padded=False))
 _ONE_COLUMN = Dialect("\x1f")
 
 
-def read_delimited(content: bytes, encoding: str | None) -> Grid:
-    text = _decode(content, encoding).removeprefix("\ufeff").rstrip("\x1a")
+def read_delimited(content: bytes, reading: Reading) -> Grid:
+    text = _decode(content, reading.encoding).removeprefix("\ufeff").rstrip("\x1a")
     if "\0" in text:
-        raise InputError("it holds NUL bytes: it is no table, or it needs its --encoding")
+        raise InputError(f"it holds NUL bytes: it is no table, or it needs {option('encoding')}")
+    if reading.skip_rows:
+        # Empty lines take their place, so that messages count lines as an editor does.
+        *skipped, rest = _LINE_END.split(text + "\n", min(reading.skip_rows, len(text) + 1))
+        text = "\n" * len(skipped) + rest
+    separator = reading.separator
     if hint := _EXCEL_HINT.match(text):
-        dialect, text = Dialect(hint[1]), text[hint.end() - 1 :]
-    else:
-        dialect = _choose_dialect(text[:_SAMPLE_CHARACTERS])
+        separator, text = separator or hint[1], text[hint.end() - 1 :]
+    dialect = Dialect(separator) if separator else _choose_dialect(text[:_SAMPLE_CHARACTERS])
     return Grid.of(_rows(text, dialect), dialect.separator)
 
 
@@ -50,10 +56,10 @@ def _decode(content: bytes, encoding: str | None) -> str:
         except (LookupError, UnicodeError) as error:
             raise InputError(f"it cannot be read as {encoding}: {error}") from error
     matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    # Tables are too unlike prose to rank by plausibility, and valid multi-byte text is no accident.
+    # The library's own ranking is made for prose, and garbles some short tables in UTF-8.
     match = max(matches, key=lambda each: each.multi_byte_usage, default=None)
     if match is None:
-        raise InputError("it is not text in UTF-8, UTF-16 or Windows-1252: give its --encoding")
+        raise InputError(f"it is not UTF-8, UTF-16 or Windows-1252 text: give {option('encoding')}")
     return str(match)
 
 
@@ -63,7 +69,7 @@ def _lines(text: str, dialect: Dialect) -> Iterator[str]:
     for line in io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"):
         if len(line) > MOST_COLUMNS and not aligned:
             check_size(1, line.count(dialect.separator))
-        yield line.strip() + "\n" if aligned else line
+        yield line.strip().replace("\t", " ") + "\n" if aligned else line
 
 
 def _rows(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
@@ -75,7 +81,8 @@ def _rows(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
         for row in reader:
             if reader.line_num > line and _swallows_rows(row, dialect):
                 raise InputError(f"line {line} opens a quote that it does not close")
-            if row:
+            # In a table of one column, an empty line is a missing value.
+            if row or dialect == _ONE_COLUMN:
                 yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
@@ -103,10 +110,10 @@ def _choose_dialect(sample: str) -> Dialect:
 
 def _agreement(sample: str, dialect: Dialect) -> int:
     """How well the first lines agree on their number of cells. It is 0 if they do not split."""
-    lines = (line for line in _lines(sample, dialect) if line.strip(" \t;|,\n"))
-    reader = csv.reader(
-        islice(lines, _SAMPLE_ROWS), delimiter=dialect.separator, skipinitialspace=dialect.padded
-    )
+    filled = (line for line in _lines(sample, dialect) if line.strip(" \t;|,\n"))
+    lines = list(islice(filled, _SAMPLE_ROWS))
+    lines = [line for line in lines if not line.startswith("# ")] or lines
+    reader = csv.reader(lines, delimiter=dialect.separator, skipinitialspace=dialect.padded)
     found = []
     with suppress(csv.Error):
         for row in reader:

@@ -1,12 +1,16 @@
 """Finding the row of column names below any titles."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import pairwise
 
+from grownets.models.number_text import read_number
 from grownets.models.spelling import find_names
-from grownets.problems.sheets.numbers import read_number
+from grownets.problems.sheets.dates import is_date
 
 ROWS_SEARCHED = 200
+# Survey tools write up to two more rows under the names, and instruments a row of units.
+_MAX_SUBHEADERS = 3
 
 Rows = Sequence[Sequence[str]]
 
@@ -16,9 +20,11 @@ def find_first_row(rows: Rows, expected: Collection[str]) -> int:
     filled = [sum(map(bool, row)) for row in rows]
     ends = [max(at + 1 for at, cell in enumerate(row) if cell) for row in rows]
     # The last rows show the table's shape: a title can split into more cells than they have.
-    tail = slice(-max(2, len(rows) // 4), None)
-    misfit = [abs(end - max(ends[tail])) for end in ends]
-    half = max(filled[tail]) / 2
+    plain = [at for at, row in enumerate(rows) if not row[0].startswith("#")] or range(len(rows))
+    tail = plain[-max(2, len(rows) // 4) :]
+    width = max(ends[at] for at in tail)
+    misfit = [abs(end - width) for end in ends]
+    half = max(filled[at] for at in tail) / 2
     named: list[int] = []
     for index in range(len(rows)) if expected else ():
         if named and _has_number(rows[index]):
@@ -78,6 +84,40 @@ def is_header(rows: Rows, gaps: Collection[str], expected: Collection[str]) -> b
         return not repeats
     rising = len(numbers) >= 3 and all(low < high for low, high in pairwise(numbers))
     return rising and not repeats and labels > 0
+
+
+def count_subheaders(rows: Rows, gaps: Collection[str]) -> int:
+    """How many of the rows below the names hold units, questions or types, and not data."""
+    count = 0
+    while count < min(_MAX_SUBHEADERS, len(rows) - 1) and _is_subheader(rows[count:], gaps):
+        count += 1
+    return count
+
+
+def _is_subheader(rows: Rows, gaps: Collection[str]) -> bool:
+    words_over_values = new_labels = like_data = 0
+    for head, *cells in zip(*rows, strict=True):
+        body = [cell for cell in cells if cell not in gaps]
+        if head in gaps or not body:
+            continue
+        if 2 * sum(map(_is_value, body[:20])) > len(body[:20]):
+            is_word = not (_is_value(head) or head.startswith(("<", ">", "#")))
+            words_over_values += is_word
+            like_data += not is_word
+        elif head in body:
+            like_data += 1
+        else:
+            # A new label tells only where the others all repeat.
+            counts = Counter(body[_MAX_SUBHEADERS - 1 :])
+            new_labels += min(counts.values(), default=0) > 1
+    if words_over_values:
+        # A pure number has the unit 1.
+        return words_over_values > 2 * like_data
+    return new_labels >= 2 and not like_data
+
+
+def _is_value(cell: str) -> bool:
+    return _is_number(cell) or is_date(cell)
 
 
 def _is_number(cell: str) -> bool:

@@ -1,27 +1,21 @@
 """Telling what a column holds, and whether it can serve as an input."""
 
 import re
+from collections.abc import Collection, Iterable
 from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from grownets.problems.sheets.numbers import read_number
+from grownets.models.number_text import read_number
+from grownets.phrases import option
+from grownets.problems.sheets.numbers import FEW_LEVELS, have_units
 from grownets.problems.sheets.reader import Reader
+from grownets.problems.sheets.times import holds_times
 
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DATE = re.compile(
-    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)|(?:19|20)\d\d[-/][01]\d"
-    rf"|(?:\w+, )?(?:\d\d?\w{{0,2}}\.?[- ]{_MONTH}|{_MONTH} \d\d?\w{{0,2}}),?"
-    r"[- ]\d{2,4})(?:[T ].*)?"
-    rf"|{_MONTH}[- ]\d{{2,4}}|\d\d?[- ]{_MONTH}|\d\d?/(?:19|20)\d\d|\d\d\.\d\d\."
-    rf"|\d\d{_MONTH}\d{{2,4}}(?::.*)?|\w{{3}} {_MONTH} \d\d? \d\d:.*|\d{{4}}-?W\d\d"
-    r"|\d{1,3}:\d\d(?::\d\d)?(?:[.,]\d+)?(?: ?[ap]m)?",
-    re.IGNORECASE,
-)
-_WITH_UNIT = re.compile(r"[-+]?\d[\d.,]* ?([^\d\s.,]\S{0,11})|([^\d\s.,]{1,4}) ?\d[\d.,]*[.,]\d+")
 _CODE = re.compile(r"[^\W\d].*\d")
+_SHORT_CODE = re.compile(r"[A-Z][A-Z\d]{2}|[A-Za-z][A-Za-z\d]?")
 _ID_NAME = re.compile(
     r"(?i:(?:^|[\W_])(?:id|uid|uuid|idx)\.?$|^id[\W_]|^unnamed"
     r"|^(?:index|row ?(?:id|names?)|column 1|\.\.\.1)$)|[a-z]I[Dd]$"
@@ -37,9 +31,12 @@ _MEASURE_NAME = re.compile(
     r"|angle|pressure|conc(?:entration)?|count|quantity|rank|ph)s?(?:$|[\W_])"
 )
 _UNIT_IN_NAME = re.compile(r"\S ?[(\[].+[)\]]$")
-_FEW_LEVELS = 20
 _FEWEST_ROWS_TO_JUDGE = 8
-_ADVICE = ": mend it, or name it with --missing, or name the column with --categorical or --ignore"
+_OR_LABELS = (
+    f"leave the column out, or mark it as labels with {option('categorical')} or a frame's "
+    'dtype "category"'
+)
+_ADVICE = f": mend it, {_OR_LABELS}. In a file, {option('missing')} can mark it as missing"
 
 ROW_NUMBER = "a row number"
 
@@ -56,22 +53,44 @@ def read_column(reader: Reader, name: str) -> Any:
     like_levels = len(counts) <= 12 and len(words) and words.min() >= max(3, 0.05 * counts.sum())
     # So are "PC 17599" and "113803" among tickets, if many are lettered.
     lettered = sum(bool(_CODE.match(cell)) for cell in compress(distinct, ~is_number))
-    like_codes = lettered > max(_FEW_LEVELS, len(distinct) / 10)
+    like_codes = lettered > max(FEW_LEVELS, len(distinct) / 10)
     mostly_numbers = numbers.sum() >= words.sum() and not (like_levels or like_codes)
     # A word such as "<0.5" can fill most cells, but levels would repeat.
-    varied = len(numbers) > (_FEW_LEVELS if numbers.sum() >= 2 * len(numbers) else 4) * len(words)
+    varied = len(numbers) > (FEW_LEVELS if numbers.sum() >= 2 * len(numbers) else 4) * len(words)
     if mostly_numbers or (varied and not like_codes):
         return pd.Series(reader.numbers(name, _ADVICE), copy=False)
-    opening = distinct[:200]
-    if 2 * sum(bool(_DATE.fullmatch(cell)) for cell in opening) > len(opening):
-        advice = "is a date or a time: turn the column into a number, or leave it out with --ignore"
-        raise reader.fault(name, codes >= 0, advice)
-    units = [match[1] or match[2] for match in map(_WITH_UNIT.fullmatch, opening) if match]
-    if len(distinct) > _FEW_LEVELS and 2 * len(units) > len(opening) and len(set(units)) <= 3:
-        advice = "move the unit to the header, or name the column with --categorical or --ignore"
+    if holds_times(reader, name):
+        raise reader.fault(name, codes >= 0, "is a date or a time: turn the column into a number")
+    if have_units(distinct[:200]):
         worded = np.append(~is_number, False)[codes]
-        raise reader.fault(name, worded, f"is a number with a unit: {advice}")
+        problem = f"is a number with a unit: move the unit to the header, {_OR_LABELS}"
+        raise reader.fault(name, worded, problem)
     return reader.labels(name)
+
+
+def read_inputs(
+    reader: Reader, names: Iterable[str], categories: Collection[str]
+) -> tuple[dict[str, Any], list[str]]:
+    """The columns that hold numbers or labels, and the names of those that hold dates or times."""
+    columns, times = {}, []
+    for name in names:
+        if name in categories:
+            columns[name] = reader.labels(name)
+        elif holds_times(reader, name):
+            times.append(name)
+        else:
+            columns[name] = read_column(reader, name)
+    return columns, times
+
+
+def check_na_is_missing(reader: Reader, name: str, advice: str) -> None:
+    """Among classes such as EU and AS, NA may be one more."""
+    spelt_na = reader.cells(name) == "NA"
+    if reader.sheet.missing is None and spelt_na.any():
+        others = reader.distinct(name, reader.gaps(name))[1]
+        if 2 * sum(bool(_SHORT_CODE.fullmatch(label)) for label in others) > len(others):
+            problem = f"could be a gap, or a class like {others[0]!r}: {advice}"
+            raise reader.fault(name, spelt_na, problem)
 
 
 def reason_to_drop(name: str, values: Any) -> str | None:
@@ -81,14 +100,14 @@ def reason_to_drop(name: str, values: Any) -> str | None:
     if distinct + (is_text and 0 < len(known) < len(values)) <= 1:
         return "constant" if distinct else "empty"
     if is_text:
-        repeats = distinct < len(known) and (distinct <= _FEW_LEVELS or 2 * distinct <= len(known))
+        repeats = distinct < len(known) and (distinct <= FEW_LEVELS or 2 * distinct <= len(known))
         if repeats or len(known) < _FEWEST_ROWS_TO_JUDGE:
             return None
         return "free text" if known.head(200).str.count(" ").mean() >= 2 else "an identifier"
     if (known % 1).any() or _UNIT_IN_NAME.search(name):
         return None
     hardly_repeats = distinct >= 0.9 * len(known)
-    if _ID_NAME.search(name) and (hardly_repeats or distinct > _FEW_LEVELS):
+    if _ID_NAME.search(name) and (hardly_repeats or distinct > FEW_LEVELS):
         return "an identifier"
     if _NUMBERING_NAME.search(name) and hardly_repeats:
         return "an identifier"

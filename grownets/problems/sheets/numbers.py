@@ -1,62 +1,45 @@
-"""Numbers as people write them: with either decimal mark, grouped digits, a currency or a %."""
+"""Telling numbers that carry a unit or a currency code from labels that hold digits."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Sequence
 
-POINT, COMMA = ".", ","
-MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
-
-_DRESSED = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+−–]?)\s?[$€£¥₹]?\s?(?P<inner_sign>-?)"
-    r"(?P<digits>[\d.,][\d.,'’\s]{0,60}?)(?P<power>(?:[eE][-+−]?|[dD][-+])\d{1,4})?"
-    r"\s?(?P<unit>[$€£¥₹%]?)(?(open)\))"
+_NUMBER = r"[-+−]?(?:\d[\d.,'’ ]*\d|\.?\d+)(?:[eE][-+]?\d+)?"
+_UNIT_AFTER = re.compile(rf"{_NUMBER}(?!(?:st|nd|rd|th)\b)(?P<unit>\s?[^\d\s.,:+\-–].{{0,24}})")
+_UNIT_BEFORE = re.compile(rf"[-(]?(?P<unit>[^\d\s.,]{{1,4}}\.?\s?){_NUMBER}[kKmMbB)]?")
+_CURRENCY = re.compile(
+    r"\w{0,3}[$¢£¥₠-₿฿]\w?\s?|[A-Z]{3}\s"
+    r"|(?:USD|EUR|GBP|JPY|CNY|CHF|INR|CAD|AUD|BRL|Rs|Rp|RM|[kK]r|Fr|zł|Kč)\.?\s?"
 )
+_COMMON_UNIT = re.compile(
+    r"(?:[nµμumcdkMG]?(?:m|g|s|l|L|V|W|Wh|Hz|Pa|J|Ω|mol|M|bar|cal)|[µμumk][AN]|[kKMGT]B|k|K|°.?"
+    r"|[℃%‰'\"\u2032\u2033]|deg|h|hrs?|min|sec|yrs?|in|ft|mi|lbs?|oz|kgs|mph|rpm|ppm|psi|dB|hp|cc|sqft)"
+    r"(?:[\s²³/^].*)?"
+)
+# More distinct cells than this are hardly the levels of a category.
+FEW_LEVELS = 20
+# One quantity is seldom written in more units than this; addresses and titles have many endings.
+_MAX_UNITS = 3
 
 
-def _pattern(decimal: str, group: str) -> re.Pattern[str]:
-    # Thousands, or the lakhs of India.
-    grouped = rf"[1-9]\d{{0,2}}(?:[{group}'’\s]\d{{3}})+|[1-9]\d?(?:{group}\d\d)+{group}\d{{3}}"
-    return re.compile(rf"(?:{grouped}|\d+)(?:{decimal}\d*)?|{decimal}\d+")
+def have_units(cells: Sequence[str]) -> bool:
+    """Whether most of a column's distinct cells are amounts, such as "5 kg" or "USD 12"."""
+    certain, possible = 0, []
+    for cell in cells:
+        if match := _UNIT_AFTER.fullmatch(cell):
+            unit = re.sub(r"[\d.,]+", " ", match["unit"])
+            if _COMMON_UNIT.fullmatch(unit.strip()) or _CURRENCY.fullmatch(unit.strip() + " "):
+                certain += 1
+            elif unit[0].isspace() or len(cells) > FEW_LEVELS or _has_fraction(cell):
+                possible.append(unit.strip().removesuffix("s"))
+        elif match := _UNIT_BEFORE.fullmatch(cell):
+            if _CURRENCY.fullmatch(match["unit"]):
+                certain += 1
+            elif len(cells) > FEW_LEVELS and _has_fraction(cell):
+                possible.append(match["unit"])
+    units = len(set(possible))
+    amounts = certain + (len(possible) if units <= _MAX_UNITS and units < len(possible) else 0)
+    return len(cells) > 1 and 2 * amounts > len(cells)
 
 
-_PATTERNS = {POINT: _pattern(r"\.", ","), COMMA: _pattern(",", r"\.")}
-_INFINITE = re.compile(r"[-+−]?(?:inf|infinity|∞)", re.IGNORECASE)
-
-
-class Readings(NamedTuple):
-    """A cell's value under each decimal mark; None where it is no number that way."""
-
-    point: float | None
-    comma: float | None
-
-    @property
-    def is_number(self) -> bool:
-        return self != (None, None)
-
-    @property
-    def proves(self) -> str | None:
-        """The decimal mark, if only one makes this a number."""
-        if (self.point is None) == (self.comma is None):
-            return None
-        return POINT if self.comma is None else COMMA
-
-    def under(self, mark: str) -> float | None:
-        return self.point if mark == POINT else self.comma
-
-
-def read_number(cell: str) -> Readings:
-    if _INFINITE.fullmatch(cell):
-        return Readings(float("inf"), float("inf"))
-    parts = _DRESSED.fullmatch(cell)
-    if parts is None:
-        return Readings(None, None)
-    return Readings(_value(parts, POINT), _value(parts, COMMA))
-
-
-def _value(parts: re.Match[str], mark: str) -> float | None:
-    if not _PATTERNS[mark].fullmatch(parts["digits"]):
-        return None
-    whole, _, fraction = parts["digits"].partition(mark)
-    power = int((parts["power"] or "e0")[1:].replace("−", "-")) - 2 * (parts["unit"] == "%")
-    size = float(f"{''.join(filter(str.isdigit, whole))}.{fraction}0e{power}")
-    return -size if parts["open"] or parts["inner_sign"] or parts["sign"] not in "+" else size
+def _has_fraction(cell: str) -> bool:
+    return bool(re.search(r"\d[.,]\d", cell))

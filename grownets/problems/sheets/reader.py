@@ -1,6 +1,5 @@
 """From a sheet's text to numbers and labels."""
 
-import math
 from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
@@ -12,18 +11,20 @@ from grownets.errors import InputError
 from grownets.models.arrays import Bools, Floats
 from grownets.models.cells import level_text, match_columns
 from grownets.models.encoding import Column
-from grownets.models.spelling import TRUTH_VALUES, merge_spellings, tidy
-from grownets.problems.sheets.grid import Texts
-from grownets.problems.sheets.numbers import COMMA, MAYBE_THOUSANDS, POINT, read_number
-from grownets.problems.sheets.sheet import GAPS, Sheet
-
-# No label is spelt like the first two, and no number like the others.
-_OTHER_GAPS, _OTHER_NUMBER_GAPS = ("nan", "n/a"), ("na", "Na", "NAN", "Nan")
-_CELLS_FOR_EVIDENCE = 2000
-_HOW_TO_SETTLE = (
-    "and nothing else in the file settles it: write it without a thousands separator, or with "
-    "one more decimal"
+from grownets.models.number_text import (
+    COMMA,
+    MAYBE_THOUSANDS,
+    NOT_A_NUMBER,
+    read_number,
+    read_numbers,
 )
+from grownets.models.spelling import GAPS, NUMBER_GAPS, TRUTH_VALUES, merge_spellings, tidy
+from grownets.problems.sheets.footer import SPREADSHEET_ERROR
+from grownets.problems.sheets.grid import Texts
+from grownets.problems.sheets.sheet import Sheet
+from grownets.problems.sheets.workbooks import UNCALCULATED
+
+_CELLS_FOR_EVIDENCE = 2000
 
 
 class Reader:
@@ -42,7 +43,7 @@ class Reader:
         return self.sheet.fault(name, self._rows[where.argmax()], problem)
 
     def gaps(self, name: str, numeric: bool = False, levels: Collection[str] = ()) -> Bools:
-        usual = GAPS + _OTHER_GAPS + _OTHER_NUMBER_GAPS * numeric
+        usual = NUMBER_GAPS if numeric else GAPS
         spellings = [gap for gap in self.sheet.missing or usual if gap not in levels]
         cells = self.cells(name)
         found: Bools = np.strings.str_len(cells) <= max(map(len, spellings), default=0)
@@ -60,7 +61,8 @@ class Reader:
         if not np.isfinite(known).all() or (np.strings.find(cells, "_") >= 0).any():
             return None
         dotted = np.flatnonzero(np.strings.find(cells, ".") >= 0)
-        if len(dotted) and all(MAYBE_THOUSANDS.fullmatch(cells[at]) for at in dotted):
+        may_group = all(MAYBE_THOUSANDS.fullmatch(cells[at]) for at in dotted)
+        if len(dotted) and (may_group or self.sheet.decimal == COMMA):
             return None
         return self._without_codes(values)
 
@@ -69,27 +71,16 @@ class Reader:
         if (values := self.plain_numbers(name)) is not None:
             return values
         codes, distinct = self.distinct(name, self.gaps(name, numeric=True))
-        readings = list(map(read_number, distinct))
-        proofs = [each.proves for each in readings]
-        mark = max((POINT, COMMA), key=proofs.count) if any(proofs) else self._file_mark
-        has_percents = any(cell.endswith("%") for cell in distinct)
-        found = []
-        for code, reading in enumerate(readings):
-            value = reading.under(mark or POINT)
-            # Where nothing shows the mark, a point is decimal unless semicolons cast doubt.
-            doubtful = mark is None and (COMMA in distinct[code] or self.sheet.separator == ";")
-            if not reading.is_number:
-                raise self.fault(name, codes == code, f"is not a number{advice}")
-            if value is None:
-                raise self.fault(name, codes == code, "has another decimal mark than its column")
-            if math.isinf(value):
-                raise self.fault(name, codes == code, "is infinite")
-            if doubtful and reading.point != reading.comma:
-                choice = f"could be {reading.point:g} or {reading.comma:g}"
-                raise self.fault(name, codes == code, f"{choice}, {_HOW_TO_SETTLE}")
-            if has_percents and abs(value) > 1 and "%" not in distinct[code]:
-                raise self.fault(name, codes == code, "lacks the % that others in its column have")
-            found.append(value)
+
+        def fault(code: int, problem: str) -> InputError:
+            explained = problem + advice if problem == NOT_A_NUMBER else problem
+            return self.fault(name, codes == code, explained)
+
+        # Where decimals have a comma, spreadsheets save with semicolons or tabs.
+        doubt_points = self.sheet.separator in (";", "\t")
+        found = read_numbers(
+            distinct, fault, self.sheet.decimal, lambda: self._file_mark, doubt_points
+        )
         return self._without_codes(np.array([*found, np.nan])[codes])
 
     def labels(self, name: str, levels: Collection[str] | None = None) -> Any:
@@ -111,7 +102,15 @@ class Reader:
         cells = self.cells(name).astype(object)
         cells[gaps] = None
         codes, distinct = pd.factorize(cells)
-        return codes, distinct.tolist()
+        texts = distinct.tolist()
+        for code, text in enumerate(texts):
+            if text == UNCALCULATED:
+                problem = "is a formula without a stored value: open the workbook and save it again"
+                raise self.fault(name, codes == code, problem)
+            if text.startswith("#") and SPREADSHEET_ERROR.fullmatch(text):
+                problem = "is not a number or a label but a spreadsheet's error: mend it"
+                raise self.fault(name, codes == code, problem)
+        return codes, texts
 
     def frame(self, columns: Sequence[Column]) -> Any:
         """The given columns, each read as what it was in training, under their own names."""

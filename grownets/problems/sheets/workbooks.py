@@ -4,65 +4,102 @@ import io
 import re
 import zipfile
 import zlib
+from datetime import timedelta
+from typing import Any
 
+import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from grownets.errors import InputError
-from grownets.models.cells import level_text
-from grownets.problems.sheets.grid import MOST_BYTES, Grid, check_size
-from grownets.problems.sheets.numbers import MAYBE_THOUSANDS
+from grownets.errors import InputError, unknown
+from grownets.models.cells import cell_text
+from grownets.models.number_text import POINT
+from grownets.phrases import listing, option
+from grownets.problems.sheets.grid import MOST_BYTES, Grid, Reading, check_size
 
-_OLD_OFFICE = b"\xd0\xcf\x11\xe0"
+UNCALCULATED = "#UNCALCULATED!"
+"""Stands for a formula that was saved without its value."""
+
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 _ERROR_CELL = re.compile(rb'(<(?:\w+:)?c [^>]*?\bt=)"e"')
+_FORMULA_CELL = re.compile(
+    rb"<(?P<space>(?:\w+:)?)c\b(?P<attributes>[^<>]*)>\s*<(?P=space)f\b(?:[^<>]*/>|[^<]*<[^<>]*>)\s*"
+    rb"(?P<stored><(?P=space)v\s*(?:/>|>(?P<value>[^<]*)<[^<>]*>))?\s*</(?P=space)c>"
+)
 
 
 def is_workbook(content: bytes) -> bool:
-    return content.startswith((b"PK\x03\x04", _OLD_OFFICE))
+    return content.startswith(b"PK\x03\x04")
 
 
-def read_workbook(content: bytes) -> tuple[Grid, list[str]]:
-    """The first visible sheet that holds a table, and notes on that choice."""
-    if content.startswith(_OLD_OFFICE):
-        raise InputError("it is an old xls workbook, or has a password: save it as xlsx or CSV")
+def read_workbook(content: bytes, reading: Reading) -> tuple[Grid, list[str]]:
+    """The chosen sheet, or the first visible one that holds a table, and notes on that choice."""
     try:
-        book = CalamineWorkbook.from_filelike(_unpacked(content))
-        names = [
-            sheet.name
-            for sheet in book.sheets_metadata
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible
-        ]
-        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
-        tables = [sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1] or sheets
-        rows = tables[0].to_python(skip_empty_area=False) if tables else []
+        sheet, notes = _choose_sheet(CalamineWorkbook.from_filelike(_unpacked(content)), reading)
+        rows = sheet.to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"it is not a sound xlsx workbook: {error}") from error
-    grid = Grid.of(enumerate((list(map(_text, row)) for row in rows), 1), None)
-    if len(tables) > 1:
-        return grid, [f"read the sheet {tables[0].name!r}, the first of {len(tables)}"]
-    return grid, []
+    merged = []
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for at in range(top, min(bottom + 1, len(rows))) if left < len(rows[0]) else ():
+            rows[at][left] = rows[top][left]
+            if right > left:
+                merged.append((at + 1, left, right))
+    skipped, mark = reading.skip_rows or 0, reading.decimal or POINT
+    texts = ([_text(cell, mark) for cell in row] for row in rows[skipped:])
+    return Grid.of(enumerate(texts, skipped + 1), None)._replace(merged=tuple(merged)), notes
 
 
-def _text(cell: object) -> str:
-    """One more zero keeps the number 3.125 from being taken for thousands, as typed text may be."""
-    text = level_text(cell)
-    return text + "0" if isinstance(cell, float) and MAYBE_THOUSANDS.fullmatch(text) else text
+def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[Any, list[str]]:
+    listed = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if reading.sheet is not None:
+        for at, each in enumerate(listed):
+            if reading.sheet == at or str(reading.sheet).casefold() == each.name.casefold():
+                return book.get_sheet_by_name(each.name, load_merged_cells=True), []
+        raise unknown("sheet", reading.sheet, [each.name for each in listed])
+    visible = [each.name for each in listed if each.visible == SheetVisibleEnum.Visible]
+    sheets = [book.get_sheet_by_name(name, load_merged_cells=True) for name in visible]
+    if not sheets:
+        raise InputError("it has no visible sheet")
+    first, *others = [each for each in sheets if each.height > 1 and each.width > 1] or sheets
+    if not others:
+        return first, []
+    names = listing(repr(each.name) for each in others)
+    return first, [f"read the sheet {first.name!r}; {option('sheet')} can choose {names}"]
+
+
+def _text(cell: object, decimal: str) -> str:
+    if isinstance(cell, timedelta):
+        return str(pd.Timedelta(cell))
+    return cell_text(cell).replace(POINT, decimal) if isinstance(cell, float) else cell_text(cell)
 
 
 def _unpacked(content: bytes) -> io.BytesIO:
-    """The workbook with errors such as #DIV/0! as text: the reader would make them blanks."""
+    """The workbook with errors and uncalculated formulas as text, which calamine leaves blank."""
     unpacked = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(unpacked, "w") as copy:
         if "xl/workbook.xml" not in archive.namelist():
             raise InputError("it is a zip file but no xlsx workbook: save it as xlsx or CSV")
         if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
             raise InputError(f"it unpacks to more than the limit of {MOST_BYTES // 2**20} MiB")
+        stale = bool(re.search(rb'fullCalcOnLoad="(?:1|true)"', archive.read("xl/workbook.xml")))
         for name in dict.fromkeys(archive.namelist()):
             part = archive.read(name)
             _check_extent(part)
+            if re.search(rb"[<:]f[ >/]", part):
+                part = _FORMULA_CELL.sub(lambda cell: _marked_if_uncalculated(cell, stale), part)
             copy.writestr(name, _ERROR_CELL.sub(rb'\1"str"', part) if b't="e"' in part else part)
     unpacked.seek(0)
     return unpacked
+
+
+def _marked_if_uncalculated(cell: re.Match[bytes], stale: bool) -> bytes:
+    """openpyxl stores no value. XlsxWriter stores 0, and marks the workbook as `stale`."""
+    is_text = cell["stored"] and b't="str"' in cell["attributes"]
+    if (cell["value"] or is_text) and not (stale and cell["value"] == b"0"):
+        return cell[0]
+    attributes = re.sub(rb'\bt="\w+"', b"", cell["attributes"])
+    space, text = cell["space"], UNCALCULATED.encode()
+    return b'<%bc%b t="str"><%bv>%b</%bv></%bc>' % (space, attributes, space, text, space, space)
 
 
 def _check_extent(part: bytes) -> None:
