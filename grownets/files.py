@@ -50,6 +50,7 @@ def write_atomically(path: PathLike, content: str | bytes) -> None:
 
 def spreadsheet_csv(frame: Any) -> str:
     """A DataFrame as CSV, with an apostrophe before text that a spreadsheet would run."""
+    import numpy as np  # The command's help loads this module, and no numerical library.
 
     def inert(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
@@ -58,4 +59,6 @@ def spreadsheet_csv(frame: Any) -> str:
     for index, kind in enumerate(frame.dtypes):
         if kind.kind == "O":
             safe.isetitem(index, frame.iloc[:, index].astype(object).map(inert))
-    return str(safe.to_csv(index=False, lineterminator="\n"))
+    # pandas spells numbers through NumPy, whose legacy print mode drops digits.
+    with np.printoptions(legacy=False):
+        return str(safe.to_csv(index=False, lineterminator="\n"))

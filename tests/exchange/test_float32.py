@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from exported import call_c, compile_c, compile_glsl, onnx_session, run_c
 from numpy.polynomial import Chebyshev
@@ -11,6 +12,7 @@ from references import random_layers
 
 import grownets as gn
 from grownets.exchange.export.emulation import emulate
+from grownets.files import spreadsheet_csv
 from grownets.models.domain import Domain
 from grownets.models.encoding import Column, Encoding
 from grownets.models.link import Link
@@ -106,6 +108,10 @@ def test_what_float32_would_spoil_is_centred_and_rescaled(tmp_path, ending):
         (network(0, 1e-50), "column 't.'.* does not fit in float32"),
         (network(0, 1e50), "column 't.'.* does not fit in float32"),
         (network(0, 1, size=1e-50), "output 'y'.* does not fit in float32"),
+        (
+            replace(polynomial(series([0, 1e-50]), 0, 1), link=Link((gn.Activation("tanh"),))),
+            "output 'y'.* does not fit in float32",
+        ),
         (network(0, 1, size=1e50), "output 'y'.* does not fit in float32"),
     ],
 )
@@ -113,6 +119,15 @@ def test_what_float32_cannot_hold_is_refused_with_its_cause(tmp_path, ending, mo
     with pytest.raises(gn.InputError, match=cause):
         gn.export(model, tmp_path / f"model{ending}", "float32")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_ordinary_network_without_a_domain_is_checked_near_the_origin(tmp_path):
+    """Its two units are nearly parallel, so both are at zero only very far away."""
+    weights = [[[1.0, 1.0], [1.0, 1.01]], [[1.0], [1.0]]]
+    model = gn.Network.from_layers(weights, [[50.0, -50.0], [0.0]], ["relu", "identity"])
+    gn.export(model, tmp_path / "model.c", "float32")
+    y = run_c(tmp_path / "model.c", [[0.5, 0.25]], 1, "float32")[0]
+    assert y == pytest.approx(50.75, rel=1e-6)
 
 
 def test_each_format_is_checked_with_its_own_functions(tmp_path):
@@ -200,3 +215,9 @@ def test_nothing_written_depends_on_numpys_print_options(tmp_path, penguin_netwo
         expected = everything(model)
         with np.printoptions(legacy="1.13", precision=2, suppress=True, threshold=1, sign="+"):
             assert everything(model) == expected
+
+
+def test_csv_keeps_every_digit_under_numpys_legacy_print_mode():
+    frame = pd.DataFrame({"double": [1 / 3], "single": np.float32([1 / 3])})
+    with np.printoptions(legacy="1.13"):
+        assert spreadsheet_csv(frame) == "double,single\n0.3333333333333333,0.33333334\n"

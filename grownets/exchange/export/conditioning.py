@@ -51,7 +51,8 @@ def rewritings(model: Model, box: Box) -> Iterator[Model]:
 def _feature_ranges(encoding: Encoding, box: Box) -> tuple[Floats, Floats]:
     ends = encoding.unscaled(np.array([box.low, box.high]))
     is_level = np.array([level is not None for _, level in encoding.features], dtype=bool)
-    return np.where(is_level, -1.0, ends.min(axis=0)), np.where(is_level, 1.0, ends.max(axis=0))
+    # This range leaves a level's 0 or 1 as it is: the centre is 0 and the scale is 1.
+    return np.where(is_level, -0.5, ends.min(axis=0)), np.where(is_level, 0.5, ends.max(axis=0))
 
 
 def _as_float32(values: Floats) -> Floats:

@@ -26,7 +26,7 @@ It is a tenth of what shows on a plot, which leaves room for unsampled rows and 
 """
 
 # Ordinary rounding stays below this fraction of the range, and is not worth more operations.
-_CLOSE_ENOUGH = 2e-5
+_CLOSE_ENOUGH = 5e-5
 # An output that barely moves is judged by this fraction of the size that it could have. With the
 # tolerance, that allows about eight float32 steps of that size.
 _MIN_RANGE = 1e-3
@@ -37,6 +37,9 @@ _MAX_JUMP_FRACTION = 0.4
 # Rows times links, or times terms: under a second of work.
 _WORK = 10**8
 _MIN_ROWS, _MAX_ROWS = 256, 4096
+_BOUNDED = ("sigmoid", "gauss")
+# These flatten out on one side, which is where a guessed box may happen to lie.
+_TAILED = ("elu", "softplus", "gelu", "gelu_tanh", "silu")
 _SMALLEST = float(np.finfo(np.float32).smallest_normal)
 
 
@@ -153,7 +156,9 @@ def _ranges(model: Network | Polynomial, y: Floats) -> Floats:
     for index, activation in enumerate(model.link.activations):
         if model.link.softmax:
             natural[index] = 1.0
-        elif activation.name in ("sigmoid", "tanh", "gauss"):
+        elif activation.name == "tanh":
+            natural[index] = max(natural[index], min(abs(activation.scale), size[index]))
+        elif activation.name in _BOUNDED or (model.domain is None and activation.name in _TAILED):
             natural[index] = max(natural[index], abs(activation.scale))
     if model.domain is None and (isinstance(model, Polynomial) or _is_linear(model)):
         # The guessed box then has an arbitrary width, and so have the outputs.

@@ -114,11 +114,13 @@ def _take_off_encoding(proto: ModelProto, original: Network | Polynomial | None)
     by_column = defaultdict(set)
     for reading in readings.values():
         by_column[reading.column].add(reading)
-    known = Encoding.plain(width.dim_value).columns
+    # A column that the graph never reads may hold a missing value.
+    known = tuple(replace(each, fill=0.0) for each in Encoding.plain(width.dim_value).columns)
     if original is not None and original.inputs == len(known):
         known = original.encoding.unscaled.columns
     columns = [_column(column, by_column.pop(at, set())) for at, column in enumerate(known)]
-    if by_column or None in columns:
+    is_plain = all(reading == _Reading(reading.column) for reading in readings.values())
+    if by_column or None in columns or (is_plain and original is None):
         return None
     encoding = Encoding(tuple(filter(None, columns)))
     places = {feature: at for at, feature in enumerate(encoding.features)}

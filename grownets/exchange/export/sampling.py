@@ -17,6 +17,8 @@ from grownets.models.polynomial import Polynomial
 _FARTHEST = 1e30
 # In a guess, directions that the first layer feels this weakly are left at the origin.
 _WEAKEST_DIRECTION = 1e-3
+# Networks made for inputs near the origin have biases well below this, which costs two digits.
+_MAX_CENTRED_BIAS = 100.0
 _GAP_FRACTION = 0.02
 _MIN_ROWS_PER_PIECE = 32
 
@@ -66,6 +68,8 @@ def _active_range(network: Network) -> tuple[Floats, Floats]:
     nets = np.array(first_layer)
     steepest = np.abs(nets[:, :-1]).max(axis=0)
     radius = 1 / np.where(steepest > 1 / _FARTHEST, steepest, 1.0)
+    if np.abs(nets[:, -1]).max() <= _MAX_CENTRED_BIAS:
+        return shift, scale * radius
     centre = np.linalg.lstsq(nets[:, :-1] * radius, -nets[:, -1], rcond=_WEAKEST_DIRECTION)[0]
     return shift + scale * radius * centre, scale * radius
 
