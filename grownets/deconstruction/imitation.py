@@ -11,11 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from grownets.deconstruction.tidying import MAX_EXPONENT, agrees, check_against_fit
+from grownets.interrupts import out_of_time
 from grownets.models.arrays import Floats, Ints
 from grownets.models.pieces import Piece
 
 _MOST_DEGREE, _MOST_MONOMIALS = 5, 700
 _RIDGE = 1e-8
+# Play is not sensitive to further digits, and the formula reads better without. More are kept
+# where terms cancel, so that rounding moves no score by more than this fraction of its size.
+_MIN_DIGITS, _ROUNDING = 6, 1e-4
 _LEAD = 2.0
 """How far the chosen action's score should lead. It stands for odds of about 7 to 1."""
 _DEGREE_HANDICAP = 1.3
@@ -71,6 +76,11 @@ class Imitation:
         self._shifts = np.where(np.abs(mean) > 10 * spread, mean, 0.0)
         self._powers = _monomials(np.flatnonzero(np.ptp(states, axis=0) > 0), states.shape[1])
         variables = (states - self._shifts).T
+        reach = np.abs(variables).max(axis=1)
+        exponents = np.abs(np.log10(np.where(reach > 0, reach, 1.0)))
+        # The values are squared below, so they may take only half of a double's range.
+        self._powers = self._powers[self._powers @ exponents <= MAX_EXPONENT / 2]
+        self._states = states
         values = np.array([np.repeat(variables, row, axis=0).prod(axis=0) for row in self._powers])
         self._sizes = np.sqrt(np.mean(values**2, axis=1)).clip(1e-150)
         self._values = values / self._sizes[:, None]
@@ -82,6 +92,8 @@ class Imitation:
         fit = self._refit([], np.empty(0))
         best = {0: fit}
         while len(fit.terms) < terms + 2 and fit.loss > 1e-14:
+            if fit.terms and out_of_time():
+                break
             if (term := self._best_addition(fit)) is None:
                 break
             fit = self._refit([*fit.terms, term], np.append(fit.coefficients, 0.0))
@@ -152,12 +164,27 @@ class Imitation:
         return self._refit(terms, np.delete(fit.coefficients, weakest))
 
     def _piece(self, fit: _Fit) -> Piece:
+        """The fit in the game's units, with no more digits than it needs."""
+        fitted = np.zeros((len(self._states), self._demands.contrast.shape[1]))
+        for (monomial, output), value in zip(fit.terms, fit.coefficients, strict=True):
+            fitted[:, output] += value * self._values[monomial]
+        spread = np.ptp(fitted, axis=0)
+        slack = _ROUNDING * np.where(spread > 0, spread, np.abs(fitted[0]))
+        slack += 1e-13 * np.abs(fitted).max(axis=0)
+        for digits in range(_MIN_DIGITS, 17):
+            piece = self._written(fit, digits)
+            if agrees(piece, self._states, fitted, slack):
+                return piece
+        piece = self._written(fit, 17)
+        check_against_fit(piece, self._states, fitted, slack)
+        return piece
+
+    def _written(self, fit: _Fit, digits: int) -> Piece:
         outputs = self._demands.contrast.shape[1]
         terms: dict[tuple[int, ...], Floats] = {}
         for (monomial, output), value in zip(fit.terms, fit.coefficients, strict=True):
             values = terms.setdefault(tuple(self._powers[monomial].tolist()), np.zeros(outputs))
-            # Play is not sensitive to further digits, and the formula reads better without.
-            values[output] = float(f"{value / self._sizes[monomial]:.6g}")
+            values[output] = float(f"{value / self._sizes[monomial]:.{digits}g}")
         return Piece.from_terms(self._shifts, terms, outputs)
 
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from grownets.errors import InputError
+from grownets.interrupts import out_of_time
 from grownets.models.arrays import Floats
 from grownets.models.pieces import Piece
 
@@ -30,8 +31,10 @@ def tidied(piece: Piece, features: Floats, slack: Floats, most_terms: float = ma
     probes = features[:: 1 + len(features) // _PROBES]
     allowed = _allowed_sizes(piece, probes)
     exact, shortest, parameters = piece, _rounded(piece, low, high, slack), piece.parameters
+    degree = int(piece.powers.sum(axis=1).max())
     for variable in piece.used[piece.shifts[piece.used] != 0].tolist():
-        degree = int(piece.powers.sum(axis=1).max())
+        if out_of_time():
+            break
         if degree * abs(math.log10(abs(piece.shifts[variable]))) > MAX_EXPONENT:
             continue
         plain = exact.unshifted(variable)

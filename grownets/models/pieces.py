@@ -81,7 +81,9 @@ class Piece:
         """(rows, features) in, (rows, outputs) out."""
         variables = np.ascontiguousarray((features[:, self.used] - self.shifts[self.used]).T)
         powers = np.ascontiguousarray(self.powers[:, self.used])
-        return _evaluate(variables, powers, self.coefficients.copy()).T
+        out = np.zeros((self.coefficients.shape[1], len(features)))
+        _evaluate(variables, powers, self.coefficients.copy(), out)
+        return out.T
 
     def unshifted(self, variable: int) -> "Piece":
         """The same function with one variable's shift multiplied out."""
@@ -174,9 +176,9 @@ def _nest(builder: Builder, variables: Mapping[int, int], powers: Ints, weights:
 
 
 @kernel
-def _evaluate(variables: Floats, powers: Ints, coefficients: Floats) -> Floats:
+def _evaluate(variables: Floats, powers: Ints, coefficients: Floats, out: Floats) -> None:
     total, outputs = variables.shape[1], coefficients.shape[1]
-    out, monomial = np.zeros((outputs, total)), np.empty(BLOCK)
+    monomial = np.empty(BLOCK)
     for first in range(0, total, BLOCK):
         rows = min(BLOCK, total - first)
         for term in range(len(powers)):
@@ -191,4 +193,3 @@ def _evaluate(variables: Floats, powers: Ints, coefficients: Floats) -> Floats:
                 if weight != 0.0:
                     for row in range(rows):
                         sums[row] += weight * monomial[row]
-    return out
