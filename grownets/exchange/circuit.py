@@ -137,9 +137,9 @@ class Circuit:
                 return node
         return None
 
-    def filled(self, signal: Signal, fill: Any) -> Signal:
+    def filled(self, signal: Signal, fill: Any, marker: str | None = None) -> Signal:
         """The signal, with `fill` in place of a missing value. It must be an input."""
-        self.columns.fill(self.column_of(signal), fill)
+        self.columns.fill(self.column_of(signal), fill, marker)
         return signal
 
     def one_hot(self, signal: Signal, categories: Sequence[Any]) -> list[Signal]:
@@ -160,9 +160,9 @@ class Circuit:
         indicators = dict(zip(names, map(indicator, names), strict=True))
         if index in self.columns.fills:
             fill = level_name(self.columns.fills[index])
-            missing = indicator(None)
+            missing = list(map(indicator, self.columns.missing_levels(index)))
             if fill in indicators:
-                indicators[fill] = self.sum(0.0, [(1.0, indicators[fill]), (1.0, missing)])
+                indicators[fill] = self.sum(0.0, [(1.0, z) for z in [indicators[fill], *missing]])
         return list(indicators.values())
 
     def lone_gate(self, signal: Signal) -> tuple[float, Gate] | None:

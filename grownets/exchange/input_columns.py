@@ -16,6 +16,8 @@ class InputColumns:
     def __init__(self, count: int) -> None:
         self.names = [f"x{index + 1}" for index in range(count)]
         self.fills: dict[int, Any] = {}
+        self.markers: dict[int, str] = {}
+        """The text that stands for a missing value in a category, if any does."""
         self.levels: dict[int, dict[str | None, int]] = {}
         """For each category, the node of each level. None is the level of a missing value."""
         self.omitted: set[int] = set()
@@ -23,12 +25,30 @@ class InputColumns:
         self.ignored: set[int] = set()
         """The columns that may have missing values, as long as the network does not read them."""
 
-    def fill(self, index: int | None, value: Any) -> None:
+    def fill(self, index: int | None, value: Any, marker: str | None = None) -> None:
         """Note what replaces a missing value. An index of None stands for a computed value."""
         if index is None or not (isinstance(value, str) or math.isfinite(value)):
             raise InputError(_IMPUTER)
         if self.fills.setdefault(index, value) != value:
             raise InputError(_IMPUTER)
+        if marker is not None and self.markers.setdefault(index, marker) != marker:
+            raise InputError(_IMPUTER)
+
+    def missing_levels(self, index: int) -> list[str | None]:
+        """The levels that the column's fill-in replaces."""
+        if index not in self.markers:
+            return [None]
+        marker = level_name(self.markers[index])
+        # A blank cell of a file is read as a missing value.
+        return [marker] if marker else [marker, None]
+
+    def level_at(self, node: int) -> tuple[int, str | None] | None:
+        """The column and the level that a node stands for, if it is a level's."""
+        for index, levels in self.levels.items():
+            for level, at in levels.items():
+                if at == node:
+                    return index, level
+        return None
 
     def level_names(self, index: int, categories: Sequence[Any]) -> list[str | None]:
         names = list(map(level_name, categories))

@@ -171,14 +171,15 @@ def _ignore(circuit: Circuit, signal: Signal) -> None:
 
 
 def _imputed(circuit: Circuit, step: Any, signals: list[Signal]) -> list[Signal]:
-    if step.add_indicator or not pd.isna(step.missing_values):
-        raise InputError("a SimpleImputer is supported only for NaN, without add_indicator")
+    marker = step.missing_values if isinstance(step.missing_values, str) else None
+    if step.add_indicator or (marker is None and not pd.isna(step.missing_values)):
+        raise InputError("a SimpleImputer is supported only for NaN or text, without add_indicator")
     kept = []
     for signal, fill in zip(signals, step.statistics_, strict=True):
         if pd.isna(fill):  # It drops a column that had no values at all.
             _ignore(circuit, signal)
         else:
-            kept.append(circuit.filled(signal, fill))
+            kept.append(circuit.filled(signal, fill, marker))
     return kept
 
 

@@ -200,3 +200,14 @@ def test_a_product_that_would_lose_its_digits_is_refused(config):
     )
     with pytest.raises(gn.InputError, match="orders of magnitude"):
         gn.from_neat(genome, config)
+
+
+@pytest.mark.parametrize("activation", ACTIVATIONS)
+def test_the_far_tails_match_behind_a_reciprocal(config, activation):
+    kinds = {10: activation, 11: "identity", 0: "inv"}
+    nodes = {key: (kind, "sum", 0.0, 1.0) for key, kind in kinds.items()}
+    genome = genome_of(nodes, dict.fromkeys([(-1, 10), (10, 11), (11, 0)], (1.0, True)))
+    x = np.outer([-100, -13, -8, -7, -5, -3.5, 3.5, 13, 100], [1, 0, 0])
+    np.testing.assert_allclose(
+        gn.from_neat(genome, config)(x), expected_outputs(genome, config, x), 1e-9
+    )

@@ -1,8 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.compose import TransformedTargetRegressor
+from skl2onnx import to_onnx
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
@@ -11,6 +13,8 @@ from sklearn.preprocessing import (
     MaxAbsScaler,
     MinMaxScaler,
     Normalizer,
+    OneHotEncoder,
+    OrdinalEncoder,
     RobustScaler,
     StandardScaler,
 )
@@ -93,3 +97,114 @@ def test_other_estimators_are_refused_by_name():
     ]:
         with pytest.raises(gn.InputError, match=message):
             gn.from_sklearn(estimator)
+
+
+TABLE = pd.DataFrame(
+    {
+        "sand": X[:, 0].astype(np.float32),
+        "age": np.arange(30),
+        "grade": np.resize([30, 10, 20, 10], 30),
+        "mix": np.resize(["wet", "dry", "wet", "dry", "wet", "damp", "icy"], 30),
+        "site": np.resize(["north", "", "south", "north", "north"], 30),
+        "note": [f"batch {row}" for row in range(30)],
+    }
+)
+SCALED = (StandardScaler(), ["sand", "age"])
+
+
+def mixed_pipeline(table, *branches, **options):
+    columns = make_column_transformer(*branches, **options)
+    return make_pipeline(columns, MLPRegressor(hidden_layer_sizes=4, max_iter=2)).fit(
+        table, X[:, 1]
+    )
+
+
+def through_onnx(pipeline, table, folder, **options):
+    (folder / "m.onnx").write_bytes(to_onnx(pipeline, table[:1], **options).SerializeToString())
+    return gn.load(folder / "m.onnx")
+
+
+@pytest.mark.parametrize(
+    "encoder",
+    [
+        OneHotEncoder(),
+        OneHotEncoder(drop="first", sparse_output=False),
+        OneHotEncoder(handle_unknown="ignore"),
+        OrdinalEncoder(),
+    ],
+)
+def test_categories_of_text_and_numbers(encoder, tmp_path):
+    pipeline = mixed_pipeline(TABLE, SCALED, (encoder, ["mix", "grade"]))
+    for network in gn.from_sklearn(pipeline), through_onnx(pipeline, TABLE, tmp_path):
+        assert network.columns == ("sand", "age", "grade", "mix")
+        network.save(tmp_path / "network.json")
+        predicted = gn.load(tmp_path / "network.json").predict(TABLE)
+        np.testing.assert_allclose(predicted, pipeline.predict(TABLE), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:Found unknown categories")
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [OneHotEncoder(handle_unknown="ignore")],
+        [OneHotEncoder(handle_unknown="ignore", min_frequency=5)],
+        [OneHotEncoder(handle_unknown="infrequent_if_exist", min_frequency=5)],
+        [OneHotEncoder(handle_unknown="infrequent_if_exist", max_categories=3, drop="first")],
+        [SimpleImputer(strategy="most_frequent"), OneHotEncoder(handle_unknown="ignore")],
+        [SimpleImputer(strategy="constant"), OneHotEncoder(handle_unknown="ignore")],
+        [
+            SimpleImputer(strategy="most_frequent"),
+            OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1),
+        ],
+    ],
+)
+def test_missing_rare_and_unknown_categories(steps):
+    table = TABLE.assign(mix=TABLE["mix"].mask(TABLE.index % 9 == 0))
+    pipeline = mixed_pipeline(table, ("passthrough", ["sand"]), (make_pipeline(*steps), ["mix"]))
+    table.loc[1, "mix"] = "molten"
+    with pytest.warns(UserWarning, match="1 of 30 rows"):
+        predicted = gn.from_sklearn(pipeline).predict(table)
+    np.testing.assert_allclose(predicted, pipeline.predict(table))
+
+
+def test_an_imputer_of_blank_text(tmp_path):
+    imputer = SimpleImputer(strategy="most_frequent", missing_values="")
+    pipeline = mixed_pipeline(TABLE, SCALED, (make_pipeline(imputer, OneHotEncoder()), ["site"]))
+    for network in gn.from_sklearn(pipeline), through_onnx(pipeline, TABLE, tmp_path):
+        for table in TABLE, TABLE.replace("", np.nan):
+            np.testing.assert_allclose(network.predict(table), pipeline.predict(TABLE), atol=1e-5)
+
+
+def test_the_categories_of_an_array_are_its_values(tmp_path):
+    x = TABLE[["sand", "grade", "age"]].to_numpy(np.float32)
+    pipeline = mixed_pipeline(x, (OneHotEncoder(), [1]), remainder="passthrough")
+    for network in gn.from_sklearn(pipeline), through_onnx(pipeline, x, tmp_path):
+        np.testing.assert_allclose(network.predict(x), pipeline.predict(x), atol=1e-5)
+
+
+def test_a_column_that_is_both_number_and_category_is_refused():
+    pipeline = mixed_pipeline(TABLE, SCALED, (OneHotEncoder(), ["age"]))
+    with pytest.raises(gn.InputError, match="'age' is used both"):
+        gn.from_sklearn(pipeline)
+
+
+@pytest.mark.filterwarnings("ignore:Skipping features")
+def test_a_column_without_values_is_ignored():
+    x = np.where([False, True, False], np.nan, X)
+    pipeline = make_pipeline(SimpleImputer(), MLPRegressor(max_iter=2)).fit(x, X[:, 0])
+    np.testing.assert_allclose(gn.from_sklearn(pipeline).predict(x), pipeline.predict(x))
+
+
+def test_skl2onnx_with_an_integer_column(tmp_path):
+    table = TABLE[["sand", "age"]]
+    pipeline = make_pipeline(StandardScaler(), MLPRegressor(max_iter=2)).fit(table, X[:, 1])
+    predicted = through_onnx(pipeline, table, tmp_path).predict(table)
+    np.testing.assert_allclose(predicted, pipeline.predict(table), atol=1e-5)
+
+
+@pytest.mark.parametrize("zipmap", [True, False])
+def test_skl2onnx_with_several_labels_a_row(tmp_path, zipmap):
+    x = X.astype(np.float32)
+    classifier = MLPClassifier((3,), max_iter=3).fit(x, x > [5, 0, 0])
+    network = through_onnx(classifier, x, tmp_path, options={"zipmap": zipmap})
+    np.testing.assert_allclose(network(x), classifier.predict_proba(x), atol=1e-5)

@@ -10,6 +10,7 @@ import numpy as np
 from grownets.exchange import rewrites
 from grownets.exchange.circuit import Circuit, Gate, Signal
 from grownets.exchange.onnx_import.elementwise import arithmetic
+from grownets.exchange.onnx_import.labels import imputed_text
 from grownets.exchange.onnx_import.tensors import (
     OTHER_ROW,
     Comparison,
@@ -42,6 +43,8 @@ def _not(node: Node) -> Tensor | Comparison:
 
 def _where(node: Node) -> Tensor:
     if isinstance(test := node.inputs[0], Comparison):
+        if node[1].dtype.kind == "U":
+            return imputed_text(node, test)
         return node.each(partial(_chosen, test.is_strict), test.excess, node[1], node[2])
     sides = [node[1], node[2]]
     node.reserve(np.broadcast_shapes(*(tensor.shape for tensor in node.tensors)))

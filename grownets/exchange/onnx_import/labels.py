@@ -19,6 +19,7 @@ from grownets.exchange.onnx_import.tensors import (
 )
 
 TRUNCATION = "the operator Cast to int64 is supported only on a category, before its encoder"
+_DEFAULTS = {"float": 0.0, "int64": -1, "string": "_Unused"}
 
 
 def _indicators(circuit: Circuit, signal: Signal, categories: list[Any]) -> list[Signal]:
@@ -41,18 +42,34 @@ def _one_hot(node: Node) -> Tensor:
 
 def _label_encoder(node: Node) -> Tensor:
     keys = node.get("keys_strings") or node.get("keys_int64s") or node.get("keys_floats")
-    if values := node.get("values_floats"):
-        default = node.get("default_float", 0.0)
-    else:
-        values, default = node.get("values_int64s"), node.get("default_int64", -1)
-    if not keys or not values or not is_symbolic(node[0]):
+    kind = next((each for each in _DEFAULTS if node.get(f"values_{each}s")), None)
+    if not keys or kind is None or (kind == "string" and is_symbolic(node[0])):
         raise node.refusal("other than from an input's categories to numbers")
+    values, default = node.get(f"values_{kind}s"), node.get(f"default_{kind}", _DEFAULTS[kind])
+    if not is_symbolic(node[0]):
+        node.circuit.spend(node[0].size, 0)
+        table = dict(zip(keys, values, strict=True))
+        return np.reshape([table.get(key, default) for key in node[0].flat], node[0].shape)
     steps = [value - default for value in values]
 
     def encode(circuit: Circuit, signal: Signal) -> Signal:
         return circuit.sum(default, zip(steps, _indicators(circuit, signal, keys), strict=True))
 
     return node.each(encode, node[0])
+
+
+def imputed_text(node: Node, test: Comparison) -> Tensor:
+    """A Where that replaces one level of a text input with another, as skl2onnx imputes text."""
+    fill, columns = node.constant(1).item(), node.circuit.columns
+
+    def impute(circuit: Circuit, excess: Signal, signal: Signal) -> Signal:
+        found = columns.level_at(next(iter(excess.links), -1))
+        is_level = not excess.constant and list(excess.links.values()) == [1] and test.is_strict
+        if not is_level or found is None or found[0] != circuit.column_of(signal):
+            raise node.refusal("on text, other than as an imputer,")
+        return circuit.filled(signal, fill, found[1])
+
+    return node.each(impute, test.excess, node[2])
 
 
 def _arg_max(node: Node) -> Choice:

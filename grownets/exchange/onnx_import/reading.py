@@ -15,9 +15,10 @@ from grownets.exchange.onnx_import.element_types import element_type
 from grownets.exchange.onnx_import.results import Batch, finish
 from grownets.exchange.onnx_import.running import MALFORMED, Damaged, Runner
 from grownets.exchange.onnx_import.selection import Selection, select
-from grownets.exchange.onnx_import.tensors import OTHER_ROW, MixesRows
+from grownets.exchange.onnx_import.tensors import OTHER_ROW, MixesRows, OnLabel
 from grownets.exchange.onnx_import.weights import Weights
 from grownets.models.network import Network
+from grownets.phrases import listing
 
 Shape = list[int | None]
 
@@ -25,7 +26,16 @@ _MAX_ROWS_COMPARED = 8
 """Each row costs a run of the graph, so those of a larger batch are sampled."""
 
 _MEASURING = {"Shape", "Size"}
-_REORDERING = {"Gather", "ArrayFeatureExtractor", "Slice", "Split", "SplitToSequence", "Concat"}
+_REORDERING = {
+    "Transpose",
+    "Tile",
+    "Gather",
+    "ArrayFeatureExtractor",
+    "Slice",
+    "Split",
+    "SplitToSequence",
+    "Concat",
+}
 
 
 def read_onnx(content: bytes, folder: Path, outputs: Sequence[str] | None = None) -> Network:
@@ -36,6 +46,10 @@ def read_onnx(content: bytes, folder: Path, outputs: Sequence[str] | None = None
             raise InputError("the operator IsNaN beside an Imputer is not supported")
         with np.errstate(all="ignore"):
             return _Tracer(model, folder, select(model.graph, outputs)).network()
+    except OnLabel as error:
+        choosers = (node for node in model.graph.node if node.op_type == "ArgMax")
+        scores = listing([repr(name) for node in choosers for name in node.input])
+        raise InputError(f"{error} ({scores})" if scores else str(error)) from error
     except InputError:
         raise
     except (DecodeError, onnx.checker.ValidationError, *MALFORMED) as error:
@@ -117,6 +131,10 @@ def _shape(value: onnx.ValueInfoProto) -> Shape:
     shape: Shape = [axis.dim_value if axis.dim_value > 0 else None for axis in kind.shape.dim]
     if not kind.HasField("shape") or (len(shape) > 1 and shape[-1] is None):
         raise InputError(f"its input {value.name!r} does not state how many values a row has")
+    # Old exporters write 0 for the size of a batch.
+    row_axes = kind.shape.dim[1:] or kind.shape.dim
+    if any(axis.HasField("dim_value") and axis.dim_value == 0 for axis in row_axes):
+        raise InputError(f"its input {value.name!r} is empty")
     dtype = element_type(kind.elem_type)
     if dtype.type.__module__ != "numpy" or dtype.kind == "c":
         raise InputError(f"its input {value.name!r} is {dtype.name}, which is not supported")

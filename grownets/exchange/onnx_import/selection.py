@@ -9,7 +9,9 @@ from grownets.errors import InputError, unknown
 from grownets.phrases import listing
 
 _UNITY_ACTIONS = ("deterministic_continuous_actions", "deterministic_discrete_actions")
-_UNITY_MASK, _UNITY_MEMORY = "action_masks", "recurrent_in"
+_UNITY_VERSION = "version_number"
+_UNITY_MASK = "action_masks"
+_UNITY_MEMORY = "recurrent_in"
 
 
 class Selection(NamedTuple):
@@ -34,7 +36,7 @@ def select(graph: onnx.GraphProto, outputs: Sequence[str] | None) -> Selection:
     needed = _sources(graph, chosen)
     dropped = _sources(graph, declared) - needed
     masks = []
-    if any(name in declared for name in _UNITY_ACTIONS):
+    if any(name in declared for name in (*_UNITY_ACTIONS, _UNITY_VERSION)):
         masks = [each for each in inputs if each.name == _UNITY_MASK and each.name in needed]
         dropped |= {_UNITY_MASK} | ({_UNITY_MEMORY} - needed)
     kept = [each for each in inputs if each.name not in dropped]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from grownets.exchange.circuit import Circuit, Signal
 from grownets.exchange.onnx_import.element_types import cast_type
 from grownets.exchange.onnx_import.labels import TRUNCATION, looked_up
 from grownets.exchange.onnx_import.tensors import (
@@ -19,7 +20,7 @@ from grownets.exchange.onnx_import.tensors import (
     check_rows_alike,
     is_symbolic,
 )
-from grownets.exchange.rewrites import STEP
+from grownets.exchange.rewrites import ABS, STEP
 
 
 def _constant(node: Node) -> Tensor:
@@ -43,9 +44,16 @@ def _cast(node: Node) -> Any:
         raise node.refusal("from text")
     if kind in (source, np.float32, np.float64) or (source.kind in "iub" and kind == np.int64):
         return value
+    if kind.kind == "b":
+        return Comparison(node.each(_magnitude, value))
     if kind == np.int64:
         return node.each(lambda circuit, z: circuit.unit(TRUNCATION, z), value)
     raise node.refusal(f"to {kind.name}")
+
+
+def _magnitude(circuit: Circuit, z: Signal) -> Signal:
+    is_level = not z.constant and list(z.links.values()) == [1]
+    return z if is_level and circuit.columns.level_at(*z.links) else circuit.unit(ABS, z)
 
 
 def _converted(node: Node, constant: Tensor, kind: np.dtype[Any]) -> Tensor:
