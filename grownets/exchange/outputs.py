@@ -20,7 +20,7 @@ def checked_outputs(outputs: object) -> list[str]:
         raise InputError(f"outputs must be one or more names, not {names!r}")
     if len(set(names)) < len(names):
         raise InputError(f"outputs names an output twice: {names!r}")
-    return names
+    return list(map(str, names))
 
 
 def with_outputs(model: Network | Polynomial, names: Sequence[str] | None) -> Network | Polynomial:

@@ -80,6 +80,9 @@ def test_a_stable_baselines_policy_loads_as_its_action(tmp_path, kind):
     np.testing.assert_allclose(gn.load(path).predict(X), actions_of(path, X), atol=1e-5)
     assert gn.load(path).hidden_units == 6
     assert gn.load(path, outputs=["value"]).target.names == ("value",)
+    if kind == "discrete":
+        with pytest.raises(gn.InputError, match="'value' beside its label"):
+            gn.load(path, outputs=["action", "value"])
 
 
 @pytest.mark.parametrize("name", ["ppo_pendulum", "ppo_lunarlander"])

@@ -51,7 +51,7 @@ def _where(node: Node) -> Tensor:
     if any(map(is_symbolic, sides)):
         varying = np.broadcast_arrays(*map(node.signals, sides), node[0])[:2]
         check_rows_alike((varying[0] != OTHER_ROW) & (varying[1] != OTHER_ROW), node.tensors)
-        sides = varying
+        sides = list(varying)
     return np.where(node.constant(0), *sides)
 
 

@@ -12,7 +12,7 @@ from google.protobuf.message import DecodeError
 from grownets.errors import InputError
 from grownets.exchange.circuit import MOST_LINKS, Circuit
 from grownets.exchange.onnx_import.element_types import element_type
-from grownets.exchange.onnx_import.results import Batch, finish
+from grownets.exchange.onnx_import.results import Batch, check_none_left_out, finish
 from grownets.exchange.onnx_import.running import MALFORMED, Damaged, Runner
 from grownets.exchange.onnx_import.selection import Selection, select
 from grownets.exchange.onnx_import.tensors import OTHER_ROW, MixesRows, OnLabel
@@ -98,7 +98,7 @@ class _Tracer:
 
     def _trace(self, batch: Batch) -> _Trace:
         """Run the graph on one symbolic row. The other rows only mark what depends on them."""
-        outputs, inputs, masks = self._selection
+        outputs, inputs, masks, is_named = self._selection
         shapes = [_sized(shape, batch) for shape in self._shapes]
         widths = [math.prod(shape) // batch.rows for shape in shapes]
         if batch.rows * sum(widths) > MOST_LINKS:
@@ -121,6 +121,8 @@ class _Tracer:
             one = element_type(mask.type.tensor_type.elem_type).type(1)
             given[mask.name] = np.broadcast_to(one, _sized(_shape(mask), batch))
         results = runner.outputs(outputs, given)
+        if is_named:
+            check_none_left_out(outputs, results)
         batch = batch._replace(is_measured=bool(runner.operators & _MEASURING))
         return _Trace(finish(circuit, outputs, results, batch), runner.operators)
 

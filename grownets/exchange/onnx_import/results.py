@@ -52,6 +52,16 @@ def finish(circuit: Circuit, names: Sequence[str], results: list[Any], batch: Ba
     return replace(network, target=Target(_column_names(names, parts)))
 
 
+def check_none_left_out(names: Sequence[str], results: list[Any]) -> None:
+    """Refuse results that a classifier would leave out: all but its label and its scores."""
+    choices = [result for result in results if isinstance(result, Choice)]
+    for name, result in zip(names, results, strict=True):
+        if choices and not isinstance(result, Choice):
+            is_varying = isinstance(result, np.ndarray) and is_symbolic(result)
+            if not is_varying or result.size != choices[0].scores.size:
+                raise InputError(f"a classifier cannot give {name!r} beside its label")
+
+
 def _column_names(names: Sequence[str], parts: Sequence[list[Signal]]) -> tuple[str, ...]:
     """An output keeps its name, with a number after it for each of several values."""
     columns: dict[str, None] = {}

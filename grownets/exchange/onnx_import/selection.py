@@ -19,6 +19,8 @@ class Selection(NamedTuple):
     inputs: list[onnx.ValueInfoProto]
     masks: list[onnx.ValueInfoProto]
     """Inputs that are fixed at 1, which allows every action."""
+    is_named: bool
+    """Whether the caller chose the outputs."""
 
 
 def select(graph: onnx.GraphProto, outputs: Sequence[str] | None) -> Selection:
@@ -42,7 +44,7 @@ def select(graph: onnx.GraphProto, outputs: Sequence[str] | None) -> Selection:
     kept = [each for each in inputs if each.name not in dropped]
     if not kept:
         raise InputError(f"no input has an effect on {listing(chosen)}")
-    return Selection(chosen, kept, masks)
+    return Selection(chosen, kept, masks, outputs is not None)
 
 
 def _default_outputs(graph: onnx.GraphProto, declared: list[str]) -> list[str]:
