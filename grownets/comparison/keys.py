@@ -1,7 +1,6 @@
 """Digests of all that a result depends on: the data, the trainer and the code."""
 
 import dataclasses
-import hashlib
 import inspect
 import platform
 from functools import cache
@@ -9,28 +8,28 @@ from importlib.metadata import version
 from pathlib import Path
 
 import cloudpickle
-import numpy as np
 
 from grownets.errors import InputError
+from grownets.problems.digests import digest as digest
+from grownets.problems.digests import loaded_digest, problem_digest
 from grownets.problems.games.game import Game
 from grownets.problems.problem import Problem
 
 _PACKAGE = Path(__file__).parents[1]
 _PRESENTATION = {"cli", "reports"}
-_LIBRARIES = ("grownets", "numpy", "scipy", "numba", "scikit-learn", "neat-python")
-
-
-def digest(*parts: object) -> str:
-    """Arrays and bytes count by their content, and anything else by its `repr`."""
-    total = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            total.update(f"{part.dtype}{part.shape}".encode())
-            total.update(np.ascontiguousarray(part).data)
-        else:
-            total.update(part if isinstance(part, bytes) else ascii(part).encode())
-        total.update(b"\0")
-    return total.hexdigest()[:24]
+_ENTRY = "reports/comparing.py"
+"""It stands among the reports, but sets up every run."""
+_LIBRARIES = (
+    "grownets",
+    "numpy",
+    "scipy",
+    "numba",
+    "llvmlite",
+    "pandas",
+    "scikit-learn",
+    "networkx",
+    "neat-python",
+)
 
 
 def versions() -> dict[str, str]:
@@ -41,17 +40,15 @@ def versions() -> dict[str, str]:
 def source_key() -> str:
     """Of the source that computes results. A version number would miss edits between releases."""
     files = sorted(path.relative_to(_PACKAGE).as_posix() for path in _PACKAGE.rglob("*.py"))
-    computing = (name for name in files if name.split("/")[0] not in _PRESENTATION)
+    computing = [_ENTRY, *(name for name in files if name.split("/")[0] not in _PRESENTATION)]
     return digest(*((_PACKAGE / name).read_text("utf-8") for name in computing))
 
 
 def problem_key(problem: Problem) -> str:
-    """Of the content. A table keeps its key under another name or in another file format."""
-    if isinstance(problem, Game):
-        return digest(problem.identity, *map(_code_key, problem.code))
-    parts = None if problem.parts is None else problem.parts.astype(np.int8)
-    rows = (problem.x, problem.targets, problem.groups, parts, problem.time)
-    return digest(problem.columns, problem.target, problem.exhaustive, *rows)
+    """The problem's digest, and for a game that of the code that gives its rewards."""
+    if not isinstance(problem, Game):
+        return problem_digest(problem)
+    return digest(problem_digest(problem), problem.release, *map(_code_key, problem.code))
 
 
 def trainer_key(value: object) -> str:
@@ -75,7 +72,7 @@ def pickled(value: object) -> bytes:
 
 
 def _code_key(code: object) -> str:
-    """Of a user's class or function, with its bases: the files that define them."""
+    """Of a user's class or function, with its bases: its files, and the code as it was loaded."""
     parts: list[object] = []
     for each in getattr(code, "__mro__", [code]):
         parts.append(each.__qualname__)
@@ -84,5 +81,8 @@ def _code_key(code: object) -> str:
         file = getattr(inspect.getmodule(each), "__file__", None)
         # What a notebook or a function body defines has no file that fixes its behaviour.
         in_file = file is not None and Path(file).is_file() and "<" not in each.__qualname__
-        parts.append(Path(str(file)).read_bytes() if in_file else pickled(each))
+        if in_file:
+            parts += [Path(str(file)).read_bytes(), loaded_digest(each)]
+        else:
+            parts.append(pickled(each))
     return digest(*parts)

@@ -1,11 +1,15 @@
 """Keeping runs, in memory or in a result folder."""
 
+import itertools
 import json
 import logging
+import os
+import shutil
+import tempfile
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -126,14 +130,36 @@ class Folder(Store):
                 f"{self._shown / MANIFEST} is damaged: {first_problem(error)}"
             ) from error
 
-    def replace_manifest(self, manifest: Manifest) -> None:
-        """Models that only the old one lists are removed. Their runs still hold them."""
-        listed = (self._document() or {}).get("models")
-        stale = set(map(str, listed if isinstance(listed, list) else ())) - set(manifest.models)
-        for path in self.path.glob("models/*.json"):
-            if f"models/{path.name}" in stale:
-                path.unlink()
-        write_atomically(self.path / MANIFEST, manifest.to_json())
+    def keep_earlier(self, plan: Plan, models: Iterable[str]) -> None:
+        """Copy the last experiment to a folder of its own, before one with `models` replaces it.
+
+        That is needless if the new plan holds all of its runs.
+        """
+        document = self._document() or {}
+        if document.get("plan") is None:
+            return
+        keys = None
+        with suppress(InputError):
+            keys = {run.key for run in self.manifest().plan or ()}
+        if keys is not None and keys <= {run.key for run in plan}:
+            return
+        listed = document.get("models")
+        wanted = {*models, *map(str, listed if isinstance(listed, list) else ())}
+        files = [self.path / name for name in (MANIFEST, TABLE, REPORT)]
+        files += [each for each in self.path.glob("models/*") if f"models/{each.name}" in wanted]
+        files += [each for each in self.path.glob("runs/*.json") if not keys or each.stem in keys]
+        names = (f"earlier-{number}" for number in itertools.count(1))
+        name = next(name for name in names if not os.path.lexists(self.path / name))
+        try:
+            with tempfile.TemporaryDirectory(prefix=".", dir=self.path) as scratch:
+                for file in filter(Path.is_file, files):
+                    copy = Path(scratch, name, file.relative_to(self.path))
+                    copy.parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copy2(file, copy)
+                Path(scratch, name).rename(self.path / name)
+        except OSError as error:
+            raise InputError(f"cannot write in {self._shown}: {error.strerror}") from error
+        _log.warning("The earlier experiment is kept in %s.", self._shown / name)
 
     def _holds(self, name: str) -> bool:
         path = self.path / name

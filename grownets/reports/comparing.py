@@ -14,7 +14,7 @@ from grownets.comparison.methods import Methods, resolve_methods
 from grownets.comparison.plan import Plan
 from grownets.comparison.results import Results
 from grownets.comparison.running import Progress, Venue, complete
-from grownets.comparison.store import REPORT, TABLE, Folder, Manifest, Memory, Store
+from grownets.comparison.store import MANIFEST, REPORT, TABLE, Folder, Manifest, Memory, Store
 from grownets.comparison.subjects import describe
 from grownets.errors import InputError
 from grownets.files import PathLike, spreadsheet_csv, write_atomically
@@ -44,11 +44,12 @@ class Comparison(Results):
             self._publish(target)
 
     def _publish(self, folder: Folder) -> None:
+        folder.keep_earlier(self.plan, self.manifest.models)
         for row in self.rows:
             if row.path is not None and row.model_json is not None:
                 write_atomically(folder.path / row.path, row.model_json)
         write_atomically(folder.path / TABLE, spreadsheet_csv(self.table))
-        folder.replace_manifest(self.manifest)
+        write_atomically(folder.path / MANIFEST, self.manifest.to_json())
         # Drawing takes seconds, so a page that is up to date is left as it is.
         stamp = self._stamp()
         with suppress(OSError), (folder.path / REPORT).open("rb") as page:

@@ -1,5 +1,6 @@
 """Saving a run as JSON, and resuming it."""
 
+import copy
 import dataclasses
 import hashlib
 import json
@@ -15,6 +16,7 @@ from grownets.errors import InputError
 from grownets.files import PathLike, read_bytes, write_atomically
 from grownets.models.model_file import from_document
 from grownets.models.network import Network
+from grownets.problems.digests import problem_digest
 from grownets.problems.games.fitness import Fitness
 from grownets.problems.games.game import Game
 from grownets.problems.problem import Problem
@@ -23,7 +25,8 @@ from grownets.trainers.registry import changed_settings, name_of, with_settings
 from grownets.trainers.run import Record, Run
 
 FORMAT = "grownets-checkpoint"
-VERSION = 1
+VERSION = 2
+"""Version 1 names its problem in another way, and shuffled a table's rows one by one."""
 
 _MOST_BYTES = 2**30
 _WORK_PER_SAVE = 10
@@ -40,8 +43,9 @@ class Checkpoint:
 
     def __init__(self, path: PathLike, problem: Problem, run: Run, seed: int) -> None:
         self._path, self._problem, self._run = Path(path), problem, run
+        self._version = VERSION
         self._identity = {
-            "problem": _fingerprint(problem),
+            "problem": _describe(problem),
             "method": name_of(run.trainer),
             "seed": int(seed),
             "parameter budget": run.job.budget,
@@ -56,7 +60,9 @@ class Checkpoint:
         if not content:
             return None
         try:
-            saved = _parse(content)
+            self._version, saved = _parse(content)
+            if self._version == 1:
+                self._identity["problem"] = _describe_as_version_1(self._problem)
             for key, value in self._identity.items():
                 _check_same(key, saved["identity"].get(key), value)
             self._take_settings(saved["settings"], set(saved["given"]))
@@ -104,7 +110,7 @@ class Checkpoint:
             "state": state,
         }
         text = _dumps(saved)
-        head = json.dumps({"format": FORMAT, "version": VERSION, "digest": _digest(text)})
+        head = json.dumps({"format": FORMAT, "version": self._version, "digest": _digest(text)})
         write_atomically(self._path, f'{head[:-1]}, "run": {text}}}\n')
 
     def _load(self, saved: dict[str, Any]) -> None:
@@ -142,6 +148,25 @@ class Checkpoint:
         )
 
 
+def split_as_begun(problem: Problem, path: PathLike | None) -> Problem:
+    """The problem with the validation rows that the run in this checkpoint began with.
+
+    New ones would be rows that its networks have learnt from.
+    """
+    if path is None or (problem.time is None and problem.copies is None):
+        return problem
+    try:
+        version, _ = _parse(read_bytes(path, _MOST_BYTES))
+    except InputError:
+        return problem  # The run is new, or else restoring it gives the cause.
+    if version > 1:
+        return problem
+    begun = copy.copy(problem)
+    begun.time = begun.copies = None
+    begun.split_reason = "as when the run began"
+    return begun
+
+
 def _check_same(what: str, saved: Any, value: Any) -> None:
     if saved != value:
         raise InputError(
@@ -150,7 +175,8 @@ def _check_same(what: str, saved: Any, value: Any) -> None:
         )
 
 
-def _parse(content: bytes) -> dict[str, Any]:
+def _parse(content: bytes) -> tuple[int, dict[str, Any]]:
+    """The format version and the run."""
     try:
         document = json.loads(content)
     except (ValueError, RecursionError):
@@ -161,10 +187,10 @@ def _parse(content: bytes) -> dict[str, Any]:
     version, saved = document.get("version"), document.get("run")
     if isinstance(version, int) and version > VERSION:
         raise InputError(f"it has format version {version}: upgrade grownets to open it")
-    intact = version == VERSION and document.get("digest") == _digest(_dumps(saved))
+    intact = version in (1, VERSION) and document.get("digest") == _digest(_dumps(saved))
     if not (intact and isinstance(saved, dict)):
         raise InputError("the file is damaged")
-    return saved
+    return document["version"], saved
 
 
 def _dumps(data: Any) -> str:
@@ -201,7 +227,12 @@ def _as_setting(value: Any) -> Any:
     return getattr(value, "__qualname__", None) or repr(value)
 
 
-def _fingerprint(problem: Problem) -> str:
+def _describe(problem: Problem) -> str:
+    what = problem.name if isinstance(problem, Game) else f"{len(problem)} {problem.split} rows"
+    return f"{what} with the digest {problem_digest(problem)}"
+
+
+def _describe_as_version_1(problem: Problem) -> str:
     if isinstance(problem, Game):
         return f"{problem.name} ({problem.inputs} to {problem.outputs}, goal {problem.goal})"
     digest = hashlib.sha256(repr([problem.task, *(c.name for c in problem.columns)]).encode())

@@ -48,6 +48,8 @@ def test_no_result_is_reused_after_a_change(quick, line, tmp_path, monkeypatch):
         gn.Problem(x, y[::-1]),
         gn.Problem(pd.DataFrame(x, columns=["a", "b"]), y),
         gn.Problem(x, y, groups=np.arange(60) // 2),
+        gn.Problem(x, y, split="ordered"),
+        gn.Problem(x, y, time=-np.arange(60)),
         gn.Problem(x, y, parts=np.arange(60) % 3),
         gn.Problem(x, y, parts=np.arange(60) // 20),
     ):
@@ -68,8 +70,10 @@ def test_a_key_follows_a_users_code_and_settings_that_print_alike(tmp_path, monk
     mine = importlib.import_module("my_trainer").Mine()
     before = keys.trainer_key(mine)
     assert keys.trainer_key(replace(mine)) == before
-    (tmp_path / "my_trainer.py").write_text(source.format(2))
-    assert keys.trainer_key(mine) != before
+    (tmp_path / "my_trainer.py").write_text(source.format(22))
+    unloaded = keys.trainer_key(mine)
+    reloaded = importlib.reload(importlib.import_module("my_trainer")).Mine()
+    assert len({before, unloaded, keys.trainer_key(reloaded)}) == 3
 
     def closed_over(rate):
         @dataclass(frozen=True)
@@ -99,13 +103,30 @@ def test_other_peoples_files_are_not_overwritten(quick, line, script, tmp_path, 
     assert quick(line, script.trainer, out=tmp_path / "out", force=True).table.score.notna().all()
 
 
-def test_a_later_experiment_removes_only_its_own_stale_models(quick, line, tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    quick(line, Unruly(), out=tmp_path).best.save(tmp_path / "models/favourite.json")
-    quick(line, [], yardsticks="linear", out=tmp_path)
-    names = {path.name for path in (tmp_path / "models").iterdir()}
-    assert names == {"favourite.json", "line-linear-yardstick.json"}
-    assert (tmp_path / "notes.txt").read_text() == "mine"
+def test_a_later_experiment_loses_nothing(quick, line, tmp_path):
+    def contents(folder):
+        files = [*folder.glob("*.*"), *folder.glob("models/*"), *folder.glob("runs/*.json")]
+        return {path.relative_to(folder): path.read_bytes() for path in files}
+
+    first = quick(line, [], yardsticks="linear", out=tmp_path)
+    before = contents(tmp_path)
+    namesake = gn.Problem(line.x, -line.y, name=line.name)
+    quick(namesake, [], yardsticks="linear", out=tmp_path)
+    assert contents(tmp_path / "earlier-1") == before
+    assert gn.load_comparison(tmp_path / "earlier-1").records == first.records
+
+    quick(namesake, Unruly(), yardsticks="linear", repeats=2, out=tmp_path)
+    assert not (tmp_path / "earlier-2").exists()
+    before = contents(tmp_path)
+    quick(line, [], yardsticks="constant").save(tmp_path)
+    assert before.keys() < contents(tmp_path).keys()
+    assert gn.load_comparison(tmp_path / "earlier-2").table.score.notna().all()
+
+
+def test_a_folder_from_format_1_survives_another_experiment(quick, line, tmp_path):
+    out = shutil.copytree(SAVED, tmp_path / "out")
+    quick(line, Unruly(), out=out)
+    assert gn.load_comparison(out / "earlier-1").records == gn.load_comparison(SAVED).records
 
 
 def test_a_second_command_waits_for_the_first(quick, line, script, tmp_path, caplog):

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 
 import grownets as gn
+from grownets.problems.splits import validation_rows
+from grownets.trainers.checkpoint import split_as_begun
 from grownets.trainers.registry import as_trainer
 from grownets.trainers.training import playing_methods
 
@@ -124,7 +126,7 @@ def test_a_noisy_function_resumes(path):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda text: text.replace('"version": 1', '"version": 2', 1), "upgrade grownets"),
+        (lambda text: text.replace('"version": 1', '"version": 3', 1), "upgrade grownets"),
         (lambda text: text[: len(text) // 2], "damaged"),
         (lambda text: text.replace('"records": [[1', '"records": [[2'), "damaged"),
         (lambda text: "my notes", "not a grownets checkpoint"),
@@ -162,6 +164,44 @@ def test_a_file_of_version_1_resumes(path, method):
     result = gn.train(game, trainer, checkpoint=path, progress=seen.append)
     assert [list(record) for record in result.records[:2]] == saved
     assert seen[0].epochs == 3 and result.reward >= -saved[-1][3]
+
+
+def test_a_table_must_be_split_as_before(path):
+    x = np.random.default_rng(0).normal(size=(30, 2))
+    gn.train(gn.Problem(x, x[:, 0]), SMALL, seconds=0, checkpoint=path)
+    for options in ({"split": "ordered"}, {"exhaustive": True}):
+        with pytest.raises(gn.InputError, match="its problem is"):
+            gn.train(gn.Problem(x, x[:, 0], **options), SMALL, checkpoint=path)
+
+
+def test_a_run_of_version_1_keeps_its_validation_rows(path):
+    shutil.copy(VERSION_1 / "neat-on-a-series.json", path)
+    x = np.random.default_rng(0).normal(size=(90, 3)).cumsum(axis=0).round(3)
+    problem = gn.Problem(x[:, :2], x[:, 2])
+    assert problem.split == "ordered"
+    saved = json.loads(path.read_text())["run"]
+    trainer = gn.Neat(population=4, generations=6)
+    for _ in range(2):
+        rows = validation_rows(split_as_begun(problem, path), 0)
+        assert np.flatnonzero(rows).tolist() == [
+            2,
+            10,
+            13,
+            14,
+            15,
+            26,
+            31,
+            34,
+            35,
+            38,
+            51,
+            55,
+            59,
+            71,
+            84,
+        ]
+        result = gn.train(problem, trainer, checkpoint=path)
+        assert list(result.records[0]) == saved["records"][0] and result.epochs == 6
 
 
 def test_a_trainer_without_a_state_is_refused(path, concrete):

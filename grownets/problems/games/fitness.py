@@ -43,9 +43,9 @@ class Fitness(Game):
             self.training_episodes, self.validation_episodes = 1, 0
 
     @cached_property
-    def identity(self) -> str:
+    def release(self) -> str:
         # Nothing tells what a function depends on, so no other game counts as the same.
-        return f"{self.name} {uuid.uuid4()}"
+        return str(uuid.uuid4())
 
     @property
     def encoding(self) -> Encoding:

@@ -108,13 +108,18 @@ class Game(Problem, ABC):
 
     @property
     def identity(self) -> str:
-        """Equal for two games only if they give every player the same rewards, given `code`."""
+        """Its rules and settings, as text that is the same in every process."""
         return self.name
 
     @property
-    def code(self) -> list[type]:
-        """The classes from outside grownets that the rewards depend on."""
+    def code(self) -> list[object]:
+        """The classes and functions from outside grownets that the rewards depend on."""
         return []
+
+    @property
+    def release(self) -> str:
+        """Tells apart the versions of what gives the rewards, beyond the source of `code`."""
+        return ""
 
     @property
     def task(self) -> str:
