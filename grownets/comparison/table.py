@@ -42,6 +42,8 @@ class Row:
     form: str
     measured: Floats
     """(scored runs, measures). Run i of every row has the same split and the same seed."""
+    repeats_of_blocks: int = 1
+    """How often each block of an ordered table was held out. That adds no new rows."""
     failures: Counter[str] = field(default_factory=Counter)
     details: list[Outcome] = field(default_factory=list)
     """The outcomes of the first repeat, which hold what the figures need."""
@@ -140,7 +142,8 @@ def gather(plan: Plan, store: Store) -> list[Row]:
         for index, form in enumerate(run.forms):
             if (place := (run.subject.name, run.method.key, form)) not in rows:
                 measured = np.full((plan.scored_runs(run.subject), len(_MEASURES)), np.nan)
-                rows[place] = Row(run.subject.name, run.method, form, measured)
+                repeats = plan.design.repeats if run.subject.ordered else 1
+                rows[place] = Row(run.subject.name, run.method, form, measured, repeats)
             if record is None:
                 rows[place].failures["its file under runs/ is missing or damaged"] += 1
             else:
@@ -188,7 +191,8 @@ def validation_bar(rows: Sequence[Row]) -> tuple[Row, float]:
     best = max(rows, key=lambda row: row.mean("validation_score"))
     # One run has no spread, and nor have repeats of a method that draws no random numbers.
     spread = np.nan_to_num([best.spread("validation_score"), best.mean("validation_noise")]).max()
-    return best, float(best.mean("validation_score") - spread / math.sqrt(len(best.measured)))
+    splits = len(best.measured) / best.repeats_of_blocks
+    return best, float(best.mean("validation_score") - spread / math.sqrt(splits))
 
 
 def _recommend(rows: Sequence[Row], design: Design) -> None:

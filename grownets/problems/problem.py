@@ -73,7 +73,7 @@ class Problem:
             raise InputError("parts needs training rows (0), and may hold only 0, 1 and 2")
         if split is not None:
             check_choice("split", split, SPLITS)
-        self.copies = None if exhaustive else find_copies(self.x, self.targets)
+        self.copies = None if exhaustive else self._find_copies()
         """A number for each row, which its copies share. None if there are no copies."""
         self.time: Ints | None = None
         """Each row's place in time, if the rows are split into contiguous blocks."""
@@ -81,6 +81,18 @@ class Problem:
         times = _per_row("time", rows.time if time is None else time, len(self.x))
         if split != "shuffled":
             self._find_order(times, asked=split == "ordered")
+
+    def _find_copies(self) -> Ints | None:
+        """Test rows are searched on their own, so that they have no say in the others' split."""
+        is_test = np.full(len(self), False) if self.parts is None else self.parts == TEST
+        if not is_test.any():
+            return find_copies(self.x, self.targets)
+        copies = np.arange(len(self))
+        for rows in (np.flatnonzero(is_test), np.flatnonzero(~is_test)):
+            found = find_copies(self.x[rows], self.targets[rows])
+            if found is not None:
+                copies[rows] = rows[found]
+        return copies if len(np.unique(copies)) < len(self) else None
 
     def _find_order(self, times: NDArray[Any] | None, asked: bool) -> None:
         ranks = None if times is None else time_ranks(times)
@@ -164,8 +176,7 @@ class Problem:
         parts = np.full(len(own), TRAINING) if own.parts is None else own.parts
         joined.parts = np.append(parts, np.full(len(x), TEST))
         joined.groups = None if own.groups is None else np.append(own.groups, np.full(len(x), -1))
-        if own.copies is not None:
-            joined.copies = np.append(own.copies, own.copies.max() + 1 + np.arange(len(x)))
+        joined.copies = None if own.exhaustive else joined._find_copies()
         if own.time is not None:
             joined.time = np.append(own.time, own.time.max() + 1 + np.arange(len(x)))
         joined.notes = (*own.notes, note)

@@ -19,10 +19,12 @@ from grownets.models.network import Network
 from grownets.problems.digests import problem_digest
 from grownets.problems.games.fitness import Fitness
 from grownets.problems.games.game import Game
+from grownets.problems.logarithms import skewed_columns
 from grownets.problems.problem import Problem
 from grownets.trainers.contract import Step
 from grownets.trainers.registry import changed_settings, name_of, with_settings
 from grownets.trainers.run import Record, Run
+from grownets.trainers.table_job import TableJob
 
 FORMAT = "grownets-checkpoint"
 VERSION = 2
@@ -66,6 +68,11 @@ class Checkpoint:
             for key, value in self._identity.items():
                 _check_same(key, saved["identity"].get(key), value)
             self._take_settings(saved["settings"], set(saved["given"]))
+            job = self._run.job
+            if isinstance(job, TableJob):
+                # Version 1 logged every skewed column.
+                logged = saved["logged"] if "logged" in saved else skewed_columns(self._problem)
+                job.take_logs(logged)
             self._load(saved)
         except InputError as error:
             raise InputError(f"cannot resume from {self._path}: {error}") from error
@@ -109,6 +116,8 @@ class Checkpoint:
             "rng": run.rng.bit_generator.state,
             "state": state,
         }
+        if isinstance(run.job, TableJob):
+            saved["logged"] = run.job.logged
         text = _dumps(saved)
         head = json.dumps({"format": FORMAT, "version": self._version, "digest": _digest(text)})
         write_atomically(self._path, f'{head[:-1]}, "run": {text}}}\n')

@@ -174,10 +174,11 @@ def test_a_table_must_be_split_as_before(path):
             gn.train(gn.Problem(x, x[:, 0], **options), SMALL, checkpoint=path)
 
 
-def test_a_run_of_version_1_keeps_its_validation_rows(path):
+def test_a_run_of_version_1_keeps_its_validation_rows_and_logs(path):
     shutil.copy(VERSION_1 / "neat-on-a-series.json", path)
     x = np.random.default_rng(0).normal(size=(90, 3)).cumsum(axis=0).round(3)
-    problem = gn.Problem(x[:, :2], x[:, 2])
+    skewed = (2 ** x[:, 0]).round(4)
+    problem = gn.Problem(np.column_stack([skewed, x[:, 1]]), skewed + x[:, 2])
     assert problem.split == "ordered"
     saved = json.loads(path.read_text())["run"]
     trainer = gn.Neat(population=4, generations=6)
@@ -202,6 +203,8 @@ def test_a_run_of_version_1_keeps_its_validation_rows(path):
         ]
         result = gn.train(problem, trainer, checkpoint=path)
         assert list(result.records[0]) == saved["records"][0] and result.epochs == 6
+        assert result.network.encoding.columns[0].logged
+    assert not gn.train(problem, trainer).network.encoding.columns[0].logged
 
 
 def test_a_trainer_without_a_state_is_refused(path, concrete):
