@@ -52,11 +52,13 @@ def train(
     from grownets.exchange.loading import load_network
     from grownets.problems.games.game import Game
     from grownets.trainers import training
+    from grownets.trainers.checkpoint import split_as_begun
 
     if outputs and start is None:
         raise InputError("--outputs picks among the outputs of --start: give that too")
     experiment = Experiment.open(source, table, settings, seed=seed, parameters=parameters)
-    config, problem = experiment.config, experiment.problem.without_test_rows()
+    config = experiment.config
+    problem = split_as_begun(experiment.problem.without_test_rows(), checkpoint)
     name = method or (config.methods or [training.default_method(problem, start is not None)])[0]
     [trainer] = experiment.trainers([name])
     training.check_fit(problem, trainer)

@@ -55,7 +55,7 @@ class Problem:
         exhaustive: bool = False,
         notes: Sequence[str] = (),
     ) -> None:
-        rows = read_rows(x, y, task, categorical)
+        rows = read_rows(x, y, task, categorical, find_time=time is None and split != "shuffled")
         self.name = name
         self.exhaustive = exhaustive
         self.notes = (*notes, *rows.notes)

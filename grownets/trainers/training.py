@@ -18,7 +18,7 @@ from grownets.problems.games.game import Game, NoTargetsError
 from grownets.problems.problem import Problem
 from grownets.problems.splits import validation_rows
 from grownets.threads import serial_blas
-from grownets.trainers.checkpoint import Checkpoint
+from grownets.trainers.checkpoint import Checkpoint, split_as_begun
 from grownets.trainers.contract import Job, Step, Trainer
 from grownets.trainers.game_job import GameJob
 from grownets.trainers.registry import (
@@ -100,7 +100,7 @@ def train(
     block = time_limit() if keep_on_interrupt else interruptible()
     with block as unlimited, serial_blas(), ExitStack() as stack:
         deadline = unlimited.within(math.inf if seconds is None else seconds)
-        problem = problem.without_test_rows()
+        problem = split_as_begun(problem.without_test_rows(), checkpoint)
         job: Job
         if isinstance(problem, Game):
             job, held_out = GameJob(problem, seed, stack.enter_context(playing(problem, jobs))), 0

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import grownets as gn
-from grownets.problems.splits import validation_rows
-from grownets.trainers.checkpoint import split_as_begun
+from grownets.models.encoding import Encoding
+from grownets.trainers import table_job
 from grownets.trainers.registry import as_trainer
 from grownets.trainers.training import playing_methods
 
@@ -174,7 +174,7 @@ def test_a_table_must_be_split_as_before(path):
             gn.train(gn.Problem(x, x[:, 0], **options), SMALL, checkpoint=path)
 
 
-def test_a_run_of_version_1_keeps_its_validation_rows_and_logs(path):
+def test_a_run_of_version_1_keeps_its_validation_rows_and_logs(path, monkeypatch):
     shutil.copy(VERSION_1 / "neat-on-a-series.json", path)
     x = np.random.default_rng(0).normal(size=(90, 3)).cumsum(axis=0).round(3)
     skewed = (2 ** x[:, 0]).round(4)
@@ -182,29 +182,16 @@ def test_a_run_of_version_1_keeps_its_validation_rows_and_logs(path):
     assert problem.split == "ordered"
     saved = json.loads(path.read_text())["run"]
     trainer = gn.Neat(population=4, generations=6)
+    monkeypatch.setattr(
+        table_job, "learn_encoding", lambda rows, _: Encoding.learn(rows.columns, rows.x, ())
+    )
+    held = problem.subset(np.array([2, 10, 13, 14, 15, 26, 31, 34, 35, 38, 51, 55, 59, 71, 84]))
     for _ in range(2):
-        rows = validation_rows(split_as_begun(problem, path), 0)
-        assert np.flatnonzero(rows).tolist() == [
-            2,
-            10,
-            13,
-            14,
-            15,
-            26,
-            31,
-            34,
-            35,
-            38,
-            51,
-            55,
-            59,
-            71,
-            84,
-        ]
         result = gn.train(problem, trainer, checkpoint=path)
         assert list(result.records[0]) == saved["records"][0] and result.epochs == 6
-        assert result.network.encoding.columns[0].logged
-    assert not gn.train(problem, trainer).network.encoding.columns[0].logged
+        network = result.validated
+        assert network.encoding.columns[0].logged
+        assert network.noise[0] == pytest.approx(np.mean((network(held.x) - held.targets) ** 2))
 
 
 def test_a_trainer_without_a_state_is_refused(path, concrete):
