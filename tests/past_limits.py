@@ -57,7 +57,7 @@ def nested(piece, depth):
 
 
 def labels(count):
-    return np.arange(2 * count).astype(str)[np.arange(2 * count) // 2].astype(object)
+    return np.array([f"level {at // 2}" for at in range(2 * count)], dtype=object)
 
 
 CASES = {

@@ -97,7 +97,9 @@ def _is_numeric(cells: Any) -> bool:
 
 
 def _needs_reading(cells: Any) -> bool:
-    return not (_is_numeric(cells) or isinstance(cells.dtype, pd.CategoricalDtype))
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return bool(cells.dtype.categories.dtype.kind == "M")
+    return not _is_numeric(cells)
 
 
 def _read_text_inputs(

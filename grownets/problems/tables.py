@@ -25,7 +25,7 @@ from grownets.problems.sheets.kinds import (
 )
 from grownets.problems.sheets.reader import Reader
 from grownets.problems.sheets.sheet import Sheet, open_sheet
-from grownets.problems.sheets.times import find_order, read_times, time_note
+from grownets.problems.sheets.times import find_order, holds_times, read_times, time_note
 
 Names = str | Iterable[str]
 
@@ -102,6 +102,7 @@ def read_table(
     x, dates = read_inputs(
         reader, [name for name in table.columns if name not in others], categories
     )
+    dates += [name for name in groups if name not in timers and holds_times(reader, name)]
     times, time_notes = find_order(reader, dates, wanted=not timers and split != "shuffled")
     if timers and split != "shuffled":
         times = read_times(reader, timers[0])

@@ -338,6 +338,8 @@ def test_numbers_can_be_column_names(tmp_path):
         (bz2.compress(b"a,y"), "bzip2"),
         (gzip.compress(b"a,y\n1,2\n", mtime=0)[:-9], "not a sound gzip"),
         (b"PAR1\0 cut short", "not a sound Parquet"),
+        ('a,y\n1,p\n# a pipe, "bad\n2,q\n3,p\n', "line 3 opens a quote"),
+        ("a,y\n0,p\n5 mg,q\n0,p\n5 mg,q\n0,q\n5 mg,p\n", "line 3.*with a unit"),
         ("a,y\n", "no rows"),
         ("", "empty"),
         (b"\x89PNG\0\0\0\rIHDR" * 9, "cannot read"),
@@ -400,7 +402,15 @@ def test_numbers_with_a_unit_are_refused(tmp_path, form, levels, target):
 
 
 @pytest.mark.parametrize(
-    "labels", ["2WD|4WD", "1st class|2nd class", "1 low|2 high", "Group 1|Group 2", "#1|#2|none"]
+    "labels",
+    [
+        "2WD|4WD",
+        "1st class|2nd class",
+        "1 low|2 high",
+        "Group 1|Group 2",
+        "#1|#2|none",
+        "#f00|blue|red",
+    ],
 )
 def test_labels_can_hold_digits(tmp_path, labels):
     rows = [[label, n / 3] for n, label in enumerate(labels.split("|") * 9)]
@@ -417,7 +427,7 @@ def test_labels_can_hold_digits(tmp_path, labels):
         ('7,"8\n1,2\na,y\n3,p\n4,q\n', {"skip_rows": 2}, [[3], [4]]),
         ("10,20\n1,2.5\n3,4.5\n", {"header": True, "target": "20"}, [[1], [3]]),
         ("0,1\n5,2.5\n3,4.5\n", {"header": False, "target": "x2"}, [[0], [5], [3]]),
-        ("2 2 1\n0 1\n1\n3 4\n0\n", {"target": "x3"}, [[0, 1], [3, 4]]),
+        ("8 2 1\n" + "0 1\n1\n3 4\n0\n" * 4, {"target": "x3"}, [[0, 1], [3, 4]] * 4),
         ("2 2 1\n0 1 1\n3 4 0\n", {"target": "x3"}, [[2, 2], [0, 1], [3, 4]]),
     ],
 )

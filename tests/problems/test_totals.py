@@ -45,6 +45,11 @@ LAYOUTS = {
     "a total among the rows": [DATA[:15], summary("World", DATA), DATA[15:]],
     "a mean in German": [DATA, summary("Mittelwert", DATA, "mean")],
     "a sum and a mean in French": [DATA, summary("Somme", DATA), summary("Moyenne", DATA, "mean")],
+    "extremes": [DATA, summary("Min", DATA, "min"), summary("Max", DATA, "max")],
+    "a deviation in German": [DATA, summary("Mittel", DATA, "mean"), summary("Abw.", DATA, "std")],
+    "sums of one column": [
+        each if len(each) > 1 else each[["site", "y"]] for each in by_site("{} Summe")
+    ],
     "a mean and a deviation": [summary("Mean", DATA, "mean"), summary("SD", DATA, "std"), DATA],
 }
 

@@ -19,6 +19,7 @@ _SAMPLE_ROWS = 200
 _MOST_REMARKS = 20
 _SAMPLE_CHARACTERS = 2**21
 _LINE_END = re.compile(r"\r\n?|\n")
+_FANN_COUNTS = re.compile(r"\d+ +\d+ +\d+ *[\r\n]")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*?[\r\n]')
 _ONE_COLUMN_OF_DECIMAL_COMMAS = re.compile(r"[^,;\t\r\n]+(?:[\r\n]+[+-]?\d+(?:,\d+)?)+\s*")
 
@@ -92,7 +93,9 @@ def _rows(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
 
 
 def _swallows_rows(row: list[str], dialect: Dialect) -> bool:
-    """Whether a cell of several lines holds what look like whole rows of the table."""
+    """Whether a cell of several lines is in a comment, or holds what look like whole rows."""
+    if row[0].startswith("#"):
+        return True
     return dialect.separator != " " and any(
         0 < len(row) - 1 == line.count(dialect.separator) and re.search(r"\d", line)
         for cell in row
@@ -103,6 +106,9 @@ def _swallows_rows(row: list[str], dialect: Dialect) -> bool:
 def _choose_dialect(sample: str) -> Dialect:
     if _ONE_COLUMN_OF_DECIMAL_COMMAS.fullmatch(sample[:4000].rsplit("\n", 1)[0]):
         return _ONE_COLUMN
+    # The lines of a FANN file alternate in length, so they agree on nothing.
+    if _FANN_COUNTS.match(sample):
+        return Dialect(" ")
     agreement = {dialect: _agreement(sample, dialect) for dialect in _DIALECTS}
     best = max(agreement, key=agreement.__getitem__)
     return best if agreement[best] else _ONE_COLUMN

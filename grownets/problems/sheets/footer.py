@@ -12,6 +12,7 @@ SPREADSHEET_ERROR = re.compile(
     r"#(?:DIV/0!|NAME\?|(?:NULL|NUM|REF|VALUE|SPILL|CALC|ERROR|UNCALCULATED)!)"
 )
 
+_RANK_OR_COLOUR = re.compile(r"#(?:\d+|(?:[0-9a-f]{3}){1,2})", re.IGNORECASE)
 _MOST_ROWS = 20
 
 
@@ -36,6 +37,9 @@ def commented_rows(cells: Texts) -> Bools:
     texts = column[marked].tolist()
     marked[marked] = [text != "#N/A" and not SPREADSHEET_ERROR.fullmatch(text) for text in texts]
     others = column[~marked & (column != "")]
+    if marked.any() and not any(read_number(cell).is_number for cell in others[:_MOST_ROWS]):
+        is_alone = (cells[marked, 1:] == "").all(axis=1)
+        marked[marked] = is_alone | [not _RANK_OR_COLOUR.fullmatch(c) for c in column[marked]]
     if marked.sum() <= len(others):
         return marked
     # Most rows are commented out only if, without their mark, they resemble the others.

@@ -69,7 +69,7 @@ def is_header(rows: Rows, gaps: Collection[str], expected: Collection[str]) -> b
         if head in gaps or not body:
             continue
         if 2 * sum(map(_is_number, body[:20])) > len(body[:20]):
-            if not _is_number(head):
+            if not _is_number(head.removeprefix("#").lstrip()):
                 return True
             numbers.append(read_number(head).point or read_number(head).comma or 0.0)
         elif head in found and head not in body:
@@ -98,7 +98,8 @@ def _is_subheader(rows: Rows, gaps: Collection[str]) -> bool:
     words_over_values = new_labels = like_data = 0
     for head, *cells in zip(*rows, strict=True):
         body = [cell for cell in cells if cell not in gaps]
-        if head in gaps or not body:
+        # A pure number has the unit 1.
+        if head in gaps or head == "1" or not body:
             continue
         if 2 * sum(map(_is_value, body[:20])) > len(body[:20]):
             is_word = not (_is_value(head) or head.startswith(("<", ">", "#")))
@@ -111,8 +112,8 @@ def _is_subheader(rows: Rows, gaps: Collection[str]) -> bool:
             counts = Counter(body[_MAX_SUBHEADERS - 1 :])
             new_labels += min(counts.values(), default=0) > 1
     if words_over_values:
-        # A pure number has the unit 1.
-        return words_over_values > 2 * like_data
+        ones = rows[0].count("1")
+        return words_over_values > 2 * like_data and words_over_values > ones
     return new_labels >= 2 and not like_data
 
 

@@ -62,7 +62,8 @@ def read_column(reader: Reader, name: str) -> Any:
     if holds_times(reader, name):
         raise reader.fault(name, codes >= 0, "is a date or a time: turn the column into a number")
     if have_units(distinct[:200]):
-        worded = np.append(~is_number, False)[codes]
+        has_digit = [bool(re.search(r"\d", cell)) for cell in distinct]
+        worded = np.append(~is_number & has_digit, False)[codes]
         problem = f"is a number with a unit: move the unit to the header, {_OR_LABELS}"
         raise reader.fault(name, worded, problem)
     return reader.labels(name)

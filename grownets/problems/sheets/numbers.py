@@ -8,11 +8,11 @@ _UNIT_AFTER = re.compile(rf"{_NUMBER}(?!(?:st|nd|rd|th)\b)(?P<unit>\s?[^\d\s.,:+
 _UNIT_BEFORE = re.compile(rf"[-(]?(?P<unit>[^\d\s.,]{{1,4}}\.?\s?){_NUMBER}[kKmMbB)]?")
 _CURRENCY = re.compile(
     r"\w{0,3}[$¢£¥₠-₿฿]\w?\s?|[A-Z]{3}\s"
-    r"|(?:USD|EUR|GBP|JPY|CNY|CHF|INR|CAD|AUD|BRL|Rs|Rp|RM|[kK]r|Fr|zł|Kč)\.?\s?"
+    r"|(?:USD|EUR|GBP|JPY|CNY|CHF|INR|CAD|AUD|BRL|R(?=\s)|Rs|Rp|RM|[kK]r|Fr|zł|Kč)\.?\s?"
 )
 _COMMON_UNIT = re.compile(
     r"(?:[nµμumcdkMG]?(?:m|g|s|l|L|V|W|Wh|Hz|Pa|J|Ω|mol|M|bar|cal)|[µμumk][AN]|[kKMGT]B|k|K|°.?"
-    r"|[℃%‰'\"\u2032\u2033]|deg|h|hrs?|min|sec|yrs?|in|ft|mi|lbs?|oz|kgs|mph|rpm|ppm|psi|dB|hp|cc|sqft)"
+    r"|[円元원℃%‰'\"\u2032\u2033]|deg|h|hrs?|min|sec|yrs?|in|ft|mi|lbs?|oz|kgs|mph|rpm|ppm|psi|dB|hp|cc|sqft)"
     r"(?:[\s²³/^].*)?"
 )
 # More distinct cells than this are hardly the levels of a category.
@@ -38,7 +38,8 @@ def have_units(cells: Sequence[str]) -> bool:
                 possible.append(match["unit"])
     units = len(set(possible))
     amounts = certain + (len(possible) if units <= _MAX_UNITS and units < len(possible) else 0)
-    return len(cells) > 1 and 2 * amounts > len(cells)
+    # A 0 needs no unit.
+    return len(cells) > 1 and 2 * amounts > len(cells) - ("0" in cells)
 
 
 def _has_fraction(cell: str) -> bool:

@@ -73,7 +73,8 @@ def read_times(reader: Reader, name: str) -> Floats:
     codes, distinct = reader.distinct(name, reader.gaps(name, numeric=True))
     first, *others = (np.append(each, np.nan)[codes] for each in read_seconds(distinct))
     if (unread := np.isnan(first) & (codes >= 0)).any():
-        raise reader.fault(name, unread, "is not a date like the others: write it as 2024-01-31")
+        advice = f"write it as 2024-01-31, or name the column in {option('categorical')}"
+        raise reader.fault(name, unread, f"is not a date like the others: {advice}")
     if others and _ranks(first) != _ranks(others[0]):
         raise reader.fault(
             name,

@@ -24,6 +24,7 @@ _STATISTIC = re.compile(
 )
 _COLUMNS_CHECKED = 8
 _CELLS_SAMPLED = 100
+_FEWEST_FOR_SPREAD = 5
 # The probability of a match by accident that is accepted: for a row that says "total", for one
 # that names another statistic, and for all unnamed rows together.
 _TOTAL_RISK = 0.5
@@ -67,6 +68,7 @@ def summary_rows(cells: Texts, labelled_only: bool = False) -> Bools:
     found[rows] = _explained(values, rows, last_digits, labels, named | labels.stands_out)
     for _ in range(2):
         found[rows] |= _explained(values, rows, last_digits, labels, named | found)
+    found[rows] |= _other_statistics(values, rows, last_digits, labels, found)
     found |= _plain_totals(values, labels, found)
     # A label is a statistic in all its rows or in none.
     found[named] = pd.Series(found[named]).groupby(labels.name[named]).transform("mean") > 0.5
@@ -148,6 +150,7 @@ def _explained(
     filled = (~np.isnan(own)).sum(axis=1)
     is_named = labels.name[rows] >= 0
     is_labelled = labels.stands_out[rows] | labels.has_own_label[rows]
+    is_outermost = labels.stands_out[rows] & np.isin(rows, [0, len(values) - 1])
     # Centring keeps the digits of the running sums.
     centre = np.nan_to_num(values[known.argmax(axis=0), range(values.shape[1])])
     centred = np.where(known, values - centre, 0)
@@ -156,7 +159,7 @@ def _explained(
     # A small whole number would often match by accident if it could be rounded.
     rounding = np.where((last_digits < 1) | (np.abs(own) >= 100), last_digits / 2, 0)
     slack = 1e-12 * np.abs(own)
-    found = np.zeros(len(rows), dtype=bool)
+    found, likely = np.zeros((2, len(rows)), dtype=bool)
     for count, first, second in zip(*moments, strict=True):
         mean = first / np.maximum(count, 1)
         spread = np.sqrt(np.maximum(second / np.maximum(count, 1) - mean**2, 0))
@@ -166,18 +169,26 @@ def _explained(
         is_sum = (np.abs(own - count * mean) <= tolerance) & (count >= 1)
         is_mean = (np.abs(own - mean) <= 1.001 * rounding + slack) & (count >= 3)
         window = np.maximum(last_digits, 2 * tolerance)
-        sum_risk = window / np.maximum(np.abs(own - mean), window)
+        distance = np.maximum(np.abs(own - mean), window)
+        # By Chebyshev's inequality, data seldom lies as far out as a sum does.
+        rarity = np.minimum(np.maximum(spread, last_digits) / distance, 1) ** 2
+        sum_risk = window / distance * np.where(count >= _FEWEST_FOR_SPREAD, rarity, 1)
         mean_risk = last_digits / np.maximum(spread, last_digits)
         agrees = is_sum | is_mean
         risk = np.where(is_sum, sum_risk, np.where(is_mean, mean_risk, 1)).prod(axis=1)
         adds_up = 2 * (is_sum & (count >= 2)).sum(axis=1) > filled
         found |= labels.says_total[rows] & adds_up & (risk < _TOTAL_RISK)
+        likely |= labels.stands_out[rows] & adds_up & (risk < _TOTAL_RISK / 2)
         found |= is_named & (2 * agrees.sum(axis=1) >= filled) & (risk < _NAMED_RISK)
         # The centre point of a designed experiment holds the means of all its inputs.
         all_agree = is_labelled & (agrees.sum(axis=1) == filled)
+        found |= all_agree & is_outermost & (risk < _NAMED_RISK / 5)
         large_sums = is_sum & (count >= 3) & (np.abs(own - mean) > 2 * spread)
         sums_up = 2 * large_sums.sum(axis=1) >= np.maximum(filled, 1)
         found |= (all_agree | sums_up) & (risk * len(rows) < _UNNAMED_RISK)
+    # One weak match can be an accident, but not one in most of the rows that stand out.
+    if likely.sum() >= 2 and 2 * likely.sum() > labels.stands_out.sum():
+        found |= likely
     return found
 
 
@@ -204,6 +215,23 @@ def _block_sums(terms: Floats | Bools, rows: Ints, blocks: list[tuple[Ints, Ints
     running = np.zeros((len(terms) + 1, terms.shape[1]))
     np.cumsum(terms, axis=0, out=running[1:])
     return [running[stop] - running[start] - terms[rows] for start, stop in blocks]
+
+
+def _other_statistics(
+    values: Floats, rows: Ints, last_digits: Floats, labels: _Labels, found: Bools
+) -> Bools:
+    """Whether each of the `rows` holds the table's medians, extremes or standard deviations."""
+    beside_summary = np.convolve(found, np.ones(3), "same") > 0
+    suspects = labels.has_own_label & ((labels.name >= 0) | (labels.stands_out & beside_summary))
+    if not suspects.any():
+        return np.zeros(len(rows), dtype=bool)
+    figures = pd.DataFrame(values[~(suspects | found)]).agg(["median", "min", "max", "std"])
+    own = values[rows]
+    agrees = np.abs(own - figures.to_numpy(float)[:, None]) <= 0.501 * last_digits
+    chances = last_digits / np.fmax(figures.loc["std"].to_numpy(float), last_digits)
+    risk = np.where(np.isnan(own), 1, chances).prod(axis=1)
+    all_agree = (agrees | np.isnan(own)).all(axis=2).any(axis=0)
+    return np.asarray(suspects[rows] & all_agree & (risk < _NAMED_RISK))
 
 
 def _plain_totals(values: Floats, labels: _Labels, found: Bools) -> Bools:
