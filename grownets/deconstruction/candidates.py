@@ -6,6 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from grownets.deconstruction.tidying import MAX_EXPONENT
 from grownets.models.arrays import Floats, Ints
 from grownets.models.encoding import Encoding
 from grownets.models.pieces import Piece
@@ -37,11 +38,13 @@ class Candidates:
             if self._is_flag[index]:
                 self.shifts[index], self._scales[index] = low, high - low
             else:
-                self._scales[index] = values.std()
-                mean, digits = values.mean(), -math.floor(math.log10(values.std() / 2))
+                # Squaring the values as they are could leave a double's range.
+                spread = self._scales[index] = (high - low) * ((values - low) / (high - low)).std()
+                mean, digits = float(values.mean()), -math.floor(math.log10(spread / 2))
                 # A shift costs a parameter, and near zero it only hides the plain terms.
-                self.shifts[index] = round(mean, digits) if abs(mean) > values.std() / 3 else 0.0
+                self.shifts[index] = round(mean, digits) if abs(mean) > spread / 3 else 0.0
         self._variables = (features - self.shifts[:, None]) / self._scales[:, None]
+        self._exponents = np.abs(np.log10(self._scales))
         self.terms: list[Term] = []
         self._known: set[Term] = set()
         self._room = max(_MOST_VALUES // len(x), len(self._usable) + 1)
@@ -97,7 +100,7 @@ class Candidates:
                 continue
             self._known.add(term)
             flags = [self._encoding.features[at].column for at in term if self._is_flag[at]]
-            if len(set(flags)) < len(flags):
+            if len(set(flags)) < len(flags) or self._exponents[list(term)].sum() > MAX_EXPONENT:
                 continue
             values = self._variables[list(term)].prod(axis=0) * self._weights
             if size := math.sqrt(values @ values / len(values)):

@@ -8,17 +8,24 @@ import numpy as np
 from scipy.special import xlogy
 
 from grownets.deconstruction.candidates import Candidates
-from grownets.models.arrays import Floats, Ints
+from grownets.interrupts import out_of_time
+from grownets.models.arrays import Bools, Floats, Ints
 from grownets.models.pieces import Piece
 from grownets.trainers.losses import NO_LINK, SOFTMAX_LINK, link_loss
 
 MOST_TERMS = 2000
 TERM_PRICE = 0.012
 """The share of the remaining error that a term must remove to pay for itself."""
+ROUNDING = 4e-15
+"""The fraction of a value that a few roundings can change."""
 
 _EXACT = 1e-24
 _TERMS_WITHOUT_GAIN = 8
-_SHORTLIST = 48
+# The candidates that a classifier weighs exactly in each step: in all, and for each output.
+_SHORTLIST, _MIN_SHORTLIST = 400, 48
+# A refit takes time as the square of the terms. So that their number does not grow with the
+# outputs too, a step adds a term to one in so many outputs, and a budget takes so many steps.
+_OUTPUTS_FOR_A_TERM, _MIN_STEPS = 3, 8
 _LOGIT_RIDGE = 0.02
 
 
@@ -32,18 +39,32 @@ class Fit(NamedTuple):
     """The mean squared error as a share of the variance, or the divergence of probabilities."""
 
 
-class Selection:
-    """Fits `y` (rows, outputs): by least squares, or through a link by cross-entropy."""
+def varies(y: Floats) -> Bools:
+    """Whether each column changes by more than its rounding."""
+    return np.asarray(np.ptp(y, axis=0) > ROUNDING * np.abs(y).max(axis=0))
 
-    def __init__(self, candidates: Candidates, y: Floats, link: int) -> None:
+
+class Selection:
+    """Fits `y` (rows, outputs): by least squares, or through a link by cross-entropy.
+
+    `offsets` are the logs of the classes' weights. They are no part of the polynomial.
+    """
+
+    def __init__(
+        self, candidates: Candidates, y: Floats, link: int, offsets: Floats | None = None
+    ) -> None:
         self._candidates, self._link = candidates, link
+        self._offsets = np.zeros(y.shape[1]) if offsets is None else offsets
         self._scale = np.ones(y.shape[1])
         self._ridge, self._least_loss = 0.0, 0.0
         if link == NO_LINK:
             size = np.abs(y).max(axis=0)
-            self._scale = np.where(np.ptp(y, axis=0) > 0, y.std(axis=0), np.where(size, size, 1))
+            self._scale = np.where(varies(y), y.std(axis=0), np.where(size, size, 1))
         else:
-            chances = y if link == SOFTMAX_LINK else np.hstack([y, 1 - y])
+            chances = y * np.exp(self._offsets)
+            chances = chances if link == SOFTMAX_LINK else np.hstack([chances, 1 - y])
+            chances /= chances.sum(axis=1, keepdims=True)
+            y = chances[:, : y.shape[1]]
             self._ridge, self._least_loss = _LOGIT_RIDGE, -float(xlogy(chances, chances).sum())
         self._y = np.ascontiguousarray((y / self._scale).T)
         nothing = np.empty(0, dtype=np.int64)
@@ -64,24 +85,52 @@ class Selection:
         return self._search(cost, most, _TERMS_WITHOUT_GAIN + 2 * len(self._y), allowed)
 
     def piece(self, fit: Fit) -> Piece:
-        coefficients = np.eye(len(self._y))[fit.outputs] * fit.coefficients[:, None] * self._scale
-        return self._candidates.piece(fit.terms, coefficients)
+        return self._candidates.piece(fit.terms, self._by_output(fit))
+
+    def scores(self, fit: Fit) -> Floats:
+        """What was fitted, as (rows, outputs), before any link and with the rows' weights."""
+        return np.asarray(self._candidates.values[fit.terms].T @ self._by_output(fit))
+
+    def _by_output(self, fit: Fit) -> Floats:
+        """The coefficients as (terms, outputs), in the units of y."""
+        return np.eye(len(self._y))[fit.outputs] * fit.coefficients[:, None] * self._scale
 
     def _search(
         self, cost: Callable[[Fit], float], most: int, patience: int, allowed: Callable[[Fit], bool]
     ) -> Fit:
+        def cheapest() -> Fit:
+            fits = [each for size, each in self._best.items() if size <= most and allowed(each)]
+            return min(fits, key=cost)
+
+        stride = max(min(len(self._y) // _OUTPUTS_FOR_A_TERM, most // _MIN_STEPS), 1)
         fit = chosen = self._best[0]
         # Going a little past the limit finds sets that are better once trimmed back to it.
         while len(fit.terms) < min(most + 2, len(chosen.terms) + patience + 2):
-            if fit.loss < _EXACT or (larger := self._with_best_addition(fit)) is None:
+            if fit.loss < _EXACT or (larger := self._with_best_additions(fit, stride)) is None:
                 break
             self._record(larger)
-            fit = self._best[len(larger.terms)]
-            while len(fit.terms) > 1 and self._record(smaller := self._without_weakest(fit)):
-                fit = smaller
-            fits = [each for size, each in self._best.items() if size <= most and allowed(each)]
-            chosen = min(fits, key=cost)
-        return chosen
+            fit = self._trimmed(self._best[len(larger.terms)])
+            chosen = cheapest()
+            if out_of_time():
+                break
+        # Long strides pass over sizes, so those next to the choice are filled in.
+        fit = self._best[min((n for n in self._best if n > len(chosen.terms)), default=0)]
+        while len(fit.terms) > len(chosen.terms) + 1 and not out_of_time():
+            fit = self._without_weakest(fit, 1)
+            self._record(fit)
+        return cheapest()
+
+    def _trimmed(self, fit: Fit) -> Fit:
+        """Step back to smaller sizes for as long as that beats the fits known for them."""
+        while not out_of_time():
+            size = max(known for known in self._best if known < len(fit.terms))
+            if not size:
+                break
+            smaller = self._without_weakest(fit, len(fit.terms) - size)
+            if not self._record(smaller):
+                break
+            fit = smaller
+        return fit
 
     def _record(self, fit: Fit) -> bool:
         known = self._best.get(len(fit.terms))
@@ -92,7 +141,8 @@ class Selection:
                 self._candidates.add_neighbours(term)
         return better
 
-    def _with_best_addition(self, fit: Fit) -> Fit | None:
+    def _with_best_additions(self, fit: Fit, count: int) -> Fit | None:
+        """The fit with the best new term in each of the `count` outputs that gain most."""
         values = self._candidates.values
         predicted = self._predict(fit.outputs, fit.coefficients, values[fit.terms])[1]
         slopes = (predicted - self._y) @ values.T
@@ -104,14 +154,19 @@ class Selection:
             new = left > 1e-10 * squares
             gains[output, tried[new]] = slope[tried[new]] ** 2 / left[new]
             gains[output, own] = 0.0
-        if not gains.max() > 0:
+        terms, outputs = [], []
+        while len(terms) < count and gains.max() > 0:
+            # Among equal gains the first, which has the lowest degree.
+            output, term = divmod(int(np.argmax(gains >= gains.max() * (1 - 1e-9))), len(values))
+            terms.append(term)
+            outputs.append(output)
+            gains[output] = 0.0
+        if not terms:
             return None
-        # Among equal gains the first, which has the lowest degree.
-        output, term = divmod(int(np.argmax(gains >= gains.max() * (1 - 1e-9))), len(values))
         return self._refit(
-            np.append(fit.terms, term),
-            np.append(fit.outputs, output),
-            np.append(fit.coefficients, 0),
+            np.append(fit.terms, terms),
+            np.append(fit.outputs, outputs),
+            np.append(fit.coefficients, np.zeros(len(terms))),
         )
 
     def _curvatures(
@@ -128,18 +183,31 @@ class Selection:
         telling = np.flatnonzero(weights > 1e-3 * weights.max())
         telling = telling[:: 1 + len(telling) // 400]
         rough = values[:, telling] ** 2 @ weights[telling] + self._ridge
-        tried = np.sort(np.argsort(-(slope**2) / rough)[:_SHORTLIST])
+        count = max(_SHORTLIST // len(self._y), _MIN_SHORTLIST)
+        tried = np.sort(np.argsort(-(slope**2) / rough)[:count])
         weighted = values[own] * weights
         gram = weighted @ values[own].T + self._ridge * np.eye(len(own))
-        return tried, values[tried] ** 2 @ weights + self._ridge, weighted @ values[tried].T, gram
+        listed = values[tried]
+        squares = np.einsum("ij,ij,j->i", listed, listed, weights) + self._ridge
+        return tried, squares, weighted @ listed.T, gram
 
-    def _without_weakest(self, fit: Fit) -> Fit:
+    def _without_weakest(self, fit: Fit, count: int) -> Fit:
+        """Optimal Brain Surgeon: each removal moves the other coefficients to make up for it."""
         values = self._candidates.values[fit.terms]
         predicted = self._predict(fit.outputs, fit.coefficients, values)[1]
         inverse = np.linalg.inv(self._hessian(fit.outputs, values, predicted))
-        weakest = np.argmin(fit.coefficients**2 / inverse.diagonal())
-        kept = np.arange(len(fit.terms)) != weakest
-        return self._refit(fit.terms[kept], fit.outputs[kept], fit.coefficients[kept])
+        coefficients, kept = fit.coefficients, np.arange(len(fit.terms))
+        for _ in range(count):
+            at = np.argmin(coefficients[kept] ** 2 / inverse.diagonal()[kept])
+            weakest, kept = kept[at], np.delete(kept, at)
+            direction = inverse[weakest] / inverse[weakest, weakest]
+            coefficients = coefficients - coefficients[weakest] * direction
+            inverse = inverse - np.outer(inverse[weakest], direction)
+        # Through a link that move is only approximate, and may overshoot.
+        terms, outputs, values = fit.terms[kept], fit.outputs[kept], values[kept]
+        starts = fit.coefficients[kept], coefficients[kept]
+        start = min(starts, key=lambda each: self._predict(outputs, each, values)[0])
+        return self._refit(terms, outputs, start)
 
     def _refit(self, terms: Ints, outputs: Ints, coefficients: Floats) -> Fit:
         """Newton's method. For least squares the second step only cleans up rounding."""
@@ -154,20 +222,29 @@ class Selection:
                 if trial[0] <= loss or self._link == NO_LINK:
                     coefficients, (loss, predicted) = coefficients - share * step, trial
                     break
-            if self._link != NO_LINK and gradient @ step < 1e-3 * loss:
+            if self._link != NO_LINK and (gradient @ step < 1e-3 * loss or out_of_time()):
                 break
         mean = 2 * loss / self._y.size if self._link == NO_LINK else loss / self._y.shape[1]
         return Fit(terms, outputs, coefficients, max(mean, 0.0))
 
     def _predict(self, outputs: Ints, coefficients: Floats, values: Floats) -> tuple[float, Floats]:
         predicted = (np.eye(len(self._y))[:, outputs] * coefficients) @ values
+        predicted += self._offsets[:, None]
         loss = link_loss(self._link, predicted, self._y, 0) - self._least_loss
         return loss + 0.5 * self._ridge * float(coefficients @ coefficients), predicted
 
     def _hessian(self, outputs: Ints, values: Floats, predicted: Floats) -> Floats:
-        same_output = outputs[:, None] == outputs
-        if self._link == NO_LINK:
-            return np.asarray(same_output * (values @ values.T))
-        weighted = values * predicted[outputs]
-        hessian = same_output * (weighted @ values.T) - weighted @ weighted.T
-        return np.asarray(hessian + self._ridge * np.eye(len(outputs)))
+        """Terms of different outputs meet only through a softmax."""
+        hessian = self._ridge * np.eye(len(outputs))
+        if self._link == SOFTMAX_LINK:
+            weighted = values * predicted[outputs]
+            hessian -= weighted @ weighted.T
+        for output in np.unique(outputs):
+            own = np.flatnonzero(outputs == output)
+            block = values[own]
+            if self._link == SOFTMAX_LINK:
+                block *= np.sqrt(predicted[output])
+            elif self._link != NO_LINK:
+                block *= np.sqrt(predicted[output] * (1 - predicted[output]))
+            hessian[np.ix_(own, own)] += block @ block.T
+        return hessian
