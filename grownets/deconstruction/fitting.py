@@ -133,6 +133,9 @@ def _fitted(
                 weights,
                 offsets,
             )
+        # Only powers and logs go wild beyond the box. A straight line is better followed.
+        columns = [encoding.columns[encoding.features[at].column] for at in body.used]
+        is_straight = body.powers.sum(axis=1).max() <= 1 and not any(c.logged for c in columns)
         formulas.append(
             Polynomial(
                 encoding=encoding.unscaled,
@@ -140,8 +143,8 @@ def _fitted(
                 domain=domain,
                 body=body,
                 link=link,
-                holds_inputs=True,
-                limits=limits if len(body.used) else None,
+                holds_inputs=not is_straight,
+                limits=None if is_straight else limits,
             )
         )
 

@@ -26,6 +26,8 @@ from grownets.models.wiring import Wiring, fill_last_values, is_sound
 from grownets.phrases import counted
 
 _MOST_LINKS_SHOWN = 400
+# In units of the input's scale. Folding a shift into the biases cancels its leading digits.
+_MAX_FOLDED_SHIFT = 1000.0
 
 
 class Unit(NamedTuple):
@@ -165,11 +167,27 @@ class Network(Model):
     @cached_property
     def folded(self) -> "Network":
         """The same function with the inputs' scaling folded into weights and biases."""
-        rest = len(self.bias)
+        return self._folded_but_for(np.zeros(self.features))
+
+    @cached_property
+    def conditioned(self) -> "Network":
+        """Like `folded`, but an input that lies far from zero keeps its shift, and its digits."""
+        shift, scale = self.encoding.shift, self.encoding.scale
+        is_far = np.abs(shift) > _MAX_FOLDED_SHIFT * scale
+        return self._folded_but_for(shift * is_far) if is_far.any() else self.folded
+
+    def _folded_but_for(self, shifts: Floats) -> "Network":
+        encoding, rest = self.encoding.unscaled, len(self.bias)
+        if shifts.any():
+            columns = list(encoding.columns)
+            for at in np.flatnonzero(shifts):
+                index = encoding.features[at].column
+                columns[index] = replace(columns[index], shift=float(shifts[at]))
+            encoding = Encoding(tuple(columns))
         weight = self.weight / np.append(self.encoding.scale, np.ones(rest))[self.source]
-        moved = weight * np.append(self.encoding.shift, np.zeros(rest))[self.source]
+        moved = weight * np.append(self.encoding.shift - shifts, np.zeros(rest))[self.source]
         bias = self.bias - np.bincount(self.receiver, moved, minlength=rest)
-        return replace(self, encoding=self.encoding.unscaled, weight=weight, bias=bias)
+        return replace(self, encoding=encoding, weight=weight, bias=bias)
 
     @property
     def gives_probabilities(self) -> bool:
@@ -188,9 +206,13 @@ class Network(Model):
     @cached_property
     def program(self) -> Program:
         builder = Builder()
-        nodes = {node: builder.feature(self.encoding, node) for node in self.used_features}
+        shifts = self.conditioned.encoding.shift
+        nodes = {
+            node: builder.sum(-shifts[node], [(1.0, builder.feature(self.encoding, node))])
+            for node in self.used_features
+        }
         scores = []
-        for index, unit in enumerate(self.folded.units):
+        for index, unit in enumerate(self.conditioned.units):
             terms = [(weight, nodes[node]) for node, weight in unit.links.items() if weight]
             net = builder.sum(unit.bias, terms)
             if index < self.hidden_units:
@@ -209,11 +231,12 @@ class Network(Model):
         if len(self.weight) > _MOST_LINKS_SHOWN:
             kinds = ", ".join(dict.fromkeys(each.name for each in self.activations))
             return f"{head} and {len(self.weight)} links; activations: {kinds}"
-        names = text.feature_names(self.encoding)
+        shifts = self.conditioned.encoding.shift
+        names = list(map(text.shifted, text.feature_names(self.encoding), shifts))
         names += text.fresh_names("h", self.hidden_units, names)
         scores = text.score_names(self.target, self.link)
         lines = [head]
-        for index, unit in enumerate(self.folded.units):
+        for index, unit in enumerate(self.conditioned.units):
             terms = [(weight, names[node]) for node, weight in unit.links.items()]
             net = " ".join(text.signed_terms([(unit.bias, ""), *terms]))
             if index < self.hidden_units:

@@ -95,12 +95,18 @@ def _sizes(program: Program, sizes: dict[int, int]) -> list[int]:
 
 def _number(value: float) -> Any:
     """Whole numbers stay exact. Others get the digits that `lambdify` needs to restore them."""
-    return sympy.Integer(int(value)) if value == int(value) else sympy.Float(repr(value), 17)
+    if value == int(value) and abs(value) <= 2**53:
+        return sympy.Integer(int(value))
+    return sympy.Float(repr(value), 17)
 
 
 def _combined(operator: Any, *parts: Any) -> Any:
-    """Polynomials are evaluated, so that they print and compare as SymPy's own do."""
-    return operator(*parts, evaluate=not any(part.has(Application) for part in parts))
+    """Polynomials are evaluated, so that they print and compare as SymPy's own do.
+
+    A sum within a product or a sum is not: SymPy would multiply its shift out, and lose digits.
+    """
+    is_kept = any(part.is_Add or part.has(Application) for part in parts)
+    return operator(*parts, evaluate=not is_kept)
 
 
 class _Reader:

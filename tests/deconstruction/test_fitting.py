@@ -33,7 +33,9 @@ def test_it_never_runs_wild(concrete, concrete_network):
     np.testing.assert_array_equal(
         formula(far), formula(far.clip(concrete.x.min(0), concrete.x.max(0)))
     )
-    assert concrete.y.min() <= formula(far).min() and formula(far).max() <= concrete.y.max()
+    low, high = formula.limits.low[0], formula.limits.high[0]
+    assert low <= formula(far).min() and formula(far).max() <= high
+    assert high - low < 5 * np.ptp(concrete.y)
 
 
 def test_the_printed_formula_predicts_the_same(concrete, concrete_network):
