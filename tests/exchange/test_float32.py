@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from exported import call_c, compile_c, compile_glsl, onnx_session, run_c
+from exported import call_c, compile_c, compile_glsl, onnx_session, run_c, run_onnx
 from numpy.polynomial import Chebyshev
 from references import random_layers
 
@@ -128,6 +128,17 @@ def test_an_ordinary_network_without_a_domain_is_checked_near_the_origin(tmp_pat
     gn.export(model, tmp_path / "model.c", "float32")
     y = run_c(tmp_path / "model.c", [[0.5, 0.25]], 1, "float32")[0]
     assert y == pytest.approx(50.75, rel=1e-6)
+
+
+@pytest.mark.parametrize("hidden", [4, 200])
+def test_float64_keeps_the_digits_of_an_input_far_from_zero(tmp_path, hidden):
+    model = network(1.7e15, 300, hidden)
+    x = 1.7e15 + np.random.default_rng(0).uniform(-300, 300, (20, 2))
+    for ending in (".c", ".onnx", ".tex"):
+        gn.export(model, tmp_path / f"clock{ending}")
+    assert run_c(tmp_path / "clock.c", x, 1)[0] == pytest.approx(model(x), abs=1e-12)
+    assert run_onnx(tmp_path / "clock.onnx", x) == pytest.approx(model(x), abs=1e-12)
+    assert "(x_{1} - 1700000000000000)" in (tmp_path / "clock.tex").read_text()
 
 
 def test_each_format_is_checked_with_its_own_functions(tmp_path):

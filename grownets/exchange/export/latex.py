@@ -86,6 +86,13 @@ def _terms(terms: Iterable[tuple[float, str]]) -> list[str]:
     return [parts[0].removeprefix("+ "), *parts[1:]] if parts else ["0"]
 
 
+def _shifted(features: Sequence[str], shifts: Iterable[float]) -> list[str]:
+    return [
+        f"({' '.join(_terms([(1, name), (-shift, '')]))})" if shift else name
+        for name, shift in zip(features, shifts, strict=True)
+    ]
+
+
 def _equation(left: str, terms: Sequence[str]) -> list[str]:
     """Rows of an align environment, each short enough for a page."""
     rows = [f"{left} &="]
@@ -132,9 +139,11 @@ def _applied(activation: Activation, z: str) -> str:
 
 
 def _units(network: Network, scores: Sequence[str]) -> list[str]:
-    names = _features(network) + [f"h_{{{at + 1}}}" for at in range(network.hidden_units)]
+    network = network.conditioned
+    names = _shifted(_features(network), network.encoding.shift)
+    names += [f"h_{{{at + 1}}}" for at in range(network.hidden_units)]
     rows = []
-    for at, unit in enumerate(network.folded.units):
+    for at, unit in enumerate(network.units):
         net = _terms([(unit.bias, ""), *((weight, names[n]) for n, weight in unit.links.items())])
         if at >= network.hidden_units:
             rows += _equation(scores[at - network.hidden_units], net)
@@ -157,10 +166,7 @@ def _pieces(
         return
     if tests:
         yield f"If {' and '.join(tests)}:"
-    variables = [
-        f"({' '.join(_terms([(1, name), (-shift, '')]))})" if shift else name
-        for name, shift in zip(features, body.shifts, strict=True)
-    ]
+    variables = _shifted(features, body.shifts)
     monomials = [
         r"\,".join(
             variables[at] + f"^{{{row[at]}}}" * int(row[at] > 1) for at in np.flatnonzero(row)

@@ -29,7 +29,7 @@ def layered(model: Model, max_spelt_links: int) -> Network | None:
     """The network to compute layer by layer, or None where the model's program is spelt out."""
     if not isinstance(model, Network) or len(model.weight) <= max_spelt_links:
         return None
-    network = without_dead_units(model.folded)
+    network = without_dead_units(model.conditioned)
     return network if len(network.weight) else None
 
 
@@ -77,13 +77,17 @@ def _shared_senders(network: Network, units: range) -> range | None:
 def reads_plainly(network: Network) -> bool:
     """Whether the features are the columns as they come."""
     columns = network.encoding.columns
-    return all(each.levels is None and each.fill is None and not each.logged for each in columns)
+    return not network.encoding.shift.any() and all(
+        each.levels is None and each.fill is None and not each.logged for each in columns
+    )
 
 
 def features_program(network: Network) -> Program:
-    builder = Builder()
+    """The input nodes of a network that `layered` gave: each feature less its shift."""
+    builder, encoding = Builder(), network.encoding
     return builder.program(
-        [builder.feature(network.encoding, at) for at in range(network.features)]
+        builder.sum(-shift, [(1.0, builder.feature(encoding, at))])
+        for at, shift in enumerate(encoding.shift.tolist())
     )
 
 
