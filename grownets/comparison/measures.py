@@ -1,6 +1,5 @@
 """Measuring a model on rows that it did not learn from. Held-out ones reach no other code."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -17,8 +16,6 @@ from grownets.problems.splits import assign_folds, separable_units
 
 _SAMPLED_POINTS = 1000
 _BLOCKS = 20
-# In nats. With it, one slope must pass a likelihood-ratio test at about the 1% level.
-_LEAST_EVIDENCE = 2.0
 
 
 def measure(held: Problem, outputs: Floats, source: Floats | None) -> dict[str, float]:
@@ -47,19 +44,9 @@ def uneven_class_measures(held: Problem, outputs: Floats) -> dict[str, float]:
 
 
 def evidence(training: Problem, model: Network | Polynomial) -> float:
-    """A classifier's log-likelihood over the constant's, less the price of its further parameters.
-
-    A parameter that fits noise gains half a nat, and the best of many candidates about the log of
-    their number more. The price is above both together.
-    """
-    targets = training.targets
-    gain = scores.log_likelihood(targets, model(training.x))
-    gain -= scores.log_likelihood(targets, targets.mean(axis=0, keepdims=True))
-    features, used = len(model.encoding.features), max(len(model.used_features), 1)
-    # Each input in use is priced as one slope, and any other parameter as a freely chosen term.
-    others = max(model.parameters - max(targets.shape[1] - 1, 1) - used, 0)
-    price = used * (1 + math.log(max(features / used, 1))) + others * (1 + math.log(features + 1))
-    return gain - price - _LEAST_EVIDENCE
+    """How far a classifier beats the constant on its training rows: see `scores.evidence`."""
+    sizes = model.parameters, len(model.used_features), len(model.encoding.features)
+    return scores.evidence(training.targets, model(training.x), *sizes)
 
 
 def predictions(held: Problem, outputs: Floats, run: Run) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from grownets.models.target import class_indices
 SOLVED_WITHIN = 0.4
 # From 60:40 on, always naming the commonest class scores well above chance.
 _UNEVEN_RATIO = 1.5
+# In nats. With it, one slope must pass a likelihood-ratio test at about the 1% level.
+_LEAST_EVIDENCE = 2.0
 FEWEST_ROWS_TO_LEARN = 10
 """A class with fewer rows gets no more weight than one with this many: its score is mostly luck."""
 
@@ -88,7 +90,26 @@ def brier_skills(targets: Floats, probabilities: Floats, training_targets: Float
     return np.asarray((constant - (targets - probabilities) ** 2 @ weights) / scale)
 
 
-def log_likelihood(targets: Floats, probabilities: Floats) -> float:
+def evidence(
+    targets: Floats, probabilities: Floats, parameters: int, used: int, features: int
+) -> float:
+    """A classifier's log-likelihood over the constant's on its training rows, less a price.
+
+    The model has `parameters`, and reads `used` of the `features`. A parameter that fits noise
+    gains half a nat, and the best of many candidates about the log of their number more. The price
+    is above both together, so a positive result shows a real signal.
+    """
+    gain = _log_likelihood(targets, probabilities)
+    gain -= _log_likelihood(targets, targets.mean(axis=0, keepdims=True))
+    # Each input in use is priced as one slope, and any other parameter as a freely chosen term.
+    slopes = max(used, 1)
+    others = max(parameters - max(targets.shape[1] - 1, 1) - slopes, 0)
+    price = slopes * (1 + math.log(max(features / slopes, 1)))
+    price += others * (1 + math.log(features + 1))
+    return gain - price - _LEAST_EVIDENCE
+
+
+def _log_likelihood(targets: Floats, probabilities: Floats) -> float:
     """Of the rows' classes, in nats. A probability that has rounded to 0 counts as 1e-15."""
     given = (class_columns(targets) * class_columns(probabilities)).sum(axis=1)
     return float(np.log(given.clip(1e-15)).sum())

@@ -9,8 +9,11 @@ import numpy as np
 from grownets.errors import InputError
 from grownets.models.network import Network
 from grownets.trainers.contract import Assessment, Job, Step, Trainer
+from grownets.trainers.table_job import TableJob
 
 DEFAULT_SLACK = 0.01
+
+_Entry = tuple[Assessment, Network]
 
 
 class Choice:
@@ -18,7 +21,7 @@ class Choice:
 
     def __init__(self, job: Job, slack: float = DEFAULT_SLACK) -> None:
         self._job, self._slack = job, slack
-        self._front: list[tuple[Assessment, Network]] = []
+        self._front: list[_Entry] = []
         self._smallest = math.inf
 
     def offer(self, network: Network) -> None:
@@ -26,9 +29,18 @@ class Choice:
         self._smallest = min(self._smallest, new.size)
         if new.size > (self._job.budget or math.inf) or not math.isfinite(new.deciding_loss):
             return
-        if not any(_beats(old, new) for old, _ in self._front):
-            self._front = [pair for pair in self._front if not _beats(new, pair[0])]
-            self._front.append((new, network))
+        offered = new, network
+        if not any(self._displaces(pair, offered) for pair in self._front):
+            self._front = [pair for pair in self._front if not self._displaces(offered, pair)]
+            self._front.append(offered)
+
+    def _displaces(self, one: _Entry, other: _Entry) -> bool:
+        if not _beats(one[0], other[0]):
+            return False
+        return bool(one[1].used_features) or not self._informative(other[1])
+
+    def _informative(self, network: Network) -> bool:
+        return isinstance(self._job, TableJob) and self._job.rules_out_constant(network)
 
     def __bool__(self) -> bool:
         return bool(self._front)
@@ -48,11 +60,18 @@ class Choice:
                     f"{self._smallest}. Raise the budget, or use a pruning method"
                 )
             raise RuntimeError("the trainer gave no network with a finite loss")
-        good = [pair for pair in self._front if pair[0].solved]
+        chosen = self._smallest_good(self._front)
+        if chosen.used_features:
+            return chosen
+        informative = [pair for pair in self._front if self._informative(pair[1])]
+        return self._smallest_good(informative) if informative else chosen
+
+    def _smallest_good(self, entries: list[_Entry]) -> Network:
+        good = [pair for pair in entries if pair[0].solved]
         if not good:
-            best = min(each.deciding_loss for each, _ in self._front)
+            best = min(each.deciding_loss for each, _ in entries)
             limit = best + abs(best) * self._slack + self._job.resolution
-            good = [pair for pair in self._front if pair[0].deciding_loss <= limit]
+            good = [pair for pair in entries if pair[0].deciding_loss <= limit]
         return min(good, key=lambda pair: (pair[0].size, pair[0].deciding_loss))[1]
 
 

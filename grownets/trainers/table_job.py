@@ -18,7 +18,13 @@ from grownets.models.network import Network, Unit
 from grownets.models.surgery import on_features, with_scaled_outputs
 from grownets.problems.logarithms import learn_encoding
 from grownets.problems.problem import Problem
-from grownets.problems.scores import FEWEST_ROWS_TO_LEARN, SOLVED_WITHIN, class_counts
+from grownets.problems.scores import (
+    FEWEST_ROWS_TO_LEARN,
+    SOLVED_WITHIN,
+    class_counts,
+    evidence,
+    is_uneven,
+)
 from grownets.trainers.contract import Assessment, Job
 from grownets.trainers.losses import NO_LINK, SIGMOID_LINK, SOFTMAX_LINK, errors, link_code
 
@@ -133,6 +139,14 @@ class TableJob(Job):
         own, other = (np.mean(self._validation_errors(n) ** 2, axis=0) for n in (network, rival))
         leads = other - own
         return bool(leads.mean() > leads.std() / math.sqrt(len(leads)) + self.resolution)
+
+    def rules_out_constant(self, network: Network) -> bool:
+        """Whether the network shows a signal that the validation rows may be too few to see."""
+        if not (self.classifies and self.validates and is_uneven(self.y)):
+            return False
+        sizes = self.assess(network).size, len(network.used_features), self.inputs
+        x, y = np.vstack([self.x, self.validation_x]), np.vstack([self.y, self.validation_y])
+        return evidence(y, self.predictions(network, x), *sizes) > 0
 
     def implausibility(self, validation_loss: float, surprise: float) -> float:
         """Minus the log of the odds that a model is the best, up to a constant.
