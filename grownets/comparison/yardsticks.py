@@ -23,6 +23,8 @@ from grownets.problems.problem import Problem
 
 _MOST_ROWS_FOR_SELECTION = 20_000
 _ABSENT_CLASS_SCORE = -30.0
+# In standard deviations. Multiplying out a shift this large, as a timestamp's, would cancel digits.
+_FAR_SHIFT = 1000
 
 
 def constant(problem: Problem, seed: int, budget: int | None) -> Polynomial:
@@ -68,7 +70,7 @@ def direct_polynomial(problem: Problem, seed: int, budget: int | None) -> Polyno
         budget = min(budget or len(rows), max(len(rows) // 2, 4))
     x, y = problem.x[rows], problem.targets[rows]
     body = fit_terms(encoding, range(features), x, y, classifies, floor, price, None, budget)
-    return _formula(problem, encoding, body, held=True)
+    return _formula(problem, encoding, body, held=bool(body.powers.sum(axis=1).max(initial=0) > 1))
 
 
 def as_formula(network: Network) -> Polynomial:
@@ -90,10 +92,11 @@ def _plane(problem: Problem, encoding: Encoding, slopes: Floats, constants: Floa
 
 def _unscaled(encoding: Encoding, slopes: Floats, constants: Floats) -> Piece:
     slopes = slopes / encoding.scale[:, None]
-    coefficients = np.vstack([constants - encoding.shift @ slopes, slopes])
+    kept = np.where(np.abs(encoding.shift) > _FAR_SHIFT * encoding.scale, encoding.shift, 0.0)
+    coefficients = np.vstack([constants - (encoding.shift - kept) @ slopes, slopes])
     powers = map(tuple, np.eye(len(slopes) + 1, dtype=int)[:, 1:].tolist())
     terms = dict(zip(powers, coefficients, strict=True))
-    return Piece.from_terms(np.zeros(len(slopes)), terms, len(constants))
+    return Piece.from_terms(kept, terms, len(constants))
 
 
 def _formula(problem: Problem, encoding: Encoding, body: Piece, held: bool) -> Polynomial:

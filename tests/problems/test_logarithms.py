@@ -4,7 +4,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import log_loss, r2_score
 
 import grownets as gn
-from grownets.comparison.yardsticks import linear
+from grownets.comparison.yardsticks import direct_polynomial, linear
 from grownets.problems.logarithms import learn_encoding, skewed_columns
 
 
@@ -100,3 +100,10 @@ def test_the_linear_yardstick_matches_logistic_regression_on_a_long_tail():
     ours = linear(gn.Problem(x[:400], y[:400]), 0, None)(x[400:])
     theirs = LogisticRegression().fit(x[:400], y[:400]).predict_proba(x[400:])
     assert log_loss(y[400:], ours) < 1.01 * log_loss(y[400:], theirs)
+
+
+@pytest.mark.parametrize("fit", [linear, direct_polynomial])
+def test_a_yardstick_extends_a_line_and_keeps_a_timestamps_digits(fit):
+    steps = np.random.default_rng(0).permutation(200)[:, None].astype(float)
+    model = fit(gn.Problem(1.7e15 + steps, 0.3 * steps[:, 0]), 0, None)
+    assert model(1.7e15 + np.array([[50.0], [400.0]]))[:, 0] == pytest.approx([15, 120], abs=1e-3)
