@@ -26,7 +26,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 # How long work may go on after its deadline if the result is of little use without it.
-_GRACE_SECONDS, _GRACE_SECONDS_AFTER_CTRL_C = 0.3, 3.0
+_GRACE_SECONDS = 0.3
 
 
 class InterruptedWarning(UserWarning):
@@ -89,8 +89,7 @@ class Deadline:
     @property
     def long_passed(self) -> bool:
         """Whether even the work that rounds off a result should stop."""
-        ends = self.at + _GRACE_SECONDS, self._flag.set_at + _GRACE_SECONDS_AFTER_CTRL_C
-        return clock.now() > min(ends)
+        return clock.now() > min(self.at, self._flag.set_at) + _GRACE_SECONDS
 
     def within(self, seconds: float) -> "Deadline":
         """This deadline, or `seconds` from now if that is sooner."""

@@ -102,7 +102,7 @@ def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[st
         yield f"{len(value)} items {getattr(value, '_fields', '')}"
         for item in value:
             yield from _describe(item, names, seen)
-    elif isinstance(value, np.ndarray):
+    elif isinstance(value, np.ndarray | np.generic):
         yield f"{value.dtype} {value.shape} {value.tobytes().hex()}"
     elif callable(value):
         yield f"{getattr(value, '__name__', '')} {getattr(value, '_fields', '')}"

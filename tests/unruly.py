@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numba
+import psutil
 import threadpoolctl
 
 import grownets as gn
@@ -72,6 +73,16 @@ class Script:
     @property
     def runs(self):
         return [start[0] for start in self.starts]
+
+
+def alive(pids):
+    def lives(pid):
+        try:
+            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    return [pid for pid in pids if lives(pid)]
 
 
 def wait_until(condition, seconds=240):

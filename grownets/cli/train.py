@@ -14,7 +14,7 @@ from grownets.cli.terminal import announce_compiling, note
 from grownets.cli.training_progress import showing_progress
 from grownets.errors import InputError
 from grownets.interrupts import InterruptedWarning, exit_status
-from grownets.phrases import counted
+from grownets.phrases import counted, listing
 
 if TYPE_CHECKING:
     from grownets.problems.games.game import Game
@@ -50,6 +50,7 @@ def train(
     from grownets.cli.sources import Experiment
     from grownets.cli.summaries import describe_problem, describe_size
     from grownets.exchange.loading import load_network
+    from grownets.models.text import printable
     from grownets.problems.games.game import Game
     from grownets.trainers import training
     from grownets.trainers.checkpoint import split_as_begun
@@ -87,6 +88,9 @@ def train(
     network = result.network
     network.save(out)
     print(f"{name}: {counted(network.hidden_units, 'hidden unit')}, {describe_size(network)}")
+    logged = [column.name for column in network.encoding.columns if column.logged]
+    if logged:
+        print(f"logged inputs: {printable(listing(logged))}")
     work = f"epoch {result.epochs:,}"
     if isinstance(problem, Game):
         work = f"generation {result.epochs:,} ({result.evaluations:,} evaluations)"

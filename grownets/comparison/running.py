@@ -10,6 +10,7 @@ from grownets.comparison.outcomes import RunRecord
 from grownets.comparison.plan import Plan, Run
 from grownets.comparison.store import Store
 from grownets.errors import check_count
+from grownets.interrupts import interruptible
 from grownets.problems.problem import Problem
 
 Progress = Callable[[int, int], None]
@@ -55,6 +56,7 @@ def complete(
     with ExitStack() as stack:
         dispatch = _Dispatch(store, stack, venue)
 
+        @interruptible()  # Raises for a Ctrl-C that came when it could not.
         def report() -> None:
             if progress is not None:
                 progress(reused + dispatch.stored, total)

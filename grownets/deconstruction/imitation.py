@@ -94,6 +94,8 @@ class Imitation:
         while len(fit.terms) < terms + 2 and fit.loss > 1e-14:
             if fit.terms and out_of_time():
                 break
+            if fit.terms and out_of_time():
+                break
             if (term := self._best_addition(fit)) is None:
                 break
             fit = self._refit([*fit.terms, term], np.append(fit.coefficients, 0.0))

@@ -8,6 +8,7 @@ import numpy as np
 
 from grownets.deconstruction.imitation import Demands, Imitation
 from grownets.errors import InputError
+from grownets.interrupts import abandoned_at, current_deadline, in_time, time_limit
 from grownets.models.activations.catalogue import Activation
 from grownets.models.arrays import Floats
 from grownets.models.box import Box
@@ -18,7 +19,7 @@ from grownets.models.network import Network
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Error, Polynomial
 from grownets.models.target import class_indices
-from grownets.problems.games.game import Game, Purpose, reaches
+from grownets.problems.games.game import Episode, Game, Purpose, reaches
 from grownets.problems.scores import score
 from grownets.threads import serial_blas
 
@@ -28,6 +29,10 @@ _STATES_A_ROUND, _ACTIONS_A_ROUND = 1500, 4500
 _MOST_TERMS_UNASKED, _MOST_TERMS = 30, 200
 _SLACK = 0.005
 """The share of the network's lead over a formula of zeros that a smaller formula may give up."""
+# Fractions of the time limit. A search plays the fitting episodes many times over, so slow ones
+# are made fewer. The rest of the time goes to the finalists' exams.
+_FOR_FITTING_EPISODES, _FOR_SEARCHING = 0.05, 0.8
+_MIN_SECONDS_FOR_FITTING_EPISODES = 0.1
 
 
 class _Played(NamedTuple):
@@ -39,6 +44,8 @@ class _Attempt(NamedTuple):
     formula: Polynomial
     rewards: Floats
     states: Floats
+    """Those that it was fitted to."""
+    own_states: Floats
 
 
 def deconstruct_player(
@@ -52,14 +59,23 @@ def deconstruct_player(
     """The shortest formula that plays as well as the network, or else the best that was found."""
     most = max(_MOST_TERMS_UNASKED, (game.inputs + 1) * game.outputs)
     budget = parameters or math.inf
-    with serial_blas():
+    sizes = _sizes(int(min(terms or most, budget, _MOST_TERMS)))
+    with time_limit() as deadline, serial_blas():
+        searching = deadline.within(_FOR_SEARCHING * deadline.seconds_left)
         school = _School(network, game, seed)
         attempts = []
-        for size in _sizes(int(min(terms or most, budget, _MOST_TERMS))):
-            attempts.append(attempt := school.attempt(size, budget))
-            if school.is_promising(attempt) and school.passes(attempt.formula):
-                return school.finished(attempt)
-        return school.finished(school.best_of(attempts))
+        with abandoned_at(searching):
+            school.set_standard()
+            for size in sizes:
+                attempts.append(attempt := school.attempt(size, budget))
+                if school.is_promising(attempt) and school.passes(attempt.formula):
+                    return school.finished(attempt)
+        if not attempts:
+            return school.finished(school.unplayed(sizes[-1], budget))
+        best = max(attempts, key=lambda each: each.rewards.mean())
+        with abandoned_at(deadline):
+            best = school.best_of(attempts)
+        return school.finished(best)
 
 
 def _sizes(most: int) -> list[int]:
@@ -75,17 +91,31 @@ class _School:
     def __init__(self, network: Network, game: Game, seed: int) -> None:
         self._network, self._game, self._rng = network, game, np.random.default_rng(seed)
         self._fitting = game.seeds(Purpose.TRAINING, seed, _FITTING_EPISODES)
-        self._validation = game.seeds(Purpose.VALIDATION, seed, _VALIDATION_EPISODES)
+        episodes = []
+        seconds = _FOR_FITTING_EPISODES * current_deadline().seconds_left
+        with time_limit(max(seconds, _MIN_SECONDS_FOR_FITTING_EPISODES)) as deadline:
+            for episode_seed in self._fitting:
+                episodes.append(game.episode(network, episode_seed))
+                if deadline.passed:
+                    break
+        validating = _VALIDATION_EPISODES * len(episodes) // len(self._fitting)
+        self._fitting = self._fitting[: len(episodes)]
+        self._validation = game.seeds(Purpose.VALIDATION, seed, validating)
         self._examined: dict[Model, Floats] = {}
-        self._teacher = self._play(network)
+        self._teacher = _summed_up(episodes)
+        self._slack = 0.0
         if not len(self._teacher.states):
             raise InputError(f"{game.name} never calls the network, so it has no states to fit")
+
+    def set_standard(self) -> None:
+        """Examine the network, and find how far behind it a formula may fall."""
+        network, game = self._network, self._game
         if not (
             np.isfinite(self._teacher.rewards).all() and np.isfinite(self._exam(network)).all()
         ):
             raise InputError(f"the network does not earn a finite reward in {game.name}")
         nothing = Piece.from_terms(np.zeros(game.inputs), {}, game.outputs)
-        idle = game.play(self._formula(nothing, self._teacher.states), self._fitting).mean()
+        idle = self._rewards(self._formula(nothing, self._teacher.states), self._fitting).mean()
         mean = self._teacher.rewards.mean()
         self._slack = _SLACK * abs(mean - idle if math.isfinite(idle) else mean)
 
@@ -97,12 +127,19 @@ class _School:
             piece = Imitation(states, self._demands(states)).piece(terms, parameters)
             formula = self._formula(piece, visited)
             played = self._play(formula)
-            rounds.append(_Attempt(formula, played.rewards, visited))
+            rounds.append(_Attempt(formula, played.rewards, visited, played.states))
             if played.rewards.mean() >= self._teacher.rewards.mean():
                 break
             visited = np.concatenate([visited, played.states])
             states = np.concatenate([states, self._sample(played.states)])
         return max(rounds, key=lambda each: each.rewards.mean())
+
+    def unplayed(self, terms: int, parameters: float) -> _Attempt:
+        """One fit to the network's own states, for when there is no time to play."""
+        visited = self._teacher.states
+        states = self._sample(visited)
+        piece = Imitation(states, self._demands(states)).piece(terms, parameters)
+        return _Attempt(self._formula(piece, visited), np.empty(0), visited, visited)
 
     def is_promising(self, attempt: _Attempt) -> bool:
         mean, error = _lead(attempt.rewards, self._teacher.rewards)
@@ -123,8 +160,7 @@ class _School:
     def finished(self, attempt: _Attempt) -> Polynomial:
         """The formula with its domain, and its distance from the network where it goes."""
         formula, classifies = attempt.formula, self._game.target.classes is not None
-        own = self._play(formula).states
-        states = own if len(own) else attempt.states
+        states = attempt.own_states if len(attempt.own_states) else attempt.states
         expected, given = self._actions(states), formula(states)
         worst = np.abs(expected - given).max(axis=0).tolist()
         domain = Domain.of_rows(formula.encoding, attempt.states)
@@ -167,19 +203,25 @@ class _School:
         )
 
     def _play(self, model: Model) -> _Played:
-        episodes = [self._game.episode(model, seed) for seed in self._fitting]
-        states = np.concatenate([episode.states for episode in episodes])
-        rewards = np.array([episode.reward for episode in episodes])
-        return _Played(_ranked(rewards), states[np.isfinite(states).all(axis=1)])
+        return _summed_up([self._game.episode(model, seed) for seed in in_time(self._fitting)])
+
+    def _rewards(self, model: Model, seeds: list[int]) -> Floats:
+        return np.concatenate([self._game.play(model, [seed]) for seed in in_time(seeds)])
 
     def _exam(self, model: Model) -> Floats:
         if model not in self._examined:
-            self._examined[model] = _ranked(self._game.play(model, self._validation))
+            self._examined[model] = _ranked(self._rewards(model, self._validation))
         return self._examined[model]
 
     def _sample(self, states: Floats) -> Floats:
         count = min(_STATES_A_ROUND, _ACTIONS_A_ROUND // self._game.outputs)
         return np.asarray(self._rng.permutation(states)[:count])
+
+
+def _summed_up(episodes: list[Episode]) -> _Played:
+    states = np.concatenate([episode.states for episode in episodes])
+    rewards = np.array([episode.reward for episode in episodes])
+    return _Played(_ranked(rewards), states[np.isfinite(states).all(axis=1)])
 
 
 def _box_around(states: Floats) -> Box:

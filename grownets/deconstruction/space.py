@@ -7,13 +7,29 @@ from itertools import product
 import numpy as np
 
 from grownets.errors import InputError
+from grownets.interrupts import current_deadline
 from grownets.models.arrays import Floats, Ints
 from grownets.models.box import Box
 from grownets.models.encoding import GAP, Encoding
+from grownets.models.network import Network
 
 MOST_CASES = 50_000
 
 _TRIES, _JUMPS, _ROUNDS = 6, 2, 16
+# What drawing and evaluating one point takes on one core, roughly.
+_SECONDS_PER_LINK, _SECONDS_PER_FEATURE = 2.5e-10, 8e-8
+# A search draws a few dozen samples, so each may take this fraction of the time that is left.
+_FRACTION_FOR_A_SAMPLE = 0.03
+_MIN_SECONDS_FOR_A_SAMPLE, _MAX_SECONDS_FOR_A_SAMPLE = 0.04, 2.0
+_MIN_POINTS = 128
+
+
+def affordable(network: Network, points: int = 10**9) -> int:
+    """So many points, or fewer if the network is too large for the time that is left."""
+    seconds = _FRACTION_FOR_A_SAMPLE * current_deadline().seconds_left
+    seconds = min(max(seconds, _MIN_SECONDS_FOR_A_SAMPLE), _MAX_SECONDS_FOR_A_SAMPLE)
+    each = _SECONDS_PER_LINK * len(network.weight) + _SECONDS_PER_FEATURE * network.features
+    return min(points, max(int(seconds / each), _MIN_POINTS))
 
 
 class Space:
@@ -83,10 +99,15 @@ class Space:
         heights: Floats,
         corners: tuple[Floats, Floats],
         rng: np.random.Generator,
+        most: int,
     ) -> tuple[Floats, Floats]:
-        """Climb each column of `height` from high `points`. Gives the ends and their heights."""
+        """Climb each column of `height` from high `points`. Gives the ends and their heights.
+
+        It tries at `most` about so many points.
+        """
         # A close fit has more peaks in more inputs, and is mended only at those that are found.
         count = 32 << min(max(len(self.free) - 5, 0), 2)
+        count = max(min(count, most // (_ROUNDS * _TRIES * heights.shape[1])), 1)
         # The best of each group, since the best of all would crowd on one peak.
         groups = heights[: len(heights) // count * count].reshape(-1, count, heights.shape[1])
         starts = (groups.argmax(axis=0) * count + np.arange(count)[:, None]).ravel()
@@ -96,7 +117,7 @@ class Space:
         widths = np.zeros(len(self.low))
         widths[self.free] = (corners[1] - corners[0])[self.free]
         steps = np.full((len(points), 1), 0.08)
-        for _ in range(_ROUNDS):
+        for _ in range(min(_ROUNDS, most // (_TRIES * len(points)))):
             moves = rng.standard_normal((_TRIES, *points.shape))
             # Leaving some inputs alone keeps a climber on the face that it has reached.
             moves *= rng.random(moves.shape) < max(0.5, 1 / max(len(self.free), 1))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from grownets.deconstruction.region import finite_outputs
-from grownets.deconstruction.space import Space
+from grownets.deconstruction.space import Space, affordable
 from grownets.errors import InputError
 from grownets.models.arrays import Floats
 from grownets.models.network import Network
@@ -52,8 +52,9 @@ def output_ranges(network: Network, space: Space) -> Floats:
         return np.hstack([outputs, -outputs])
 
     rng = np.random.default_rng(0)
-    points = space.sample(space.low, space.high, _SAMPLES, rng)
-    heights = space.peaks(signed, points, signed(points), (space.low, space.high), rng)[1]
+    points = space.sample(space.low, space.high, affordable(network, _SAMPLES), rng)
+    corners = space.low, space.high
+    heights = space.peaks(signed, points, signed(points), corners, rng, affordable(network))[1]
     ends = heights.max(axis=0).reshape(2, -1)
     size = np.abs(ends).max(axis=0)
     return np.asarray(np.maximum(ends.sum(axis=0), _LEAST_RANGE * np.where(size > 0, size, 1.0)))

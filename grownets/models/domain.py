@@ -15,6 +15,8 @@ _MOST_PARTS = 8
 _ROWS_PER_PART = 10
 _MOST_ROWS = 5000
 _MOST_AXES = 24
+# Beyond this many features, finding every direction of spread would take seconds.
+_MAX_FEATURES_FOR_ALL_AXES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +50,12 @@ class Mixture:
         shares, means, axes, rest = [], [], [], []
         for label in np.unique(labels):
             rows = labels == label
-            scaled = _axes(standard[rows], min(len(features), features.shape[1])) * spread
+            count = min(len(features), features.shape[1])
+            main, left = _main_axes(standard[rows], count, rng)
             shares.append(rows.mean())
             means.append(features[rows].mean(axis=0))
-            axes.append(scaled[:_MOST_AXES])
-            rest.append(np.linalg.norm(scaled[_MOST_AXES:], axis=0))
+            axes.append(main * spread)
+            rest.append(left * spread)
         return cls(np.array(shares), np.array(means), np.array(axes), np.array(rest))
 
     @property
@@ -67,6 +70,22 @@ class Mixture:
             rows = np.flatnonzero(parts == part)
             features[rows] += rng.standard_normal((len(rows), len(axes))) @ axes
         return np.asarray(features)
+
+
+def _main_axes(points: Floats, count: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The longest of `count` directions, and the spread that they leave in each feature."""
+    if count <= _MAX_FEATURES_FOR_ALL_AXES:
+        axes = _axes(points, count)
+        return axes[:_MOST_AXES], np.linalg.norm(axes[_MOST_AXES:], axis=0)
+    # A randomised SVD, with two power iterations (Halko, Martinsson and Tropp 2011).
+    centred = (points - points.mean(axis=0)) / np.sqrt(len(points))
+    sketch = rng.standard_normal((2 * _MOST_AXES, points.shape[1]))
+    for _ in range(3):
+        sketch = np.linalg.qr(centred @ sketch.T)[0].T @ centred
+    _, lengths, directions = np.linalg.svd(sketch, full_matrices=False)
+    axes = (directions * lengths[:, None])[:_MOST_AXES]
+    left = np.sum(centred**2, axis=0) - np.sum(axes**2, axis=0)
+    return np.pad(axes, ((0, _MOST_AXES - len(axes)), (0, 0))), np.sqrt(left.clip(0))
 
 
 def _axes(points: Floats, count: int) -> Floats:

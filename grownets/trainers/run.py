@@ -59,9 +59,13 @@ class Run:
         """
         arguments = (self.job, self.rng) if state is None else (self.job, self.rng, state)
         steps = iter(self.trainer.steps(*arguments))
+        is_first = True
         while self.ending is None:
             due = deadline.shifted(-self._closing_seconds)
-            cutoff = due.shifted(math.inf if must_advance else _GRACE_SECONDS)
+            grace = _GRACE_SECONDS
+            if is_first:  # It gets its chance even if preparing the job took all the time.
+                grace = math.inf if must_advance else grace + max(clock.now() - due.at, 0.0)
+            cutoff = due.shifted(grace)
             step = self._advance(steps, cutoff)
             if step is not None:
                 watch(step)
@@ -69,7 +73,7 @@ class Run:
                 if not self.choice:
                     self._take_stopgap(deadline)
                 return TIME_LIMIT
-            must_advance = False
+            is_first = False
         return self.ending
 
     def _advance(self, steps: Iterator[Step], cutoff: Deadline) -> Step | None:
@@ -93,7 +97,7 @@ class Run:
         if deadline.interrupted and not self.records:
             raise KeyboardInterrupt  # Nothing was learnt, and a stopgap might replace a good file.
         self.stands_at_step = False
-        self.notes.append("the trainer had given no usable network by then, so this is a stopgap")
+        self.notes.append("the trainer had no network to offer yet, so this is a stopgap")
         last = self.records[-1] if self.records else Record(0, 0, 0, math.inf, None, False)
         with time_limit(_GRACE_SECONDS):
             networks = stopgaps(self.job, self._best[1])

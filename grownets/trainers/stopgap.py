@@ -24,7 +24,7 @@ def stopgaps(job: Job, best: Network | None) -> list[Network]:
         return [job.settle(constant(job))]
     assert isinstance(job, TableJob)
     best = best or job.start
-    return [constant(job)] if best is None else [_cut_to_budget(job, best), constant(job)]
+    return [constant(job)] if best is None else [constant(job), _cut_to_budget(job, best)]
 
 
 def constant(job: Job) -> Network:

@@ -8,19 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 import unruly
-from unruly import Unruly, wait_until
+from unruly import Unruly, alive, wait_until
 
 import grownets as gn
-
-
-def alive(pids):
-    def lives(pid):
-        try:
-            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return False
-
-    return [pid for pid in pids if lives(pid)]
 
 
 def test_a_run_that_raises_is_retried_a_bounded_number_of_times(quick, line, script, timeless):

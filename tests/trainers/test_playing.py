@@ -1,10 +1,14 @@
 import math
 import os
+import subprocess
+import sys
 import threading
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pytest
+from unruly import alive, wait_until
 
 import grownets as gn
 from grownets.trainers.game_job import GameJob
@@ -142,3 +146,28 @@ def test_a_function_that_cannot_reach_workers_is_refused():
     lock = threading.Lock()
     with pytest.raises(gn.InputError, match="use 1 job"):
         gn.train(game_of(lambda _: lock.locked()), SMALL, jobs=2)
+
+
+PARENT = """
+import os, pathlib, time
+import grownets as gn
+
+def fitness(network):
+    os.getppid = lambda parent=os.getppid(): parent  # As on Windows.
+    pathlib.Path(str(os.getpid())).touch()
+    time.sleep(600)
+
+gn.train(gn.Problem.from_fitness(fitness, 1, 1), jobs=2)
+"""
+
+
+def test_workers_end_when_their_parent_is_killed(tmp_path):
+    environment = os.environ | {"PYTHONPATH": str(Path(gn.__file__).parents[1])}
+    with subprocess.Popen([sys.executable, "-c", PARENT], cwd=tmp_path, env=environment) as parent:
+        try:
+            wait_until(lambda: len(list(tmp_path.iterdir())) == 2 or parent.poll() is not None)
+        finally:
+            parent.kill()
+    workers = [int(path.name) for path in tmp_path.iterdir()]
+    assert len(workers) == 2
+    wait_until(lambda: not alive(workers))

@@ -9,6 +9,7 @@ from grownets.comparison.engines.pool import Pool, Task
 from grownets.comparison.keys import pickled
 from grownets.comparison.plan import Run
 from grownets.comparison.runs import carry_out
+from grownets.interrupts import interruptible
 from grownets.problems.problem import Problem
 from grownets.threads import single_threaded
 
@@ -24,7 +25,8 @@ class InProcess(Engine):
         return 1
 
     def submit(self, problem: Problem, run: Run, ended: Callable[[Collect], None]) -> None:
-        outcomes = self._policy.persist(lambda: carry_out(problem, run))
+        with interruptible():  # It raises after Ctrl-C, so a run that was cut short is not stored.
+            outcomes = self._policy.persist(lambda: carry_out(problem, run))
         ended(lambda: outcomes)
 
     def close(self) -> None:

@@ -19,6 +19,8 @@ from grownets.models.polynomial import Polynomial
 from grownets.threads import map_threads
 
 _CHUNKS_A_ROUND = 8
+# Multiplications, which take about a tenth of a second.
+_WORK_AT_ONCE = 5 * 10**8
 _NARROWEST = 2.0**-44
 _POINTS_A_ROUND = 512
 
@@ -42,7 +44,8 @@ class Frontier:
         self.corners = self._low.min(axis=0), self._high.max(axis=0)
         held = (corner.clip(*self._hold) for corner in self.corners)
         self._expansion = Expansion(piece, space.free, layers.basis, *held)
-        self._chunk = min(8 * layers.batch, 512)
+        self.chunk = max(min(8 * layers.batch, 512, _WORK_AT_ONCE // layers.work), 1)
+        """How many cells are bounded between two looks at the time."""
         self._bounds = np.full((len(self._low), formula.outputs), np.inf)
         self._cuts = np.full(len(self._low), -1)
         self._closed: Floats = np.zeros(formula.outputs)
@@ -68,7 +71,7 @@ class Frontier:
         """Halve the worst cells above `goal`, and close those at or below `enough`."""
         ratios = (self._bounds / goal).max(axis=1)
         chosen = np.flatnonzero(ratios > 1)
-        most = max(_CHUNKS_A_ROUND * self._chunk, len(chosen) // 8)
+        most = max(_CHUNKS_A_ROUND * self.chunk, len(chosen) // 8)
         if self.cells and len(chosen) > most:
             chosen = chosen[np.argpartition(-ratios[chosen], most)[:most]]
         low, high, inherited = self._low[chosen], self._high[chosen], self._bounds[chosen]
@@ -77,13 +80,13 @@ class Frontier:
             inherited = np.tile(inherited, (2, 1))
 
         def examine(first: int) -> tuple[Floats, Ints, Floats]:
-            part = slice(first, first + self._chunk)
-            # The first cells have no bound to inherit.
-            if self.cells and deadline.passed:
+            part = slice(first, first + self.chunk)
+            # The first cells inherit an infinite bound, so they are worth some delay.
+            if deadline.passed if self.cells else deadline.long_passed:
                 return inherited[part], self._cut(low[part], high[part], None), low[part]
             return self._examine(low[part], high[part], goal)
 
-        results = map_threads(examine, range(0, len(low), self._chunk))
+        results = map_threads(examine, range(0, len(low), self.chunk))
         bounds, cuts, points = map(np.concatenate, zip(*results, strict=True))
         bounds = np.minimum(bounds, inherited)
         self.cells += len(low)

@@ -45,6 +45,9 @@ class Layers:
         self.batch = int(
             np.clip(_NUMBERS_AT_ONCE / widest / self._carried.size // 16 * 16, 16, 512)
         )
+        links = sum(layer.weights.size for layer in (*self._hidden, self._last))
+        self.work = (links + 1) * (self._carried.size + network.outputs)
+        """About how many multiplications one cell takes."""
         self._rounding = 2 * sum(
             layer.rounding + len(layer.bias) * EPSILON for layer in (*self._hidden, self._last)
         )

@@ -12,10 +12,10 @@ from grownets.deconstruction.proof.cells import first_cells
 from grownets.deconstruction.proof.frontier import Frontier
 from grownets.deconstruction.proof.layers import Layers
 from grownets.deconstruction.region import Region, check_network, finite_outputs
-from grownets.deconstruction.space import Space
+from grownets.deconstruction.space import Space, affordable
 from grownets.deconstruction.tolerances import Tolerance, resolve
 from grownets.errors import InputError, check_number
-from grownets.interrupts import Deadline, time_limit
+from grownets.interrupts import Deadline, clock, time_limit
 from grownets.models.activations.ranges import TINY
 from grownets.models.arrays import Floats
 from grownets.models.network import Network
@@ -31,6 +31,8 @@ _SAMPLES = 4096
 _MOST_NUMBERS_HELD = 30_000_000
 # Once the tolerance is proven, this many more cells may go to bringing the bound close.
 _SPARE_CELLS = 50_000
+# Whoever pressed Ctrl-C would rather wait this long than get no bound.
+_SECONDS_AFTER_CTRL_C = 2.0
 _NEGLIGIBLE = 1e-8
 # A little of the tolerance is left for the rounding of exported code.
 _ROOMY = 0.998
@@ -56,9 +58,9 @@ def prove(
     check_number("seconds", seconds)
     if domain is None and formula.domain is not None:
         domain = formula.domain.box
-    box = Region.of(network, domain).domain.box
-    space = Space(network.encoding, box, {*network.used_features, *formula.used_features})
-    with serial_blas(), time_limit(seconds) as deadline:
+    with time_limit(seconds) as deadline, serial_blas():
+        box = Region.of(network, domain).domain.box
+        space = Space(network.encoding, box, {*network.used_features, *formula.used_features})
         limits = None if tolerance is None else resolve(tolerance, network, space)
         proof = Proof(with_link_exposed(network), formula, space, limits)
         proof.run(deadline, progress)
@@ -89,11 +91,12 @@ class Proof:
         self.worst = np.tile(space.low, (network.outputs, 1))
         """For each output, the point where `seen` was found."""
         rng = np.random.default_rng(0)
-        points = space.sample(space.low, space.high, _SAMPLES, rng)
-        space.peaks(self._try, points, self._try(points), (space.low, space.high), rng)
+        points = space.sample(space.low, space.high, affordable(network, _SAMPLES), rng)
+        corners = space.low, space.high
+        space.peaks(self._try, points, self._try(points), corners, rng, affordable(network))
         # No cell's bound can fall below the allowance for rounding.
         first = self._frontiers[0]
-        probes = space.sample(*first.corners, 16, rng)
+        probes = space.sample(*first.corners, min(16, first.chunk), rng)
         allowance = np.median(np.abs(first.at_points(probes) - self._try(probes)), axis=0)
         self._grain = 4 * np.nan_to_num(allowance, posinf=0.0) + TINY
         self._negligible = _NEGLIGIBLE * np.ptp(network(space.rows(points)), axis=0)
@@ -113,12 +116,17 @@ class Proof:
     def run(
         self, deadline: Deadline, progress: Progress | None, until_refuted: bool = False
     ) -> None:
+        # Without its first cells a proof has no bound at all, so they get a moment in any case.
+        first_deadline = deadline
+        if deadline.passed:
+            extra = _SECONDS_AFTER_CTRL_C if deadline.interrupted else 0.0
+            first_deadline = Deadline(clock.now() + extra)
         for frontier in self._frontiers:
             # Once refuted, cells close above the tolerance, which a later proof could not undo.
             if until_refuted and self.refuted:
                 return
             if not frontier.cells:
-                frontier.refine(*self._goals(), deadline, self._note)
+                frontier.refine(*self._goals(), first_deadline, self._note)
         most_cells = math.inf
         while not deadline.passed and self.cells < most_cells:
             if until_refuted and self.refuted:

@@ -10,11 +10,11 @@ import numpy as np
 
 from grownets.deconstruction.links import before_link
 from grownets.deconstruction.region import finite_outputs
-from grownets.deconstruction.space import Space
-from grownets.deconstruction.tidying import tidied
+from grownets.deconstruction.space import Space, affordable
+from grownets.deconstruction.tidying import keeps_digits, tidied
 from grownets.deconstruction.within.bands import bands, most_contested, strain
 from grownets.deconstruction.within.sparse import Search, Sum, monomial_values
-from grownets.interrupts import Deadline
+from grownets.interrupts import Deadline, time_limit
 from grownets.models.arrays import Floats
 from grownets.models.link import Link
 from grownets.models.network import Network
@@ -65,13 +65,13 @@ class Leaf:
         self.goal, self.low, self.high = goal, low, high
         self.finds = self.among(finds)
         """The points that searches and proofs found to be hard."""
-        count = min(1000 + 500 * len(goal.space.varying), 5000)
+        count = affordable(goal.network, min(1000 + 500 * len(goal.space.varying), 5000))
         self.points = np.vstack([goal.space.sample(low, high, count, goal.rng), self.finds])
         scores = goal.scores(self.points)
         self._base = most_contested(scores) if goal.link.softmax else 0
         self.bands = bands(goal.link, scores, goal.tolerance, self._base)
         self._shifts = np.where(goal.space.is_level, 0.0, list(map(_middle, low, high)))
-        self.sums: list[Sum] = [self._search(k).grown() for k in range(len(self.bands))]
+        self.sums: list[Sum] = self._first_sums()
         self.piece = self._written()
         self.is_settled = False
 
@@ -104,7 +104,7 @@ class Leaf:
 
     def settle(self) -> None:
         """Take out what terms can go, and make sure that no search finds a point beyond the aim."""
-        pool = self.goal.space.sample(self.low, self.high, 6 * len(self.points), self.goal.rng)
+        pool = self._pool()
         hunting_ground = pool, self._bands_at(pool)
         self._trim(hunting_ground)
         near_zero = np.abs(self._shifts) < self.high - self.low
@@ -114,7 +114,8 @@ class Leaf:
             other._shifts = np.where(near_zero, 0.0, self._shifts)
             other.sums = [other._search(k).grown() for k in range(len(self.sums))]
             other._trim(hunting_ground)
-            if other.fits and other.size < self.size:
+            is_better = other.fits and other.size < self.size
+            if is_better and keeps_digits(other._written(), self._written(), self.points):
                 vars(self).update(vars(other))
         self.piece, self.is_settled = self._written(), True
 
@@ -127,9 +128,27 @@ class Leaf:
         """Take in points where a proof found the formula too far off."""
         self._add(points)
         self._refit()
-        pool = self.goal.space.sample(self.low, self.high, 6 * len(self.points), self.goal.rng)
+        pool = self._pool()
         self._hunt(pool, self._bands_at(pool))
         self.piece = self._written()
+
+    def _first_sums(self) -> list[Sum]:
+        """Each output gets its share of the time first, so that none is left a constant."""
+        deadline, outputs = self.goal.deadline, len(self.bands)
+        sums, cut_short = [], []
+        for output in range(outputs):
+            share = deadline.within(deadline.seconds_left / (outputs - output))
+            sums.append(self._search(output, share).grown())
+            if share.passed:
+                cut_short.append(output)
+        for output in cut_short:
+            if not deadline.passed:
+                sums[output] = self._search(output).grown(sums[output])
+        return sums
+
+    def _pool(self) -> Floats:
+        count = affordable(self.goal.network, 6 * len(self.points))
+        return self.goal.space.sample(self.low, self.high, count, self.goal.rng)
 
     def _trim(self, hunting_ground: tuple[Floats, Floats]) -> None:
         self._hunt(*hunting_ground)
@@ -149,10 +168,11 @@ class Leaf:
         space, corners = self.goal.space, (self.low, self.high)
         for _ in range(_HUNTS):
             self.sums = [self._search(k).polished(each) for k, each in enumerate(self.sums)]
-            if not self.fits:
+            if not self.fits or self.goal.deadline.long_passed:
                 return
             strains = self._strains(pool, pool_bands)
-            peaks, heights = space.peaks(self._strains, pool, strains, corners, self.goal.rng)
+            most = affordable(self.goal.network)
+            peaks, heights = space.peaks(self._strains, pool, strains, corners, self.goal.rng, most)
             if heights.max() <= self.goal.aim + _UNSEEN:
                 return
             worst = np.argsort(-strains.max(axis=1))[:_STRAYS_KEPT]
@@ -176,9 +196,11 @@ class Leaf:
         known = self._bands_at(points) if known is None else known
         return np.transpose(list(map(strain, known, scores)))
 
-    def _search(self, output: int) -> Search:
+    def _search(self, output: int, deadline: Deadline | None = None) -> Search:
         goal, variables = self.goal, self.variables(self.points)
-        return Search(variables, self.bands[output], goal.aim, goal.most_terms, goal.deadline)
+        return Search(
+            variables, self.bands[output], goal.aim, goal.most_terms, deadline or goal.deadline
+        )
 
     def _bands_at(self, points: Floats) -> Floats:
         return bands(self.goal.link, self.goal.scores(points), self.goal.tolerance, self._base)
@@ -198,7 +220,8 @@ class Leaf:
                 terms[tuple(powers.tolist())][output] = value / np.prod(self._scales**powers)
         slack = _ROUNDED / self.bands[:, 1::2].max(axis=(1, 2))
         piece = Piece.from_terms(self._shifts, terms, outputs)
-        return tidied(piece, np.array([self.low, self.high]), slack)
+        with time_limit(self.goal.deadline.seconds_left):
+            return tidied(piece, np.vstack([self.points[:498], self.low, self.high]), slack)
 
 
 def _middle(low: float, high: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from grownets.deconstruction.links import keepable_link, with_link_exposed
 from grownets.deconstruction.proof.proving import Progress, Proof
 from grownets.deconstruction.region import Region, fidelity
-from grownets.deconstruction.space import Space
+from grownets.deconstruction.space import Space, affordable
 from grownets.deconstruction.tolerances import Tolerance, resolve
 from grownets.deconstruction.within.leaf import Goal, Leaf
 from grownets.deconstruction.within.tree import Node
@@ -57,12 +57,12 @@ def within(
             break
         misses = proof.worst[proof.seen > limits]
         for leaf in (tip.leaf for tip in root.tips()):
-            if len(own := leaf.among(misses)):
+            if not goal.deadline.long_passed and len(own := leaf.among(misses)):
                 leaf.mend(own)
     assert proof is not None
     if not (proof.bound <= limits).all():
         proof.run(deadline.within(_PROVING_A_MISS * seconds), progress)
-    fresh = Region(network.encoding, Domain(box)).sample(10_000, rng)
+    fresh = Region(network.encoding, Domain(box)).sample(affordable(network, 10_000), rng)
     return replace(formula, error=proof.error, fidelity=fidelity(network, formula, fresh))
 
 
@@ -106,12 +106,14 @@ def _fit(root: Node, progress: Progress | None) -> None:
         if not root.fits:
             root.drop_splits_above(1.05 * root.least_strain)
             for tip in root.tips():
-                tip.leaf.polish()
+                if not tip.leaf.goal.deadline.long_passed:
+                    tip.leaf.polish()
             return
         for tip in [tip for tip in root.tips() if not tip.leaf.is_settled]:
             tip.economise()
             for leaf in (each.leaf for each in tip.tips()):
                 report()
-                leaf.settle()
+                if not leaf.goal.deadline.long_passed:
+                    leaf.settle()
         if root.fits:
             return

@@ -87,6 +87,8 @@ class Search:
         """Forecast the terms needed from what the last doubling of their number gained."""
         count = len(fit.terms)
         is_late = self._deadline.passed
+        if self._deadline.long_passed:
+            return True
         if count >= self._most or (is_late and count > min(len(self._variables), 16)):
             return True
         if count < _FIRST_FORECAST + 2 * len(self._variables) or min(best) > count // 2:

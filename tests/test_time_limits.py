@@ -1,0 +1,127 @@
+"""Time limits, on a clock that only counted work moves."""
+
+from types import SimpleNamespace
+
+import numba
+import numpy as np
+import pytest
+
+import grownets as gn
+from grownets import interrupts
+from grownets.deconstruction.proof.layers import Layers
+from grownets.deconstruction.within.sparse import Search
+from grownets.jit import on_first_compile
+from grownets.models.domain import Mixture
+from grownets.trainers.optimizers import objective
+from grownets.trainers.training import playing_methods
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(seconds=0.0)
+    monkeypatch.setattr(interrupts, "time", SimpleNamespace(monotonic=lambda: clock.seconds))
+    return clock
+
+
+def charge(monkeypatch, clock, owner, name, price):
+    function = getattr(owner, name)
+
+    def charged(*arguments):
+        clock.seconds += price(*arguments)
+        return function(*arguments)
+
+    monkeypatch.setattr(owner, name, charged)
+
+
+def slow_game(clock, seeded, rewards):
+    def fitness(model, seed=0):
+        clock.seconds += 0.1
+        x = np.random.default_rng(seed).uniform(-1, 1, (20, 1))
+        rewards.append(-float(np.abs(model(x) - np.sin(2 * x)).mean()))
+        return rewards[-1]
+
+    return gn.Problem.from_fitness(fitness, 1, 1, seeded=seeded)
+
+
+@pytest.mark.parametrize("seeded", [False, True])
+@pytest.mark.parametrize("method", playing_methods())
+def test_a_generation_that_outlasts_the_limit_gives_its_leader(clock, method, seeded):
+    rewards = []
+    result = gn.train(slow_game(clock, seeded, rewards), method, seconds=2)
+    assert 2 <= clock.seconds <= 3 and result.stop.startswith("time limit")
+    assert result.reward == max(rewards[:23]) and result.network.domain is not None
+
+
+def test_a_sitting_with_a_checkpoint_ends_a_generation_and_saves_no_half_one(clock, tmp_path):
+    game, trainer = slow_game(clock, False, []), gn.Neat(population=20, generations=3)
+    sittings = [gn.train(game, trainer, seconds=s, checkpoint=tmp_path / "run") for s in (1, 3, 99)]
+    assert [each.epochs for each in sittings] == [1, 2, 3]
+    assert sittings[-1].records == gn.train(game, trainer).records
+
+
+@pytest.mark.parametrize("parameters", [None, 12])
+@pytest.mark.parametrize("method", ["backprop", "smallest", "neat", "obd", "obs"])
+def test_a_long_fit_ends_on_time(clock, monkeypatch, concrete, method, parameters):
+    charge(monkeypatch, clock, objective, "loss_and_gradient", lambda *_: 0.05)
+    result = gn.train(concrete, method, seconds=1, parameters=parameters)
+    assert 1 <= clock.seconds <= 2 and result.stop.startswith("time limit")
+    assert result.network.parameters <= (parameters or np.inf)
+    missed = result.network(concrete.x) - concrete.targets
+    assert np.mean(missed**2) < 0.6 * concrete.targets.var()
+
+
+def test_a_gradient_summed_in_parts_is_the_same(monkeypatch):
+    rng = np.random.default_rng(0)
+    layers = [rng.normal(size=(3, 4)), rng.normal(size=(4, 2))]
+    network = gn.Network.from_layers(layers, None, ["tanh", "identity"])
+    loss = objective.Objective(network, rng.normal(size=(700, 3)), rng.normal(size=(700, 2)), 0)
+    value, gradient = loss(loss.initial)
+    monkeypatch.setattr(objective, "_WORK_AT_ONCE", 1)
+    assert loss(loss.initial) == (pytest.approx(value), pytest.approx(gradient))
+
+
+@pytest.mark.parametrize("seconds", [0, 2, 10])
+def test_a_formula_for_a_slow_game_comes_on_time(clock, seconds):
+    network = gn.Network.from_layers([[[2.0]]], None, ["sin"])
+    formula = gn.deconstruct(network, domain=slow_game(clock, True, []), seconds=seconds)
+    assert clock.seconds <= seconds + 1 and formula.fidelity > 0.8
+
+
+def test_a_large_network_is_sampled_within_the_limit(clock, monkeypatch):
+    rng = np.random.default_rng(0)
+    layers = [rng.normal(size=(784, 256)) / 28, rng.normal(size=(256, 10)) / 16]
+    network = gn.Network.from_layers(layers, None, ["relu", "softmax"])
+    charge(monkeypatch, clock, gn.Network, "_evaluate", lambda _, x: 1e-4 * len(x))
+    charge(monkeypatch, clock, Search, "_useful", lambda *_: 0.3)
+    charge(monkeypatch, clock, Layers, "scores", lambda _, centre, __: 0.03 * centre.shape[1])
+    box = gn.Box([0] * 784, [1] * 784)
+    formula = gn.deconstruct(network, domain=box, tolerance="5%", seconds=1)
+    assert clock.seconds <= 2 and formula.error.met is False
+    clock.seconds = 0.0
+    error = gn.prove(network, formula, seconds=0.5)
+    assert clock.seconds <= 1.5 and error.seen <= error.proven
+
+
+def test_compiling_does_not_use_up_the_limit(clock):
+    def compile_slowly():
+        clock.seconds += 30
+
+    with interrupts.time_limit(5) as deadline:
+        on_first_compile(compile_slowly)
+        numba.njit(lambda: 1)()
+        assert clock.seconds == 30 and deadline.seconds_left == pytest.approx(5)
+
+
+def test_the_quick_summary_of_a_wide_table_keeps_its_covariance():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(59, 5)) @ rng.normal(size=(5, 300)) + 0.1 * rng.normal(size=(59, 300))
+    rows = np.tile(rows, (4, 1))
+    mixture = Mixture.fit(rows)
+    offsets = mixture.means - mixture.mean
+    parts = zip(mixture.shares, mixture.axes, mixture.rest, offsets, strict=True)
+    covariance = sum(
+        share * (axes.T @ axes + np.diag(rest**2) + np.outer(offset, offset))
+        for share, axes, rest, offset in parts
+    )
+    assert np.diag(covariance) == pytest.approx(rows.var(axis=0))
+    assert covariance == pytest.approx(np.cov(rows.T, ddof=0), abs=0.02)
