@@ -16,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from grownets.deconstruction.fitting import deconstruct
 from grownets.errors import InputError, check_count
+from grownets.interrupts import interruptible
 from grownets.models.arrays import Floats
 from grownets.models.cells import as_pandas
 from grownets.models.network import Network
@@ -45,6 +46,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self.random_state = random_state
 
     @property
+    @interruptible()
     def formula_(self) -> Polynomial:
         """The network's formula. Without `terms`, it is made when first asked for."""
         check_is_fitted(self)
@@ -84,6 +86,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             return validate_data(self, x, reset=reset, dtype=object, ensure_all_finite=False)
         return validate_data(self, x, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
 
+    @interruptible()
     def _fit(self, rows: Any, y: Any, task: str, target: Target | None = None) -> Self:
         problem = Problem(rows, y, task)
         if self.terms is not None:

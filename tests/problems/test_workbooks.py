@@ -1,3 +1,5 @@
+import re
+import zipfile
 from datetime import datetime, timedelta
 
 import openpyxl
@@ -28,6 +30,20 @@ def test_a_formula_without_a_value_is_refused_unless_its_column_is_ignored(tmp_p
     with pytest.raises(gn.InputError, match=r"line 2, column 'b'.*without a stored value"):
         read(tmp_path, rows)
     assert read(tmp_path, rows, ignore="b").x.tolist() == [[1], [2]]
+
+
+@pytest.mark.parametrize(("stored", "is_read"), [(b"<v>6</v>", True), (b"<v>0</v>", False)])
+def test_a_formulas_stored_value_is_read_unless_it_is_a_placeholder(tmp_path, stored, is_read):
+    read(tmp_path, [["a", "b", "y"], [1, 5, "p"], [3, "=A3*2", "q"]], ignore="b")
+    path = tmp_path / "stored.xlsx"
+    with zipfile.ZipFile(tmp_path / "t.xlsx") as book, zipfile.ZipFile(path, "w") as copy:
+        for name in book.namelist():
+            copy.writestr(name, re.sub(rb"<v ?/>|<v></v>", stored, book.read(name)))
+    if is_read:
+        assert gn.read_table(path, "y").x.tolist() == [[1, 5], [3, 6]]
+    else:
+        with pytest.raises(gn.InputError, match="without a stored value"):
+            gn.read_table(path, "y")
 
 
 def test_a_duration_is_refused_unless_it_orders_the_rows(tmp_path):
