@@ -86,8 +86,10 @@ class Section:
             "± sd": [self.score(row.spread("score")) for row in self.rows],
             "error": [number(e := row.mean("error"), error_format(e)) for row in self.rows],
         }
-        for heading, name in {"balanced accuracy": "balanced_accuracy", "AUC": "auc"}.items():
+        for heading, name in {"balanced": "balanced_accuracy", "AUC": "auc"}.items():
             columns[heading] = [self.score(row.mean_where_measured(name)) for row in self.rows]
+        if any(columns["balanced"]):
+            del columns["error"]  # It is 1 less the balanced accuracy, and the table is wide.
         specs = {"parameters": ",.0f", "operations": ",.0f", "fidelity": None, "seconds": ".2f"}
         for name, spec in specs.items():
             medians = (row.median(name) for row in self.rows)
