@@ -88,6 +88,20 @@ def test_a_search_for_a_tolerance_keeps_a_true_bound(skipped):
     assert np.abs(found(X) - DEEP(X)).max() <= found.error.proven
 
 
+def test_a_policy_gets_the_best_formula_so_far():
+    episodes = []
+
+    def fitness(model, seed):
+        episodes.append(seed)
+        if len(episodes) == 300:
+            signal.raise_signal(signal.SIGINT)
+        return -np.abs(model(X) - DEEP(X)).mean()
+
+    with pytest.warns(InterruptedWarning):
+        found = gn.deconstruct(DEEP, domain=gn.Problem.from_fitness(fitness, 2, 1, seeded=True))
+    assert len(episodes) == 300 and found.terms == 1
+
+
 def test_a_proof_keeps_a_true_bound(formula):
     with pytest.warns(InterruptedWarning), ctrl_c_inside_numba():
         error = gn.prove(DEEP, formula)

@@ -8,6 +8,7 @@ import pytest
 
 import grownets as gn
 from grownets import interrupts
+from grownets.cli.rewards import fresh_rewards
 from grownets.deconstruction.proof.layers import Layers
 from grownets.deconstruction.within.sparse import Search
 from grownets.jit import on_first_compile
@@ -125,3 +126,10 @@ def test_the_quick_summary_of_a_wide_table_keeps_its_covariance():
     )
     assert np.diag(covariance) == pytest.approx(rows.var(axis=0))
     assert covariance == pytest.approx(np.cov(rows.T, ddof=0), abs=0.02)
+
+
+def test_a_command_reports_on_as_many_episodes_as_its_limit_allows(clock):
+    game, network = slow_game(clock, True, []), gn.Network.from_layers([[[1.0]]], None, ["sin"])
+    expected = game.play(network, seed=4).tolist()
+    assert fresh_rewards(game, [network], 4, None).tolist() == [expected]
+    assert fresh_rewards(game, [network] * 2, 4, 9).tolist() == [expected[:5]] * 2

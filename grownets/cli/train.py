@@ -101,7 +101,7 @@ def train(
         note(f"It is the best network so far.{resuming}")
         raise typer.Exit(exit_status())
     if isinstance(problem, Game):
-        _print_reward(problem, result, config.seed)
+        _print_reward(problem, result, config.seed, seconds)
     else:
         _print_scores(problem, result, config.seed)
     if result.solved is False:
@@ -109,8 +109,10 @@ def train(
         raise typer.Exit(1)
 
 
-def _print_reward(game: "Game", result: "Result", seed: int) -> None:
-    rewards = game.play(result.network, seed=seed)
+def _print_reward(game: "Game", result: "Result", seed: int, seconds: float | None) -> None:
+    from grownets.cli.rewards import fresh_rewards
+
+    [rewards] = fresh_rewards(game, [result.network], seed, seconds)
     spread = f"from {rewards.min():,.6g} to {rewards.max():,.6g}"
     print(f"{counted(len(rewards), 'fresh episode')}: mean reward {rewards.mean():,.6g}, {spread}")
 
