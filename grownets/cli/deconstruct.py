@@ -66,6 +66,7 @@ def deconstruct(
 
     from grownets.cli import verdict
     from grownets.cli.domains import read_domain
+    from grownets.cli.rewards import fresh_rewards
     from grownets.cli.summaries import describe_fidelity
     from grownets.deconstruction import fitting, series
     from grownets.deconstruction.proof import proving
@@ -111,12 +112,13 @@ def deconstruct(
             formula = replace(formula, error=proof)
     for warning in caught:
         note(f"warning: {warning.message}")
-    if played is not None:
-        rewards = [played.play(each, seed=seed).mean() for each in (network, formula)]
-        note("mean reward on fresh episodes: network {:,.6g}, formula {:,.6g}".format(*rewards))
     if out is not None:
         formula.save(out)
         note(f"Saved {out}")
+    interrupted = any(warning.category is InterruptedWarning for warning in caught)
+    if played is not None and not interrupted:
+        rewards = fresh_rewards(played, [network, formula], seed, seconds).mean(axis=1)
+        note("mean reward on fresh episodes: network {:,.6g}, formula {:,.6g}".format(*rewards))
     error = formula.error
     if as_json:
         print(json.dumps(verdict.figures(network, formula)))
@@ -124,7 +126,7 @@ def deconstruct(
         print(f"{formula}\n\n{verdict.describe_cost(network, formula)}")
     if error is not None and not as_json:
         print(f"\n{describe_fidelity(formula)}\n{verdict.describe_error(formula, error)}")
-    if any(warning.category is InterruptedWarning for warning in caught):
+    if interrupted:
         raise typer.Exit(exit_status())
     if error is not None and error.met is False:
         note("The tolerance was not proven. Try a wider one, a smaller box or more --seconds.")
