@@ -12,12 +12,15 @@ import numpy as np
 
 from grownets.deconstruction.region import Region, finite_outputs
 from grownets.models.arrays import Floats
+from grownets.models.domain import Domain
 from grownets.models.network import Network
 
 # The pool is up to this many times the sample, within about 0.2 s of multiplications.
 _MAX_POOL, _POOL_OPERATIONS = 10, 300_000_000
 # A class that the network hardly ever predicts gets no more weight than one of this frequency.
 _MIN_FREQUENCY = 1e-3
+# Gaussians lack the rows' long tails, so without rows these points stray along one input each.
+_STRAY_FRACTION = 0.01
 
 
 class Sample(NamedTuple):
@@ -34,6 +37,12 @@ def balanced_sample(
     """`count` points of the region, with more of the rare classes and of the outlying points."""
     work = count * (len(network.weight) + 30 * network.features + 1)
     x = region.sample(count * int(np.clip(_POOL_OPERATIONS // work, 1, _MAX_POOL)), rng)
+    ranging = np.flatnonzero([not column.two_valued for column in network.encoding.columns])
+    if region.rows is None and len(ranging):
+        strays = np.arange(int(_STRAY_FRACTION * len(x)))
+        columns = rng.choice(ranging, len(strays))
+        anywhere = Region(region.encoding, Domain(region.domain.box)).sample(len(strays), rng)
+        x[strays, columns] = anywhere[strays, columns]
     y = finite_outputs(network, x)
     probabilities = np.hstack([1 - y, y]) if network.outputs == 1 else y
     class_weights = 1 / probabilities.mean(axis=0).clip(_MIN_FREQUENCY)

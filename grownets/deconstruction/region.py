@@ -18,6 +18,8 @@ from grownets.problems.scores import score
 # In standard deviations. The wide tenth keeps a fit tame in the space between the rows.
 _JITTERS, _JITTER_SHARES = (0.1, 0.3), (0.9, 0.1)
 _SWAP_SHARE = 0.02
+# Enough to show the outputs' usual range. A large network takes seconds over a large table.
+_MAX_ROWS_EVALUATED = 2000
 
 
 @dataclass(frozen=True)
@@ -45,9 +47,12 @@ class Region:
         rows = network.matrix(domain) if problem is None else problem.x_for(network)
         if not len(rows):
             raise InputError("the domain has no rows")
-        outputs = network(rows)
+        if not np.isfinite(rows).all():
+            network(rows[~np.isfinite(rows).all(axis=1)])  # It refuses what it cannot fill in.
         if problem is not None and problem.target == network.target:
             outputs = problem.targets
+        else:
+            outputs = network(rows[:: 1 + len(rows) // _MAX_ROWS_EVALUATED])
         limits = None if network.gives_probabilities else outputs
         return cls(network.encoding, Domain.of_rows(network.encoding, rows, limits), rows)
 

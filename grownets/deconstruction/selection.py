@@ -25,7 +25,11 @@ _TERMS_WITHOUT_GAIN = 8
 _SHORTLIST, _MIN_SHORTLIST = 400, 48
 # A refit takes time as the square of the terms. So that their number does not grow with the
 # outputs too, a step adds a term to one in so many outputs, and a budget takes so many steps.
-_OUTPUTS_FOR_A_TERM, _MIN_STEPS = 3, 8
+_OUTPUTS_FOR_A_TERM, _MIN_STEPS = 2, 8
+# The fraction of the loss that going back over a step of several terms must gain, for each term.
+_STEP_BACK_GAIN = 0.01
+# Candidates are squared in blocks that stay in the cache.
+_CANDIDATES_AT_ONCE = 64
 _LOGIT_RIDGE = 0.02
 
 
@@ -127,7 +131,8 @@ class Selection:
             if not size:
                 break
             smaller = self._without_weakest(fit, len(fit.terms) - size)
-            if not self._record(smaller):
+            needed = (1 - _STEP_BACK_GAIN) ** (len(fit.terms) - size - 1) * self._best[size].loss
+            if not self._record(smaller) or smaller.loss > needed:
                 break
             fit = smaller
         return fit
@@ -147,9 +152,12 @@ class Selection:
         predicted = self._predict(fit.outputs, fit.coefficients, values[fit.terms])[1]
         slopes = (predicted - self._y) @ values.T
         gains = np.zeros_like(slopes)
+        squares_of_all = self._weighted_squares(predicted)
         for output, slope in enumerate(slopes):
             own = fit.terms[fit.outputs == output]
-            tried, squares, cross, gram = self._curvatures(own, predicted[output], slope)
+            squares = squares_of_all[output]
+            tried, cross, gram = self._curvatures(own, predicted[output], slope**2 / squares)
+            squares = squares[tried]
             left = squares - np.sum(cross * np.linalg.solve(gram, cross), axis=0)
             new = left > 1e-10 * squares
             gains[output, tried[new]] = slope[tried[new]] ** 2 / left[new]
@@ -169,27 +177,30 @@ class Selection:
             np.append(fit.coefficients, np.zeros(len(terms))),
         )
 
+    def _weighted_squares(self, predicted: Floats) -> Floats:
+        """The loss's curvature along each candidate alone, as (outputs, candidates)."""
+        values = self._candidates.values
+        if self._link == NO_LINK:
+            return np.full((len(predicted), len(values)), float(values.shape[1]))
+        weights = predicted * (1 - predicted)
+        starts = range(0, len(values), _CANDIDATES_AT_ONCE)
+        blocks = [weights @ np.square(values[at : at + _CANDIDATES_AT_ONCE]).T for at in starts]
+        return np.hstack(blocks) + self._ridge
+
     def _curvatures(
-        self, own: Ints, predicted: Floats, slope: Floats
-    ) -> tuple[Ints, Floats, Floats, Floats]:
-        """The candidates worth trying; their products with themselves and `own`; own's Gram."""
+        self, own: Ints, predicted: Floats, promise: Floats
+    ) -> tuple[Ints, Floats, Floats]:
+        """The candidates worth trying, their products with `own`, and own's Gram matrix."""
         values = self._candidates.values
         if self._link == NO_LINK:
             cross = np.reshape([self._candidates.cross(term) for term in own], (-1, len(values)))
-            squares = np.full(len(values), float(len(predicted)))
-            return np.arange(len(values)), squares, cross, cross[:, own]
-        weights = predicted * (1 - predicted)
+            return np.arange(len(values)), cross, cross[:, own]
         # The weights change with every refit, so only a shortlist gets the exact treatment.
-        telling = np.flatnonzero(weights > 1e-3 * weights.max())
-        telling = telling[:: 1 + len(telling) // 400]
-        rough = values[:, telling] ** 2 @ weights[telling] + self._ridge
         count = max(_SHORTLIST // len(self._y), _MIN_SHORTLIST)
-        tried = np.sort(np.argsort(-(slope**2) / rough)[:count])
-        weighted = values[own] * weights
+        tried = np.sort(np.argsort(-promise)[:count])
+        weighted = values[own] * (predicted * (1 - predicted))
         gram = weighted @ values[own].T + self._ridge * np.eye(len(own))
-        listed = values[tried]
-        squares = np.einsum("ij,ij,j->i", listed, listed, weights) + self._ridge
-        return tried, squares, weighted @ listed.T, gram
+        return tried, weighted @ values[tried].T, gram
 
     def _without_weakest(self, fit: Fit, count: int) -> Fit:
         """Optimal Brain Surgeon: each removal moves the other coefficients to make up for it."""
@@ -246,5 +257,5 @@ class Selection:
                 block *= np.sqrt(predicted[output])
             elif self._link != NO_LINK:
                 block *= np.sqrt(predicted[output] * (1 - predicted[output]))
-            hessian[np.ix_(own, own)] += block @ block.T
+            hessian[own[:, None], own] += block @ block.T
         return hessian

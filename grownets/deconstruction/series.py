@@ -8,7 +8,9 @@ from numpy.typing import ArrayLike
 from grownets.deconstruction.carrying import carry, live_nodes
 from grownets.deconstruction.monomials import check_size, monomials
 from grownets.deconstruction.region import check_network
+from grownets.deconstruction.tidying import MAX_EXPONENT
 from grownets.errors import InputError, check_count
+from grownets.interrupts import interruptible
 from grownets.models.arrays import Floats, as_floats
 from grownets.models.encoding import Encoding
 from grownets.models.link import Link
@@ -17,6 +19,7 @@ from grownets.models.pieces import MOST_DEGREE, Piece
 from grownets.models.polynomial import Polynomial
 
 
+@interruptible()
 def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -> Polynomial:
     """The Taylor series of `network(x)` about `center`: by default the domain's mean, else 0.
 
@@ -28,6 +31,11 @@ def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -
     wiring, outputs = network.wiring, network.outputs
     matters, used = live_nodes(wiring.start, wiring.source, wiring.weight, len(point), outputs)
     check_size(len(used), degree, len(matters))
+    if degree * np.log10(encoding.scale[used].max(initial=1.0)) > MAX_EXPONENT:
+        raise InputError(
+            f"the coefficients of degree {degree} would underflow for inputs this large: "
+            "lower the degree, or rescale the inputs"
+        )
     basis, powers = monomials(len(used), degree)
     scaled, slopes = (point - encoding.shift) / encoding.scale, 1 / encoding.scale
     series, kinked = carry(*wiring, matters, used, scaled, slopes, *basis)  # type: ignore[arg-type]

@@ -67,7 +67,8 @@ def check_against_fit(piece: Piece, features: Floats, fitted: Floats, slack: Flo
 
 def _allowed_sizes(piece: Piece, features: Floats) -> Floats:
     span = np.ptp(piece(features), axis=0)
-    return np.maximum(_MAX_GROWTH * _term_sizes(piece, features), _MAX_CANCELLATION * span)
+    sizes = _term_sizes(piece, features)
+    return np.asarray(np.maximum(_MAX_GROWTH * sizes, _MAX_CANCELLATION * span))
 
 
 def _term_sizes(piece: Piece, features: Floats) -> Floats:
