@@ -3,11 +3,13 @@
 import math
 import pickle
 import signal
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import wait
+from concurrent.futures import FIRST_COMPLETED, wait
 from contextlib import contextmanager
 from functools import partial
 from multiprocessing.connection import Connection
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 
@@ -21,7 +23,7 @@ Trials = list[tuple[Network, list[int]]]
 """Networks, each with the seeds of the episodes that it is to play."""
 Play = Callable[[Trials], Iterator[float]]
 
-_BATCHES_PER_WORKER = 8
+_BATCHES_PER_WORKER, _QUEUED_PER_WORKER = 8, 2
 _SECONDS_BETWEEN_CHECKS = 0.05
 
 _game: Game
@@ -53,12 +55,18 @@ def playing(game: Game, jobs: int) -> Iterator[Play]:
     def play(trials: Trials) -> Iterator[float]:
         single = [(network, [seed]) for network, seeds in trials for seed in seeds]
         size = max(math.ceil(len(single) / (jobs * _BATCHES_PER_WORKER)), 1)
-        check_time()
-        batches = [pool.submit(_work, single[at : at + size]) for at in range(0, len(single), size)]
-        for batch in batches:
-            while not wait([batch], _SECONDS_BETWEEN_CHECKS).done:
-                check_time()
-            yield from batch.result()
+        unsent = deque(single[at : at + size] for at in range(0, len(single), size))
+        sent: deque[Any] = deque()
+        while unsent or sent:
+            busy = [batch for batch in sent if not batch.done()]
+            # loky fails as it shuts down if it holds more batches than its queue has room for.
+            while unsent and len(busy) < _QUEUED_PER_WORKER * jobs:
+                busy.append(pool.submit(_work, unsent.popleft()))
+                sent.append(busy[-1])
+            wait(busy, _SECONDS_BETWEEN_CHECKS, FIRST_COMPLETED)
+            while sent and sent[0].done():
+                yield from sent.popleft().result()
+            check_time()
 
     try:
         yield play

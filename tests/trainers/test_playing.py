@@ -171,3 +171,15 @@ def test_workers_end_when_their_parent_is_killed(tmp_path):
     workers = [int(path.name) for path in tmp_path.iterdir()]
     assert len(workers) == 2
     wait_until(lambda: not alive(workers))
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
+def test_busy_workers_are_stopped_quietly_at_the_time_limit():
+    parent = os.getpid()
+
+    def fitness(network):
+        if os.getpid() != parent:
+            threading.Event().wait()
+        return 1.0
+
+    assert gn.train(game_of(fitness), seconds=0, jobs=2).stop.startswith("time limit")
