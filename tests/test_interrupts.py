@@ -111,6 +111,7 @@ def test_a_proof_keeps_a_true_bound(formula):
 @pytest.mark.parametrize(
     "call",
     [
+        lambda: gn.taylor(DEEP, 3),
         lambda: gn.compare(PROBLEM, ["cascade"], forms=["network"], yardsticks=[], jobs=1),
         lambda: gn.Regressor("cascade").fit(X, X[:, 0]),
     ],
