@@ -48,7 +48,8 @@ def balanced_sample(
     class_weights = 1 / probabilities.mean(axis=0).clip(_MIN_FREQUENCY)
     weights = probabilities @ class_weights
     # A polynomial goes wild at the outlying points that its sample lacks, and is sure of itself.
-    weights = weights / weights.mean() + _leverage(network.encoding(x))
+    # The log keeps the farthest few from taking the terms that the other points need.
+    weights = weights / weights.mean() + np.log1p(_leverage(network.encoding(x)))
     chosen = np.argsort(rng.exponential(size=len(x)) / weights)[:count]
     logs = np.log(class_weights)
     offsets = logs[1:] - logs[0] if network.outputs == 1 else logs - logs.mean()

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import sympy
 from references import random_layers
+from sklearn.metrics import roc_auc_score
 
 import grownets as gn
 from grownets.deconstruction import fitting
@@ -81,6 +82,16 @@ def test_a_constant_target_is_printed_as_its_value():
     problem = gn.Problem(STEPS, np.full(len(STEPS), 5.0), "regression")
     formula = gn.deconstruct(gn.train(problem).network, domain=problem)
     assert str(formula) == "y = 5" and formula.to_sympy(limits=False) == 5
+
+
+def test_a_rare_class_keeps_its_ranking(shared):
+    path = shared / "data" / "tables" / "mammography.csv"
+    problem = gn.read_table(path, path.read_text().split("\n")[0].split(",")[-1].strip('"'))
+    network = gn.train(problem, gn.Backprop(hidden=(6,))).network
+    formula = gn.deconstruct(network, domain=problem)
+    labels, expected, given = problem.targets[:, 0], network(problem.x), formula(problem.x)
+    assert roc_auc_score(labels, given) > roc_auc_score(labels, expected) - 0.01
+    assert 1 - given.mean() == pytest.approx(1 - expected.mean(), rel=0.2)
 
 
 def test_many_classes_take_few_steps_and_keep_the_budget(monkeypatch):
