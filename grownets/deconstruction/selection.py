@@ -162,7 +162,8 @@ class Selection:
             new = left > 1e-10 * squares
             gains[output, tried[new]] = slope[tried[new]] ** 2 / left[new]
             gains[output, own] = 0.0
-        terms, outputs = [], []
+        terms: list[int] = []
+        outputs: list[int] = []
         while len(terms) < count and gains.max() > 0:
             # Among equal gains the first, which has the lowest degree.
             output, term = divmod(int(np.argmax(gains >= gains.max() * (1 - 1e-9))), len(values))
