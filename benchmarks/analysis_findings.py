@@ -15,7 +15,7 @@ import numpy as np
 
 import grownets as gn
 from benchmarks.harness import Options, markdown_table
-from grownets.problems.problem import TEST
+from grownets.data.problem import TEST
 
 TITLE = "Contribution analysis beside the paper"
 

@@ -21,11 +21,11 @@ from sklearn.preprocessing import StandardScaler
 
 import grownets as gn
 from benchmarks.harness import Options, markdown_table
-from grownets.problems.proben1 import read_proben1
-from grownets.problems.problem import TEST, Problem
-from grownets.problems.scores import score
-from grownets.problems.splits import assign_folds
-from grownets.threads import single_threaded
+from grownets._util.threads import single_threaded
+from grownets.data.metrics import score
+from grownets.data.proben1 import read_proben1
+from grownets.data.problem import TEST, Problem
+from grownets.data.splits import assign_folds
 
 TITLE = "Backprop's speed"
 

@@ -22,9 +22,9 @@ import numpy as np
 
 import grownets as gn
 from benchmarks.harness import Missing, Options, markdown_table
-from grownets.problems import scores
-from grownets.problems.proben1 import read_proben1
-from grownets.threads import single_threaded
+from grownets._util.threads import single_threaded
+from grownets.data import metrics as scores
+from grownets.data.proben1 import read_proben1
 
 TITLE = "Cascade against FANN"
 

@@ -24,7 +24,7 @@ TITLE = "Five encodings"
 
 TASKS = ("xor", "parity-3", "double-pole")
 OLDER = ("sga", "pdgp", "gnarl", "cellular")
-MOST_EVALUATIONS = 20_000
+MAX_EVALUATIONS = 20_000
 XOR_TARGET = 0.9
 
 
@@ -36,7 +36,7 @@ class _Limited:
 
     def steps(self, job: gn.Job, rng: np.random.Generator, state: Any = None) -> Steps:
         steps = self.trainer.steps(job, rng)
-        yield from takewhile(lambda step: step.evaluations <= MOST_EVALUATIONS, steps)
+        yield from takewhile(lambda step: step.evaluations <= MAX_EVALUATIONS, steps)
         return None
 
 

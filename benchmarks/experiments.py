@@ -22,8 +22,8 @@ import psutil
 
 import grownets as gn
 from benchmarks.harness import Options, markdown_table
-from grownets.comparison.runs import carry_out
-from grownets.threads import single_threaded
+from grownets._util.threads import single_threaded
+from grownets.experiments.runs import carry_out
 
 TITLE = "Experiments"
 

@@ -17,8 +17,8 @@ TITLE = "Players as formulas"
 
 PENDULUM = "Pendulum-v1"
 ENVIRONMENTS = ("CartPole-v1", "Acrobot-v1", "MountainCarContinuous-v0", PENDULUM)
-MOST_PARAMETERS = {"CartPole-v1": 10, PENDULUM: 30}
-MOST_SECONDS = 120
+MAX_PARAMETERS = {"CartPole-v1": 10, PENDULUM: 30}
+MAX_SECONDS = 120
 _FORMS = (("neat", "network"), ("neat", "polynomial"), ("linear", "yardstick"))
 
 
@@ -72,8 +72,8 @@ def _targets(
     else:
         targets = {
             f"a reward of {goal:g}": formula >= goal,
-            f"within {MOST_SECONDS} s": seconds <= MOST_SECONDS,
+            f"within {MAX_SECONDS} s": seconds <= MAX_SECONDS,
         }
-    if name in MOST_PARAMETERS:
-        targets[f"at most {MOST_PARAMETERS[name]} parameters"] = parameters <= MOST_PARAMETERS[name]
+    if name in MAX_PARAMETERS:
+        targets[f"at most {MAX_PARAMETERS[name]} parameters"] = parameters <= MAX_PARAMETERS[name]
     return targets

@@ -9,7 +9,7 @@ import numpy as np
 
 import grownets as gn
 from benchmarks.harness import Options, markdown_table
-from grownets.comparison.config import read_config
+from grownets.experiments.config import read_config
 from grownets.trainers.contract import Trainer
 
 TITLE = "Cascade and NEAT on the classic tasks"

@@ -19,7 +19,7 @@ import numpy as np
 import grownets as gn
 from benchmarks import neat_peer
 from benchmarks.harness import Options, markdown_table
-from grownets.threads import single_threaded
+from grownets._util.threads import single_threaded
 
 TITLE = "NEAT against neat-python"
 

@@ -13,9 +13,9 @@ from joblib import Parallel, delayed
 
 import grownets as gn
 from benchmarks.harness import Options, markdown_table
-from grownets.problems.proben1 import read_proben1
-from grownets.problems.problem import TEST
-from grownets.problems.scores import score
+from grownets.data.metrics import score
+from grownets.data.proben1 import read_proben1
+from grownets.data.problem import TEST
 
 TITLE = "Proben1"
 

@@ -26,8 +26,8 @@ from sklearn.preprocessing import StandardScaler
 
 import grownets as gn
 from benchmarks.harness import Options, markdown_table
-from grownets.problems.scores import score
-from grownets.problems.splits import assign_folds
+from grownets.data.metrics import score
+from grownets.data.splits import assign_folds
 
 TITLE = "The smallest networks"
 

@@ -14,7 +14,7 @@ import numpy as np
 
 import grownets as gn
 from benchmarks.harness import Missing, Options, best_seconds, markdown_table
-from grownets.threads import single_threaded
+from grownets._util.threads import single_threaded
 
 TITLE = "Taylor series against daceypy"
 

@@ -21,14 +21,14 @@ import numpy as np
 
 import grownets as gn
 from benchmarks.harness import Options, markdown_table
-from grownets.threads import single_threaded
+from grownets._util.threads import single_threaded
 from grownets.trainers.contract import Steps, Trainer
 from grownets.trainers.registry import as_trainer, method_names
 
 TITLE = "Training at scale"
 
 _INPUTS, _STEPS = 20, 8
-_MOST_GROWTH, _MOST_MEBIBYTES = 12, 1024
+_MAX_GROWTH, _MAX_MEBIBYTES = 12, 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +50,7 @@ def run(options: Options) -> str:
         with ProcessPoolExecutor(1, mp_context=context) as pool:
             small, large = pool.submit(_measure, name, sizes).result()
         slower, bigger = large[0] / small[0], large[1] / small[1]
-        met = max(slower, bigger) <= _MOST_GROWTH and large[2] < _MOST_MEBIBYTES
+        met = max(slower, bigger) <= _MAX_GROWTH and large[2] < _MAX_MEBIBYTES
         rows.append(
             [
                 name,
@@ -72,7 +72,7 @@ def run(options: Options) -> str:
         "Met",
     ]
     return (
-        f"From {sizes[0]:,} to {sizes[1]:,} rows. Target: both grow at most {_MOST_GROWTH} times, "
+        f"From {sizes[0]:,} to {sizes[1]:,} rows. Target: both grow at most {_MAX_GROWTH} times, "
         f"and memory stays under 1 GiB.\n\n{markdown_table(headings, rows)}"
     )
 

@@ -14,16 +14,16 @@ from sklearn.utils import check_array, check_consistent_length, check_random_sta
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError, check_count
+from grownets._util.interrupts import interruptible
+from grownets.data.frames import as_frame
+from grownets.data.problem import Problem
 from grownets.deconstruction.fitting import deconstruct
-from grownets.errors import InputError, check_count
-from grownets.interrupts import interruptible
-from grownets.models.arrays import Floats
 from grownets.models.cells import as_pandas
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 from grownets.models.target import Label, Target
-from grownets.problems.frames import as_frame
-from grownets.problems.problem import Problem
 from grownets.trainers.contract import Trainer
 from grownets.trainers.registry import DEFAULT_METHOD, as_trainer, with_settings
 from grownets.trainers.training import train

@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 
 import grownets as gn
-from grownets import interrupts
+from grownets._util import interrupts
+from grownets._util.jit import on_first_compile
 from grownets.cli.rewards import fresh_rewards
-from grownets.deconstruction.proof.layers import Layers
-from grownets.deconstruction.within.sparse import Search
-from grownets.jit import on_first_compile
+from grownets.deconstruction.certified.sparse import Search
 from grownets.models.domain import Mixture
-from grownets.trainers.optimizers import objective
+from grownets.optim import objective
 from grownets.trainers.training import playing_methods
+from grownets.verification.layers import Layers
 
 
 @pytest.fixture

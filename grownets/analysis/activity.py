@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from grownets.errors import InputError
-from grownets.models.arrays import Bools, Floats, Ints
+from grownets._util.arrays import Bools, Floats, Ints
+from grownets._util.errors import InputError
 from grownets.models.link import softmax
 from grownets.models.network import Network
 from grownets.models.wiring import fill_last_values
@@ -14,11 +14,11 @@ from grownets.models.wiring import fill_last_values
 BIAS = -1
 """The node that sends every bias. Its value is 1."""
 
-MOST_VALUES = 50_000_000
+MAX_VALUES = 50_000_000
 
 
 def most_rows(network: Network) -> int:
-    return MOST_VALUES // (network.features + len(network.bias))
+    return MAX_VALUES // (network.features + len(network.bias))
 
 
 class Activity:
@@ -33,7 +33,7 @@ class Activity:
         nodes = network.features + units
         if len(x) > most_rows(network):
             raise InputError(
-                f"{len(x):,} rows of {nodes:,} nodes are more than {MOST_VALUES:,} values: "
+                f"{len(x):,} rows of {nodes:,} nodes are more than {MAX_VALUES:,} values: "
                 f"analyse a sample, with rows={most_rows(network)} or fewer"
             )
         self.network, self.x = network, x

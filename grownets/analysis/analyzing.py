@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grownets._util.arrays import Floats, as_floats
+from grownets._util.errors import InputError, check_choice, check_count
+from grownets._util.interrupts import interruptible
 from grownets.analysis import generalization, lesions, matching
 from grownets.analysis.activity import BIAS
 from grownets.analysis.components import Components, components, known_effects
@@ -17,16 +20,13 @@ from grownets.analysis.lesions import Rebuilding, Variant
 from grownets.analysis.naming import Name, name_of
 from grownets.analysis.ranks import KEPT_WITHIN, Reduction, least_rank, rank_table
 from grownets.analysis.subject import Receiver, Subject
-from grownets.errors import InputError, check_choice, check_count
-from grownets.interrupts import interruptible
-from grownets.models.arrays import Floats, as_floats
+from grownets.data.probes import MARGIN
+from grownets.data.problem import Problem
+from grownets.data.tasks import Rule
 from grownets.models.network import Network
-from grownets.problems.probes import MARGIN
-from grownets.problems.problem import Problem
-from grownets.problems.tasks import Rule
 from grownets.trainers.training import Result
 
-MOST_FACTORED_STAGES = 24
+MAX_FACTORED_STAGES = 24
 
 
 @interruptible()
@@ -199,7 +199,7 @@ class Analysis:
         check_choice("over", over, ("outputs", "stages"))
         if over == "stages":
             history = self.development
-            stages = evenly(len(history), MOST_FACTORED_STAGES)
+            stages = evenly(len(history), MAX_FACTORED_STAGES)
             slices, index = partial(history.slices, stages, output), pd.Index(stages, name="stage")
             return parafac(self.subject, slices, history.senders, index, rank, center)
         activity, outputs = self.subject.activity, self.subject.activity.output_nodes

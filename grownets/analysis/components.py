@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grownets._util.arrays import Floats, as_floats
+from grownets._util.errors import InputError
 from grownets.analysis.activity import BIAS, Activity
 from grownets.analysis.labels import Labelled
 from grownets.analysis.ranks import principal_axes
 from grownets.analysis.subject import Subject
-from grownets.errors import InputError
-from grownets.models.arrays import Floats, as_floats
 
 # Sums of squares below these shares are rounding: of the first component's, and of all of Z's.
 _BESIDE_THE_FIRST = 1e-13

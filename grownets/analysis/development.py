@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
+from grownets._util.arrays import Floats, Ints
+from grownets._util.errors import InputError, check_count
+from grownets._util.threads import map_threads
 from grownets.analysis.activity import BIAS, Activity
 from grownets.analysis.labels import Labelled, unused
 from grownets.analysis.lesions import links_of_effect
 from grownets.analysis.subject import Receiver, Subject, rms
-from grownets.errors import InputError, check_count
-from grownets.models.arrays import Floats, Ints
 from grownets.models.network import Network
-from grownets.threads import map_threads
 
 LEAST_LIKENESS = 0.7
 _ROWS_TO_MATCH_ON = 1000

@@ -8,24 +8,24 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from grownets.errors import InputError, check_choice, check_count
-from grownets.interrupts import interruptible
-from grownets.models.arrays import Floats
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError, check_choice, check_count
+from grownets._util.interrupts import interruptible
+from grownets.data import metrics as scores
+from grownets.data.logarithms import learn_encoding
+from grownets.data.problem import Problem
+from grownets.data.splits import assign_folds
+from grownets.data.tasks import Task
 from grownets.models.network import Network
 from grownets.models.surgery import on_features
 from grownets.models.target import class_indices
-from grownets.problems import scores
-from grownets.problems.logarithms import learn_encoding
-from grownets.problems.problem import Problem
-from grownets.problems.splits import assign_folds
-from grownets.problems.tasks import Task
 from grownets.trainers.contract import Trainer
 from grownets.trainers.training import train
 
 PLACES = ("near", "far", "random")
 
 _USUAL_ROWS = 100
-_MOST_NEIGHBOURS = 4000
+_MAX_NEIGHBOURS = 4000
 _CROSSINGS = 400
 _HALVINGS = 30
 _STEP = 1e-6
@@ -97,7 +97,7 @@ def draw_rows(problem: Problem, place: str, rows: int, seed: int = 0) -> Problem
     for label, third in zip(classes, thirds, strict=True):
         own = np.flatnonzero(labels == label)
         if place != "random":
-            others = points[rng.permutation(np.flatnonzero(labels != label))[:_MOST_NEIGHBOURS]]
+            others = points[rng.permutation(np.flatnonzero(labels != label))[:_MAX_NEIGHBOURS]]
             own = own[np.argsort(KDTree(others).query(points[own])[0], kind="stable")]
             own = own[:third] if place == "near" else own[-third:]
         offered.append(rng.permutation(own))

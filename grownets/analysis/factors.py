@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grownets._util.arrays import Floats
+from grownets._util.errors import check_count
 from grownets.analysis.labels import Labelled
 from grownets.analysis.ranks import principal_axes
 from grownets.analysis.subject import Subject
-from grownets.errors import check_count
-from grownets.models.arrays import Floats
 
 _FITTED_ROWS = 1000
 _FITTED_VALUES = 20_000_000
-_MOST_DIRECTIONS = 100
+_MAX_DIRECTIONS = 100
 _STARTS = 3
 _SWEEPS = 300
 
@@ -99,9 +99,9 @@ def _with_few_rows(tensor: Floats) -> Floats:
     flat = tensor.reshape(len(tensor), -1)
     if flat.shape[1] > len(flat):
         squares, basis = principal_axes(flat.T)
-        turned = basis[:, :_MOST_DIRECTIONS].T @ flat
+        turned = basis[:, :_MAX_DIRECTIONS].T @ flat
     else:
         squares, basis = principal_axes(flat)
-        turned = (basis * np.sqrt(squares)).T[:_MOST_DIRECTIONS]
+        turned = (basis * np.sqrt(squares)).T[:_MAX_DIRECTIONS]
     kept = turned[: np.count_nonzero(squares > 1e-12 * squares[0])]
     return np.asarray(kept.reshape(-1, *tensor.shape[1:]))

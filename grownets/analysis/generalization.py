@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grownets._util.arrays import Floats, as_floats
+from grownets._util.errors import InputError, check_number
 from grownets.analysis.subject import Subject
-from grownets.errors import InputError, check_number
-from grownets.models.arrays import Floats, as_floats
+from grownets.data import metrics as scores
+from grownets.data.probes import probes
+from grownets.data.problem import Problem
+from grownets.data.tasks import Rule, Task
 from grownets.models.target import class_indices
-from grownets.problems import scores
-from grownets.problems.probes import probes
-from grownets.problems.problem import Problem
-from grownets.problems.tasks import Rule, Task
 
 
 def of_task(subject: Subject, task: Problem | None) -> Any:

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grownets._util.arrays import Bools, Floats
+from grownets._util.errors import InputError, check_choice
+from grownets._util.threads import map_threads
 from grownets.analysis.activity import BIAS, Activity
 from grownets.analysis.labels import Labelled
 from grownets.analysis.subject import Receiver, Subject, rms
-from grownets.errors import InputError, check_choice
-from grownets.models.arrays import Bools, Floats
 from grownets.models.network import Network
-from grownets.threads import map_threads
 
 KINDS = ("direct", "indirect", "total")
-MOST_LINK_PAIRS = 25_000_000
+MAX_LINK_PAIRS = 25_000_000
 """Each link tried reruns the network, so the work is the links tried times all the links."""
 
 _LINK_WORK = 4e9
-_FEWEST_ROWS = 256
+_MIN_ROWS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,11 +102,11 @@ def ranked_links(subject: Subject, into: Receiver | None, rows: int | None) -> A
     wanted = True if into is None else whole.receivers == subject.receiver(into)
     links = np.flatnonzero((whole.weights != 0) & wanted)
     pairs = max(len(links), 1) * len(whole.weights)
-    if into is None and pairs > MOST_LINK_PAIRS:
+    if into is None and pairs > MAX_LINK_PAIRS:
         raise InputError(
             f"{len(links):,} links are too many to cut one by one: name a unit with into="
         )
-    sample = subject.sample(max(int(_LINK_WORK / pairs), _FEWEST_ROWS) if rows is None else rows)
+    sample = subject.sample(max(int(_LINK_WORK / pairs), _MIN_ROWS) if rows is None else rows)
     activity = sample.activity
 
     def of_link(link: int) -> tuple[float, float]:

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from grownets.errors import InputError
-from grownets.models.arrays import Floats
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError
+from grownets._util.phrases import listing
+from grownets.data.problem import Problem
 from grownets.models.box import Box
 from grownets.models.encoding import Encoding
 from grownets.models.network import Network
 from grownets.models.target import Target
-from grownets.phrases import listing
-from grownets.problems.problem import Problem
 
 _POINTS_IN_A_BOX = 4096
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
+from grownets._util.arrays import Bools, Floats
+from grownets._util.errors import InputError, check_count
 from grownets.analysis.subject import Subject
-from grownets.errors import InputError, check_count
-from grownets.models.arrays import Bools, Floats
 from grownets.models.text import feature_names
 
 _FITTED_ROWS = 1000

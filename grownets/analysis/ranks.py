@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grownets._util.arrays import Floats
+from grownets._util.errors import check_count, check_number
 from grownets.analysis.activity import Activity
 from grownets.analysis.lesions import damage
 from grownets.analysis.subject import Subject
-from grownets.errors import check_count, check_number
-from grownets.models.arrays import Floats
 
 KEPT_WITHIN = 0.005
 

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from grownets._util.arrays import Floats, Ints
+from grownets._util.errors import InputError, check_count, unknown
 from grownets.analysis.activity import Activity
 from grownets.analysis.labels import Labelled, node_names
-from grownets.errors import InputError, check_count, unknown
-from grownets.models.arrays import Floats, Ints
+from grownets.data import metrics as scores
 from grownets.models.network import Network
-from grownets.problems import scores
 
 Receiver = int | str
 """An output by its index, or any output or hidden unit by its name."""

@@ -7,6 +7,8 @@ import sys
 
 import typer
 
+from grownets._util.errors import InputError
+from grownets._util.interrupts import exit_status, sigterm_as_interrupt
 from grownets.cli.analyze import analyze
 from grownets.cli.compare import compare
 from grownets.cli.deconstruct import deconstruct
@@ -16,8 +18,6 @@ from grownets.cli.predict import predict
 from grownets.cli.show import show
 from grownets.cli.terminal import note
 from grownets.cli.train import train
-from grownets.errors import InputError
-from grownets.interrupts import exit_status, sigterm_as_interrupt
 
 app = typer.Typer(
     help="Find the smallest model that does a job, and turn it into a formula.",

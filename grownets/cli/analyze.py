@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from grownets._util.errors import InputError, unknown
 from grownets.cli import options as opt
 from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_table_options
 from grownets.cli.terminal import announce_compiling, note, progress_bar
-from grownets.errors import InputError, unknown
 
 if TYPE_CHECKING:
     from grownets.trainers.training import Result
@@ -49,14 +49,14 @@ def analyze(
 
     Example: grownets analyze continuous-xor --method cascade --out xor.html
     """
+    from grownets._util.phrases import counted
     from grownets.analysis import analyzing
     from grownets.analysis.activity import most_rows
     from grownets.analysis.environment import environmental_bias
     from grownets.cli.sources import Experiment
     from grownets.cli.summaries import describe_problem, describe_size
-    from grownets.exchange.loading import load_network
+    from grownets.importers.loading import load_network
     from grownets.models.spelling import find_names
-    from grownets.phrases import counted
     from grownets.reports.analysis import write_page
     from grownets.reports.analysis.wording import scored
     from grownets.trainers.training import train

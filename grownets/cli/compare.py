@@ -11,11 +11,11 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
+from grownets._util.errors import InputError
+from grownets._util.interrupts import exit_status
 from grownets.cli import options as opt
 from grownets.cli.table_options import with_table_options
 from grownets.cli.terminal import announce_compiling, note, progress_bar
-from grownets.errors import InputError
-from grownets.interrupts import exit_status
 
 Names = list[str] | None
 
@@ -58,9 +58,9 @@ def compare(
     from grownets.cli.results_table import print_results
     from grownets.cli.sources import Experiment
     from grownets.cli.summaries import describe_problem
-    from grownets.comparison.store import Folder, Manifest
+    from grownets.experiments import comparing
+    from grownets.experiments.store import Folder, Manifest
     from grownets.models.text import printable
-    from grownets.reports import comparing
 
     if test is not None and folds is not None:
         raise InputError("--test takes the place of folds: leave out --folds")
@@ -125,7 +125,7 @@ def _command(context: typer.Context) -> str:
 @contextmanager
 def _stoppable(out: Path | None) -> Iterator[None]:
     """Say what an early end leaves."""
-    from grownets.comparison.engines.contract import EngineError
+    from grownets.experiments.executors.contract import EngineError
 
     kept = f"Finished runs are in {out}: repeat the command to go on."
     advice = kept if out is not None else "With --out DIR, finished runs are kept."

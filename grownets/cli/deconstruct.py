@@ -11,13 +11,13 @@ from typing import Annotated, Any
 
 import typer
 
+from grownets._util.errors import InputError, check_count, check_number
+from grownets._util.interrupts import InterruptedWarning, exit_status, time_limit
 from grownets.cli import options as opt
 from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_reading_options
 from grownets.cli.terminal import announce_compiling, note
-from grownets.errors import InputError, check_count, check_number
-from grownets.interrupts import InterruptedWarning, exit_status, time_limit
 
 _SECONDS_BETWEEN_NOTES = 2.0
 
@@ -68,12 +68,13 @@ def deconstruct(
     from grownets.cli.domains import read_domain
     from grownets.cli.rewards import fresh_rewards
     from grownets.cli.summaries import describe_fidelity
-    from grownets.deconstruction import fitting, series
-    from grownets.deconstruction.proof import proving
-    from grownets.deconstruction.region import Region
-    from grownets.exchange.loading import load_network
-    from grownets.problems.catalogue import load_problem
-    from grownets.problems.games.game import Game
+    from grownets.data.region import Region
+    from grownets.data.sources import load_problem
+    from grownets.deconstruction import fitting
+    from grownets.deconstruction.taylor import series
+    from grownets.environments.game import Game
+    from grownets.importers.loading import load_network
+    from grownets.verification import proving
 
     _check_sizes(terms=terms, parameters=parameters, tolerance=tolerance, taylor=taylor)
     check_number("--seconds", seconds)

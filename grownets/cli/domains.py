@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError
 from grownets.cli.predictions import open_for, read_inputs
 from grownets.cli.terminal import note
-from grownets.errors import InputError
-from grownets.models.arrays import Floats
 from grownets.models.box import Box
 from grownets.models.model import Model
 

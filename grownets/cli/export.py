@@ -22,8 +22,8 @@ def export(
 
     Example: grownets export formula.json strength.c --dtype float32
     """
-    from grownets.exchange.export import writing
-    from grownets.exchange.loading import load
+    from grownets.exporters import writing
+    from grownets.importers.loading import load
 
     check_output(file, [model], force)
     writing.export(load(model, output_names(outputs)), file, dtype)

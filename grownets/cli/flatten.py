@@ -6,13 +6,13 @@ from typing import Annotated, Any
 
 import typer
 
+from grownets._util.interrupts import InterruptedWarning, exit_status, time_limit
+from grownets._util.phrases import counted
 from grownets.cli import options as opt
 from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_reading_options
 from grownets.cli.terminal import announce_compiling, note
-from grownets.interrupts import InterruptedWarning, exit_status, time_limit
-from grownets.phrases import counted
 
 
 @with_reading_options
@@ -35,7 +35,7 @@ def flatten(
     from grownets.cli.domains import read_domain
     from grownets.cli.summaries import describe_fidelity, describe_size
     from grownets.deconstruction import flattening
-    from grownets.exchange.loading import load_network
+    from grownets.importers.loading import load_network
 
     check_output(out, [model, data], force)
     network = load_network(model, output_names(outputs))

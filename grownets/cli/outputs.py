@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from grownets.errors import InputError
+from grownets._util.errors import InputError
 
 _OWN_OPENINGS = (
     b'{"format": "grownets-',

@@ -6,11 +6,11 @@ from typing import Annotated, Any
 
 import typer
 
+from grownets._util.errors import InputError
 from grownets.cli import options as opt
 from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.table_options import with_reading_options
 from grownets.cli.terminal import note
-from grownets.errors import InputError
 
 
 @with_reading_options
@@ -28,9 +28,9 @@ def predict(
 
     Example: grownets predict formula.json new_mixes.csv > predictions.csv
     """
+    from grownets._util.files import spreadsheet_csv
     from grownets.cli.predictions import open_for, prediction_table, read_inputs, score_line
-    from grownets.exchange.loading import load
-    from grownets.files import spreadsheet_csv
+    from grownets.importers.loading import load
 
     loaded = load(model, output_names(outputs))
     if probabilities and loaded.classes is None:

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError
+from grownets._util.phrases import counted, listing
 from grownets.cli.summaries import describe_score
-from grownets.errors import InputError
-from grownets.models.arrays import Floats
+from grownets.data.metrics import class_columns
+from grownets.data.readers.grid import Reading
+from grownets.data.readers.reader import Reader
+from grownets.data.readers.sheet import Sheet, open_sheet
 from grownets.models.cells import level_text, to_matrix
 from grownets.models.encoding import Column
 from grownets.models.model import Model
 from grownets.models.spelling import find_names
-from grownets.phrases import counted, listing
-from grownets.problems.scores import class_columns
-from grownets.problems.sheets.grid import Reading
-from grownets.problems.sheets.reader import Reader
-from grownets.problems.sheets.sheet import Sheet, open_sheet
 
 
 def open_for(model: Model, path: Path, reading: dict[str, Any], predicting: bool) -> Sheet:

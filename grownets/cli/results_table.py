@@ -6,9 +6,9 @@ from rich.table import Table
 from rich.text import Text
 
 from grownets.cli.summaries import describe_size
-from grownets.comparison.results import Results
-from grownets.comparison.subjects import Subject
-from grownets.comparison.table import Row, error_format, frontier, score_format
+from grownets.experiments.results import Results
+from grownets.experiments.subjects import Subject
+from grownets.experiments.table import Row, error_format, frontier, score_format
 from grownets.models.text import printable
 
 

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from grownets.interrupts import interruptible
-from grownets.models.arrays import Floats
+from grownets._util.arrays import Floats
+from grownets._util.interrupts import interruptible
+from grownets.environments.game import SCORING_EPISODES, Game, Purpose
 from grownets.models.model import Model
-from grownets.problems.games.game import SCORING_EPISODES, Game, Purpose
 
 # They come after the search, so they may take only a part of the overrun that a limit allows.
 _FRACTION_OF_THE_LIMIT, _MIN_SECONDS = 0.1, 0.3

@@ -11,7 +11,7 @@ def show(model: opt.ModelPath, outputs: Outputs = None) -> None:
     """
     from grownets.cli.summaries import describe_domain, describe_fidelity, describe_size
     from grownets.cli.verdict import describe_error
-    from grownets.exchange.loading import load
+    from grownets.importers.loading import load
     from grownets.models.polynomial import Polynomial
 
     loaded = load(model, output_names(outputs))

@@ -6,9 +6,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from grownets.comparison.config import Config, ProblemConfig, check_all_run, read_config
-from grownets.errors import InputError
-from grownets.problems.problem import Problem
+from grownets._util.errors import InputError
+from grownets.data.problem import Problem
+from grownets.experiments.config import Config, ProblemConfig, check_all_run, read_config
 from grownets.trainers.contract import Trainer
 
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from grownets._util.arrays import Floats
+from grownets._util.phrases import listing, size
+from grownets.data import metrics as scores
+from grownets.data.problem import Problem
+from grownets.data.splits import describe_split
+from grownets.environments.game import Game
 from grownets.models import text
-from grownets.models.arrays import Floats
 from grownets.models.model import Model
-from grownets.phrases import listing, size
-from grownets.problems import scores
-from grownets.problems.games.game import Game
-from grownets.problems.problem import Problem
-from grownets.problems.splits import describe_split
 
 
 def describe_problem(problem: Problem) -> str:

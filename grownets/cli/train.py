@@ -6,19 +6,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from grownets._util.errors import InputError
+from grownets._util.interrupts import InterruptedWarning, exit_status
+from grownets._util.phrases import counted, listing
 from grownets.cli import options as opt
 from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_table_options
 from grownets.cli.terminal import announce_compiling, note
 from grownets.cli.training_progress import showing_progress
-from grownets.errors import InputError
-from grownets.interrupts import InterruptedWarning, exit_status
-from grownets.phrases import counted, listing
 
 if TYPE_CHECKING:
-    from grownets.problems.games.game import Game
-    from grownets.problems.problem import Problem
+    from grownets.data.problem import Problem
+    from grownets.environments.game import Game
     from grownets.trainers.training import Result
 
 
@@ -49,9 +49,9 @@ def train(
     """
     from grownets.cli.sources import Experiment
     from grownets.cli.summaries import describe_problem, describe_size
-    from grownets.exchange.loading import load_network
+    from grownets.environments.game import Game
+    from grownets.importers.loading import load_network
     from grownets.models.text import printable
-    from grownets.problems.games.game import Game
     from grownets.trainers import training
     from grownets.trainers.checkpoint import split_as_begun
 
@@ -119,7 +119,7 @@ def _print_reward(game: "Game", result: "Result", seed: int, seconds: float | No
 
 def _print_scores(problem: "Problem", result: "Result", seed: int) -> None:
     from grownets.cli.summaries import describe_score
-    from grownets.problems.splits import validation_rows
+    from grownets.data.splits import validation_rows
 
     validation = validation_rows(problem, seed)
     refitted = result.validated is not result.network

@@ -7,40 +7,40 @@ from typing import Any
 
 import numpy as np
 
-from grownets.deconstruction.balancing import Sample, balanced_sample
-from grownets.deconstruction.candidates import Candidates
-from grownets.deconstruction.limits import output_limits
-from grownets.deconstruction.links import before_link, keepable_link, with_link_exposed
-from grownets.deconstruction.players import deconstruct_player
-from grownets.deconstruction.proof.proving import Progress
-from grownets.deconstruction.region import Region, check_network, finite_outputs
-from grownets.deconstruction.selection import (
-    MOST_TERMS,
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError, check_count, check_number
+from grownets._util.interrupts import current_deadline, out_of_time, time_limit
+from grownets._util.threads import serial_blas
+from grownets.data.metrics import score
+from grownets.data.region import Region, check_network, finite_outputs
+from grownets.deconstruction.certified.search import within
+from grownets.deconstruction.policies.dagger import deconstruct_player
+from grownets.deconstruction.polynomials.balancing import Sample, balanced_sample
+from grownets.deconstruction.polynomials.basis import Candidates
+from grownets.deconstruction.polynomials.limits import output_limits
+from grownets.deconstruction.polynomials.stepwise import (
+    MAX_TERMS,
     ROUNDING,
     TERM_PRICE,
     Fit,
     Selection,
     varies,
 )
-from grownets.deconstruction.tidying import check_against_fit, tidied
-from grownets.deconstruction.tolerances import Tolerance
-from grownets.deconstruction.within.search import within
-from grownets.errors import InputError, check_count, check_number
-from grownets.interrupts import current_deadline, out_of_time, time_limit
-from grownets.models.arrays import Floats
+from grownets.deconstruction.polynomials.tidying import check_against_fit, tidied
+from grownets.environments.game import Game
 from grownets.models.encoding import Encoding
 from grownets.models.link import Link
 from grownets.models.network import Network
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Error, Polynomial
-from grownets.problems.games.game import Game
-from grownets.problems.scores import score
-from grownets.threads import serial_blas
-from grownets.trainers.losses import NO_LINK, link_code
+from grownets.optim.losses import NO_LINK, link_code
+from grownets.verification.links import before_link, keepable_link, with_link_exposed
+from grownets.verification.proving import Progress
+from grownets.verification.tolerances import Tolerance
 
 _SAMPLES = 5000
 # Without a budget: in all, or for each output if that is more.
-_MOST_TERMS_UNASKED, _MOST_TERMS_AN_OUTPUT = 200, 12
+_MAX_TERMS_UNASKED, _MAX_TERMS_AN_OUTPUT = 200, 12
 # A term mends one output, so with more outputs than this its price falls in proportion.
 _OUTPUTS_AT_FULL_PRICE = 4
 # The search leaves the rest of the time for tidying and measuring.
@@ -72,7 +72,7 @@ def deconstruct(
     """
     check_network(network)
     if terms is not None:
-        check_count("terms", terms, 1, MOST_TERMS)
+        check_count("terms", terms, 1, MAX_TERMS)
     if parameters is not None:
         check_count("parameters", parameters)
     check_count("seed", seed, 0)
@@ -200,8 +200,8 @@ def fit_terms(
     candidates = Candidates(encoding, x, usable, weights)
     link = link_code(y.shape[1]) if classifies else NO_LINK
     selection = Selection(candidates, y * weights[:, None], link, offsets)
-    unasked = max(_MOST_TERMS_UNASKED, _MOST_TERMS_AN_OUTPUT * y.shape[1])
-    most = min(terms or unasked, parameters or MOST_TERMS, MOST_TERMS)
+    unasked = max(_MAX_TERMS_UNASKED, _MAX_TERMS_AN_OUTPUT * y.shape[1])
+    most = min(terms or unasked, parameters or MAX_TERMS, MAX_TERMS)
 
     def allowed(fit: Fit) -> bool:
         return parameters is None or len(fit.terms) + candidates.shifts_in(fit.terms) <= parameters

@@ -5,27 +5,27 @@ from typing import Any
 
 import numpy as np
 
-from grownets.deconstruction.region import (
+from grownets._util.arrays import Floats
+from grownets._util.errors import check_count, check_number
+from grownets._util.interrupts import out_of_time, time_limit
+from grownets._util.threads import serial_blas
+from grownets.data.region import (
     Region,
     check_network,
     fidelity,
     finite_outputs,
 )
-from grownets.errors import check_count, check_number
-from grownets.interrupts import out_of_time, time_limit
 from grownets.models.activations.catalogue import LINEAR
-from grownets.models.arrays import Floats
 from grownets.models.encoding import Encoding
 from grownets.models.link import Link
 from grownets.models.network import Network, Unit
 from grownets.models.surgery import with_scaled_outputs, without_dead_units
 from grownets.models.wiring import last_values
-from grownets.threads import serial_blas
-from grownets.trainers.losses import NO_LINK, errors, link_code
-from grownets.trainers.optimizers.catalogue import minimise
-from grownets.trainers.optimizers.objective import Objective
+from grownets.optim.losses import NO_LINK, errors, link_code
+from grownets.optim.objective import Objective
+from grownets.optim.optimizers import minimise
 
-MOST_UNITS = 40
+MAX_UNITS = 40
 """Without `units`, growth ends here even if the fidelity is short."""
 
 _SAMPLES = 3000
@@ -91,8 +91,8 @@ class _Student:
 
     def with_fewest_units(self, goal: float) -> Network:
         flat = self._linear()
-        while self._fidelity(flat) < goal and flat.hidden_units < MOST_UNITS and not out_of_time():
-            flat = self._grown(flat, MOST_UNITS)
+        while self._fidelity(flat) < goal and flat.hidden_units < MAX_UNITS and not out_of_time():
+            flat = self._grown(flat, MAX_UNITS)
         flat = max(flat, self._tuned(flat, _SETTLING_EPOCHS), key=self._fidelity)
         while flat.hidden_units and self._fidelity(flat) >= goal and not out_of_time():
             smaller = self._tuned(self._without_weakest(flat), _SETTLING_EPOCHS)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grownets.errors import InputError
-from grownets.models.arrays import STORED, Vector, as_floats, freeze
+from grownets._util.arrays import STORED, Vector, as_floats, freeze
+from grownets._util.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,12 +8,12 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
-from grownets.errors import InputError
-from grownets.models.arrays import Floats, Ints
+from grownets._util.arrays import Floats, Ints
+from grownets._util.errors import InputError
+from grownets._util.phrases import listing
 from grownets.models.encoding import Column
 from grownets.models.number_text import MAYBE_THOUSANDS, read_number, read_numbers
 from grownets.models.spelling import GAPS, NUMBER_GAPS, find_levels, find_names
-from grownets.phrases import listing
 
 UNSEEN = -1.0
 """The index of a level that a column does not list."""

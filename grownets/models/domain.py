@@ -5,16 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.vq import vq
 
-from grownets.errors import InputError
-from grownets.models.arrays import STORED, Floats, Ints, Matrix, Tensor, Vector, freeze
+from grownets._util.arrays import STORED, Floats, Ints, Matrix, Tensor, Vector, freeze
+from grownets._util.errors import InputError
 from grownets.models.box import Box
 from grownets.models.encoding import Encoding
 
-_MOST_PARTS = 8
+_MAX_PARTS = 8
 # No part describes fewer rows, so that a model file gives no row away.
 _ROWS_PER_PART = 10
-_MOST_ROWS = 5000
-_MOST_AXES = 24
+_MAX_ROWS = 5000
+_MAX_AXES = 24
 # Beyond this many features, finding every direction of spread would take seconds.
 _MAX_FEATURES_FOR_ALL_AXES = 200
 
@@ -42,8 +42,8 @@ class Mixture:
     @classmethod
     def fit(cls, features: Floats) -> "Mixture":
         rng = np.random.default_rng(0)
-        if len(features) > _MOST_ROWS:
-            features = features[rng.choice(len(features), _MOST_ROWS, replace=False)]
+        if len(features) > _MAX_ROWS:
+            features = features[rng.choice(len(features), _MAX_ROWS, replace=False)]
         spread = features.std(axis=0)
         standard = (features - features.mean(axis=0)) / np.where(spread > 0, spread, 1.0)
         labels = _cluster(standard, rng)
@@ -76,16 +76,16 @@ def _main_axes(points: Floats, count: int, rng: np.random.Generator) -> tuple[Fl
     """The longest of `count` directions, and the spread that they leave in each feature."""
     if count <= _MAX_FEATURES_FOR_ALL_AXES:
         axes = _axes(points, count)
-        return axes[:_MOST_AXES], np.linalg.norm(axes[_MOST_AXES:], axis=0)
+        return axes[:_MAX_AXES], np.linalg.norm(axes[_MAX_AXES:], axis=0)
     # A randomised SVD, with two power iterations (Halko, Martinsson and Tropp 2011).
     centred = (points - points.mean(axis=0)) / np.sqrt(len(points))
-    sketch = rng.standard_normal((2 * _MOST_AXES, points.shape[1]))
+    sketch = rng.standard_normal((2 * _MAX_AXES, points.shape[1]))
     for _ in range(3):
         sketch = np.linalg.qr(centred @ sketch.T)[0].T @ centred
     _, lengths, directions = np.linalg.svd(sketch, full_matrices=False)
-    axes = (directions * lengths[:, None])[:_MOST_AXES]
+    axes = (directions * lengths[:, None])[:_MAX_AXES]
     left = np.sum(centred**2, axis=0) - np.sum(axes**2, axis=0)
-    return np.pad(axes, ((0, _MOST_AXES - len(axes)), (0, 0))), np.sqrt(left.clip(0))
+    return np.pad(axes, ((0, _MAX_AXES - len(axes)), (0, 0))), np.sqrt(left.clip(0))
 
 
 def _axes(points: Floats, count: int) -> Floats:
@@ -101,7 +101,7 @@ def _axes(points: Floats, count: int) -> Floats:
 
 def _cluster(points: Floats, rng: np.random.Generator) -> Ints:
     """k-means labels. A cluster that gets too small joins its neighbours."""
-    parts = int(np.clip(len(points) // (3 * _ROWS_PER_PART), 1, _MOST_PARTS))
+    parts = int(np.clip(len(points) // (3 * _ROWS_PER_PART), 1, _MAX_PARTS))
     centres = points[rng.choice(len(points), parts, replace=False)]
     labels = np.zeros(len(points), dtype=np.int64)
     for _ in range(6 if parts > 1 else 0):

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grownets.errors import InputError
-from grownets.jit import kernel
-from grownets.models.arrays import STORED, Bools, Floats
+from grownets._util.arrays import STORED, Bools, Floats
+from grownets._util.errors import InputError
+from grownets._util.jit import kernel
 from grownets.models.box import Box
 
 GAP = -1

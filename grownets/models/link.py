@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from grownets._util.arrays import STORED, Floats
 from grownets.models.activations.catalogue import LINEAR, LOGISTIC, Activation, activation_table
 from grownets.models.activations.values import activate
-from grownets.models.arrays import STORED, Floats
 
 
 @dataclass(frozen=True)

@@ -12,17 +12,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter
 
-from grownets.errors import InputError
-from grownets.files import PathLike, write_atomically
+from grownets._util.arrays import STORED, Bools, Floats, as_floats
+from grownets._util.errors import InputError
+from grownets._util.files import PathLike, write_atomically
+from grownets._util.phrases import counted, listing, size
+from grownets._util.threads import map_threads
 from grownets.models import notebook
-from grownets.models.arrays import STORED, Bools, Floats, as_floats
 from grownets.models.domain import Domain
 from grownets.models.encoding import GAP, Column, Encoding
 from grownets.models.program import Program
 from grownets.models.spelling import find_names
 from grownets.models.target import Label, Target
-from grownets.phrases import counted, listing, size
-from grownets.threads import map_threads
 
 FORMAT = "grownets-model"
 VERSION = 1

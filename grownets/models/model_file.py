@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
-from grownets.errors import InputError
+from grownets._util.errors import InputError
 from grownets.models.model import FORMAT, VERSION, adapter
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 
 _KINDS: dict[str, type] = {kind.kind: kind for kind in (Network, Polynomial)}
-_MOST_STEPS_SHOWN = 8
+_MAX_STEPS_SHOWN = 8
 
 
 def from_document(document: Any) -> Network | Polynomial:
@@ -44,5 +44,5 @@ def first_problem(error: ValidationError) -> str:
     # Where a field has several possible kinds, each kind that it is not complains too.
     problems = error.errors()
     problem = next((each for each in problems if each["type"] == "value_error"), problems[0])
-    place = ".".join(map(str, problem["loc"][:_MOST_STEPS_SHOWN]))
+    place = ".".join(map(str, problem["loc"][:_MAX_STEPS_SHOWN]))
     return f"{place}: " * bool(place) + problem["msg"].removeprefix("Value error, ")

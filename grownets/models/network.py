@@ -8,7 +8,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grownets.errors import InputError
+from grownets._util.arrays import Floats, Ints, IntVector, Vector, as_floats, freeze
+from grownets._util.errors import InputError
+from grownets._util.phrases import counted
 from grownets.models import text
 from grownets.models.activations.catalogue import (
     LINEAR,
@@ -16,16 +18,14 @@ from grownets.models.activations.catalogue import (
     activation_table,
     as_activation,
 )
-from grownets.models.arrays import Floats, Ints, IntVector, Vector, as_floats, freeze
 from grownets.models.encoding import Encoding
 from grownets.models.link import Link, softmax
 from grownets.models.model import Model
 from grownets.models.program import Builder, Program
 from grownets.models.target import Target
 from grownets.models.wiring import Wiring, fill_last_values, is_sound
-from grownets.phrases import counted
 
-_MOST_LINKS_SHOWN = 400
+_MAX_LINKS_SHOWN = 400
 # In units of the input's scale. Folding a shift into the biases cancels its leading digits.
 _MAX_FOLDED_SHIFT = 1000.0
 
@@ -228,7 +228,7 @@ class Network(Model):
 
     def __str__(self) -> str:
         head = f"Network with {counted(self.hidden_units, 'hidden unit')}, depth {self.depth}"
-        if len(self.weight) > _MOST_LINKS_SHOWN:
+        if len(self.weight) > _MAX_LINKS_SHOWN:
             kinds = ", ".join(dict.fromkeys(each.name for each in self.activations))
             return f"{head} and {len(self.weight)} links; activations: {kinds}"
         shifts = self.conditioned.encoding.shift

@@ -2,28 +2,28 @@
 
 from html import escape
 
+from grownets._util.phrases import counted
 from grownets.models import text
 from grownets.models.domain import Domain
 from grownets.models.encoding import Encoding
-from grownets.phrases import counted
 
-_MOST_LINES = 200
-_MOST_COLUMNS = 50
+_MAX_LINES = 200
+_MAX_COLUMNS = 50
 _LEFT = 'style="text-align: left; padding-right: 1em"'
 
 
 def card(title: str, printed: str, encoding: Encoding, domain: Domain | None) -> str:
     """The printed model, and a table of its columns that opens on a click."""
     lines = printed.split("\n")
-    if len(lines) > _MOST_LINES:
-        lines[_MOST_LINES:] = [
-            f"... and {len(lines) - _MOST_LINES:,} more lines: print it to see all"
+    if len(lines) > _MAX_LINES:
+        lines[_MAX_LINES:] = [
+            f"... and {len(lines) - _MAX_LINES:,} more lines: print it to see all"
         ]
     box = None if domain is None else domain.box
     rows = [
         f"<tr><td {_LEFT}>{_shown(column.name)}</td>"
         f"<td {_LEFT}>{_shown(text.extent(column, index, box))}</td></tr>"
-        for index, column in enumerate(encoding.columns[:_MOST_COLUMNS])
+        for index, column in enumerate(encoding.columns[:_MAX_COLUMNS])
     ]
     count = len(encoding.columns)
     summary = counted(count, "input")

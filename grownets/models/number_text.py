@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from grownets.errors import InputError
-from grownets.phrases import option
+from grownets._util.errors import InputError
+from grownets._util.phrases import option
 
 POINT, COMMA = ".", ","
 MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")

@@ -8,14 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from grownets.errors import InputError
-from grownets.jit import kernel
-from grownets.models.arrays import STORED, Floats, IntMatrix, Ints, Matrix, Vector, freeze
+from grownets._util.arrays import STORED, Floats, IntMatrix, Ints, Matrix, Vector, freeze
+from grownets._util.errors import InputError
+from grownets._util.jit import kernel
 from grownets.models.program import Builder
 from grownets.models.wiring import BLOCK
 
-MOST_DEGREE = 64
-MOST_NESTING = 64
+MAX_DEGREE = 64
+MAX_NESTING = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,8 @@ class Piece:
             raise InputError("a polynomial needs a power of each variable in each of its terms")
         if not (np.isfinite(coefficients).all() and np.isfinite(shifts).all()):
             raise InputError("a polynomial needs finite coefficients")
-        if powers.min(initial=0) < 0 or powers.sum(axis=1).max() > MOST_DEGREE:
-            raise InputError(f"a polynomial's degree must be between 0 and {MOST_DEGREE}")
+        if powers.min(initial=0) < 0 or powers.sum(axis=1).max() > MAX_DEGREE:
+            raise InputError(f"a polynomial's degree must be between 0 and {MAX_DEGREE}")
 
     @classmethod
     def from_terms(
@@ -123,8 +123,8 @@ class Split:
     def __post_init__(self) -> None:
         if not math.isfinite(self.threshold):
             raise InputError("a split needs a finite threshold")
-        if self.nesting > MOST_NESTING:
-            raise InputError(f"splits are nested beyond the limit of {MOST_NESTING}")
+        if self.nesting > MAX_NESTING:
+            raise InputError(f"splits are nested beyond the limit of {MAX_NESTING}")
 
     @cached_property
     def nesting(self) -> int:

@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from grownets.errors import InputError, check_count
+from grownets._util.arrays import STORED, Floats
+from grownets._util.errors import InputError, check_count
 from grownets.models import text
 from grownets.models.activations.catalogue import activation_table
-from grownets.models.arrays import STORED, Floats
 from grownets.models.box import Box
 from grownets.models.link import Link
 from grownets.models.model import Model

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from grownets._util.arrays import Floats
 from grownets.models.activations.catalogue import LINEAR
 from grownets.models.activations.values import activate
-from grownets.models.arrays import Floats
 from grownets.models.encoding import Encoding
 from grownets.models.network import Network
 from grownets.models.target import Target

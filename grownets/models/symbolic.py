@@ -8,13 +8,13 @@ import numpy as np
 import sympy
 from sympy.core.function import Application
 
-from grownets.errors import InputError
+from grownets._util.errors import InputError
 from grownets.models import program as ops
 from grownets.models.activations.catalogue import GELU_CUBIC, GELU_GAIN
 from grownets.models.encoding import GAP
 from grownets.models.program import Instruction, Program
 
-MOST_WRITTEN_OUT = 2_000_000
+MAX_WRITTEN_OUT = 2_000_000
 """SymPy walks a shared part once for each use, so its time grows with the written-out size."""
 
 # SymPy takes minutes to simplify a function of a function, so nothing that holds one is evaluated.
@@ -75,9 +75,9 @@ _FUNCTIONS: dict[str, Callable[[Any], Any]] = {
 
 
 def expressions(program: Program, columns: Sequence[str], limits: bool) -> list[Any]:
-    if sum(_sizes(program, {})) > MOST_WRITTEN_OUT:
+    if sum(_sizes(program, {})) > MAX_WRITTEN_OUT:
         raise InputError(
-            f"written out, this model is past the limit of {MOST_WRITTEN_OUT:,} terms: "
+            f"written out, this model is past the limit of {MAX_WRITTEN_OUT:,} terms: "
             "deconstruct it first"
         )
     return _Reader(list(map(sympy.Symbol, columns)), limits).results(program)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from grownets.errors import InputError
-from grownets.models.arrays import STORED, Floats, Ints
+from grownets._util.arrays import STORED, Floats, Ints
+from grownets._util.errors import InputError
 
 Label = str | int | float | bool
 

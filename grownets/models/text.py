@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+from grownets._util.phrases import listing
 from grownets.models.activations.catalogue import FUNCTIONS, LINEAR, Activation
 from grownets.models.box import Box
 from grownets.models.encoding import GAP, Column, Encoding
 from grownets.models.link import Link
 from grownets.models.target import Target
-from grownets.phrases import listing
 
 
 def number(value: float) -> str:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grownets.jit import kernel
+from grownets._util.arrays import Floats, Ints
+from grownets._util.jit import kernel
 from grownets.models.activations.values import activate
-from grownets.models.arrays import Floats, Ints
 
 BLOCK = 256
 """Rows evaluated together: enough to vectorise, few enough to stay in the cache."""

@@ -7,13 +7,13 @@ import numpy as np
 from markupsafe import Markup
 from matplotlib.collections import LineCollection
 
+from grownets._util.phrases import counted
 from grownets.models.network import Network
 from grownets.models.text import feature_labels
-from grownets.phrases import counted
 from grownets.reports.drawing import GREY, INK, NEGATIVE, POSITIVE, canvas, inline, label
 
-_MOST_LINKS = 1500
-_MOST_NAMES = 24
+_MAX_LINKS = 1500
+_MAX_NAMES = 24
 
 
 def draw_network(network: Network, title: str = "") -> Markup:
@@ -80,7 +80,7 @@ def _draw_links(axes: Any, network: Network, places: dict[int, tuple[float, floa
     strength, is_last = np.abs(network.weight), network.receiver >= network.hidden_units
     for kind in (is_last, ~is_last):
         strength[kind] /= strength[kind].max(initial=0) or 1
-    links = [link for link in np.argsort(strength)[-_MOST_LINKS:] if strength[link] > 0]
+    links = [link for link in np.argsort(strength)[-_MAX_LINKS:] if strength[link] > 0]
     ends = zip(network.source[links], network.receiver[links] + network.features, strict=True)
     lines = LineCollection(
         [(places[sender], places[receiver]) for sender, receiver in ends],
@@ -92,7 +92,7 @@ def _draw_links(axes: Any, network: Network, places: dict[int, tuple[float, floa
 
 
 def _name(axes: Any, places: dict[str, tuple[float, float]], kind: str, side: int) -> None:
-    if len(places) > _MOST_NAMES:
+    if len(places) > _MAX_NAMES:
         places = {f"{len(places)} {kind}": (max(side, 0), 0.5)}
     for name, place in places.items():
         axes.annotate(

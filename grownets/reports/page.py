@@ -7,8 +7,8 @@ from typing import Any
 
 import jinja2
 
+from grownets._util.phrases import counted
 from grownets.models.text import printable
-from grownets.phrases import counted
 
 
 def render(template: str, **values: Any) -> str:

@@ -9,25 +9,22 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from grownets.errors import InputError, check_choice, check_count, check_number
+from grownets._util.errors import InputError, check_choice, check_count, check_number
 from grownets.models.activations.catalogue import as_activation
 from grownets.models.network import Network
+from grownets.optim.evidence import first_decay, relevance_groups, surprise
+from grownets.optim.objective import Objective
+from grownets.optim.optimizers import OPTIMIZER_NAMES, choose_optimizer
 from grownets.trainers.choice import Patience
 from grownets.trainers.contract import Step, Steps
 from grownets.trainers.effort import Effort
 from grownets.trainers.layers import random_layers, widened
-from grownets.trainers.optimizers.catalogue import (
-    OPTIMIZER_NAMES,
-    choose_optimizer,
-    training_objective,
-)
-from grownets.trainers.optimizers.evidence import first_decay, relevance_groups, surprise
-from grownets.trainers.optimizers.objective import Objective
+from grownets.trainers.objectives import training_objective
 from grownets.trainers.picking import all_rows, generalises, refit_decay
 from grownets.trainers.settings import check_switch
 from grownets.trainers.table_job import TableJob
 
-MOST_WEIGHTS = 2_000_000
+MAX_WEIGHTS = 2_000_000
 _WIDTHS = (3, 8, 16, 32)
 _EPOCHS, _REFIT_EPOCHS = 100, 8
 _PATIENCE = 15
@@ -203,6 +200,6 @@ class Backprop:
         hidden = self.hidden or ()
         widths = (job.inputs, *hidden, job.outputs)
         weights = sum(fan_in * fan_out for fan_in, fan_out in pairwise(widths))
-        if weights > MOST_WEIGHTS:
-            raise InputError(f"the layers have {weights:,} weights; the limit is {MOST_WEIGHTS:,}")
+        if weights > MAX_WEIGHTS:
+            raise InputError(f"the layers have {weights:,} weights; the limit is {MAX_WEIGHTS:,}")
         return random_layers(job, hidden, self.activation, self.direct, rng)

@@ -12,15 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from grownets.errors import InputError
-from grownets.files import PathLike, read_bytes, write_atomically
+from grownets._util.errors import InputError
+from grownets._util.files import PathLike, read_bytes, write_atomically
+from grownets.data.identity import problem_digest
+from grownets.data.logarithms import skewed_columns
+from grownets.data.problem import Problem
+from grownets.environments.fitness import Fitness
+from grownets.environments.game import Game
 from grownets.models.model_file import from_document
 from grownets.models.network import Network
-from grownets.problems.digests import problem_digest
-from grownets.problems.games.fitness import Fitness
-from grownets.problems.games.game import Game
-from grownets.problems.logarithms import skewed_columns
-from grownets.problems.problem import Problem
 from grownets.trainers.contract import Step
 from grownets.trainers.registry import changed_settings, name_of, with_settings
 from grownets.trainers.run import Record, Run
@@ -30,7 +30,7 @@ FORMAT = "grownets-checkpoint"
 VERSION = 2
 """Version 1 names its problem in another way, and shuffled a table's rows one by one."""
 
-_MOST_BYTES = 2**30
+_MAX_BYTES = 2**30
 _WORK_PER_SAVE = 10
 """A step is saved once the run has worked this many times as long as the last save took."""
 _REPLAYS = 5
@@ -58,7 +58,7 @@ class Checkpoint:
 
     def restore(self) -> Any:
         """Load the file, if there is one, into the run. Returns the trainer's state."""
-        content = read_bytes(self._path, _MOST_BYTES) if self._path.exists() else b""
+        content = read_bytes(self._path, _MAX_BYTES) if self._path.exists() else b""
         if not content:
             return None
         try:
@@ -165,7 +165,7 @@ def split_as_begun(problem: Problem, path: PathLike | None) -> Problem:
     if path is None or (problem.time is None and problem.copies is None):
         return problem
     try:
-        version, _ = _parse(read_bytes(path, _MOST_BYTES))
+        version, _ = _parse(read_bytes(path, _MAX_BYTES))
     except InputError:
         return problem  # The run is new, or else restoring it gives the cause.
     if version > 1:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from grownets.errors import InputError
+from grownets._util.errors import InputError
 from grownets.models.network import Network
 from grownets.trainers.contract import Assessment, Job, Step, Trainer
 from grownets.trainers.table_job import TableJob

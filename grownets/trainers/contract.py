@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from grownets.models.arrays import Floats
+from grownets._util.arrays import Floats
 from grownets.models.network import Network
 
 

@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass
 
 from grownets.models.network import Network
+from grownets.optim.objective import Objective
+from grownets.optim.optimizers import minimise
 from grownets.trainers.contract import Step
-from grownets.trainers.optimizers.catalogue import minimise
-from grownets.trainers.optimizers.objective import Objective
 
 
 @dataclass

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from grownets.errors import InputError
-from grownets.interrupts import Deadline
-from grownets.models.arrays import Floats
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError
+from grownets._util.interrupts import Deadline
+from grownets.environments.game import Game, NoTargetsError, Purpose, reaches
 from grownets.models.domain import Domain
 from grownets.models.network import Network
-from grownets.problems.games.game import Game, NoTargetsError, Purpose, reaches
 from grownets.trainers.contract import Assessment, Job
 from grownets.trainers.workers import Play, play_here
 

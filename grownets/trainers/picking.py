@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from grownets.models.arrays import Floats, Ints
+from grownets._util.arrays import Floats, Ints
 from grownets.models.network import Network
+from grownets.optim.objective import Objective
+from grownets.optim.optimizers import minimise
 from grownets.trainers.choice import DEFAULT_SLACK
-from grownets.trainers.optimizers.catalogue import minimise
-from grownets.trainers.optimizers.objective import Objective
 from grownets.trainers.table_job import TableJob
 
 _STANDARD_ERRORS = 1.5

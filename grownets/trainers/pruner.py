@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from grownets.models.arrays import Bools, Floats
+from grownets._util.arrays import Bools, Floats
 from grownets.models.network import Network
 from grownets.models.surgery import without_dead_units
+from grownets.optim.evidence import first_decay, relevance_groups, settle_decay
+from grownets.optim.objective import Objective
 from grownets.trainers.effort import Effort
-from grownets.trainers.optimizers.catalogue import training_objective
-from grownets.trainers.optimizers.evidence import first_decay, relevance_groups, settle_decay
-from grownets.trainers.optimizers.objective import Objective
+from grownets.trainers.objectives import training_objective
 from grownets.trainers.saliency import Criterion
 from grownets.trainers.table_job import TableJob
 

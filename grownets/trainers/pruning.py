@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from grownets.errors import InputError, check_choice, check_count
+from grownets._util.errors import InputError, check_choice, check_count
 from grownets.models.network import Network
 from grownets.models.surgery import without_dead_units
 from grownets.trainers.backprop import Backprop
@@ -21,7 +21,7 @@ from grownets.trainers.saliency import CRITERIA
 from grownets.trainers.settings import check_switch
 from grownets.trainers.table_job import TableJob
 
-MOST_WEIGHTS = 250_000
+MAX_WEIGHTS = 250_000
 _FAILURES_TOLERATED = 4
 _RETRIES = 16
 
@@ -59,10 +59,10 @@ class Prune:
         else:
             first = Step(job.start)
         network, effort = without_dead_units(first.network), Effort(first.epochs, first.evaluations)
-        if len(network.weight) > MOST_WEIGHTS:
+        if len(network.weight) > MAX_WEIGHTS:
             raise InputError(
                 f"the network has {len(network.weight):,} weights; the limit for pruning is "
-                f"{MOST_WEIGHTS:,}"
+                f"{MAX_WEIGHTS:,}"
             )
         pruner = Pruner.suited_to(job, network, effort)
         fitting: dict[Network, Pruner] = {}

@@ -7,7 +7,7 @@ from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from grownets.errors import InputError, check_choice, unknown
+from grownets._util.errors import InputError, check_choice, unknown
 from grownets.trainers.contract import Trainer
 
 ENTRY_POINT_GROUP = "grownets.trainers"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from grownets.interrupts import Deadline, abandoned_at, clock, time_limit
+from grownets._util.interrupts import Deadline, abandoned_at, clock, time_limit
 from grownets.models.network import Network
 from grownets.trainers.choice import DEFAULT_SLACK, Choice, ends_run
 from grownets.trainers.contract import Job, Step, Trainer

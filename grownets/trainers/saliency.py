@@ -6,19 +6,19 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from grownets.interrupts import check_time
-from grownets.models.arrays import Bools, Floats, Ints
-from grownets.trainers.optimizers.evidence import cholesky
-from grownets.trainers.optimizers.objective import MATRIX_SPEEDUP, Objective
+from grownets._util.arrays import Bools, Floats, Ints
+from grownets._util.interrupts import check_time
+from grownets.optim.evidence import cholesky
+from grownets.optim.objective import MATRIX_SPEEDUP, Objective
 
 Criterion = Callable[[Objective, Bools, int], Floats]
 """Gives the objective's initial vector with about `count` of the removable entries at zero."""
 
 _LARGEST_WHOLE_HESSIAN = 800
-_MOST_BLOCK_ENTRIES = 2**23
+_MAX_BLOCK_ENTRIES = 2**23
 _ROWS_FOR_CURVATURE = 4000
 _DAMPING_ACROSS_UNITS, _DAMPING_WITHIN_A_UNIT = 3e-3, 1e-6
-_TRIALS_PER_REMOVAL, _MOST_UNDERESTIMATE = 3, 2
+_TRIALS_PER_REMOVAL, _MAX_UNDERESTIMATE = 3, 2
 
 
 def magnitude(objective: Objective, removable: Bools, count: int) -> Floats:
@@ -44,7 +44,7 @@ def brain_surgeon(objective: Objective, removable: Bools, count: int) -> Floats:
         entry = int(costs.argmin())
         if trials > 0:
             trials, tried = trials - 1, objective(surgeon.without(entry))[0]
-            rise = min(tried - value, 1e299) / _MOST_UNDERESTIMATE
+            rise = min(tried - value, 1e299) / _MAX_UNDERESTIMATE
             if rise > costs[entry]:
                 floors[entry] = rise
                 continue
@@ -146,7 +146,7 @@ def _hessian_blocks(objective: Objective, whole: bool) -> Iterator[tuple[Ints, F
         rows = _ROWS_FOR_CURVATURE * 2 // max(objective.outputs, 2)
         yield np.arange(len(vector)), objective.hessian(vector, max(rows, len(vector)))
         return
-    widest = int(np.clip(_MOST_BLOCK_ENTRIES // len(vector), 1, _LARGEST_WHOLE_HESSIAN))
+    widest = int(np.clip(_MAX_BLOCK_ENTRIES // len(vector), 1, _LARGEST_WHOLE_HESSIAN))
     order = np.argsort(objective.receivers, kind="stable")
     units = np.split(order, np.flatnonzero(np.diff(objective.receivers[order])) + 1)
     blocks = [part for unit in units for part in np.array_split(unit, -(-len(unit) // widest))]

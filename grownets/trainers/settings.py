@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from grownets.errors import InputError, check_choice
+from grownets._util.errors import InputError, check_choice
 
 
 def check_switch(name: str, value: object) -> None:

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from grownets.interrupts import out_of_time
+from grownets._util.interrupts import out_of_time
 from grownets.models.activations.catalogue import LINEAR
 from grownets.models.network import Network, Unit
+from grownets.optim.losses import NO_LINK, SIGMOID_LINK
 from grownets.trainers.contract import Job
 from grownets.trainers.effort import Effort
 from grownets.trainers.game_job import GameJob
-from grownets.trainers.losses import NO_LINK, SIGMOID_LINK
 from grownets.trainers.pruner import Pruner
 from grownets.trainers.saliency import magnitude
 from grownets.trainers.table_job import TableJob

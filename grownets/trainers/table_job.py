@@ -7,26 +7,26 @@ from functools import cached_property
 
 import numpy as np
 
-from grownets.errors import InputError
-from grownets.interrupts import check_time
-from grownets.models.activations.catalogue import LINEAR, LOGISTIC
-from grownets.models.arrays import Bools, Floats
-from grownets.models.domain import Domain
-from grownets.models.encoding import Encoding
-from grownets.models.link import Link
-from grownets.models.network import Network, Unit
-from grownets.models.surgery import on_features, with_scaled_outputs
-from grownets.problems.logarithms import learn_encoding
-from grownets.problems.problem import Problem
-from grownets.problems.scores import (
-    FEWEST_ROWS_TO_LEARN,
+from grownets._util.arrays import Bools, Floats
+from grownets._util.errors import InputError
+from grownets._util.interrupts import check_time
+from grownets.data.logarithms import learn_encoding
+from grownets.data.metrics import (
+    MIN_ROWS_TO_LEARN,
     SOLVED_WITHIN,
     class_counts,
     evidence,
     is_uneven,
 )
+from grownets.data.problem import Problem
+from grownets.models.activations.catalogue import LINEAR, LOGISTIC
+from grownets.models.domain import Domain
+from grownets.models.encoding import Encoding
+from grownets.models.link import Link
+from grownets.models.network import Network, Unit
+from grownets.models.surgery import on_features, with_scaled_outputs
+from grownets.optim.losses import NO_LINK, SIGMOID_LINK, SOFTMAX_LINK, errors, link_code
 from grownets.trainers.contract import Assessment, Job
-from grownets.trainers.losses import NO_LINK, SIGMOID_LINK, SOFTMAX_LINK, errors, link_code
 
 _ROWS_THAT_SURPRISE_IS_WORTH = 50
 # What a smaller network may give up: fractions of the best loss, and of its gain over a constant.
@@ -96,7 +96,7 @@ class TableJob(Job):
         frequencies = counts / counts.sum()
         variances = frequencies * (1 - frequencies)
         even = (len(counts) - 1) / len(counts) ** 2
-        rarest = max(variances.min(), FEWEST_ROWS_TO_LEARN / counts.sum())
+        rarest = max(variances.min(), MIN_ROWS_TO_LEARN / counts.sum())
         self.evenness = float(variances.mean() / even)
         self._rarest_part = min(float(rarest / variances.mean()), 1.0)
         self.resolution *= self.evenness * self._rarest_part

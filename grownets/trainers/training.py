@@ -9,15 +9,15 @@ from typing import Any
 
 import pandas as pd
 
-from grownets.errors import InputError, check_count, check_number
-from grownets.files import PathLike
-from grownets.interrupts import Deadline, interruptible, time_limit
+from grownets._util.errors import InputError, check_count, check_number
+from grownets._util.files import PathLike
+from grownets._util.interrupts import Deadline, interruptible, time_limit
+from grownets._util.phrases import listing
+from grownets._util.threads import serial_blas
+from grownets.data.problem import Problem
+from grownets.data.splits import validation_rows
+from grownets.environments.game import Game, NoTargetsError
 from grownets.models.network import Network
-from grownets.phrases import listing
-from grownets.problems.games.game import Game, NoTargetsError
-from grownets.problems.problem import Problem
-from grownets.problems.splits import validation_rows
-from grownets.threads import serial_blas
 from grownets.trainers.checkpoint import Checkpoint, split_as_begun
 from grownets.trainers.contract import Job, Step, Trainer
 from grownets.trainers.game_job import GameJob
@@ -35,7 +35,7 @@ from grownets.trainers.workers import playing
 
 DEFAULT_GAME_METHOD = "neat"
 INTERRUPTED = "interrupted"
-MOST_JOBS = 256
+MAX_JOBS = 256
 
 # A player's domain takes a few more episodes, which may run this much further past the limit.
 _SECONDS_FOR_A_DOMAIN = 0.2
@@ -226,7 +226,7 @@ def _check_arguments(
         raise InputError(f"expected a Problem, not a {type(problem).__name__}")
     check_fit(problem, trainer)
     check_count("seed", seed, 0)
-    check_count("jobs", jobs, 1, MOST_JOBS)
+    check_count("jobs", jobs, 1, MAX_JOBS)
     if parameters is not None:
         check_count("parameters", parameters)
     if seconds is not None:

@@ -13,11 +13,11 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from grownets.errors import InputError
-from grownets.interrupts import check_time, in_time
-from grownets.lifeline import Lifeline, end_with_parent
+from grownets._util.errors import InputError
+from grownets._util.interrupts import check_time, in_time
+from grownets._util.lifeline import Lifeline, end_with_parent
+from grownets.environments.game import Game
 from grownets.models.network import Network
-from grownets.problems.games.game import Game
 
 Trials = list[tuple[Network, list[int]]]
 """Networks, each with the seeds of the episodes that it is to play."""

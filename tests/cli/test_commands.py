@@ -12,7 +12,7 @@ import pytest
 
 import grownets as gn
 
-DATA = Path(gn.__file__).parent / "problems/data"
+DATA = Path(gn.__file__).parent / "data/bundled"
 
 
 def test_from_a_table_to_predictions(command):

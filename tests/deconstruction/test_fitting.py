@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import grownets as gn
-from grownets.problems import scores
+from grownets.data import metrics as scores
 
 
 def test_a_polynomial_network_is_recovered_exactly():

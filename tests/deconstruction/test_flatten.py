@@ -3,7 +3,7 @@ import pytest
 from references import random_layers
 
 import grownets as gn
-from grownets.problems import scores
+from grownets.data import metrics as scores
 
 BOX = gn.Box([10, -1], [12, 1])
 

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import grownets as gn
 from grownets.deconstruction import fitting
-from grownets.deconstruction.limits import output_limits
+from grownets.deconstruction.polynomials.limits import output_limits
 from grownets.models.encoding import Column, Encoding
 
 STEPS = np.linspace(-1, 1, 129)[:, None]

@@ -9,11 +9,11 @@ from references import random_layers
 from scipy.optimize import linprog
 
 import grownets as gn
-from grownets.deconstruction.within.bands import bands
-from grownets.deconstruction.within.minimax import LOOSE, sharpened, solve
+from grownets.deconstruction.certified.bands import bands
 from grownets.models.encoding import Column, Encoding
 from grownets.models.link import Link
 from grownets.models.pieces import Piece, Split
+from grownets.optim.minimax import LOOSE, sharpened, solve
 
 SQUARE = gn.Box([-1, -1], [1, 1])
 GRID = np.stack(np.meshgrid(*[np.linspace(-1, 1, 201)] * 2), axis=-1).reshape(-1, 2)

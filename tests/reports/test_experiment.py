@@ -8,7 +8,7 @@ from browser import chromium
 from unruly import Unruly
 
 import grownets as gn
-from grownets.comparison.methods import Method
+from grownets.experiments.methods import Method
 from grownets.reports.experiment.formula import typeset
 from grownets.reports.experiment.styles import Palette
 

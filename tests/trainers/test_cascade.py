@@ -3,11 +3,11 @@ import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import grownets as gn
+from grownets._util.threads import single_threaded
 from grownets.models.activations.catalogue import activation_table
-from grownets.threads import single_threaded
+from grownets.optim.losses import link_code
 from grownets.trainers.cascade.candidates import make_goal, score_pool
 from grownets.trainers.cascade.outputs import fit_classes, fit_values
-from grownets.trainers.losses import link_code
 
 MIX = ("sigmoid", "tanh", "gauss")
 

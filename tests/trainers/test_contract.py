@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 import grownets as gn
-from grownets.problems import scores
-from grownets.problems.splits import validation_rows
+from grownets.data import metrics as scores
+from grownets.data.splits import validation_rows
 from grownets.trainers.game_job import GameJob
 from grownets.trainers.registry import as_trainer, method_names, name_of, with_settings
 from grownets.trainers.table_job import TableJob

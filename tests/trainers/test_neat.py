@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import grownets as gn
-from grownets.exchange.neat_activations import NEAT_ACTIVATIONS
-from grownets.problems.splits import validation_rows
+from grownets.data.splits import validation_rows
+from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.trainers.contract import Assessment, Job
 from grownets.trainers.neat.genome import GenomeConfig
 from grownets.trainers.neat.phenotype import Expression

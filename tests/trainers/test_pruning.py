@@ -6,10 +6,10 @@ import pytest
 from references import random_layers, random_network
 
 import grownets as gn
-from grownets.problems import scores
+from grownets.data import metrics as scores
+from grownets.optim.losses import NO_LINK
+from grownets.optim.objective import Objective
 from grownets.trainers import pruning, saliency
-from grownets.trainers.losses import NO_LINK
-from grownets.trainers.optimizers.objective import Objective
 
 
 @pytest.mark.parametrize("criterion", saliency.CRITERIA)
@@ -78,7 +78,7 @@ def test_thousands_of_weights_are_pruned_without_their_whole_hessian():
 
 
 def test_a_network_past_the_limit_is_refused(concrete, concrete_network, monkeypatch):
-    monkeypatch.setattr(pruning, "MOST_WEIGHTS", 10)
+    monkeypatch.setattr(pruning, "MAX_WEIGHTS", 10)
     with pytest.raises(gn.InputError, match="limit"):
         gn.train(concrete, "obs", start=concrete_network)
 

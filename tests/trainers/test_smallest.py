@@ -3,8 +3,8 @@ import pytest
 from sklearn.linear_model import RidgeCV
 
 import grownets as gn
-from grownets.problems import scores
-from grownets.problems.splits import validation_rows
+from grownets.data import metrics as scores
+from grownets.data.splits import validation_rows
 
 
 def split(make, rows, inputs, noise):

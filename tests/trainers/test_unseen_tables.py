@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression, RidgeCV
 
 import grownets as gn
-from grownets.problems import scores
+from grownets.data import metrics as scores
 
 FRESH = 1000
 

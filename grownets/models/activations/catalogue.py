@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from grownets.errors import InputError, check_choice
-from grownets.models.arrays import STORED, Floats
+from grownets._util.arrays import STORED, Floats
+from grownets._util.errors import InputError, check_choice
 
 FUNCTIONS = {
     "identity": "z",

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grownets.jit import kernel
+from grownets._util.jit import kernel
 
 _LOG2_E = 1.4426950408889634
 _LN2_HIGH = 0.6931471803691238

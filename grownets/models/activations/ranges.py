@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, ndtr
 
+from grownets._util.arrays import Floats
 from grownets.models.activations.catalogue import GELU_CUBIC, GELU_GAIN, HIGH, LOW, Activation
-from grownets.models.arrays import Floats
 
 SLACK = 2.0**-44
 """256 units in the last place: the allowance for one computed value."""

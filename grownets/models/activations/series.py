@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from grownets.jit import kernel
+from grownets._util.arrays import Floats
+from grownets._util.jit import kernel
 from grownets.models.activations import catalogue as c
 from grownets.models.activations.elementary import sigmoid
 from grownets.models.activations.values import evaluate
-from grownets.models.arrays import Floats
 
 
 @kernel

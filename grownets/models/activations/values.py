@@ -2,10 +2,10 @@
 
 import math
 
-from grownets.jit import kernel
+from grownets._util.arrays import Floats
+from grownets._util.jit import kernel
 from grownets.models.activations import catalogue as c
 from grownets.models.activations.elementary import decay, sigmoid, tanh
-from grownets.models.arrays import Floats
 
 
 @kernel

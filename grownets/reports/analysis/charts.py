@@ -10,8 +10,8 @@ from grownets.analysis.lesions import KINDS
 from grownets.reports.drawing import COLOURS, FAINT, GREY, INK, canvas, label
 
 _HALF, _FULL = 4.3, 8.8
-_MOST_SENDERS = 48
-_MOST_NAMED_STEPS = 24
+_MAX_SENDERS = 48
+_MAX_NAMED_STEPS = 24
 
 
 def plot_effects(effects: Any) -> Figure:
@@ -41,7 +41,7 @@ def plot_scores(
     table = table.to_frame() if table.ndim == 1 else table
     named = table.index.dtype.kind not in "iu"
     places = np.arange(len(table)) if named else table.index.to_numpy()
-    step = 1 + (len(table) - 1) // _MOST_NAMED_STEPS
+    step = 1 + (len(table) - 1) // _MAX_NAMED_STEPS
     with canvas(_HALF, _height(table.index) - 0.3 if named else 2.1) as figure:
         axes = figure.subplots()
         style = "o" if table.index.name == "output" else ".-" if len(table) < 60 else "-"
@@ -85,7 +85,7 @@ def plot_loadings(loadings: Any) -> Figure:
 
 
 def _largest(table: Any, sizes: Any) -> Any:
-    return table[sizes.rank(ascending=False, method="first", na_option="top") <= _MOST_SENDERS]
+    return table[sizes.rank(ascending=False, method="first", na_option="top") <= _MAX_SENDERS]
 
 
 def _stand_upright(names: Any) -> bool:

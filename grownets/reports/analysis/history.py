@@ -4,11 +4,11 @@ import itertools
 
 from matplotlib.figure import Figure
 
+from grownets._util.errors import InputError
+from grownets._util.phrases import counted
 from grownets.analysis.analyzing import Analysis, evenly
 from grownets.analysis.factors import Factors
 from grownets.analysis.subject import Receiver
-from grownets.errors import InputError
-from grownets.phrases import counted
 from grownets.reports.analysis.maps import COLUMNS, draw_maps
 from grownets.reports.analysis.panels import Group, Panel
 from grownets.reports.analysis.plane import Inputs, Plane

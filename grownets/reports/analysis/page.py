@@ -6,32 +6,32 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from grownets._util.errors import InputError
+from grownets._util.files import PathLike, write_atomically
+from grownets._util.phrases import counted
 from grownets.analysis.analyzing import Analysis
 from grownets.analysis.environment import Environments
 from grownets.analysis.naming import Name
 from grownets.analysis.ranks import KEPT_WITHIN, least_rank
 from grownets.analysis.subject import Receiver
-from grownets.errors import InputError
-from grownets.files import PathLike, write_atomically
-from grownets.phrases import counted
-from grownets.problems import scores
-from grownets.problems.problem import TEST
-from grownets.problems.tasks import Task
+from grownets.data import metrics as scores
+from grownets.data.problem import TEST
+from grownets.data.tasks import Task
 from grownets.reports.analysis import charts, history, plots, wording
 from grownets.reports.analysis.maps import COLUMNS
-from grownets.reports.analysis.panels import MOST_DOTS
+from grownets.reports.analysis.panels import MAX_DOTS
 from grownets.reports.analysis.plane import Inputs, Plane
 from grownets.reports.drawing import canvas, inline
 from grownets.reports.networks import draw_network
 from grownets.reports.page import render
 
-MOST_NODES = 1000
+MAX_NODES = 1000
 
 # Rows times links times senders: each sender's lesions rerun the network on every row.
 _WORK = 1e9
-_FEWEST_ROWS, _MOST_ROWS = 500, 20_000
-_MOST_LINKS_RANKED = 2500
-_MOST_UNITS_NAMED = 12
+_MIN_ROWS, _MAX_ROWS = 500, 20_000
+_MAX_LINKS_RANKED = 2500
+_MAX_UNITS_NAMED = 12
 _COMPONENTS_NAMED = 3
 _FACTORS = 3
 
@@ -50,13 +50,13 @@ def write_page(
     `environments`, from `environmental_bias`, adds a section.
     """
     nodes = len(analysis.subject.names) - 1
-    if nodes > MOST_NODES:
-        raise InputError(f"a page shows at most {MOST_NODES:,} inputs and units, not {nodes:,}")
+    if nodes > MAX_NODES:
+        raise InputError(f"a page shows at most {MAX_NODES:,} inputs and units, not {nodes:,}")
     output = analysis.outputs[plots.output_index(analysis, output)]
     if unit is not None:
         analysis.subject.sender(unit)
     work = nodes * len(analysis.subject.activity.weights)
-    shown = analysis.sample(int(np.clip(_WORK / work, _FEWEST_ROWS, _MOST_ROWS)))
+    shown = analysis.sample(int(np.clip(_WORK / work, _MIN_ROWS, _MAX_ROWS)))
     plane, effects = Plane(shown, inputs), shown.effects()
     unit = _telling_unit(shown, effects) if unit is None else unit
     view = {"analysis": shown, "output": output, "inputs": plane.names}
@@ -74,7 +74,7 @@ def write_page(
             parts=_scores_by_part(analysis),
             environments=environments,
             environments_figure=environments and plots.plot_environments(environments, inputs),
-            most_dots=MOST_DOTS,
+            most_dots=MAX_DOTS,
             inline=inline,
             charts=charts,
             counted=counted,
@@ -116,9 +116,9 @@ def _scores_by_part(analysis: Analysis) -> dict[str, tuple[int, float]]:
 
 
 def _structure(analysis: Analysis, effects: Any, unit: str, view: dict[str, Any]) -> dict[str, Any]:
-    many = len(analysis.subject.activity.weights) > _MOST_LINKS_RANKED
+    many = len(analysis.subject.activity.weights) > _MAX_LINKS_RANKED
     varying = _varying_units(analysis)
-    strongest = set(effects["total"][varying].nlargest(_MOST_UNITS_NAMED).index)
+    strongest = set(effects["total"][varying].nlargest(_MAX_UNITS_NAMED).index)
     ranks, is_task = analysis.ranks(), isinstance(analysis.problem, Task)
     return {
         "function_figure": plots.plot_function(**view),

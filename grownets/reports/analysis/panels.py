@@ -10,7 +10,7 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
-from grownets.models.arrays import Floats
+from grownets._util.arrays import Floats
 from grownets.reports.analysis.plane import Plane
 from grownets.reports.analysis.scales import CLASS_COLOURS, Scale
 from grownets.reports.drawing import COLOURS, INK, label
@@ -19,7 +19,7 @@ from grownets.reports.page import number
 LETTER = 0.066
 """The width of a letter, in inches."""
 
-MOST_DOTS = 1500
+MAX_DOTS = 1500
 
 
 class Panel(NamedTuple):
@@ -110,7 +110,7 @@ def draw_curve(axes: Axes, plane: Plane, panel: Panel, group: Group, first: bool
 
 def _thinned(rows: Floats, values: Floats) -> tuple[Floats, Floats]:
     """In random order, so that no class hides another."""
-    chosen = np.random.default_rng(0).permutation(len(rows))[:MOST_DOTS]
+    chosen = np.random.default_rng(0).permutation(len(rows))[:MAX_DOTS]
     return rows[chosen], np.asarray(values)[chosen]
 
 

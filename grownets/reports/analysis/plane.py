@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from matplotlib.ticker import MaxNLocator
 
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError, unknown
 from grownets.analysis.analyzing import Analysis
-from grownets.errors import InputError, unknown
-from grownets.models.arrays import Floats
 from grownets.reports.drawing import label
 
 Inputs = Sequence[str] | None
 """The one or two columns to draw. None stands for those that matter most."""
 
 _STEPS = 120
-_MOST_LEVELS_NAMED = 10
+_MAX_LEVELS_NAMED = 10
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Side:
 
     def ticks(self) -> tuple[Floats, list[str]]:
         if self.levels is not None:
-            shown = np.arange(0, len(self.levels), 1 + (len(self.levels) - 1) // _MOST_LEVELS_NAMED)
+            shown = np.arange(0, len(self.levels), 1 + (len(self.levels) - 1) // _MAX_LEVELS_NAMED)
             return shown.astype(np.float64), [label(self.levels[at], 12) for at in shown]
         low, high = self.limits
         locator = MaxNLocator(3, steps=[1, 2, 5, 10], integer=self.logged, min_n_ticks=2)

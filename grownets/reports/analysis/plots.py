@@ -6,6 +6,9 @@
 import numpy as np
 from matplotlib.figure import Figure
 
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError
+from grownets._util.phrases import counted
 from grownets.analysis.analyzing import Analysis, analyze, evenly
 from grownets.analysis.components import Components
 from grownets.analysis.environment import Environments
@@ -13,12 +16,9 @@ from grownets.analysis.lesions import KINDS
 from grownets.analysis.matching import targets_for
 from grownets.analysis.ranks import least_rank
 from grownets.analysis.subject import Receiver
-from grownets.errors import InputError
-from grownets.models.arrays import Floats
+from grownets.data.probes import MARGIN
+from grownets.data.tasks import Task
 from grownets.models.network import Network
-from grownets.phrases import counted
-from grownets.problems.probes import MARGIN
-from grownets.problems.tasks import Task
 from grownets.reports.analysis.maps import COLUMNS, draw_maps
 from grownets.reports.analysis.panels import Group, Panel
 from grownets.reports.analysis.plane import Inputs, Plane
@@ -26,8 +26,8 @@ from grownets.reports.analysis.scales import of_receiver, signed
 from grownets.reports.analysis.wording import scored
 from grownets.reports.page import number
 
-_MOST_SENDERS = 22
-_MOST_STEPS = 2 * COLUMNS
+_MAX_SENDERS = 22
+_MAX_STEPS = 2 * COLUMNS
 
 
 def plot_function(analysis: Analysis, output: Receiver = 0, inputs: Inputs = None) -> Figure:
@@ -61,7 +61,7 @@ def plot_contributions(analysis: Analysis, output: Receiver = 0, inputs: Inputs 
     parts = analysis.contributions(output, plane.x)
     spread = np.ptp(np.nan_to_num(parts[:, 1:]), axis=0)
     varying = np.count_nonzero(spread)
-    count = varying if varying == len(spread) <= _MOST_SENDERS else min(varying, _MOST_SENDERS - 1)
+    count = varying if varying == len(spread) <= _MAX_SENDERS else min(varying, _MAX_SENDERS - 1)
     shown = 1 + np.sort(np.argsort(-spread, kind="stable")[:count])
     panels = [Panel(parts.columns[at], parts[:, at]) for at in shown]
     senders = [signed_group("contribution", panels)]
@@ -118,7 +118,7 @@ def plot_rebuilding(analysis: Analysis, output: Receiver = 0, inputs: Inputs = N
     plane, rebuilt = Plane(analysis, inputs), analysis.rebuild(_scope(analysis, output))
     table, panels, before = rebuilt.table, [], -1
     gains = table["change"].diff().abs().to_numpy()[1:-1]
-    telling = 1 + np.argsort(-gains, kind="stable")[: _MOST_STEPS - 2]
+    telling = 1 + np.argsort(-gains, kind="stable")[: _MAX_STEPS - 2]
     for step in sorted({0, *telling.tolist(), len(table) - 1}):
         title = "… " * (step > before + 1) + f"+ {table.index[step]}" if step else "The bias alone"
         values = _values(analysis, rebuilt.networks[step], output, plane)
@@ -132,7 +132,7 @@ def plot_ranks(analysis: Analysis, output: Receiver = 0, inputs: Inputs = None) 
     plane, scope = Plane(analysis, inputs), _scope(analysis, output)
     table = analysis.ranks(scope)
     enough = max(least_rank(table), min(len(table), COLUMNS - 1))
-    most = _MOST_STEPS if enough < _MOST_STEPS else _MOST_STEPS - 1
+    most = _MAX_STEPS if enough < _MAX_STEPS else _MAX_STEPS - 1
     panels = [
         Panel(
             f"Rank {rank}" + " (full)" * (rank == len(table)),

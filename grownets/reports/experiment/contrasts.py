@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from grownets.comparison.methods import Method
-from grownets.comparison.statistics import Difference
-from grownets.comparison.subjects import Subject
-from grownets.comparison.table import Row, score_format
-from grownets.models.arrays import Floats
+from grownets._util.arrays import Floats
+from grownets.experiments.methods import Method
+from grownets.experiments.statistics import Difference
+from grownets.experiments.subjects import Subject
+from grownets.experiments.table import Row, score_format
 from grownets.reports.drawing import GREY, INK, canvas, inline
 from grownets.reports.experiment.styles import (
     FORM_NAMES,

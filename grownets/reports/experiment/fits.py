@@ -5,19 +5,19 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from grownets.comparison.subjects import Subject
-from grownets.comparison.table import Row
+from grownets.experiments.subjects import Subject
+from grownets.experiments.table import Row
 from grownets.reports.drawing import GREY, INK, canvas, inline, label, plain_log_ticks
 
-MOST_CLASSES_DRAWN = 20
-_MOST_CURVES = 5
+MAX_CLASSES_DRAWN = 20
+_MAX_CURVES = 5
 
 
 def draw_curves(row: Row, title: str, colour: str, limits: tuple[float, float] | None) -> Markup:
     """`limits` are those of the loss, shared by all methods. Without them it is minus a reward."""
     with canvas(2.9, 2.1) as figure:
         axes = figure.subplots()
-        for outcome in row.details[:_MOST_CURVES]:
+        for outcome in row.details[:_MAX_CURVES]:
             epochs, loss, validation = np.array(outcome.curve, dtype=float).reshape(-1, 3).T
             sign, dot = 1 if limits else -1, "o" if len(epochs) == 1 else ""
             validates = np.isfinite(validation).any()
@@ -69,8 +69,8 @@ def draw_confusion(row: Row, subject: Subject) -> Markup:
     for actual, predicted, count in (cell for each in row.details for cell in each.confusion):
         counts[actual, predicted] += count
     names = [label(name, 18) for name in subject.classes]
-    if len(names) > MOST_CLASSES_DRAWN:
-        kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[: MOST_CLASSES_DRAWN - 1])
+    if len(names) > MAX_CLASSES_DRAWN:
+        kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[: MAX_CLASSES_DRAWN - 1])
         rest = ~np.isin(np.arange(len(names)), kept)
         merge = np.vstack([np.eye(len(names), dtype=int)[kept], rest])
         counts, names = merge @ counts @ merge.T, [*(names[at] for at in kept), "all others"]

@@ -11,9 +11,9 @@ from grownets.models.encoding import GAP
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Polynomial
 
-MOST_TERMS = 200
+MAX_TERMS = 200
 
-_FEWEST_DIGITS, _MOST_DIGITS = 4, 17
+_MIN_DIGITS, _MAX_DIGITS = 4, 17
 _ROUNDING_SHARE = 1e-3
 _PROBES = 500
 _SHIFTED = Markup("({}&nbsp;{}&nbsp;{})")
@@ -29,7 +29,7 @@ class Typeset(NamedTuple):
 def typeset(formula: Polynomial) -> Typeset | None:
     """None for a formula in pieces, or one too long to read."""
     piece = formula.body
-    if not isinstance(piece, Piece) or formula.terms > MOST_TERMS:
+    if not isinstance(piece, Piece) or formula.terms > MAX_TERMS:
         return None
     digits = _digits_needed(formula, piece)
     variables = [
@@ -58,7 +58,7 @@ def typeset(formula: Polynomial) -> Typeset | None:
 def _digits_needed(formula: Polynomial, piece: Piece) -> int:
     """Terms can nearly cancel, and then a few digits would describe another function."""
     if formula.domain is None:
-        return _MOST_DIGITS
+        return _MAX_DIGITS
     box = formula.domain.box
     x = np.random.default_rng(0).uniform(box.low, box.high, (_PROBES, len(box)))
     for index, column in enumerate(formula.encoding.columns):
@@ -67,12 +67,12 @@ def _digits_needed(formula: Polynomial, piece: Piece) -> int:
     allowed = _ROUNDING_SHARE * np.where(
         np.ptp(exact, axis=0) > 0, np.ptp(exact, axis=0), abs(exact[0])
     )
-    for digits in range(_FEWEST_DIGITS, _MOST_DIGITS):
+    for digits in range(_MIN_DIGITS, _MAX_DIGITS):
         cut = np.vectorize(lambda value, digits=digits: float(f"{value:.{digits}g}"), [float])
         rounded = Piece(cut(piece.shifts), piece.powers, cut(piece.coefficients))
         if (np.abs(replace(formula, body=rounded)(x) - exact) <= allowed).all():
             return digits
-    return _MOST_DIGITS
+    return _MAX_DIGITS
 
 
 def _feature_names(formula: Polynomial) -> list[Markup]:

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
-from grownets.comparison.subjects import Subject
-from grownets.comparison.table import Row, frontier
+from grownets.experiments.subjects import Subject
+from grownets.experiments.table import Row, frontier
 from grownets.reports.drawing import GREY, INK, canvas, inline, plain_log_ticks
 from grownets.reports.experiment.styles import (
     FORM_NAMES,

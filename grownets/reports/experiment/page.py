@@ -6,13 +6,14 @@ from functools import cached_property
 
 from markupsafe import Markup
 
-from grownets.comparison import statistics
-from grownets.comparison.design import FORMS
-from grownets.comparison.results import Results
-from grownets.comparison.statistics import Difference
-from grownets.comparison.store import Manifest
-from grownets.comparison.subjects import Subject
-from grownets.comparison.table import (
+from grownets._util.phrases import counted
+from grownets.experiments import statistics
+from grownets.experiments.design import FORMS
+from grownets.experiments.results import Results
+from grownets.experiments.statistics import Difference
+from grownets.experiments.store import Manifest
+from grownets.experiments.subjects import Subject
+from grownets.experiments.table import (
     Row,
     contenders,
     error_format,
@@ -22,24 +23,23 @@ from grownets.comparison.table import (
 )
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
-from grownets.phrases import counted
 from grownets.reports import episodes
 from grownets.reports.experiment import contrasts, fits
 from grownets.reports.experiment.formula import typeset
 from grownets.reports.experiment.frontier import draw_frontier
-from grownets.reports.experiment.styles import MOST_METHODS_DRAWN, Palette, leading_methods, merit
+from grownets.reports.experiment.styles import MAX_METHODS_DRAWN, Palette, leading_methods, merit
 from grownets.reports.networks import draw_network
 from grownets.reports.page import number, render
 
-MOST_PROBLEMS_DRAWN = 30
-_MOST_RANKED = 25
+MAX_PROBLEMS_DRAWN = 30
+_MAX_RANKED = 25
 _MAIN_FORMS = ("network", "polynomial")
 
 
 def report(results: Results, manifest: Manifest, stamp: str) -> str:
     plan, palette = results.plan, Palette(results.plan.methods)
     sections = [
-        Section(results, subject, palette, drawn=index < MOST_PROBLEMS_DRAWN)
+        Section(results, subject, palette, drawn=index < MAX_PROBLEMS_DRAWN)
         for index, subject in enumerate(plan.subjects)
     ]
     # Few methods play games, and a ranking can hold only those that every problem has.
@@ -69,7 +69,7 @@ class Section:
         self.leading, self.methods = frontier(self.rows), leading_methods(self.rows)
         self.drawn = drawn and bool(self.leading)
         trainers = {row.method.key for row in self.rows if not row.method.is_yardstick}
-        self.abridged = len(trainers) > MOST_METHODS_DRAWN
+        self.abridged = len(trainers) > MAX_METHODS_DRAWN
         self.chosen = next((row for row in self.rows if row.recommended), None)
         self.model = None if self.chosen is None else self.chosen.model()
         self.formula = typeset(self.model) if isinstance(self.model, Polynomial) else None
@@ -190,5 +190,5 @@ def _ranks(sections: list[Section], palette: Palette) -> Iterator[Markup]:
         )
         if len(ranks) > 1:
             critical = statistics.critical_difference(len(ranks), len(sections))
-            best = dict(list(ranks.items())[:_MOST_RANKED])
+            best = dict(list(ranks.items())[:_MAX_RANKED])
             yield contrasts.draw_ranks(best, len(ranks), critical, form, palette)

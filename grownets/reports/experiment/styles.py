@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from grownets.comparison.methods import Method
-from grownets.comparison.table import Row
+from grownets.experiments.methods import Method
+from grownets.experiments.table import Row
 from grownets.models.text import printable
 from grownets.reports.drawing import COLOURS, GREY, label
 
 MARKERS = {"network": "o", "flat": "s", "taylor": "^", "polynomial": "D", "yardstick": "X"}
 FORM_NAMES = {"network": "network", "flat": "flat", "taylor": "Taylor", "polynomial": "polynomial"}
-MOST_METHODS_DRAWN = 12
+MAX_METHODS_DRAWN = 12
 WIDE, NARROW = 8.0, 3.9
 """The widths of a figure for a page and for a phone, in inches."""
 
@@ -69,7 +69,7 @@ def leading_methods(rows: Sequence[Row]) -> list[list[Row]]:
     for row in rows:
         if not (row.method.is_yardstick or row.failures):
             methods.setdefault(row.method.key, []).append(row)
-    best = sorted(methods.values(), key=merit, reverse=True)[:MOST_METHODS_DRAWN]
+    best = sorted(methods.values(), key=merit, reverse=True)[:MAX_METHODS_DRAWN]
     return [forms for forms in methods.values() if forms in best]
 
 

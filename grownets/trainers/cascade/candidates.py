@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from grownets.interrupts import check_time
-from grownets.jit import kernel
+from grownets._util.arrays import Floats, Ints
+from grownets._util.interrupts import check_time
+from grownets._util.jit import kernel
+from grownets._util.threads import map_threads
 from grownets.models.activations.values import activate, differentiate
-from grownets.models.arrays import Floats, Ints
-from grownets.threads import map_threads
-from grownets.trainers.losses import dot
-from grownets.trainers.optimizers.first_order import quickprop_step
+from grownets.optim.first_order import quickprop_step
+from grownets.optim.losses import dot
 
 # Whitening stops short of directions with less variance than this, which are mostly noise.
 _FAINTEST_VARIANCE = 0.01

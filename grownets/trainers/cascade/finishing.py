@@ -8,11 +8,12 @@ import numpy as np
 
 from grownets.models.network import Network
 from grownets.models.wiring import last_values
+from grownets.optim.optimizers import choose_optimizer
 from grownets.trainers.cascade.outputs import fit_classes, fit_values
 from grownets.trainers.choice import Patience
 from grownets.trainers.contract import Step
 from grownets.trainers.effort import Effort
-from grownets.trainers.optimizers.catalogue import choose_optimizer, training_objective
+from grownets.trainers.objectives import training_objective
 from grownets.trainers.picking import all_rows, generalises, refitted_whole
 from grownets.trainers.table_job import TableJob
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from grownets.interrupts import out_of_time
-from grownets.models.arrays import Floats
-from grownets.trainers.losses import link_loss
+from grownets._util.arrays import Floats
+from grownets._util.interrupts import out_of_time
+from grownets.optim.losses import link_loss
 
 _RIDGES = np.logspace(-9, 3, 73)
-_MOST_SWEEPS = 30
+_MAX_SWEEPS = 30
 _CONVERGED = 1e-3
 _DECAY_RANGE = 1e-3, 1e4
 
@@ -58,7 +58,7 @@ def fit_classes(
 
     value, chances = measure(weights)
     sweeps, settled = 0, False
-    while sweeps < _MOST_SWEEPS and not settled:
+    while sweeps < _MAX_SWEEPS and not settled:
         before, determined = value, 0.0
         for output in range(len(y)):
             if out_of_time():

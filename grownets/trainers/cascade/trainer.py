@@ -7,9 +7,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from grownets.errors import check_choice, check_count, check_number
+from grownets._util.arrays import Floats, Ints
+from grownets._util.errors import check_choice, check_count, check_number
 from grownets.models.activations.catalogue import activation_table, as_activation
-from grownets.models.arrays import Floats, Ints
 from grownets.models.network import Network
 from grownets.trainers.cascade.candidates import make_goal, train_pool
 from grownets.trainers.cascade.finishing import refitted, tuned
@@ -29,7 +29,7 @@ _DECAY_PER_ROW = 0.01
 _TASK_DECAY = 1e-4
 # A unit that deepens the network must beat a sibling by this much (Baluja and Fahlman 1994).
 _DEEPER_HANDICAP = 0.2
-_MOST_CANDIDATE_ROWS = 16_384
+_MAX_CANDIDATE_ROWS = 16_384
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,8 +149,8 @@ class Cascade:
         names = (self.activation,) if isinstance(self.activation, str) else self.activation
         activations = [as_activation(names[turn % len(names)]) for turn in self._turns(growth)]
         senders, decay = growth.senders, self.decay
-        if job.validates and len(job.x) > _MOST_CANDIDATE_ROWS:
-            rows = np.sort(rng.choice(len(job.x), _MOST_CANDIDATE_ROWS, replace=False))
+        if job.validates and len(job.x) > _MAX_CANDIDATE_ROWS:
+            rows = np.sort(rng.choice(len(job.x), _MAX_CANDIDATE_ROWS, replace=False))
             senders, residuals = senders.take(rows, axis=1), residuals.take(rows, axis=1)
         memorises = job.classifies and not job.validates
         if decay is None:

@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Generic, TypeVar
 import numpy as np
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from grownets.errors import InputError, check_count
-from grownets.interrupts import in_time
+from grownets._util.errors import InputError, check_count
+from grownets._util.interrupts import in_time
 from grownets.models.activations.catalogue import as_activation
 from grownets.trainers.choice import Patience
 from grownets.trainers.contract import Job, Step, Steps

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
-from grownets.errors import check_count, check_number
+from grownets._util.errors import check_count, check_number
 from grownets.trainers.evolution.evolution import Evolution
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 
 Graph = dict[int, tuple[float, dict[int, float]]]
 """The network itself: each unit's bias and links, by node number. A link runs to a higher one."""
 
-_MOST_UNIT_CHANGES, _MOST_LINK_CHANGES = 3, 5
+_MAX_UNIT_CHANGES, _MAX_LINK_CHANGES = 3, 5
 _BIAS_SHARE = 0.3
 
 
@@ -56,10 +56,10 @@ class Gnarl(Evolution[Graph]):
     def mutated(self, parent: Graph, temperature: float, frame: Frame, rng: Random) -> Graph:
         child = {node: (bias, dict(links)) for node, (bias, links) in parent.items()}
         for change, most in (
-            (self._delete_unit, _MOST_UNIT_CHANGES),
-            (self._add_unit, _MOST_UNIT_CHANGES),
-            (self._delete_link, _MOST_LINK_CHANGES),
-            (self._add_link, _MOST_LINK_CHANGES),
+            (self._delete_unit, _MAX_UNIT_CHANGES),
+            (self._add_unit, _MAX_UNIT_CHANGES),
+            (self._delete_link, _MAX_LINK_CHANGES),
+            (self._add_link, _MAX_LINK_CHANGES),
         ):
             if rng.random() < self.structure:
                 for _ in range(1 + int(rng.random() * rng.random() * temperature * most)):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import NamedTuple
 
-from grownets.errors import check_count, check_number
+from grownets._util.errors import check_count, check_number
 from grownets.trainers.evolution.evolution import Evolution, step_size, tournament
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 

@@ -4,7 +4,7 @@ from struct import Struct
 
 from neat.genes import DefaultConnectionGene, DefaultNodeGene
 
-from grownets.exchange.neat_activations import NEAT_ACTIVATIONS
+from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 
 # Each gene also holds itself as a row of floats, from which kernels' arrays are quick to join.
 _PACK_LINK, _PACK_NODE = Struct("4d").pack, Struct("3d").pack

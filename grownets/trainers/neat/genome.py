@@ -12,7 +12,7 @@ import neat
 from neat.genome import DefaultGenomeConfig
 from neat.graphs import creates_cycle
 
-from grownets.interrupts import check_time
+from grownets._util.interrupts import check_time
 from grownets.trainers.neat.genes import Link, Node
 
 _WEIGHT_RATE = 0.8

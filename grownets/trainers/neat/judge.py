@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from grownets.models.arrays import Floats
+from grownets._util.arrays import Floats
 from grownets.models.network import Network
 from grownets.trainers.contract import Job, Step
 from grownets.trainers.neat.genome import Genome

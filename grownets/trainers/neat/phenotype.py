@@ -4,17 +4,17 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from grownets.exchange.neat_activations import NEAT_ACTIVATIONS
-from grownets.interrupts import check_time
-from grownets.jit import kernel
+from grownets._util.arrays import Floats, Ints
+from grownets._util.interrupts import check_time
+from grownets._util.jit import kernel
+from grownets._util.threads import map_threads
+from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.models.activations.catalogue import activation_table
-from grownets.models.arrays import Floats, Ints
 from grownets.models.encoding import Encoding
 from grownets.models.network import Network
 from grownets.models.target import Target
 from grownets.models.wiring import Wiring
-from grownets.threads import map_threads
-from grownets.trainers.losses import dot, errors
+from grownets.optim.losses import dot, errors
 from grownets.trainers.neat.genes import Link, Node
 from grownets.trainers.neat.genome import Genome
 from grownets.trainers.neat.wiring import wire

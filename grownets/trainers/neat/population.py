@@ -16,7 +16,7 @@ from grownets.trainers.neat.genome import Genome, GenomeConfig
 
 _RANDOM_LOCK = threading.Lock()
 _ELITISM = 2
-_MOST_SPECIES = 30
+_MAX_SPECIES = 30
 # The best species outlive stagnation, so the population cannot die out.
 _IMMORTAL_SPECIES = 2
 
@@ -43,7 +43,7 @@ class Breeder:
     def __init__(self, genes: GenomeConfig, size: int, stagnation: int, survival: float) -> None:
         self._genes, self._size, self._compatibility = genes, size, genes.variation.compatibility
         # Each species keeps its elite, so too many of them would leave no room for offspring.
-        self._most_species = min(size // (2 * _ELITISM), _MOST_SPECIES)
+        self._most_species = min(size // (2 * _ELITISM), _MAX_SPECIES)
         stagnating = neat.DefaultStagnation.parse_config(
             {
                 "species_fitness_func": "max",

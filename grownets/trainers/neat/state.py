@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter
 
-from grownets.errors import InputError
+from grownets._util.errors import InputError
 from grownets.trainers.neat.genes import Link, Node
 from grownets.trainers.neat.genome import Genome
 from grownets.trainers.neat.population import Lineage, Population

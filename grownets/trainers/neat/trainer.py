@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from grownets.errors import InputError, check_count, check_number
-from grownets.exchange.neat_activations import NEAT_ACTIVATIONS
+from grownets._util.errors import InputError, check_count, check_number
+from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.trainers.contract import Job, Steps
 from grownets.trainers.neat.genome import GenomeConfig, Variation
 from grownets.trainers.neat.judge import Judge

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grownets.models.arrays import Floats
+from grownets._util.arrays import Floats
 from grownets.models.network import Network
-from grownets.trainers.optimizers.catalogue import minimise, training_objective
-from grownets.trainers.optimizers.evidence import first_decay
+from grownets.optim.evidence import first_decay
+from grownets.optim.optimizers import minimise
+from grownets.trainers.objectives import training_objective
 from grownets.trainers.table_job import TableJob
 
 _FIRST_EPOCHS = 60

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from grownets.jit import kernel
-from grownets.models.arrays import Floats, Ints
+from grownets._util.arrays import Floats, Ints
+from grownets._util.jit import kernel
 from grownets.models.wiring import Wiring
 
 

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from grownets.models.arrays import Bools, Floats
+from grownets._util.arrays import Bools, Floats
 from grownets.models.network import Network
 
 _LEAST_RELEVANCE = 0.04
-_MOST_INPUTS_TO_PAIR = 1000
-_MOST_OUTPUTS_TO_SEARCH = 10
+_MAX_INPUTS_TO_PAIR = 1000
+_MAX_OUTPUTS_TO_SEARCH = 10
 
 
 def relied_on(network: Network, x: Floats) -> Bools:
@@ -30,12 +30,12 @@ def bending(x: Floats, residuals: Floats) -> Bools:
     squares = centred**2
     cubes = centred.clip(-2, 2) ** 3
     cubes -= centred * ((cubes * centred).sum(axis=0) / (squares.sum(axis=0) + 1e-12))
-    for missed in (residuals - residuals.mean(axis=0)).T[:_MOST_OUTPUTS_TO_SEARCH]:
+    for missed in (residuals - residuals.mean(axis=0)).T[:_MAX_OUTPUTS_TO_SEARCH]:
         for terms in (squares, cubes):
             terms = terms - terms.mean(axis=0)
             chance = missed**2 @ terms**2
             found |= (missed @ terms) ** 2 > 2 * math.log(2 * inputs) * chance
-        if inputs <= _MOST_INPUTS_TO_PAIR:
+        if inputs <= _MAX_INPUTS_TO_PAIR:
             products = (centred.T * missed) @ centred
             chance = (squares.T * missed**2) @ squares
             found |= (products**2 > 4 * math.log(inputs + 1) * chance).any(axis=0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grownets.models.arrays import Floats
+from grownets._util.arrays import Floats
 from grownets.models.network import Network
 from grownets.trainers.table_job import TableJob
 

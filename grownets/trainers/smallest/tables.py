@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from grownets.models.arrays import Floats
+from grownets._util.arrays import Floats
 from grownets.models.network import Network
 from grownets.trainers.contract import Steps
 from grownets.trainers.effort import Effort
@@ -14,11 +14,11 @@ from grownets.trainers.smallest.shortlist import Shortlist
 from grownets.trainers.smallest.teacher import School, Teacher
 from grownets.trainers.table_job import TableJob
 
-_MOST_ROWS = 12_000
-_COPIES, _FEWEST_LESSONS, _MOST_COPIED = 3, 600, 3000
+_MAX_ROWS = 12_000
+_COPIES, _MIN_LESSONS, _MAX_COPIED = 3, 600, 3000
 _JITTER, _SWAPS = 0.25, 0.05
 _EPOCHS_FOR_A_STUDENT, _EPOCHS_FOR_A_CUT, _EPOCHS_FOR_A_REFIT = 15, 2, 25
-_MOST_STUDENTS = 3
+_MAX_STUDENTS = 3
 _SHARE_OF_TRUTH = 0.3
 _DECAY_FOR_CLASSES, _DECAY_PER_LOSS = 0.03, 1.5
 _FINEST_CUT, _COARSEST_CUT = 0.08, 0.3
@@ -46,7 +46,7 @@ def search_table(
         final = pick
         if refit and job.validates:
             x, y = np.vstack([job.x, job.validation_x]), np.vstack([job.y, job.validation_y])
-            if len(x) <= _MOST_ROWS:
+            if len(x) <= _MAX_ROWS:
                 x, y = _lessons(teacher.refitted(x, y, effort, 0.1 * work), x, y, rng)
             pruner = Pruner(job, np.asfortranarray(x), np.asfortranarray(y), decay, effort)
             final = pruner.retrain(pick, _EPOCHS_FOR_A_REFIT, 0.2 * work)
@@ -55,9 +55,9 @@ def search_table(
 
 
 def _sample(x: Floats, y: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    if len(x) <= _MOST_ROWS:
+    if len(x) <= _MAX_ROWS:
         return x, y
-    rows = rng.choice(len(x), _MOST_ROWS, replace=False)
+    rows = rng.choice(len(x), _MAX_ROWS, replace=False)
     return np.asfortranarray(x[rows]), np.asfortranarray(y[rows])
 
 
@@ -75,7 +75,7 @@ def _lessons(
     teacher: Teacher, x: Floats, y: Floats, rng: np.random.Generator
 ) -> tuple[Floats, Floats]:
     """The rows and others near them, with the teacher's answers."""
-    copies = int(np.clip(_COPIES * len(x), _FEWEST_LESSONS, _MOST_COPIED))
+    copies = int(np.clip(_COPIES * len(x), _MIN_LESSONS, _MAX_COPIED))
     rows = np.asfortranarray(np.vstack([x, _jittered(x, copies, rng)]))
     answers = teacher(rows)
     answers[: len(x)] += _SHARE_OF_TRUTH * (y - answers[: len(x)])
@@ -95,7 +95,7 @@ def _students(teacher: Teacher) -> list[Network]:
     for member in sorted(teacher.members, key=lambda each: each.loss):
         network = member.network
         shapes.setdefault((network.depth, network.activations[0]), network)
-    networks = [each for each in shapes.values() if each.hidden_units][:_MOST_STUDENTS]
+    networks = [each for each in shapes.values() if each.hidden_units][:_MAX_STUDENTS]
     return networks + [each for each in shapes.values() if not each.hidden_units]
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from grownets.models.network import Network
+from grownets.optim.objective import Objective
 from grownets.trainers.contract import Steps
 from grownets.trainers.effort import Effort
 from grownets.trainers.layers import random_layers
-from grownets.trainers.optimizers.objective import Objective
 from grownets.trainers.pruner import Pruner
 from grownets.trainers.saliency import brain_surgeon
 from grownets.trainers.table_job import TableJob

@@ -7,20 +7,20 @@ from itertools import cycle, islice
 
 import numpy as np
 
-from grownets.models.arrays import Bools, Floats
+from grownets._util.arrays import Bools, Floats
 from grownets.models.network import Network
+from grownets.optim.evidence import first_decay, relevance_groups, surprise
+from grownets.optim.objective import Objective
 from grownets.trainers.contract import Step
 from grownets.trainers.effort import Effort
 from grownets.trainers.layers import random_layers
-from grownets.trainers.optimizers.evidence import first_decay, relevance_groups, surprise
-from grownets.trainers.optimizers.objective import Objective
 from grownets.trainers.picking import refit_decay
 from grownets.trainers.smallest.screening import bending, relied_on
 from grownets.trainers.table_job import TableJob
 
 _EPOCHS, _REFIT_EPOCHS = 50, 12
-_MOST_MEMBERS = 12
-_MOST_INPUTS_UNSCREENED = 8
+_MAX_MEMBERS = 12
+_MAX_INPUTS_UNSCREENED = 8
 
 
 @dataclass(frozen=True)
@@ -74,17 +74,17 @@ class School:
         sparse = yield from self._member((), activations[0], everything)
         inputs = everything
         scouts: list[Member] = []
-        if job.inputs > _MOST_INPUTS_UNSCREENED:
+        if job.inputs > _MAX_INPUTS_UNSCREENED:
             inputs, scouts = yield from self._scout(sparse, activations[0])
         # Members that differ cancel more of each other's errors.
         shapes = [shape for kind in activations for shape in ((1, kind), (2, activations[0]))]
         members: list[Member] = []
-        for layers, activation in islice(cycle(shapes), _MOST_MEMBERS * bool(inputs.any())):
+        for layers, activation in islice(cycle(shapes), _MAX_MEMBERS * bool(inputs.any())):
             widths = self._widths(layers, int(inputs.sum()))
             selects = len(members) % 3 == 2
             members.append((yield from self._member(widths, activation, inputs, selects)))
             helps = min(each.loss for each in members) < 0.97 * min(dense.loss, sparse.loss)
-            if len(members) >= (2 if self.effort.work > end else _MOST_MEMBERS if helps else 4):
+            if len(members) >= (2 if self.effort.work > end else _MAX_MEMBERS if helps else 4):
                 break
         return self._weighed([[dense], [sparse], scouts, members])
 

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from grownets.errors import InputError, check_count, check_number
+from grownets._util.errors import InputError, check_count, check_number
 from grownets.models.activations.catalogue import as_activation
 from grownets.trainers.contract import Steps
 from grownets.trainers.smallest.tables import search_table

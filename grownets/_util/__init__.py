@@ -1,0 +1,1 @@
+"""What every package needs: errors, files, kernels, threads, interrupts and processes."""

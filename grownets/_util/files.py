@@ -1,0 +1,64 @@
+"""Reading and writing whole files."""
+
+import os
+import re
+import shutil
+import uuid
+from pathlib import Path
+from typing import Any
+
+from grownets._util.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+# A spreadsheet would run such text. A plain number or a lone sign is harmless.
+_FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![\d.]*$)")
+
+
+def read_bytes(path: PathLike, most: int) -> bytes:
+    """The file's content. One of more than `most` bytes is refused."""
+    try:
+        with Path(path).open("rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            # A pipe tells no size. Asking any file for `most` would reserve that much memory.
+            content = b"" if size > most else file.read((size or most) + 1)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+    if max(size, len(content)) > most:
+        raise InputError(f"{path} is larger than the limit of {most // 2**20} MiB")
+    return content
+
+
+def write_atomically(path: PathLike, content: str | bytes) -> None:
+    """Readers see the old file or the whole new one, wherever the writer dies."""
+    target = Path(os.path.realpath(path))
+    draft = target.parent / f".{uuid.uuid4().hex}.part"
+    try:
+        if target.exists() and not target.is_file():
+            raise InputError(f"cannot write {path}: it is a folder, a device or a pipe")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            draft.write_bytes(content.encode() if isinstance(content, str) else content)
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+
+
+def spreadsheet_csv(frame: Any) -> str:
+    """A DataFrame as CSV, with an apostrophe before text that a spreadsheet would run."""
+    import numpy as np  # The command's help loads this module, and no numerical library.
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+    safe = frame.rename(columns=inert)
+    for index, kind in enumerate(frame.dtypes):
+        if kind.kind == "O":
+            safe.isetitem(index, frame.iloc[:, index].astype(object).map(inert))
+    # pandas spells numbers through NumPy, whose legacy print mode drops digits.
+    with np.printoptions(legacy=False):
+        return str(safe.to_csv(index=False, lineterminator="\n"))

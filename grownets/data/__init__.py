@@ -1,0 +1,1 @@
+"""Tables and tasks: reading them, splitting them and scoring models on them."""

@@ -1,0 +1,218 @@
+"""From arrays and DataFrames to the numbers and columns of a problem."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError, check_choice, unknown
+from grownets._util.phrases import listing
+from grownets.data.readers.kinds import (
+    check_na_is_missing,
+    read_column,
+    read_inputs,
+    reason_to_drop,
+)
+from grownets.data.readers.reader import Reader
+from grownets.data.readers.sheet import Sheet
+from grownets.data.readers.times import find_order, time_note
+from grownets.models.cells import as_pandas, level_text, sorted_levels, to_matrix, to_numbers
+from grownets.models.encoding import Column
+from grownets.models.target import Target
+
+TASKS = ("regression", "classification")
+
+MAX_LEVELS = 1000
+MAX_CLASSES = 200
+MAX_FEATURES = 20_000
+MAX_FEATURE_VALUES = 500_000_000
+LARGEST = 1e100
+"""Squares of larger numbers, and sums of them, come too near to overflowing."""
+
+_MAX_AMBIGUOUS_VALUES = 20
+
+
+class Rows(NamedTuple):
+    """A table's inputs and targets as numbers."""
+
+    columns: tuple[Column, ...]
+    x: Floats
+    target: Target
+    targets: Floats
+    notes: tuple[str, ...] = ()
+    time: Floats | None = None
+    """The date column's values, as numbers that sort in time order, or NaN."""
+
+
+def read_rows(
+    x: Any, y: Any, task: str | None, categorical: Iterable[str], find_time: bool = True
+) -> Rows:
+    """Cells that are not plain numbers or pandas categories are read as a file's would be."""
+    x = as_pandas(x)
+    inputs, outputs = as_frame(x, "x"), as_frame(as_pandas(y), "y")
+    if len(inputs) != len(outputs):
+        raise InputError(f"x has {len(inputs)} rows but y has {len(outputs)}")
+    categories = [categorical] if isinstance(categorical, str) else list(categorical)
+    for name in categories:
+        if name not in inputs.columns:
+            raise unknown("input column", name, inputs.columns)
+    inputs, time, notes = _read_text_inputs(inputs, categories, find_time, x)
+    outputs = _read_text_targets(outputs, task)
+    columns = tuple(
+        Column(name, sorted_levels(cells) if name in categories or not _is_numeric(cells) else None)
+        for name, cells in inputs.items()
+    )
+    _check_size(columns, len(inputs))
+    values = to_matrix(inputs, columns)
+    target, targets = _encode_targets(outputs, task)
+    _check_magnitudes([column.name for column in columns], values)
+    _check_magnitudes(target.output_names, targets)
+    return Rows(columns, values, target, targets, tuple(notes), time)
+
+
+def as_frame(values: Any, stem: str) -> Any:
+    """A DataFrame with text for names. An array's columns are numbered after the `stem`."""
+    if isinstance(values, pd.Series) and values.name is not None:
+        values = values.to_frame()
+    if isinstance(values, pd.DataFrame):
+        frame = values.rename(columns=str)
+    else:
+        try:
+            frame = pd.DataFrame(values).infer_objects()
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{stem} must be a table of rows and columns: {error}") from error
+        width = frame.shape[1]
+        single = stem == "y" and width == 1
+        frame.columns = [stem] if single else [f"{stem}{index + 1}" for index in range(width)]
+    if frame.empty:
+        raise InputError(f"{stem} needs at least one row and one column, not shape {frame.shape}")
+    return frame
+
+
+def _is_numeric(cells: Any) -> bool:
+    return bool(cells.infer_objects().dtype.kind in "biuf")
+
+
+def _needs_reading(cells: Any) -> bool:
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        return bool(cells.dtype.categories.dtype.kind == "M")
+    return not _is_numeric(cells)
+
+
+def _read_text_inputs(
+    inputs: Any, categories: list[str], find_time: bool, given: Any
+) -> tuple[Any, Floats | None, list[str]]:
+    """The inputs as numbers and labels, each row's time if a column has it, and notes."""
+    reader = Reader(
+        Sheet.of_frame("x", inputs.loc[:, [_needs_reading(c) for _, c in inputs.items()]])
+    )
+    read, unused = read_inputs(reader, reader.sheet.columns, categories)
+    time, notes = find_order(reader, unused, find_time)
+    if time is None and find_time and isinstance(inputs.index, pd.DatetimeIndex | pd.PeriodIndex):
+        time = inputs.index.to_series().rank().to_numpy()
+        notes.append(time_note(["the index"]))
+    reasons = defaultdict(list)
+    # An array's columns are known by their places, so they all stay.
+    for name, cells in read.items() if isinstance(given, pd.DataFrame) else ():
+        if cells.dtype == object and name not in categories and cells.nunique() > 1:
+            reasons[reason_to_drop(name, cells)].append(name)
+    for reason, names in reasons.items():
+        if reason is not None:
+            notes.append(f"not used: {listing(names)} ({reason})")
+            unused += names
+    if read or unused:
+        inputs = inputs.copy(deep=False)
+        for name, cells in read.items():
+            inputs[name] = cells.array
+        inputs = inputs.drop(columns=unused)
+    if inputs.empty:
+        raise InputError("; ".join(["x has no column to use as an input", *notes]))
+    return inputs, time, notes
+
+
+def _read_text_targets(outputs: Any, task: str | None) -> Any:
+    if task == "regression" or outputs.shape[1] > 1 or not _needs_reading(outputs.iloc[:, 0]):
+        return outputs
+    [name] = outputs.columns
+    reader = Reader(Sheet.of_frame("y", outputs))
+    is_text = pd.api.types.infer_dtype(outputs[name]) == "string"
+    check_na_is_missing(reader, name, 'give y the dtype "category" if it is a class')
+    if is_text and task == "classification" and reader.plain_numbers(name) is None:
+        return reader.labels(name).to_frame(name)
+    read = read_column(reader, name).to_frame(name)
+    if is_text and _is_numeric(read[name]) and read[name].notna().all():
+        # Classes such as "01" are predicted as they were given.
+        return outputs if (task or _infer_task(read)) == "classification" else read
+    return read
+
+
+def _check_size(columns: Sequence[Column], rows: int) -> None:
+    for column in columns:
+        if len(column.levels or ()) > MAX_LEVELS:
+            raise InputError(
+                f"column {column.name!r} has more than the limit of {MAX_LEVELS:,} levels: "
+                "leave it out with --ignore, or name it with --group"
+            )
+    features = sum(len(column.levels or (None,)) for column in columns)
+    if features > MAX_FEATURES or rows * features > MAX_FEATURE_VALUES:
+        raise InputError(
+            f"{rows:,} rows of {features:,} inputs, counting each level as one, are beyond the "
+            f"limit of {MAX_FEATURES:,} inputs and {MAX_FEATURE_VALUES:,} values"
+        )
+
+
+def _check_magnitudes(names: Sequence[str], values: Floats) -> None:
+    sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))
+    for at in np.flatnonzero((sizes > LARGEST) | ((sizes > 0) & (sizes < 1 / LARGEST))).tolist():
+        raise InputError(
+            f"the largest number in column {names[at]!r} is of size {sizes[at]:.3g}, and the limit "
+            f"is {1 / LARGEST:g} to {LARGEST:g}: use other units, or --missing if it marks a gap"
+        )
+
+
+def _encode_targets(outputs: Any, task: str | None) -> tuple[Target, Floats]:
+    if outputs.isna().any(axis=None):
+        raise InputError(f"the target has gaps in {outputs.isna().any(axis=1).sum()} rows")
+    task = _infer_task(outputs) if task is None else task
+    check_choice("task", task, TASKS)
+    names = tuple(outputs.columns)
+    if task == "regression":
+        return Target(names), np.column_stack([to_numbers(cells) for _, cells in outputs.items()])
+    if len(names) > 1:
+        raise InputError(f"classification needs one target column, not {len(names)}")
+    cells = outputs.iloc[:, 0]
+    if isinstance(cells.dtype, pd.CategoricalDtype):
+        cells = cells.astype(object).infer_objects()
+    if cells.dtype == np.float32:
+        cells = pd.Series([float(level_text(cell)) for cell in cells.to_numpy()], name=cells.name)
+    if not _is_numeric(cells):
+        cells = cells.map(level_text)
+    elif cells.dtype.kind == "f" and (to_numbers(cells) % 1 == 0).all():
+        cells = cells.astype(np.int64)
+    labels, classes = pd.factorize(cells, sort=True)
+    if len(classes) < 2:
+        raise InputError(f"the target {names[0]!r} has only one class, {listing(classes)}")
+    if len(classes) > MAX_CLASSES:
+        raise InputError(
+            f"the target {names[0]!r} has {len(classes):,} classes, and the limit is {MAX_CLASSES}"
+        )
+    columns = np.array([1]) if len(classes) == 2 else np.arange(len(classes))
+    return Target(names, tuple(classes.tolist())), (labels[:, None] == columns).astype(np.float64)
+
+
+def _infer_task(outputs: Any) -> str:
+    if outputs.shape[1] > 1:
+        return "regression"
+    cells = outputs.iloc[:, 0]
+    distinct = cells.nunique()
+    if not _is_numeric(cells) or distinct <= 2:
+        return "classification"
+    if distinct <= _MAX_AMBIGUOUS_VALUES and (to_numbers(cells) % 1 == 0).all():
+        raise InputError(
+            f"the target {cells.name!r} holds {distinct} distinct whole numbers, which could be "
+            "classes or amounts: give --task classification or --task regression (task= in Python)"
+        )
+    return "regression"

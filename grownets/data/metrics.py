@@ -1,0 +1,120 @@
+"""How well outputs match targets. Both are (rows, outputs), as `model(x)` returns them."""
+
+import math
+
+import numpy as np
+
+from grownets._util.arrays import Floats
+from grownets.models.target import class_indices
+
+SOLVED_WITHIN = 0.4
+# From 60:40 on, always naming the commonest class scores well above chance.
+_UNEVEN_RATIO = 1.5
+# In nats. With it, one slope must pass a likelihood-ratio test at about the 1% level.
+_LEAST_EVIDENCE = 2.0
+MIN_ROWS_TO_LEARN = 10
+"""A class with fewer rows gets no more weight than one with this many: its score is mostly luck."""
+
+
+def score(targets: Floats, outputs: Floats, classes: bool) -> float:
+    """Accuracy for classes, else R² averaged over the outputs."""
+    if classes:
+        return float(np.mean(class_indices(targets) == class_indices(outputs)))
+    missed, spread = np.mean((targets - outputs) ** 2, axis=0), targets.var(axis=0)
+    # A constant target has no R²: it scores 1 if matched and 0 if not.
+    tiny = 1e-24 * np.mean(targets**2, axis=0)
+    shares = np.divide(missed, spread, out=(missed > tiny).astype(float), where=spread > tiny)
+    return float(1 - shares.mean())
+
+
+def error(targets: Floats, outputs: Floats, classes: bool) -> float:
+    """The mean error rate per class, or the RMSE in the target's units."""
+    if not classes:
+        return float(np.sqrt(np.mean((targets - outputs) ** 2)))
+    actual = class_indices(targets)
+    wrong = actual != class_indices(outputs)
+    return float(np.mean([wrong[actual == label].mean() for label in np.unique(actual)]))
+
+
+def class_columns(probabilities: Floats) -> Floats:
+    """One column for each class, also where two classes share one output."""
+    if probabilities.shape[1] == 1:
+        return np.hstack([1 - probabilities, probabilities])
+    return probabilities
+
+
+def class_counts(targets: Floats) -> Floats:
+    """The number of rows in each class that has any."""
+    counts = class_columns(targets).sum(axis=0)
+    return np.asarray(counts[counts > 0])
+
+
+def is_uneven(targets: Floats) -> bool:
+    """Whether the classes differ so much in size that accuracy misleads."""
+    counts = class_counts(targets)
+    return bool(len(counts) > 1 and counts.max() >= _UNEVEN_RATIO * counts.min())
+
+
+def balanced_accuracy(targets: Floats, probabilities: Floats) -> float:
+    """The mean recall of the classes that occur."""
+    return 1 - error(targets, probabilities, classes=True)
+
+
+def auc(targets: Floats, probabilities: Floats) -> float:
+    """The area under the ROC curve, averaged over each class that occurs against the rest.
+
+    It is NaN if the rows are all of one class, or if a probability is not finite.
+    """
+    from sklearn.metrics import roc_auc_score
+
+    varying = np.ptp(targets, axis=0) > 0
+    if not (varying.any() and np.isfinite(probabilities).all()):
+        return math.nan
+    pairs = zip(targets.T[varying], probabilities.T[varying], strict=True)
+    return float(np.mean([roc_auc_score(actual, predicted) for actual, predicted in pairs]))
+
+
+def brier_skills(targets: Floats, probabilities: Floats, training_targets: Floats) -> Floats:
+    """Each row's part in the Brier skill score, which is their mean.
+
+    That is 0 for the class frequencies of the training rows, and at most 1. Each class's squared
+    error is divided by the class's variance, so that a rare class counts as much as a common one.
+    The weights do not depend on a row's class, so the rule stays proper.
+    """
+    frequencies = training_targets.mean(axis=0)
+    variances = frequencies * (1 - frequencies)
+    weights = 1 / np.maximum(variances, MIN_ROWS_TO_LEARN / len(training_targets))
+    constant = (targets - frequencies) ** 2 @ weights
+    # Rows that happen to lack the rare class would make the constant look all but perfect.
+    scale = max(constant.mean(), variances @ weights) or 1.0
+    return np.asarray((constant - (targets - probabilities) ** 2 @ weights) / scale)
+
+
+def evidence(
+    targets: Floats, probabilities: Floats, parameters: int, used: int, features: int
+) -> float:
+    """A classifier's log-likelihood over the constant's on its training rows, less a price.
+
+    The model has `parameters`, and reads `used` of the `features`. A parameter that fits noise
+    gains half a nat, and the best of many candidates about the log of their number more. The price
+    is above both together, so a positive result shows a real signal.
+    """
+    gain = _log_likelihood(targets, probabilities)
+    gain -= _log_likelihood(targets, targets.mean(axis=0, keepdims=True))
+    # Each input in use is priced as one slope, and any other parameter as a freely chosen term.
+    slopes = max(used, 1)
+    others = max(parameters - max(targets.shape[1] - 1, 1) - slopes, 0)
+    price = slopes * (1 + math.log(max(features / slopes, 1)))
+    price += others * (1 + math.log(features + 1))
+    return gain - price - _LEAST_EVIDENCE
+
+
+def _log_likelihood(targets: Floats, probabilities: Floats) -> float:
+    """Of the rows' classes, in nats. A probability that has rounded to 0 counts as 1e-15."""
+    given = (class_columns(targets) * class_columns(probabilities)).sum(axis=1)
+    return float(np.log(given.clip(1e-15)).sum())
+
+
+def is_solved(targets: Floats, probabilities: Floats) -> bool:
+    """The criterion of a task: every probability is within 0.4 of its 0/1 target."""
+    return bool((np.abs(targets - probabilities) < SOLVED_WITHIN).all())

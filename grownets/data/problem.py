@@ -1,0 +1,210 @@
+"""A problem: raw input columns and the targets to predict from them."""
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from grownets._util.arrays import Floats, Ints
+from grownets._util.errors import InputError, check_choice
+from grownets._util.phrases import counted
+from grownets.data.copies import find_copies
+from grownets.data.drift import drifts
+from grownets.data.frames import read_rows
+from grownets.data.order import SPLITS, time_ranks
+from grownets.models.model import Model
+from grownets.models.target import class_indices
+
+if TYPE_CHECKING:
+    from grownets.environments.game import Game
+
+TRAINING, VALIDATION, TEST = range(3)
+
+
+class Problem:
+    """Rows of inputs `x` (an array or a DataFrame) and their targets `y`.
+
+    `task` is inferred when omitted. Text columns, and those named in `categorical`, are categories.
+    Rows with the same value in `groups` are never split between training and scoring. `parts` fixes
+    the split instead: 0 for a training row, 1 for validation, 2 for test. An `exhaustive` problem
+    is a task such as XOR, which is trained and scored on all its rows.
+
+    Rows in time order are held out in contiguous blocks. The order is that of `time` (a number or
+    date for each row), of a date column in `x`, or of the rows themselves if the target and inputs
+    drift from row to row. Other rows are shuffled. `split`, "ordered" or "shuffled", overrules
+    this. Copies of a row stay together either way.
+
+        Problem(readings[["load", "speed"]], readings["wear"], time=readings["day"])
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any,
+        task: str | None = None,
+        *,
+        name: str = "problem",
+        categorical: Iterable[str] = (),
+        groups: ArrayLike | None = None,
+        time: ArrayLike | None = None,
+        split: str | None = None,
+        parts: ArrayLike | None = None,
+        exhaustive: bool = False,
+        notes: Sequence[str] = (),
+    ) -> None:
+        rows = read_rows(x, y, task, categorical, find_time=time is None and split != "shuffled")
+        self.name = name
+        self.exhaustive = exhaustive
+        self.notes = (*notes, *rows.notes)
+        self.columns = rows.columns
+        self.x: Floats = rows.x
+        """(rows, columns) as a model takes them."""
+        self.target = rows.target
+        self.targets = rows.targets
+        """(rows, outputs): what a perfect model would return."""
+        self.groups = _per_row("groups", groups, len(self.x))
+        if self.groups is not None:
+            self.groups = pd.factorize(self.groups, use_na_sentinel=False)[0]
+        self.parts = _per_row("parts", parts, len(self.x))
+        if self.parts is not None and not {TRAINING} <= set(self.parts) <= {0, 1, 2}:
+            raise InputError("parts needs training rows (0), and may hold only 0, 1 and 2")
+        if split is not None:
+            check_choice("split", split, SPLITS)
+        self.copies = None if exhaustive else self._find_copies()
+        """A number for each row, which its copies share. None if there are no copies."""
+        self.time: Ints | None = None
+        """Each row's place in time, if the rows are split into contiguous blocks."""
+        self.split_reason = "" if split is None else "as asked"
+        times = _per_row("time", rows.time if time is None else time, len(self.x))
+        if split != "shuffled":
+            self._find_order(times, asked=split == "ordered")
+
+    def _find_copies(self) -> Ints | None:
+        """Test rows are searched on their own, so that they have no say in the others' split."""
+        is_test = np.full(len(self), False) if self.parts is None else self.parts == TEST
+        if not is_test.any():
+            return find_copies(self.x, self.targets)
+        copies = np.arange(len(self))
+        for rows in (np.flatnonzero(is_test), np.flatnonzero(~is_test)):
+            found = find_copies(self.x[rows], self.targets[rows])
+            if found is not None:
+                copies[rows] = rows[found]
+        return copies if len(np.unique(copies)) < len(self) else None
+
+    def _find_order(self, times: NDArray[Any] | None, asked: bool) -> None:
+        ranks = None if times is None else time_ranks(times)
+        if ranks is not None and ranks.any():
+            self.time, self.split_reason = ranks, "by the time of each row"
+        elif asked:
+            self.time = np.arange(len(self))
+        elif not self.exhaustive and self._drifts():
+            self.time = np.arange(len(self))
+            self.split_reason = "because the target and inputs drift from row to row"
+
+    def _drifts(self) -> bool:
+        """Judged without the test rows, and with each copied row once."""
+        used = np.full(len(self), True) if self.parts is None else self.parts != TEST
+        if self.copies is not None:
+            used &= ~pd.Series(self.copies).duplicated().to_numpy()
+        rows = self if used.all() else self.subset(used)
+        categorical = np.array([column.levels is not None for column in self.columns])
+        return drifts(rows.x, categorical, rows.targets, rows.labels)
+
+    @staticmethod
+    def from_fitness(
+        function: Callable[..., float],
+        inputs: int | Sequence[str],
+        outputs: int | Sequence[str],
+        *,
+        goal: float | None = None,
+        seeded: bool = False,
+        name: str = "fitness",
+    ) -> "Game":
+        """A problem scored by `function(network)`, where higher is better and `goal` solves it.
+
+        `inputs` and `outputs` are counts or names. With `seeded`, the call is
+        `function(network, seed)`, and each seed is one episode.
+        """
+        from grownets.environments.fitness import Fitness
+
+        return Fitness(function, inputs, outputs, goal, seeded, name)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __repr__(self) -> str:
+        shape = f"{counted(len(self), 'row')}, {counted(len(self.columns), 'input')}"
+        return f"<Problem {self.name}: {self.task}, {shape}>"
+
+    @property
+    def task(self) -> str:
+        return "regression" if self.target.classes is None else "classification"
+
+    @property
+    def split(self) -> str:
+        """How rows are held out: "ordered", in contiguous blocks, or "shuffled"."""
+        return "shuffled" if self.time is None else "ordered"
+
+    @property
+    def y(self) -> NDArray[Any]:
+        """The targets as `predict` gives them: values or class labels."""
+        return self.target.decode(self.targets)
+
+    @property
+    def labels(self) -> Ints | None:
+        """Each row's class as an index into the sorted classes."""
+        return None if self.target.classes is None else class_indices(self.targets)
+
+    def subset(self, rows: NDArray[Any]) -> "Problem":
+        """The chosen rows, with the same columns, levels and classes."""
+        chosen = copy.copy(self)
+        chosen.x, chosen.targets = self.x[rows], self.targets[rows]
+        chosen.groups = None if self.groups is None else self.groups[rows]
+        chosen.parts = None if self.parts is None else self.parts[rows]
+        chosen.copies = None if self.copies is None else self.copies[rows]
+        chosen.time = None if self.time is None else self.time[rows]
+        return chosen
+
+    def with_test_rows(self, x: Floats, targets: Floats, note: str) -> "Problem":
+        """This problem with more rows, in the form of its `x` and `targets`, as its test rows."""
+        own = self.without_test_rows()
+        joined = copy.copy(own)
+        joined.x, joined.targets = np.vstack([own.x, x]), np.vstack([own.targets, targets])
+        parts = np.full(len(own), TRAINING) if own.parts is None else own.parts
+        joined.parts = np.append(parts, np.full(len(x), TEST))
+        joined.groups = None if own.groups is None else np.append(own.groups, np.full(len(x), -1))
+        joined.copies = None if own.exhaustive else joined._find_copies()
+        if own.time is not None:
+            joined.time = np.append(own.time, own.time.max() + 1 + np.arange(len(x)))
+        joined.notes = (*own.notes, note)
+        return joined
+
+    def without_test_rows(self) -> "Problem":
+        return self if self.parts is None else self.subset(self.parts != TEST)
+
+    def frame(self) -> Any:
+        """The inputs as a DataFrame, with categories as text."""
+        frame = pd.DataFrame(self.x, columns=[column.name for column in self.columns])
+        for column in self.columns:
+            if column.levels is not None:
+                frame[column.name] = frame[column.name].map(dict(enumerate(column.levels)))
+        return frame
+
+    def x_for(self, model: Model) -> Floats:
+        """The rows as `model` takes them: by name, or in order if its inputs are x1, x2, ..."""
+        names = tuple(column.name for column in self.columns)
+        if model.encoding == model.encoding.plain(len(names)) and set(model.columns) != set(names):
+            return self.x
+        return model.matrix(self.frame())
+
+
+def _per_row(name: str, values: ArrayLike | None, rows: int) -> NDArray[Any] | None:
+    if values is None:
+        return None
+    array = np.asarray(values)
+    if array.shape != (rows,):
+        raise InputError(f"{name} must have shape ({rows},), not {array.shape}")
+    return array

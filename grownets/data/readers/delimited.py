@@ -1,0 +1,137 @@
+"""Text files: CSV with any usual separator, and columns set apart by spaces."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from charset_normalizer import from_bytes
+
+from grownets._util.errors import InputError
+from grownets._util.phrases import option
+from grownets.data.readers.grid import MAX_COLUMNS, Grid, Reading, check_size
+
+_SAMPLE_ROWS = 200
+_MAX_REMARKS = 20
+_SAMPLE_CHARACTERS = 2**21
+_LINE_END = re.compile(r"\r\n?|\n")
+_FANN_COUNTS = re.compile(r"\d+ +\d+ +\d+ *[\r\n]")
+_EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*?[\r\n]')
+_ONE_COLUMN_OF_DECIMAL_COMMAS = re.compile(r"[^,;\t\r\n]+(?:[\r\n]+[+-]?\d+(?:,\d+)?)+\s*")
+
+
+class Dialect(NamedTuple):
+    separator: str
+    padded: bool = True
+    """Whether spaces after a separator are only padding."""
+
+
+# In order of preference: a file that splits as well at semicolons as at commas has decimal commas.
+_DIALECTS = (*map(Dialect, "\t;|, "), Dialect(" ", padded=False))
+_ONE_COLUMN = Dialect("\x1f")
+
+
+def read_delimited(content: bytes, reading: Reading) -> Grid:
+    text = _decode(content, reading.encoding).removeprefix("\ufeff").rstrip("\x1a")
+    if "\0" in text:
+        raise InputError(f"it holds NUL bytes: it is no table, or it needs {option('encoding')}")
+    if reading.skip_rows:
+        # Empty lines take their place, so that messages count lines as an editor does.
+        *skipped, rest = _LINE_END.split(text + "\n", min(reading.skip_rows, len(text) + 1))
+        text = "\n" * len(skipped) + rest
+    separator = reading.separator
+    if hint := _EXCEL_HINT.match(text):
+        separator, text = separator or hint[1], text[hint.end() - 1 :]
+    dialect = Dialect(separator) if separator else _choose_dialect(text[:_SAMPLE_CHARACTERS])
+    return Grid.of(_rows(text, dialect), dialect.separator)
+
+
+def _decode(content: bytes, encoding: str | None) -> str:
+    if encoding is not None:
+        try:
+            return content.decode(encoding)
+        except (LookupError, UnicodeError) as error:
+            raise InputError(f"it cannot be read as {encoding}: {error}") from error
+    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
+    # The library's own ranking is made for prose, and garbles some short tables in UTF-8.
+    match = max(matches, key=lambda each: each.multi_byte_usage, default=None)
+    if match is None:
+        raise InputError(f"it is not UTF-8, UTF-16 or Windows-1252 text: give {option('encoding')}")
+    return str(match)
+
+
+def _lines(text: str, dialect: Dialect) -> Iterator[str]:
+    aligned = dialect.separator == " " and dialect.padded
+    # Bytes take a quarter of the room that StringIO needs.
+    for line in io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"):
+        if len(line) > MAX_COLUMNS and not aligned:
+            check_size(1, line.count(dialect.separator))
+        yield line.strip().replace("\t", " ") + "\n" if aligned else line
+
+
+def _rows(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(
+        _lines(text, dialect), delimiter=dialect.separator, skipinitialspace=dialect.padded
+    )
+    line = 1
+    try:
+        for row in reader:
+            if reader.line_num > line and _swallows_rows(row, dialect):
+                raise InputError(f"line {line} opens a quote that it does not close")
+            # In a table of one column, an empty line is a missing value.
+            if row or dialect == _ONE_COLUMN:
+                yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"line {line} has a quote left open or an overlong cell ({error})"
+        ) from error
+
+
+def _swallows_rows(row: list[str], dialect: Dialect) -> bool:
+    """Whether a cell of several lines is in a comment, or holds what look like whole rows."""
+    if row[0].startswith("#"):
+        return True
+    return dialect.separator != " " and any(
+        0 < len(row) - 1 == line.count(dialect.separator) and re.search(r"\d", line)
+        for cell in row
+        for line in cell.split("\n")[1:]
+    )
+
+
+def _choose_dialect(sample: str) -> Dialect:
+    if _ONE_COLUMN_OF_DECIMAL_COMMAS.fullmatch(sample[:4000].rsplit("\n", 1)[0]):
+        return _ONE_COLUMN
+    # The lines of a FANN file alternate in length, so they agree on nothing.
+    if _FANN_COUNTS.match(sample):
+        return Dialect(" ")
+    agreement = {dialect: _agreement(sample, dialect) for dialect in _DIALECTS}
+    best = max(agreement, key=agreement.__getitem__)
+    return best if agreement[best] else _ONE_COLUMN
+
+
+def _agreement(sample: str, dialect: Dialect) -> int:
+    """How well the first lines agree on their number of cells. It is 0 if they do not split."""
+    filled = (line for line in _lines(sample, dialect) if line.strip(" \t;|,\n"))
+    lines = list(islice(filled, _SAMPLE_ROWS))
+    lines = [line for line in lines if not line.startswith("# ")] or lines
+    reader = csv.reader(lines, delimiter=dialect.separator, skipinitialspace=dialect.padded)
+    found = []
+    with suppress(csv.Error):
+        for row in reader:
+            # In "1, 2, 3" the spaces only pad.
+            padding = dialect.separator == " " and all(c.endswith((",", ";")) for c in row[:-1])
+            found.append(1 if padding else len(row))
+    # Titles can outnumber the rows, but they come first.
+    widths, last = Counter(found), Counter(found[-max(5, len(found) // 4) :])
+    width = max(last, key=lambda each: (last[each], each), default=0)
+    if width <= 1 and dialect.separator != " ":
+        # Remarks below the rows, or one ragged row among few, must not hide the separator.
+        counts = (widths[each] for each in found[-_MAX_REMARKS:] if each > 1)
+        return max((count for count in counts if count > 1), default=0)
+    # Any prose splits at spaces, so they have to do better than a real separator.
+    return 0 if width <= 1 else 2 * widths[width] - (dialect.separator == " ")

@@ -1,0 +1,120 @@
+"""Telling what a column holds, and whether it can serve as an input."""
+
+import re
+from collections.abc import Collection, Iterable
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from grownets._util.phrases import option
+from grownets.data.readers.numbers import FEW_LEVELS, have_units
+from grownets.data.readers.reader import Reader
+from grownets.data.readers.times import holds_times
+from grownets.models.number_text import read_number
+
+_CODE = re.compile(r"[^\W\d].*\d")
+_SHORT_CODE = re.compile(r"[A-Z][A-Z\d]{2}|[A-Za-z][A-Za-z\d]?")
+_ID_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:id|uid|uuid|idx)\.?$|^id[\W_]|^unnamed"
+    r"|^(?:index|row ?(?:id|names?)|column 1|\.\.\.1)$)|[a-z]I[Dd]$"
+)
+_NUMBERING_NAME = re.compile(
+    r"(?i:(?:^|[\W_])(?:key|nr|serial)\.?$|[\W_]no\.?$|^(?:#|no\.|n°)$"
+    r"|^(?:row|record|sample|subject|patient|participant|customer|student|account|invoice|order"
+    r"|ticket)[\W_]?(?:code[\W_]?)?(?:number|num|#)?$)|^[Nn]o$"
+)
+_MEASURE_NAME = re.compile(
+    r"(?i)(?:^|[\W_])(?:year|month|week|day|hour|minute|second|time|age|step|cycle|epoch|[txn]\d*"
+    r"|temp(?:erature)?|dose|depth|height|length|width|distance|size|weight|mass|speed|load|level"
+    r"|angle|pressure|conc(?:entration)?|count|quantity|rank|ph)s?(?:$|[\W_])"
+)
+_UNIT_IN_NAME = re.compile(r"\S ?[(\[].+[)\]]$")
+_MIN_ROWS_TO_JUDGE = 8
+_OR_LABELS = (
+    f"leave the column out, or mark it as labels with {option('categorical')} or a frame's "
+    'dtype "category"'
+)
+_ADVICE = f": mend it, {_OR_LABELS}. In a file, {option('missing')} can mark it as missing"
+
+ROW_NUMBER = "a row number"
+
+
+def read_column(reader: Reader, name: str) -> Any:
+    """A Series of numbers or of labels. Numbers with a stray word among them are an error."""
+    if (values := reader.plain_numbers(name)) is not None:
+        return pd.Series(values, copy=False)
+    codes, distinct = reader.distinct(name, reader.gaps(name, numeric=True))
+    counts = np.bincount(codes[codes >= 0])
+    is_number = np.array([read_number(cell).is_number for cell in distinct])
+    numbers, words = counts[is_number], counts[~is_number]
+    # In "1, 2, 3, 4+" the odd one out is a level like the others.
+    like_levels = len(counts) <= 12 and len(words) and words.min() >= max(3, 0.05 * counts.sum())
+    # So are "PC 17599" and "113803" among tickets, if many are lettered.
+    lettered = sum(bool(_CODE.match(cell)) for cell in compress(distinct, ~is_number))
+    like_codes = lettered > max(FEW_LEVELS, len(distinct) / 10)
+    mostly_numbers = numbers.sum() >= words.sum() and not (like_levels or like_codes)
+    # A word such as "<0.5" can fill most cells, but levels would repeat.
+    varied = len(numbers) > (FEW_LEVELS if numbers.sum() >= 2 * len(numbers) else 4) * len(words)
+    if mostly_numbers or (varied and not like_codes):
+        return pd.Series(reader.numbers(name, _ADVICE), copy=False)
+    if holds_times(reader, name):
+        raise reader.fault(name, codes >= 0, "is a date or a time: turn the column into a number")
+    if have_units(distinct[:200]):
+        has_digit = [bool(re.search(r"\d", cell)) for cell in distinct]
+        worded = np.append(~is_number & has_digit, False)[codes]
+        problem = f"is a number with a unit: move the unit to the header, {_OR_LABELS}"
+        raise reader.fault(name, worded, problem)
+    return reader.labels(name)
+
+
+def read_inputs(
+    reader: Reader, names: Iterable[str], categories: Collection[str]
+) -> tuple[dict[str, Any], list[str]]:
+    """The columns that hold numbers or labels, and the names of those that hold dates or times."""
+    columns, times = {}, []
+    for name in names:
+        if name in categories:
+            columns[name] = reader.labels(name)
+        elif holds_times(reader, name):
+            times.append(name)
+        else:
+            columns[name] = read_column(reader, name)
+    return columns, times
+
+
+def check_na_is_missing(reader: Reader, name: str, advice: str) -> None:
+    """Among classes such as EU and AS, NA may be one more."""
+    spelt_na = reader.cells(name) == "NA"
+    if reader.sheet.missing is None and spelt_na.any():
+        others = reader.distinct(name, reader.gaps(name))[1]
+        if 2 * sum(bool(_SHORT_CODE.fullmatch(label)) for label in others) > len(others):
+            problem = f"could be a gap, or a class like {others[0]!r}: {advice}"
+            raise reader.fault(name, spelt_na, problem)
+
+
+def reason_to_drop(name: str, values: Any) -> str | None:
+    """Why a column is of no use as an input, if it is not."""
+    known = values.dropna()
+    is_text, distinct = values.dtype == object, known.nunique()
+    if distinct + (is_text and 0 < len(known) < len(values)) <= 1:
+        return "constant" if distinct else "empty"
+    if is_text:
+        repeats = distinct < len(known) and (distinct <= FEW_LEVELS or 2 * distinct <= len(known))
+        if repeats or len(known) < _MIN_ROWS_TO_JUDGE:
+            return None
+        return "free text" if known.head(200).str.count(" ").mean() >= 2 else "an identifier"
+    if (known % 1).any() or _UNIT_IN_NAME.search(name):
+        return None
+    hardly_repeats = distinct >= 0.9 * len(known)
+    if _ID_NAME.search(name) and (hardly_repeats or distinct > FEW_LEVELS):
+        return "an identifier"
+    if _NUMBERING_NAME.search(name) and hardly_repeats:
+        return "an identifier"
+    counts_rows = distinct == len(values) and np.ptp(known.to_numpy()) == distinct - 1
+    # A count begins at 0 or 1, or at a number such as 1001. From 20 to 49 is a measurement.
+    from_start = known.min() in (0, 1) or (known.min() >= 100 and known.is_monotonic_increasing)
+    if counts_rows and from_start and distinct >= _MIN_ROWS_TO_JUDGE:
+        return None if _MEASURE_NAME.search(name) else ROW_NUMBER
+    return None

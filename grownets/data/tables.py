@@ -1,0 +1,221 @@
+"""From a table file to a Problem."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from grownets._util.arrays import Bools
+from grownets._util.errors import InputError
+from grownets._util.files import PathLike
+from grownets._util.phrases import counted, listing, option
+from grownets.data.problem import Problem
+from grownets.data.readers.grid import Reading
+from grownets.data.readers.kinds import (
+    ROW_NUMBER,
+    check_na_is_missing,
+    read_column,
+    read_inputs,
+    reason_to_drop,
+)
+from grownets.data.readers.reader import Reader
+from grownets.data.readers.sheet import Sheet, open_sheet
+from grownets.data.readers.times import find_order, holds_times, read_times, time_note
+from grownets.models.cells import level_text, to_matrix
+from grownets.models.encoding import Column
+
+Names = str | Iterable[str]
+
+
+def read_table(
+    path: PathLike,
+    target: Names | None = None,
+    *,
+    task: str | None = None,
+    ignore: Names = (),
+    categorical: Names = (),
+    keep: Names = (),
+    group: str | None = None,
+    time: str | None = None,
+    split: str | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
+    skip_rows: int | None = None,
+    sheet: str | int | None = None,
+    encoding: str | None = None,
+    missing: Names | None = None,
+) -> Problem:
+    """Read a table file, to predict `target` from the other columns.
+
+    Parameters
+    ----------
+    path : A text table, an xlsx workbook, a Parquet file or a FANN training file, gzipped or not.
+    target : The column to predict, or several.
+    task : "regression" or "classification". By default the target's values decide.
+    ignore : Columns to leave out. Identifiers, constants and free text are left out anyway.
+    categorical : Columns whose cells are labels, whatever they look like.
+    keep : Columns to use although they look like identifiers.
+    group : A column whose equal values are never split between training and scoring.
+    time : The column that orders the rows, and is no input. By default, a date or time column.
+    split : "ordered" holds out contiguous blocks of rows, and "shuffled" random rows.
+    sep : The separator: one character, "tab", or "space" for any run of spaces and tabs.
+    decimal : The decimal mark, "." or ",".
+    header : Whether the first row names the columns. If not, they are x1, x2, ...
+    skip_rows : The number of lines above the table.
+    sheet : A workbook's sheet, by name or by its position from 0.
+    encoding : The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    missing : The spellings of a missing value, in place of the usual ones.
+
+    Returns
+    -------
+    A Problem, whose `notes` say which rows and columns were left out.
+
+    Examples
+    --------
+    >>> problem = read_table("tanks.csv", "loss", sep=";", decimal=",")  # doctest: +SKIP
+    """
+    reading = Reading(sep, decimal, header, skip_rows, sheet, encoding, missing)
+    table = open_sheet(path, _listed(target), reading)
+    if not _listed(target):
+        raise InputError(
+            f"name the column to predict with {option('target')}: {listing(table.columns)}"
+        )
+    targets, groups, timers = (
+        list(map(table.find, _listed(names))) for names in (target, group, time)
+    )
+    ignored, categories, kept = (
+        set(table.find_all(_listed(names))) for names in (ignore, categorical, keep)
+    )
+    if len(set(targets)) > 1:
+        task = task or "regression"
+    if categories.intersection(targets):
+        task = task or "classification"
+    y, has_target = _read_targets(table, targets, task, categories)
+    notes = list(table.notes)
+    if not has_target.all():
+        notes.append(f"left out {counted((~has_target).sum(), 'row')} without a target")
+    reader, others = Reader(table, has_target), {*targets, *ignored, *groups, *timers}
+    x, dates = read_inputs(
+        reader, [name for name in table.columns if name not in others], categories
+    )
+    dates += [name for name in groups if name not in timers and holds_times(reader, name)]
+    times, time_notes = find_order(reader, dates, wanted=not timers and split != "shuffled")
+    if timers and split != "shuffled":
+        times = read_times(reader, timers[0])
+        notes.append(time_note(timers))
+    notes += time_notes
+    # A time column that is kept, such as a year, is an input as well.
+    for name in kept.intersection(timers):
+        x[name] = read_column(reader, name)
+    for reason, names in _useless(table, x, kept | categories).items():
+        advice = "; --keep uses it" if reason == ROW_NUMBER else ""
+        notes.append(f"not used: {listing(names)} ({reason}{advice})")
+        for name in names:
+            del x[name]
+    if not x:
+        raise InputError("; ".join([f"{path} has no column to use as an input", *notes]))
+    return Problem(
+        _as_read(pd.DataFrame(x, copy=False)),
+        _as_read(y),
+        task,
+        name=Path(Path(path).name.removesuffix(".gz")).stem,
+        groups=reader.labels(groups[0]) if groups else None,
+        time=times,
+        split=split,
+        notes=notes,
+    )
+
+
+def _as_read(frame: Any) -> Any:
+    """The frame with its labels as categories, which `Problem` does not read a second time."""
+    labels = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
+    return frame.astype(dict.fromkeys(labels, "category")) if labels else frame
+
+
+def read_like(path: PathLike, problem: Problem, **reading: Any) -> Problem:
+    """`problem` with the rows of another file added as its test rows. See `Reading` for options."""
+    classes = problem.target.classes
+    labels = None if classes is None else tuple(map(level_text, classes))
+    outputs = [Column(name, labels) for name in problem.target.names]
+    inputs = [column.name for column in problem.columns]
+    sheet = open_sheet(path, [*inputs, *problem.target.names], Reading(**reading))
+    sheet.check_places(inputs, problem.target.names)
+    y = to_matrix(Reader(sheet).frame(outputs), outputs)
+    has_target = np.asarray(~np.isnan(y).any(axis=1))
+    if not has_target.any():
+        raise InputError(f"{path} has no row with a target")
+    if labels is not None:
+        for row in np.flatnonzero(y[:, 0] < 0).tolist():
+            name = sheet.find(outputs[0].name)
+            raise sheet.fault(name, row, f"is not among the training classes: {listing(labels)}")
+        y = (y == np.arange(len(labels))[-problem.targets.shape[1] :]).astype(np.float64)
+    x = to_matrix(Reader(sheet, has_target).frame(problem.columns), problem.columns)
+    note = f"test rows: {len(x):,} from {Path(path).name}"
+    if not has_target.all():
+        note += f", without {(~has_target).sum():,} that lack a target"
+    return problem.with_test_rows(x, y[has_target], note)
+
+
+def _listed(names: Names | None) -> list[str]:
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return list(map(str, names))
+    return [] if names is None else [str(names)]
+
+
+def _useless(sheet: Sheet, x: dict[str, Any], wanted: Collection[str]) -> dict[str, list[str]]:
+    """The columns to leave out, under the reason for it."""
+    found = defaultdict(list)
+    for name, values in x.items():
+        # The x1 of a file without a header says nothing about its column.
+        heading = name if sheet.has_header else ""
+        if name not in wanted and (reason := reason_to_drop(heading, _whole(sheet, name, values))):
+            found[reason].append(name)
+    # With nothing else to predict from, a count is what the table is about.
+    if sum(map(len, found.values())) == len(x):
+        found.pop(ROW_NUMBER, None)
+    return found
+
+
+def _whole(sheet: Sheet, name: str, values: Any) -> Any:
+    """The column over all rows, since leaving some out would disguise a row number."""
+    if len(values) == len(sheet) or values.dtype == object:
+        return values
+    numbers = Reader(sheet).plain_numbers(name)
+    return values if numbers is None or values.nunique() <= 1 else pd.Series(numbers)
+
+
+def _read_targets(
+    sheet: Sheet, names: list[str], task: str | None, categories: Collection[str]
+) -> tuple[Any, Bools]:
+    """The targets as a DataFrame, and which rows have them."""
+    rows = _rows_with_targets(sheet, names)
+    reader = Reader(sheet, rows)
+    y = pd.DataFrame({name: _read_target(reader, name, task, name in categories) for name in names})
+    # Some gaps show only once the column is known to hold numbers.
+    rows[rows] = y.notna().all(axis=1)
+    return y.dropna(), rows
+
+
+def _rows_with_targets(sheet: Sheet, targets: list[str]) -> Bools:
+    reader, rows = Reader(sheet), np.ones(len(sheet), dtype=bool)
+    for name in targets:
+        numbers, gaps = reader.plain_numbers(name), reader.gaps(name)
+        rows &= ~(gaps if numbers is None else np.isnan(numbers))
+        if numbers is None:
+            advice = 'give --missing NA if it is a gap, and --missing "" if it is a class'
+            check_na_is_missing(reader, name, f"{advice} (missing= in Python)")
+    if not rows.any():
+        raise InputError(f"{sheet.path} has no row with a target")
+    return rows
+
+
+def _read_target(reader: Reader, name: str, task: str | None, categorical: bool) -> Any:
+    if task == "regression":
+        return pd.Series(reader.numbers(name))
+    if categorical and reader.plain_numbers(name) is None:
+        return reader.labels(name)
+    return read_column(reader, name)

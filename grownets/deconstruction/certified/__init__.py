@@ -1,0 +1,1 @@
+"""Polynomials that are proven to stay within a tolerance of a network."""

@@ -1,0 +1,99 @@
+"""A tolerance on the outputs, as a band that each score must stay in at each point.
+
+A band is four rows: top, rise, bottom and fall. A score p has the strain
+`max(0, (p - top) * rise, (bottom - p) * fall)`, which is 1 where the tolerance is just met.
+Where a link saturates, one side is infinite: any score beyond it will do.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logit
+
+from grownets._util.arrays import Floats
+from grownets.models.activations import ranges
+from grownets.models.activations.catalogue import Activation
+from grownets.models.link import Link, softmax
+
+
+class _Rising(NamedTuple):
+    inverse: Callable[[Floats], Floats]
+    least: float
+    most: float
+    knee: float
+    """In saturation, the change of score that moves the value's distance from its limit e-fold."""
+
+
+_RISING = {
+    "identity": _Rising(np.asarray, -np.inf, np.inf, 0.0),
+    "relu": _Rising(np.asarray, 0.0, np.inf, 0.0),
+    "sigmoid": _Rising(logit, 0.0, 1.0, 1.0),
+    "tanh": _Rising(np.arctanh, -1.0, 1.0, 0.5),
+    "softplus": _Rising(lambda y: y + np.log(-np.expm1(-y)), 0.0, np.inf, 1.0),
+    "exp": _Rising(np.log, 0.0, np.inf, 1.0),
+}
+_FARTHEST_LOGIT = 40.0
+
+
+def most_contested(scores: Floats) -> int:
+    """The class of a softmax that borders most on others.
+
+    With its score fixed at 0, a border with it asks exactness of one score, and not of two.
+    """
+    chances = softmax(scores)
+    return int((chances * (1 - chances)).sum(axis=0).argmax())
+
+
+def bands(link: Link, scores: Floats, tolerance: Floats, base: int = 0) -> Floats:
+    """(outputs, 4, points) for the wanted scores (points, outputs). A softmax's `base` scores 0."""
+    with np.errstate(all="ignore"):
+        if link.softmax:
+            return _of_softmax(scores - scores[:, [base]], tolerance, base)
+        return np.array(list(map(_of_activation, link.activations, scores.T, tolerance)))
+
+
+def strain(band: Floats, scores: Floats) -> Floats:
+    top, rise, bottom, fall = band
+    return np.asarray(np.maximum((scores - top) * rise, (bottom - scores) * fall).clip(0))
+
+
+def _of_activation(activation: Activation, scores: Floats, tolerance: float) -> Floats:
+    rising, room = _RISING[activation.name], tolerance / abs(activation.scale)
+    plain = Activation(activation.name, low=activation.low, high=activation.high)
+    values = ranges.values(plain, scores)
+    least = rising.least if plain.low is None else ranges.values(plain, np.array(plain.low))
+    most = rising.most if plain.high is None else ranges.values(plain, np.array(plain.high))
+    high = np.where(values + room < most, rising.inverse(values + room), np.inf)
+    low = np.where(values - room > least, rising.inverse(values - room), -np.inf)
+    return _band(scores, high - scores, scores - low, max(rising.knee, room))
+
+
+def _of_softmax(scores: Floats, tolerance: Floats, base: int) -> Floats:
+    """The base's score is 0. The others get room that holds even if all of them use theirs."""
+    chances = softmax(scores)
+    others = 1 - np.eye(scores.shape[1])
+    odds = np.log(chances) - np.log(chances @ others)
+    up = np.fmin(logit(chances + tolerance) - odds, _FARTHEST_LOGIT)
+    down = np.fmin(odds - logit(chances - tolerance), _FARTHEST_LOGIT)
+    up[:, base] = down[:, base] = 0.0
+    share, step = np.zeros((len(scores), 1)), 1.0
+    for _ in range(14):
+        high, low = chances * np.exp((share + step) * up), chances / np.exp((share + step) * down)
+        most, least = high / (high + low @ others), low / (low + high @ others)
+        moved = np.maximum(most - chances, chances - least)
+        share += step * ((moved <= tolerance).all(axis=1, keepdims=True) & (share < 1))
+        step /= 2
+    up[:, base] = down[:, base] = np.inf
+    share = share.clip(step)
+    return np.array(
+        [_band(*each, 1.0) for each in zip(scores.T, (share * up).T, (share * down).T, strict=True)]
+    )
+
+
+def _band(scores: Floats, up: Floats, down: Floats, widest: float) -> Floats:
+    """The strain starts at the wanted score, or `widest` short of the edge if that is nearer."""
+    least = 1e-15 * np.abs(scores) + 1e-100
+    up, down = np.fmax(up, least), np.fmax(down, least)
+    rise, fall = np.minimum(up, widest), np.minimum(down, widest)
+    return np.array([scores + (up - rise), 1 / rise, scores - (down - fall), 1 / fall])

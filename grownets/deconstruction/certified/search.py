@@ -1,0 +1,119 @@
+"""Fit, split, prove, and mend the fit wherever the proof finds it too far off."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from grownets._util.interrupts import Deadline
+from grownets.data.region import Region, fidelity
+from grownets.deconstruction.certified.leaf import Goal, Leaf
+from grownets.deconstruction.certified.tree import Node
+from grownets.models.activations.catalogue import LINEAR
+from grownets.models.box import Box
+from grownets.models.domain import Domain
+from grownets.models.link import Link
+from grownets.models.network import Network
+from grownets.models.polynomial import Polynomial
+from grownets.verification.links import keepable_link, with_link_exposed
+from grownets.verification.proving import Progress, Proof
+from grownets.verification.space import Space, affordable
+from grownets.verification.tolerances import Tolerance, resolve
+
+# Shares of the time limit.
+_SHRINKING, _FITTING, _PROVING_A_MISS = 0.4, 0.8, 0.05
+_MAX_MENDS = 40
+
+
+def within(
+    network: Network,
+    box: Box,
+    tolerance: Tolerance,
+    deadline: Deadline,
+    progress: Progress | None,
+    rng: np.random.Generator,
+) -> Polynomial:
+    """The smallest formula found within `tolerance` over the box, with its proof in `error`."""
+    seconds = deadline.seconds_left
+    network = with_link_exposed(network)
+    space = Space(network.encoding, box, network.used_features)
+    limits = resolve(tolerance, network, space)
+    deadlines = deadline.within(_FITTING * seconds), deadline.within(_SHRINKING * seconds)
+    root = Node(_first_leaf(Goal(network, network.link, space, limits, *deadlines, rng)))
+    goal, proof = root.leaf.goal, None
+    for _ in range(_MAX_MENDS):
+        _fit(root, progress)
+        formula = Polynomial(
+            encoding=space.encoding,
+            target=network.target,
+            domain=Domain(box),
+            body=root.body(),
+            link=goal.link,
+            holds_inputs=True,
+        )
+        proof = Proof(network, formula, space, limits, proof)
+        if root.fits:
+            proof.run(deadline, progress, until_refuted=True)
+        if not (root.fits and proof.refuted) or goal.deadline.passed:
+            break
+        misses = proof.worst[proof.seen > limits]
+        for leaf in (tip.leaf for tip in root.tips()):
+            if not goal.deadline.long_passed and len(own := leaf.among(misses)):
+                leaf.mend(own)
+    assert proof is not None
+    if not (proof.bound <= limits).all():
+        proof.run(deadline.within(_PROVING_A_MISS * seconds), progress)
+    fresh = Region(network.encoding, Domain(box)).sample(affordable(network, 10_000), rng)
+    return replace(formula, error=proof.error, fidelity=fidelity(network, formula, fresh))
+
+
+def _first_leaf(goal: Goal) -> Leaf:
+    """A fit to the whole box. Each output keeps its last function where that saves terms."""
+    space, own = goal.space, goal.network.link
+    outputs = len(own.activations)
+
+    def fitted(link: Link) -> Leaf:
+        return Leaf(replace(goal, link=link), space.low, space.high, np.empty((0, len(space.low))))
+
+    if own.softmax:
+        return fitted(Link.plain(outputs, softmax=outputs > 1))
+    kinds = list(keepable_link(goal.network).activations)
+    linked = fitted(Link(tuple(kinds)))
+    if set(kinds) == {LINEAR} or goal.network.gives_probabilities:
+        return linked
+    plain = fitted(Link.plain(outputs))
+    for output, (bare, kept) in enumerate(zip(plain.sums, linked.sums, strict=True)):
+        is_shorter = len(bare.terms) <= len(kept.terms) or kept.solution.worst > goal.aim
+        if bare.solution.worst <= goal.aim and is_shorter:
+            kinds[output] = LINEAR
+    link = Link(tuple(kinds))
+    return next((leaf for leaf in (plain, linked) if leaf.goal.link == link), None) or fitted(link)
+
+
+def _fit(root: Node, progress: Progress | None) -> None:
+    """Split and settle until every part fits, or until no more can be done."""
+
+    def report() -> None:
+        if progress is not None:
+            tips = list(root.tips())
+            progress(
+                f"fitting: {root.size:,} parameters in {len(tips)} pieces, "
+                f"{max(tip.leaf.strain for tip in tips):.3g} times the tolerance"
+            )
+
+    while True:
+        while root.split_worst():
+            report()
+        if not root.fits:
+            root.drop_splits_above(1.05 * root.least_strain)
+            for tip in root.tips():
+                if not tip.leaf.goal.deadline.long_passed:
+                    tip.leaf.polish()
+            return
+        for tip in [tip for tip in root.tips() if not tip.leaf.is_settled]:
+            tip.economise()
+            for leaf in (each.leaf for each in tip.tips()):
+                report()
+                if not leaf.goal.deadline.long_passed:
+                    leaf.settle()
+        if root.fits:
+            return

@@ -1,0 +1,1 @@
+"""Policy distillation: formulas that act as a network does."""

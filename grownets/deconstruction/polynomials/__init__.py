@@ -1,0 +1,1 @@
+"""Sparse polynomials fitted to a network."""

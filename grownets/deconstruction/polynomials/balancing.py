@@ -1,0 +1,64 @@
+"""The sample that a classifier's formula is fitted to, in which rare classes count in full.
+
+Plain cross-entropy hardly cares how a formula ranks the rows of a rare class. The class-weighted
+cross-entropy, which is also a proper scoring rule, does. Minimising it is the same as drawing each
+point in proportion to its weight, and fitting the probabilities that equally common classes would
+give, with a fixed offset on each score. The scores without that offset stay calibrated.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from grownets._util.arrays import Floats
+from grownets.data.region import Region, finite_outputs
+from grownets.models.domain import Domain
+from grownets.models.network import Network
+
+# The pool is up to this many times the sample, within about 0.2 s of multiplications.
+_MAX_POOL, _POOL_OPERATIONS = 10, 300_000_000
+# A class that the network hardly ever predicts gets no more weight than one of this frequency.
+_MIN_FREQUENCY = 1e-3
+# Gaussians lack the rows' long tails, so without rows these points stray along one input each.
+_STRAY_FRACTION = 0.01
+
+
+class Sample(NamedTuple):
+    x: Floats
+    y: Floats
+    """The network's outputs."""
+    offsets: Floats | None = None
+    """For each score, the log of its class's weight."""
+
+
+def balanced_sample(
+    network: Network, region: Region, count: int, rng: np.random.Generator
+) -> Sample:
+    """`count` points of the region, with more of the rare classes and of the outlying points."""
+    work = count * (len(network.weight) + 30 * network.features + 1)
+    x = region.sample(count * int(np.clip(_POOL_OPERATIONS // work, 1, _MAX_POOL)), rng)
+    ranging = np.flatnonzero([not column.two_valued for column in network.encoding.columns])
+    if region.rows is None and len(ranging):
+        strays = np.arange(int(_STRAY_FRACTION * len(x)))
+        columns = rng.choice(ranging, len(strays))
+        anywhere = Region(region.encoding, Domain(region.domain.box)).sample(len(strays), rng)
+        x[strays, columns] = anywhere[strays, columns]
+    y = finite_outputs(network, x)
+    probabilities = np.hstack([1 - y, y]) if network.outputs == 1 else y
+    class_weights = 1 / probabilities.mean(axis=0).clip(_MIN_FREQUENCY)
+    weights = probabilities @ class_weights
+    # A polynomial goes wild at the outlying points that its sample lacks, and is sure of itself.
+    # The log keeps the farthest few from taking the terms that the other points need.
+    weights = weights / weights.mean() + np.log1p(_leverage(network.encoding(x)))
+    chosen = np.argsort(rng.exponential(size=len(x)) / weights)[:count]
+    logs = np.log(class_weights)
+    offsets = logs[1:] - logs[0] if network.outputs == 1 else logs - logs.mean()
+    return Sample(x[chosen], y[chosen], offsets)
+
+
+def _leverage(features: Floats) -> Floats:
+    """Each row's mean squared distance from the centre, in standard deviations."""
+    varying = features[:, np.ptp(features, axis=0) > 0]
+    squares = (varying - varying.mean(axis=0)) ** 2
+    shares = squares / squares.mean(axis=0).clip(1e-300)
+    return np.asarray(shares.sum(axis=1) / max(varying.shape[1], 1))

@@ -1,0 +1,154 @@
+"""The kernels that carry truncated power series through a network.
+
+They take plain arrays, not the tuples that hold them: for a small network, numba would spend
+longer on unpacking a tuple than on the series.
+"""
+
+import numpy as np
+
+from grownets._util.arrays import Bools, Floats, Ints
+from grownets._util.jit import kernel
+from grownets.models.activations.series import expand
+
+_MAX_UNITS_AT_ONCE = 64
+
+
+@kernel
+def live_nodes(
+    start: Ints, source: Ints, weight: Floats, features: int, outputs: int
+) -> tuple[Bools, Ints]:
+    """Whether each node reaches an output, and the features that do."""
+    units = len(start) - 1
+    matters = np.zeros(features + units, np.bool_)
+    for unit in range(units - 1, -1, -1):
+        matters[features + unit] |= unit >= units - outputs
+        for link in range(start[unit], start[unit + 1]):
+            matters[source[link]] |= matters[features + unit] and weight[link] != 0.0
+    used, count = np.empty(features, np.int64), 0
+    for feature in range(features):
+        used[count] = feature
+        count += matters[feature]
+    return matters, used[:count]
+
+
+@kernel
+def carry(
+    start: Ints,
+    source: Ints,
+    weight: Floats,
+    bias: Floats,
+    table: Floats,
+    matters: Bools,
+    used: Ints,
+    center: Floats,
+    slopes: Floats,
+    parent: Ints,
+    last: Ints,
+    degree: Ints,
+    multinomial: Floats,
+    count_to: Ints,
+    row_start: Ints,
+    product: Ints,
+) -> tuple[Floats, int]:
+    """Each node's series (nodes, terms), and the first unit that is at a kink, or -1.
+
+    Units that do not feed each other go together, along the last axis, so that loops vectorise.
+    """
+    features, terms = len(center), len(parent)
+    series, varies = np.zeros((len(matters), terms)), np.zeros(len(matters), np.bool_)
+    for at in range(len(used)):
+        series[used[at], 0], varies[used[at]] = center[used[at]], True
+        if terms > 1:
+            series[used[at], 1 + at] = slopes[used[at]]
+    first = 0
+    while first < len(bias):
+        end, lowest, highest = _block(start, source, first, features)
+        weights = np.zeros((highest + 1 - lowest, end - first))
+        for unit in range(first, end):
+            for link in range(start[unit], start[unit + 1] if matters[features + unit] else 0):
+                weights[source[link] - lowest, unit - first] = weight[link]
+                varies[features + unit] |= varies[source[link]] and weight[link] != 0.0
+        net = np.dot(series[lowest : highest + 1].T, weights)
+        local, top = np.zeros((end - first, len(count_to))), 0
+        for unit in range(first, end):
+            own = local[unit - first, : len(count_to) if varies[features + unit] else 1]
+            z = net[0, unit - first] + bias[unit]
+            if matters[features + unit] and not expand(table[unit], z, own):
+                return series, unit
+            for order in range(top + 1, len(own)):
+                top = order if own[order] != 0.0 else top
+        if highest < features:
+            out = _of_linear(local, net, parent, last, degree, multinomial)
+        else:
+            out = _of_series(local, top, net, degree, count_to, row_start, product)
+        for unit in range(first, end):
+            for term in range(terms):
+                series[features + unit, term] = out[term, unit - first]
+        first = end
+    return series, -1
+
+
+@kernel
+def _block(start: Ints, source: Ints, first: int, features: int) -> tuple[int, int, int]:
+    """The end of a run of units that do not feed each other, and its first and last sender."""
+    end, lowest, highest = first, features + first, 0
+    while end < min(len(start) - 1, first + _MAX_UNITS_AT_ONCE):
+        if start[end] < start[end + 1]:
+            newest = source[start[end + 1] - 1]
+            if newest >= features + first or (end > first and highest < features <= newest):
+                break
+            lowest, highest = min(lowest, source[start[end]]), max(highest, newest)
+        end += 1
+    return end, min(lowest, highest), highest
+
+
+@kernel
+def _of_linear(
+    local: Floats, net: Floats, parent: Ints, last: Ints, degree: Ints, multinomial: Floats
+) -> Floats:
+    """The multinomial theorem: each coefficient is a product of the unit's weights."""
+    terms, units = net.shape
+    out = np.empty((terms, units))
+    for unit in range(units):
+        out[0, unit] = 1.0
+    for term in range(1, terms):
+        before, variable = parent[term], 1 + last[term]
+        for unit in range(units):
+            out[term, unit] = out[before, unit] * net[variable, unit]
+    factors = np.empty(units)
+    for term in range(terms):
+        if term == 0 or degree[term] != degree[term - 1]:
+            for unit in range(units):
+                factors[unit] = local[unit, degree[term]]
+        count = multinomial[term]
+        for unit in range(units):
+            out[term, unit] *= count * factors[unit]
+    return out
+
+
+@kernel
+def _of_series(
+    local: Floats,
+    top: int,
+    net: Floats,
+    degree: Ints,
+    count_to: Ints,
+    row_start: Ints,
+    product: Ints,
+) -> Floats:
+    """Horner's scheme in net - net[0], keeping at each pass only the degrees that will count."""
+    terms, units = net.shape
+    out, factor, most = np.zeros((terms, units)), np.empty(units), len(count_to) - 1
+    for order in range(top, -1, -1):
+        filled = 0 if order == top else 1 if order == top - 1 else count_to[most - order - 1]
+        # From the top down, so that each product lands on a term that has had its turn.
+        for left in range(filled - 1, -1, -1):
+            for unit in range(units):
+                factor[unit], out[left, unit] = out[left, unit], 0.0
+            for right in range(1, count_to[most - order - degree[left]]):
+                target = product[row_start[left] + right]
+                for unit in range(units):
+                    out[target, unit] += factor[unit] * net[right, unit]
+        for unit in range(units):
+            out[0, unit] = local[unit, order]
+    return out

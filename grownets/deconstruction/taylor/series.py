@@ -1,0 +1,98 @@
+"""`taylor`: truncated power series carried through the network, exact at any depth."""
+
+from collections import defaultdict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from grownets._util.arrays import Floats, as_floats
+from grownets._util.errors import InputError, check_count
+from grownets._util.interrupts import interruptible
+from grownets.data.region import check_network
+from grownets.deconstruction.polynomials.tidying import MAX_EXPONENT
+from grownets.deconstruction.taylor.jets import carry, live_nodes
+from grownets.deconstruction.taylor.monomials import check_size, monomials
+from grownets.models.encoding import Encoding
+from grownets.models.link import Link
+from grownets.models.network import Network
+from grownets.models.pieces import MAX_DEGREE, Piece
+from grownets.models.polynomial import Polynomial
+
+
+@interruptible()
+def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -> Polynomial:
+    """The Taylor series of `network(x)` about `center`: by default the domain's mean, else 0.
+
+    It comes from the weights alone. A softmax stays as the link.
+    """
+    check_network(network)
+    check_count("degree", degree, 0, MAX_DEGREE)
+    encoding, point = network.encoding, _center_features(network, center)
+    wiring, outputs = network.wiring, network.outputs
+    matters, used = live_nodes(wiring.start, wiring.source, wiring.weight, len(point), outputs)
+    check_size(len(used), degree, len(matters))
+    if degree * np.log10(encoding.scale[used].max(initial=1.0)) > MAX_EXPONENT:
+        raise InputError(
+            f"the coefficients of degree {degree} would underflow for inputs this large: "
+            "lower the degree, or rescale the inputs"
+        )
+    basis, powers = monomials(len(used), degree)
+    scaled, slopes = (point - encoding.shift) / encoding.scale, 1 / encoding.scale
+    series, kinked = carry(*wiring, matters, used, scaled, slopes, *basis)  # type: ignore[arg-type]
+    if kinked >= 0:
+        raise InputError(
+            f"a {network.activations[kinked].name} unit has a kink at the centre, so the network "
+            "has no Taylor series there: move the centre, or fit a formula instead"
+        )
+    coefficients = series[-outputs:].T
+    if not np.isfinite(coefficients).all():
+        raise InputError("the series overflows or is undefined at this centre and degree")
+    if not coefficients.all():
+        kept = coefficients.any(axis=1) | (basis.degree == 0)
+        coefficients, powers = coefficients[kept], powers[kept]
+    if len(used) < len(point):
+        powers = powers @ np.equal.outer(used, np.arange(len(point)))
+    body = Piece(point, powers, coefficients)
+    return Polynomial(
+        encoding=encoding.unscaled,
+        target=network.target,
+        domain=network.domain,
+        body=_uncentre_levels(body, encoding) if encoding.is_category.any() else body,
+        link=Link.plain(outputs, network.softmax),
+    )
+
+
+def _center_features(network: Network, center: ArrayLike | None) -> Floats:
+    domain = network.domain
+    if center is None and domain is not None and domain.mixture is not None:
+        return domain.mixture.mean
+    if center is None:
+        center = 0.0 if domain is None else (domain.box.low + domain.box.high) / 2
+    point = as_floats(center, "center")
+    if point.shape not in ((), (network.inputs,)) or not np.isfinite(point).all():
+        raise InputError(f"center needs {network.inputs} finite values, not {point.tolist()}")
+    point, columns = point + np.zeros(network.inputs), network.encoding.columns
+    if all(column.levels is None and not column.logged for column in columns):
+        return point
+    for column, value in zip(columns, point, strict=True):
+        if column.logged and value <= 0:
+            raise InputError(f"{column.name!r} is logged, so its centre must be above 0")
+    return np.array(network.encoding.unscaled(point[None])[0])
+
+
+def _uncentre_levels(piece: Piece, encoding: Encoding) -> Piece:
+    """Write each level as a plain 0/1 input: its square is itself, and two never coincide."""
+    levels = [at for at in piece.used.tolist() if encoding.features[at].level is not None]
+    is_level = np.array([feature.level is not None for feature in encoding.features], dtype=bool)
+    for feature in levels:
+        piece = piece.unshifted(feature)
+    shifts, outputs = np.where(is_level, 0.0, piece.shifts), piece.coefficients.shape[1]
+    if not levels:
+        return Piece(shifts, piece.powers, piece.coefficients)
+    terms: dict[tuple[int, ...], Floats] = defaultdict(lambda: np.zeros(outputs))
+    capped = np.where(is_level, piece.powers.clip(max=1), piece.powers).tolist()
+    for powers, values in zip(capped, piece.coefficients, strict=True):
+        columns = [encoding.features[at].column for at in levels if powers[at]]
+        if len(set(columns)) == len(columns):
+            terms[tuple(powers)] += values
+    return Piece.from_terms(shifts, terms, outputs)

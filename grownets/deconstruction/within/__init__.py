@@ -1,1 +1,0 @@
-"""The cheapest formula that stays within a tolerance of a network."""

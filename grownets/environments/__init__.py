@@ -1,0 +1,1 @@
+"""Problems that are scored by playing: Gymnasium, the double pole and fitness functions."""

@@ -1,0 +1,167 @@
+"""Balancing two poles on one cart (Wieland 1991), with velocities as inputs."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from grownets._util.arrays import Floats, Ints
+from grownets._util.jit import kernel
+from grownets.environments.game import MAX_STATES, Episode, Game, Purpose
+from grownets.models.activations.catalogue import Activation
+from grownets.models.encoding import Column, Encoding
+from grownets.models.link import Link
+from grownets.models.model import Model
+from grownets.models.network import Network
+from grownets.models.policy import Policy, respond
+from grownets.models.target import Target
+
+STEPS = 100_000
+
+_SCALES = {
+    "cart": 4.8,
+    "cart_speed": 2.0,
+    "long_angle": 0.52,
+    "long_speed": 2.0,
+    "short_angle": 0.52,
+    "short_speed": 2.0,
+}
+_ENCODING = Encoding(tuple(Column(name, scale=scale) for name, scale in _SCALES.items()))
+_FORCE, _TRACK_END, _FALLEN = 10.0, 2.4, math.radians(36)
+_GRAVITY, _HINGE_FRICTION, _CART_MASS = -9.8, 2e-6, 1.0
+_LONG_MASS, _LONG_HALF, _SHORT_MASS, _SHORT_HALF = 0.1, 0.5, 0.01, 0.05
+_TICK = 0.01
+_NO_STATES = np.empty((0, len(_SCALES)))
+
+_State = tuple[float, float, float, float, float, float]
+
+
+class DoublePole(Game):
+    """The reward is the number of steps, of 0.02 s each, that both poles stay up.
+
+    Training plays episode 0 alone, the standard start with the long pole at 1°. In the others it
+    starts anywhere within ±2°.
+    """
+
+    training_episodes, validation_episodes = 1, 0
+
+    def __init__(self) -> None:
+        push = Activation("identity", low=-1.0, high=1.0, scale=_FORCE)
+        super().__init__("double-pole", Target(("force",)), Link((push,)), STEPS)
+
+    @property
+    def encoding(self) -> Encoding:
+        return _ENCODING
+
+    def seeds(self, purpose: Purpose, seed: int, count: int) -> list[int]:
+        seeds = super().seeds(purpose, seed, count)
+        return [0, *seeds[1:]] if purpose == Purpose.TRAINING else seeds
+
+    def trial(self, network: Network, seeds: Sequence[int]) -> list[float]:
+        # Most networks fall within microseconds: building a player would take longer than that.
+        policy = Policy.of_network(network, _ENCODING.shift, _ENCODING.scale)
+        return [_balance(*policy, _FORCE, _start(seed), _NO_STATES) for seed in seeds]
+
+    def _rewards(self, model: Model, seeds: Sequence[int]) -> list[float]:
+        policy = Policy.of(model)
+        return [_balance(*policy, 1.0, _start(seed), _NO_STATES) for seed in seeds]
+
+    def _episode(self, model: Model, seed: int) -> Episode:
+        states = np.empty((MAX_STATES, self.inputs))
+        steps = _balance(*Policy.of(model), 1.0, _start(seed), states)
+        return Episode(steps, states[: int(steps) + 1])
+
+
+def _start(seed: int) -> float:
+    return math.radians(np.random.default_rng(seed).uniform(-2, 2) if seed else 1.0)
+
+
+@kernel
+def _pole(angle: float, speed: float, mass: float, half: float) -> tuple[float, ...]:
+    """A pole's force on the cart, the mass that it adds, its cosine and its own acceleration."""
+    # Series, because library calls would triple the time. They are exact to 1e-14 within ±50°.
+    a2 = angle * angle
+    a4 = a2 * a2
+    a8 = a4 * a4
+    sin = angle * (
+        (1 - a2 * (1 / 6) + a4 * (1 / 120 - a2 * (1 / 5040)))
+        + a8 * (1 / 362880 - a2 * (1 / 39916800) + a4 * (1 / 6227020800 - a2 * (1 / 1307674368000)))
+    )
+    cos = (1 - a2 * (1 / 2) + a4 * (1 / 24 - a2 * (1 / 720))) + a8 * (
+        1 / 40320 - a2 * (1 / 3628800) + a4 * (1 / 479001600 - a2 * (1 / 87178291200))
+    )
+    falling = _HINGE_FRICTION / (mass * half) * speed + _GRAVITY * sin
+    force = mass * half * speed * speed * sin + 0.75 * mass * cos * falling
+    return force, mass - 0.75 * mass * cos * cos, cos, falling
+
+
+@kernel
+def _slopes(state: _State, force: float) -> _State:
+    _, speed, long, long_speed, short, short_speed = state
+    force1, mass1, cos1, falling1 = _pole(long, long_speed, _LONG_MASS, _LONG_HALF)
+    force2, mass2, cos2, falling2 = _pole(short, short_speed, _SHORT_MASS, _SHORT_HALF)
+    push = (force + force1 + force2) / (_CART_MASS + mass1 + mass2)
+    long_turn = -0.75 / _LONG_HALF * (push * cos1 + falling1)
+    short_turn = -0.75 / _SHORT_HALF * (push * cos2 + falling2)
+    return speed, push, long_speed, long_turn, short_speed, short_turn
+
+
+@kernel
+def _moved(s: _State, d: _State, t: float) -> _State:
+    return (
+        s[0] + t * d[0],
+        s[1] + t * d[1],
+        s[2] + t * d[2],
+        s[3] + t * d[3],
+        s[4] + t * d[4],
+        s[5] + t * d[5],
+    )
+
+
+@kernel
+def _settled(value: float) -> float:
+    # A perfect player brings the state down to subnormal numbers, which are very slow.
+    return 0.0 if abs(value) < 1e-30 else value
+
+
+@kernel
+def _advance(state: _State, force: float) -> _State:
+    """Two Runge-Kutta steps."""
+    for _ in range(2):
+        k1 = _slopes(state, force)
+        k2 = _slopes(_moved(state, k1, _TICK / 2), force)
+        k3 = _slopes(_moved(state, k2, _TICK / 2), force)
+        k4 = _slopes(_moved(state, k3, _TICK), force)
+        state = _moved(state, _moved(_moved(_moved(k1, k2, 2.0), k3, 2.0), k4, 1.0), _TICK / 6)
+    a, b, c, d, e, f = state
+    return _settled(a), _settled(b), _settled(c), _settled(d), _settled(e), _settled(f)
+
+
+@kernel
+def _balance(
+    shift: Floats,
+    scale: Floats,
+    start: Ints,
+    source: Ints,
+    weight: Floats,
+    bias: Floats,
+    table: Floats,
+    gain: float,
+    angle: float,
+    states: Floats,
+) -> float:
+    """The steps survived. The first observations are written to `states`."""
+    nodes = np.empty(6 + len(bias))
+    state = (0.0, 0.0, angle, 0.0, 0.0, 0.0)
+    for step in range(STEPS):
+        nodes[0], nodes[1], nodes[2], nodes[3], nodes[4], nodes[5] = state
+        if step < len(states):
+            for index in range(6):
+                states[step, index] = nodes[index]
+        respond(shift, scale, start, source, weight, bias, table, nodes)
+        force = gain * nodes[len(nodes) - 1]
+        state = _advance(state, -_FORCE if force < -_FORCE else _FORCE if force > _FORCE else force)
+        upright = abs(state[2]) <= _FALLEN and abs(state[4]) <= _FALLEN
+        if not (upright and abs(state[0]) <= _TRACK_END):
+            return float(step)
+    return float(STEPS)

@@ -1,0 +1,87 @@
+"""A game that is the user's own function of a model."""
+
+import copy
+import uuid
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError, check_count, check_number
+from grownets.environments.game import MAX_INPUTS, MAX_OUTPUTS, MAX_STATES, Episode, Game
+from grownets.models.encoding import Column, Encoding
+from grownets.models.link import Link
+from grownets.models.model import Model
+from grownets.models.target import Target
+
+
+class Fitness(Game):
+    """See `Problem.from_fitness`."""
+
+    def __init__(
+        self,
+        function: Callable[..., float],
+        inputs: int | Sequence[str],
+        outputs: int | Sequence[str],
+        goal: float | None,
+        seeded: bool,
+        name: str,
+    ) -> None:
+        if not callable(function):
+            raise InputError(f"expected a function of a network, not a {type(function).__name__}")
+        if goal is not None:
+            check_number("goal", goal, -np.inf)
+        columns = _names("inputs", inputs, MAX_INPUTS, lambda n: Encoding.plain(n).names)
+        target = Target(_names("outputs", outputs, MAX_OUTPUTS, lambda n: Target.plain(n).names))
+        super().__init__(name, target, Link.plain(len(target.names)), goal)
+        self.function = function
+        self._encoding = Encoding(tuple(map(Column, columns)))
+        self.varies = self.repeatable = bool(seeded)
+        if not seeded:
+            self.training_episodes, self.validation_episodes = 1, 0
+
+    @cached_property
+    def release(self) -> str:
+        # Nothing tells what a function depends on, so no other game counts as the same.
+        return str(uuid.uuid4())
+
+    @property
+    def encoding(self) -> Encoding:
+        return self._encoding
+
+    def _rewards(self, model: Model, seeds: Sequence[int]) -> list[float]:
+        calls = [(model, seed) if self.varies else (model,) for seed in seeds]
+        return [_as_reward(self.function(*arguments)) for arguments in calls]
+
+    def _episode(self, model: Model, seed: int) -> Episode:
+        seen = [np.empty((0, self.inputs))]
+
+        def watch(x: Floats) -> Floats:
+            seen.append(x.copy())
+            return model._evaluate(x)
+
+        # The function gets a true model, whose evaluations are overheard.
+        watched = copy.copy(model)
+        watched.__dict__["_evaluate"] = watch
+        [reward] = self._rewards(watched, [seed])
+        states = np.concatenate(seen)
+        return Episode(reward, states[:: 1 + (len(states) - 1) // MAX_STATES or 1])
+
+
+def _names(
+    kind: str, given: int | Sequence[str], most: int, plain: Callable[[int], tuple[str, ...]]
+) -> tuple[str, ...]:
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        check_count(f"the number of {kind}", len(given), 1, most)
+        return tuple(map(str, given))
+    check_count(kind, given, 1, most)
+    return plain(int(given))
+
+
+def _as_reward(value: Any) -> float:
+    array = np.asarray(value)
+    if array.size != 1 or array.dtype.kind not in "biuf":
+        raise InputError(f"the fitness function must return one number, not {value!r:.80}")
+    return float(array.item())

@@ -1,0 +1,211 @@
+"""What all games have in common."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError, check_count
+from grownets._util.phrases import counted, listing
+from grownets.data.problem import Problem
+from grownets.models.activations.catalogue import LINEAR, LOGISTIC
+from grownets.models.encoding import Column, Encoding
+from grownets.models.link import Link
+from grownets.models.model import Model
+from grownets.models.network import Network, Unit
+from grownets.models.target import Target
+
+SCORING_EPISODES = 100
+MAX_INPUTS = 1024
+MAX_OUTPUTS = 256
+MAX_STATES = 1000
+"""The observations that are kept from one episode."""
+
+
+class NoTargetsError(InputError, AttributeError):
+    """Something asked a game for rows. As an AttributeError, it lets `hasattr` answer."""
+
+
+class Purpose(IntEnum):
+    """What an episode is for. No episode serves two purposes."""
+
+    TRAINING = 0
+    VALIDATION = 1
+    SCORING = 2
+
+
+class Episode(NamedTuple):
+    reward: float
+    states: Floats
+    """(steps, inputs): what the player saw, up to `MAX_STATES` rows."""
+
+
+class Game(Problem, ABC):
+    """A problem without rows: a model plays episodes, each fixed by a seed, and earns rewards.
+
+    `encoding` brings observations to a size of about 1. `link` turns a network's scores into what
+    a user acts on: bounded actions, or their probabilities. A mean reward of `goal` solves it.
+    """
+
+    training_episodes = 16
+    validation_episodes = 32
+    varies = True
+    """False if all episodes are the same, so that there are no fresh ones to score on."""
+    repeatable = True
+    """False if playing one episode twice may give two rewards."""
+
+    def __init__(self, name: str, target: Target, link: Link, goal: float | None) -> None:
+        self.name, self.target, self.link, self.goal = name, target, link, goal
+        self.exhaustive, self.notes, self.groups, self.parts = False, (), None, None
+        self.time = self.copies = None
+
+    @property
+    @abstractmethod
+    def encoding(self) -> Encoding: ...
+
+    @abstractmethod
+    def _rewards(self, model: Model, seeds: Sequence[int]) -> list[float]: ...
+
+    @abstractmethod
+    def _episode(self, model: Model, seed: int) -> Episode: ...
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in ("x", "y", "targets", "labels"):
+                raise NoTargetsError(f"{self.name} is scored by playing, so it has no rows")
+            return object.__getattribute__(self, name)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        shape = f"{counted(self.inputs, 'input')}, {counted(self.outputs, 'output')}"
+        return f"<Problem {self.name}: game, {shape}>"
+
+    @property
+    def description(self) -> str:
+        classes, names = self.target.classes, listing(self.target.names)
+        actions = f"outputs: {names}" if classes is None else f"actions: {listing(classes)}"
+        goal = "" if self.goal is None else f", solved at a mean reward of {self.goal:,g}"
+        return f"{self.name}: a game{goal}; inputs: {listing(self.encoding.names)}; {actions}"
+
+    @property
+    def scoring_note(self) -> str:
+        goal = "" if self.goal is None else f" The goal is {self.goal:,g}."
+        if self.varies:
+            fresh = f"{SCORING_EPISODES} episodes that played no part in training or choosing"
+            return f"The score is the mean reward over {fresh}.{goal}"
+        return (
+            "The score is the value of the fitness function, which training also used: "
+            f"only a seeded function has fresh episodes.{goal}"
+        )
+
+    @property
+    def identity(self) -> str:
+        """Its rules and settings, as text that is the same in every process."""
+        return self.name
+
+    @property
+    def code(self) -> list[object]:
+        """The classes and functions from outside grownets that the rewards depend on."""
+        return []
+
+    @property
+    def release(self) -> str:
+        """Tells apart the versions of what gives the rewards, beyond the source of `code`."""
+        return ""
+
+    @property
+    def task(self) -> str:
+        return "game"
+
+    @property
+    def columns(self) -> tuple[Column, ...]:  # type: ignore[override]
+        return self.encoding.unscaled.columns
+
+    @property
+    def inputs(self) -> int:
+        return len(self.encoding.columns)
+
+    @property
+    def outputs(self) -> int:
+        return len(self.link.activations)
+
+    def seeds(self, purpose: Purpose, seed: int, count: int) -> list[int]:
+        """Episodes for one purpose. They lie above a million, clear of the seeds people choose."""
+        first = int(np.random.default_rng([seed, purpose]).integers(2**20, 2**28))
+        episodes = range(first, first + (count if self.varies else min(count, 1)))
+        return [len(Purpose) * episode + purpose for episode in episodes]
+
+    def play(
+        self, model: Model, episodes: int | Iterable[int] = SCORING_EPISODES, seed: int = 0
+    ) -> Floats:
+        """The reward of each episode: a number of fresh ones, or those with the given seeds."""
+        self._check(model)
+        if not isinstance(episodes, Iterable):
+            check_count("episodes", episodes, 1, 1_000_000)
+            check_count("seed", seed, 0)
+            episodes = self.seeds(Purpose.SCORING, seed, episodes)
+        return np.array(self._rewards(model, [_episode_seed(each) for each in episodes]))
+
+    def episode(self, model: Model, seed: int = 0) -> Episode:
+        """Play the episode with this seed, and keep what the player saw."""
+        self._check(model)
+        return self._episode(model, _episode_seed(seed))
+
+    def trial(self, network: Network, seeds: Sequence[int]) -> list[float]:
+        """The rewards of a trainer's network, which takes encoded inputs and gives scores."""
+        return self._rewards(self.player(network), seeds)
+
+    def player(self, network: Network) -> Network:
+        """A trainer's network in the user's units."""
+        endings = set(network.activations[-self.outputs :])
+        as_it_is = self.link.activations[0] == LOGISTIC and endings == {LOGISTIC}
+        if not (as_it_is or endings == {LINEAR} or set(self.link.activations) == {LINEAR}):
+            first = self.inputs + network.hidden_units
+            passing = [Unit(LINEAR, 0.0, {first + output: 1.0}) for output in range(self.outputs)]
+            network = Network.from_units(self.inputs, network.units + passing, self.outputs)
+        last = zip(network.activations[-self.outputs :], self.link.activations, strict=True)
+        kinds = tuple(own if linked == LINEAR else linked for own, linked in last)
+        return replace(
+            network,
+            activations=network.activations[: network.hidden_units] + kinds,
+            softmax=self.link.softmax,
+            encoding=self.encoding,
+            target=self.target,
+        )
+
+    @property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The least and the most of each continuous action, which may be infinite."""
+        low, high = self.link(np.outer([-np.inf, np.inf], np.ones(self.outputs)))
+        return low, high
+
+    def _check(self, model: Model) -> None:
+        if not isinstance(model, Model):
+            raise InputError(f"expected a network or a formula, not a {type(model).__name__}")
+        # Other tools give each of two actions an output of its own.
+        actions = len(self.target.classes or self.target.names)
+        if model.inputs != self.inputs or model.outputs not in (self.outputs, actions):
+            raise InputError(
+                f"{self.name} needs a model with {self.inputs} inputs and {self.outputs} outputs, "
+                f"not {model.inputs} and {model.outputs}"
+            )
+
+
+def reaches(rewards: Floats, goal: float | None) -> bool:
+    """Whether the mean clears the goal by two standard errors, so that fresh episodes will too."""
+    if goal is None or not np.isfinite(rewards).all():
+        return False
+    return bool(rewards.mean() - 2 * rewards.std() / math.sqrt(len(rewards)) >= goal)
+
+
+def _episode_seed(seed: int) -> int:
+    check_count("an episode's seed", seed, 0)
+    return int(seed)

@@ -1,1 +1,0 @@
-"""Other tools' networks in, source code out."""

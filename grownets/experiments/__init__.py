@@ -1,0 +1,1 @@
+"""`compare`: configs, baselines, the store of runs and the executors."""

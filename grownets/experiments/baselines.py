@@ -1,0 +1,169 @@
+"""Models made without a network, to measure the networks against."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+
+from grownets._util.arrays import Floats
+from grownets.data.logarithms import learn_encoding
+from grownets.data.problem import Problem
+from grownets.deconstruction.fitting import fit_terms
+from grownets.deconstruction.polynomials.stepwise import TERM_PRICE
+from grownets.experiments.linear_models import class_probabilities, fit_linear
+from grownets.models.domain import Domain
+from grownets.models.encoding import Encoding
+from grownets.models.link import Link
+from grownets.models.network import Network
+from grownets.models.pieces import Piece
+from grownets.models.polynomial import Polynomial
+
+_MAX_ROWS_FOR_SELECTION = 20_000
+_ABSENT_CLASS_SCORE = -30.0
+# In standard deviations. Multiplying out a shift this large, as a timestamp's, would cancel digits.
+_FAR_SHIFT = 1000
+
+
+def constant(problem: Problem, seed: int, budget: int | None) -> Polynomial:
+    encoding = Encoding.learn(problem.columns, problem.x)
+    slopes = np.zeros((len(encoding.features), problem.targets.shape[1]))
+    means = problem.targets.mean(axis=0)
+    if problem.task == "classification":
+        shares = means.clip(1e-12, 1 - 1e-12)
+        means = np.log(shares / (1 - shares) if len(shares) == 1 else shares / shares.max())
+    return _plane(problem, encoding, slopes, means)
+
+
+def linear(problem: Problem, seed: int, budget: int | None) -> Polynomial:
+    """Linear or logistic regression, with a penalty or logs where cross-validation favours them."""
+    if len(np.unique(problem.targets, axis=0)) < 2:
+        return constant(problem, seed, budget)
+    encoding, model = fit_linear(problem, seed)
+    outputs = problem.targets.shape[1]
+    if problem.labels is None:
+        slopes = model.coef_.reshape(outputs, -1).T
+        return _plane(problem, encoding, slopes, np.reshape(model.intercept_, outputs))
+    rows = np.column_stack([model.coef_, model.intercept_])
+    if outputs > 1:
+        full = np.zeros((outputs, rows.shape[1]))
+        full[:, -1] = _ABSENT_CLASS_SCORE
+        # A softmax ignores what all scores share, so one class needs no coefficients.
+        full[model.classes_] = np.vstack([0 * rows, rows]) if len(rows) == 1 else rows - rows[0]
+        rows = full
+    return _plane(problem, encoding, rows[:, :-1].T, rows[:, -1])
+
+
+def direct_polynomial(problem: Problem, seed: int, budget: int | None) -> Polynomial:
+    """The term selection of `deconstruct`, run straight on the rows."""
+    encoding = learn_encoding(problem)
+    rows = np.random.default_rng(seed).permutation(len(problem))[:_MAX_ROWS_FOR_SELECTION]
+    classifies, features = problem.task == "classification", len(encoding.features)
+    # An information criterion: the best of many candidates gains about this much by luck alone.
+    luck = (math.log(len(rows)) + 2 * math.log(features + 1)) / len(rows)
+    floor, price = 1e-6, max(TERM_PRICE, luck)
+    if classifies:
+        floor, price = 1e-3 if problem.exhaustive else luck / (4 * TERM_PRICE), TERM_PRICE
+    if not problem.exhaustive:
+        budget = min(budget or len(rows), max(len(rows) // 2, 4))
+    x, y = problem.x[rows], problem.targets[rows]
+    body = fit_terms(encoding, range(features), x, y, classifies, floor, price, None, budget)
+    return _formula(problem, encoding, body, held=bool(body.powers.sum(axis=1).max(initial=0) > 1))
+
+
+def as_formula(network: Network) -> Polynomial:
+    """A network that has no hidden unit."""
+    slopes = np.zeros((network.features, network.outputs))
+    np.add.at(slopes, (network.source, network.receiver), network.weight)
+    return Polynomial(
+        encoding=network.encoding.unscaled,
+        target=network.target,
+        domain=network.domain,
+        body=_unscaled(network.encoding, slopes, network.bias),
+        link=network.link,
+    )
+
+
+def _plane(problem: Problem, encoding: Encoding, slopes: Floats, constants: Floats) -> Polynomial:
+    return _formula(problem, encoding, _unscaled(encoding, slopes, constants), held=False)
+
+
+def _unscaled(encoding: Encoding, slopes: Floats, constants: Floats) -> Piece:
+    slopes = slopes / encoding.scale[:, None]
+    kept = np.where(np.abs(encoding.shift) > _FAR_SHIFT * encoding.scale, encoding.shift, 0.0)
+    coefficients = np.vstack([constants - (encoding.shift - kept) @ slopes, slopes])
+    powers = map(tuple, np.eye(len(slopes) + 1, dtype=int)[:, 1:].tolist())
+    terms = dict(zip(powers, coefficients, strict=True))
+    return Piece.from_terms(kept, terms, len(constants))
+
+
+def _formula(problem: Problem, encoding: Encoding, body: Piece, held: bool) -> Polynomial:
+    classifies = problem.task == "classification"
+    domain = Domain.of_rows(encoding, problem.x, None if classifies else problem.targets)
+    return Polynomial(
+        encoding=encoding.unscaled,
+        target=problem.target,
+        domain=domain,
+        body=body,
+        link=(Link.for_classes if classifies else Link.plain)(problem.targets.shape[1]),
+        holds_inputs=held,
+        limits=domain.outputs if held else None,
+    )
+
+
+@dataclass(frozen=True)
+class Boosting:
+    """Gradient-boosted trees: the accuracy to expect when size is no object."""
+
+    encoding: Encoding
+    fitted: list[Any]
+    outputs: int
+    classifies: bool
+
+    def __call__(self, x: Floats) -> Floats:
+        features = self.encoding(x)
+        if not self.classifies:
+            return np.column_stack([model.predict(features) for model in self.fitted])
+        return class_probabilities(self.fitted[0], features, self.outputs)
+
+    @property
+    def parameters(self) -> int:
+        """The thresholds and leaf values."""
+        return sum(len(tree.nodes) for tree in self._trees)
+
+    @property
+    def operations(self) -> int:
+        """One addition for each tree: comparisons are free, as in every model."""
+        return len(self._trees)
+
+    @property
+    def _trees(self) -> list[Any]:
+        # scikit-learn has no public view of these trees.
+        return [tree for model in self.fitted for stage in model._predictors for tree in stage]
+
+
+def boosting(problem: Problem, seed: int, budget: int | None) -> Boosting:
+    encoding, labels = Encoding.learn(problem.columns, problem.x), problem.labels
+    features = encoding(problem.x)
+    settings = {
+        "random_state": seed % 2**32,
+        "early_stopping": False,
+        "min_samples_leaf": int(np.clip(len(problem) // 20, 1, 20)),
+    }
+    if labels is None:
+        fitted = [
+            HistGradientBoostingRegressor(**settings).fit(features, y) for y in problem.targets.T
+        ]
+    else:
+        fitted = [HistGradientBoostingClassifier(**settings).fit(features, labels)]
+    return Boosting(encoding, fitted, problem.targets.shape[1], labels is not None)
+
+
+FITS: dict[str, Callable[[Problem, int, int | None], Polynomial | Boosting]] = {
+    "constant": constant,
+    "linear": linear,
+    "boosting": boosting,
+    "direct-polynomial": direct_polynomial,
+}

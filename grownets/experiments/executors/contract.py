@@ -1,0 +1,57 @@
+"""What every engine takes and does."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from grownets._util.errors import check_count, check_number
+from grownets.data.problem import Problem
+from grownets.experiments.outcomes import Outcome, worth_retrying
+from grownets.experiments.plan import Run
+
+_MAX_RETRIES = 100
+_LONGEST_TIME_LIMIT = 10**7
+
+Collect = Callable[[], list[Outcome]]
+"""Gives the outcomes of a run that has ended."""
+
+
+class EngineError(RuntimeError):
+    """The experiment cannot go on, through no fault of any one run."""
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How long one attempt at a run may take, and how often a failed one is repeated."""
+
+    time_limit: float | None = None
+    retries: int = 2
+
+    def __post_init__(self) -> None:
+        check_count("retries", self.retries, 0, _MAX_RETRIES)
+        if self.time_limit is not None:
+            check_number("time_limit", self.time_limit, 0.001, _LONGEST_TIME_LIMIT)
+
+    def persist(self, attempt: Callable[[], list[Outcome]]) -> list[Outcome]:
+        for _ in range(self.retries + 1):
+            if not worth_retrying(outcomes := attempt()):
+                break
+        return outcomes
+
+
+class Engine(ABC):
+    @abstractmethod
+    def capacity(self) -> int:
+        """How many runs to keep submitted. It raises EngineError if none can ever end."""
+
+    @abstractmethod
+    def submit(self, problem: Problem, run: Run, ended: Callable[[Collect], None]) -> None:
+        """Start the run. `ended` is called once, from any thread."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop what is running, and leave no process behind."""
+
+
+def failed(forms: tuple[str, ...], reason: str) -> list[Outcome]:
+    return [Outcome(form=form, failure=reason) for form in forms]

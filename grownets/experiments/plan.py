@@ -1,0 +1,112 @@
+"""The runs that an experiment needs. They are listed on demand, and hold no rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from grownets._util.errors import InputError
+from grownets.experiments.design import MAX_RUNS, Design
+from grownets.experiments.keys import digest
+from grownets.experiments.methods import Method
+from grownets.experiments.subjects import Subject
+
+_GAME_FORMS = ("network", "polynomial")
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    """One method trained once, and turned into each form."""
+
+    code: str
+    design: Design
+    subject: Subject
+    method: Method
+    repeat: int
+    fold: int | None
+    """The fold to hold out. With None, a problem that has folds is refitted on all rows."""
+
+    @property
+    def scored(self) -> bool:
+        return self.fold is not None or self.subject.scoring != "folds"
+
+    @property
+    def index(self) -> int:
+        """Its place among the method's scored runs."""
+        return self.repeat if self.fold is None else self.repeat * self.design.folds + self.fold
+
+    @property
+    def keeps_models(self) -> bool:
+        return self.repeat == 0 and self.fold is None
+
+    @property
+    def detailed(self) -> bool:
+        """Whether it keeps what the figures need."""
+        return self.repeat == 0 and self.scored
+
+    @cached_property
+    def seed(self) -> int:
+        """The same for every method. Kept models have the experiment's seed, as with `train`."""
+        if self.keeps_models:
+            return self.design.seed
+        entropy = [self.design.seed, self.repeat, (self.fold or 0) + 1]
+        return int(np.random.default_rng(entropy).integers(2**31))
+
+    @property
+    def forms(self) -> tuple[str, ...]:
+        if self.method.is_yardstick:
+            return ("yardstick",)
+        if self.subject.task == "game":
+            return tuple(form for form in self.design.forms if form in _GAME_FORMS) or ("network",)
+        return self.design.forms
+
+    @cached_property
+    def key(self) -> str:
+        """Its name in the store. The count of repeats is no part of it, so they can be added."""
+        fold = None if self.fold is None else (self.fold, self.design.folds)
+        split = (self.subject.scoring, self.design.seed, self.repeat, fold)
+        method = (self.method.key, self.forms, self.design.parameters)
+        return digest(self.code, self.subject.key, method, split)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    source: str
+    """The digest of grownets' own code."""
+    versions: dict[str, str]
+    design: Design
+    subjects: tuple[Subject, ...]
+    methods: tuple[Method, ...]
+
+    def __post_init__(self) -> None:
+        for subject in self.subjects:
+            if not self._methods_for(subject):
+                raise InputError(f"{subject.name} is a game, and none of the methods can play")
+        if len(self) > MAX_RUNS:
+            raise InputError(f"that makes {len(self):,} runs, and the limit is {MAX_RUNS:,}")
+
+    def __len__(self) -> int:
+        return sum(
+            len(self._methods_for(each)) * (self.scored_runs(each) + (each.scoring == "folds"))
+            for each in self.subjects
+        )
+
+    def __iter__(self) -> Iterator[Run]:
+        """Problem by problem, so that a worker needs one table at a time."""
+        code, design = digest(self.source, self.versions), self.design
+        for subject in self.subjects:
+            has_folds = subject.scoring == "folds"
+            for method in self._methods_for(subject):
+                if has_folds:
+                    yield Run(code, design, subject, method, 0, None)
+                for repeat in range(design.repeats):
+                    for fold in range(design.folds) if has_folds else [None]:
+                        yield Run(code, design, subject, method, repeat, fold)
+
+    def scored_runs(self, subject: Subject) -> int:
+        """For each method."""
+        return self.design.repeats * (self.design.folds if subject.scoring == "folds" else 1)
+
+    def _methods_for(self, subject: Subject) -> list[Method]:
+        return [method for method in self.methods if method.plays or subject.task != "game"]

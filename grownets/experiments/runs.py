@@ -1,0 +1,183 @@
+"""Carrying out one run."""
+
+import math
+import time
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from grownets._util.arrays import Floats
+from grownets.data import metrics as scores
+from grownets.data.problem import TEST, Problem
+from grownets.data.splits import assign_folds, validation_rows
+from grownets.deconstruction.fitting import deconstruct
+from grownets.deconstruction.flattening import flatten
+from grownets.deconstruction.taylor.series import taylor
+from grownets.environments.game import Game
+from grownets.experiments import measures
+from grownets.experiments.baselines import FITS, Boosting, boosting
+from grownets.experiments.outcomes import Outcome, curve_of
+from grownets.experiments.plan import Run
+from grownets.experiments.playing import play
+from grownets.models.model import Model
+from grownets.models.network import Network
+from grownets.models.polynomial import Polynomial
+from grownets.trainers.training import train
+
+_TAYLOR_DEGREES = (1, 2, 3)
+_MAX_TAYLOR_TERMS = 2000
+
+T = TypeVar("T")
+
+
+def carry_out(problem: Problem, run: Run) -> list[Outcome]:
+    """An outcome for each of the run's forms. What goes wrong is recorded there."""
+    try:
+        if isinstance(problem, Game):
+            return play(problem, run)
+        return _Execution(problem, run).outcomes()
+    except (Exception, SystemExit) as error:
+        return [Outcome.of_error(form, error) for form in run.forms]
+
+
+def _split(problem: Problem, run: Run) -> tuple[Problem, Problem]:
+    """The rows to train on, and the rows to score on."""
+    if run.fold is not None:
+        rng = np.random.default_rng([run.design.seed, run.repeat])
+        held = assign_folds(problem, run.design.folds, rng) == run.fold
+    elif run.subject.scoring == "test rows":
+        held = np.asarray(problem.parts == TEST)
+    else:
+        return problem, problem
+    return problem.subset(~held), problem.subset(held)
+
+
+def _timed(make: Callable[[], T]) -> tuple[T, float]:
+    began = time.perf_counter()
+    return make(), time.perf_counter() - began
+
+
+class _Execution:
+    def __init__(self, problem: Problem, run: Run) -> None:
+        self._run, self._budget = run, run.design.parameters
+        self._training, self._held = _split(problem, run)
+        # The same rows that `train` keeps back with this seed.
+        self._validates = validation_rows(self._training, run.seed)
+        self._flat: dict[Network, Network] = {}
+        # Where the rows are learnt by heart, getting each one right is the whole aim.
+        generalises = run.subject.scoring in ("folds", "test rows")
+        self._judges_probabilities = problem.task == "classification" and generalises
+        self._uneven = problem.task == "classification" and scores.is_uneven(problem.targets)
+
+    @cached_property
+    def _validation(self) -> Problem:
+        return self._training.subset(self._validates) if self._validates.any() else self._training
+
+    def outcomes(self) -> list[Outcome]:
+        return [self._yardstick()] if self._run.method.is_yardstick else self._forms()
+
+    def _yardstick(self) -> Outcome:
+        fit, seed, rows = FITS[self._run.method.name], self._run.seed, self._training
+        if fit is boosting and not self._run.scored:
+            return Outcome(form="yardstick")  # Trees cannot be saved, so a refit would be wasted.
+        model, seconds = _timed(lambda: fit(rows, seed, self._budget))
+
+        def twin() -> Model | Boosting:
+            unseen = self._validates
+            return fit(rows.subset(~unseen), seed, self._budget) if unseen.any() else model
+
+        return self._outcome("yardstick", model, twin, None, seconds=seconds)
+
+    def _forms(self) -> list[Outcome]:
+        run = self._run
+        result, seconds = _timed(
+            lambda: train(
+                self._training,
+                run.method.trainer,
+                seed=run.seed,
+                parameters=self._budget,
+                keep_on_interrupt=False,
+            )
+        )
+        network, validated = result.network, result.validated
+        outcomes: list[Outcome] = []
+        for form in run.forms:
+            source, spent = (None, seconds) if form == "network" else (network, 0.0)
+            curve = curve_of(result) if run.detailed and not outcomes else ()
+            try:
+                model, more = _timed(partial(self._convert, network, form))
+                twin = None if validated is network else partial(self._convert, validated, form)
+                outcome = self._outcome(
+                    form, model, twin, source, seconds=spent + more, curve=curve
+                )
+            except Exception as error:
+                outcome = Outcome.of_error(form, error)
+            outcomes.append(outcome)
+        return outcomes
+
+    def _convert(self, network: Network, form: str) -> Model:
+        rows, seed = self._training, self._run.seed
+        if form == "network":
+            return network
+        if form == "polynomial":
+            return deconstruct(network, domain=rows, parameters=self._budget, seed=seed)
+        if network not in self._flat:
+            self._flat[network] = flatten(network, domain=rows, seed=seed)
+        return self._flat[network] if form == "flat" else self._best_series(self._flat[network])
+
+    def _best_series(self, flat: Network) -> Polynomial:
+        variables = len(flat.used_features)
+        degrees = [
+            degree
+            for degree in _TAYLOR_DEGREES
+            if degree == 1 or math.comb(variables + degree, degree) <= _MAX_TAYLOR_TERMS
+        ]
+        return max((taylor(flat, degree) for degree in degrees), key=self._validation_score)
+
+    def _outcome(
+        self,
+        form: str,
+        model: Model | Boosting,
+        twin: Callable[[], Model | Boosting] | None,
+        source: Network | None,
+        **found: Any,
+    ) -> Outcome:
+        """If the model has learnt from the validation rows, `twin` makes one that has not."""
+        run, held = self._run, self._held
+        if run.keeps_models and isinstance(model, Model):
+            found["model"] = model.to_json()
+        if run.scored:
+            outputs = model(held.x)
+            found |= measures.measure(held, outputs, None if source is None else source(held.x))
+            if self._uneven:
+                found |= measures.uneven_class_measures(held, outputs)
+            if run.subject.scoring == "test rows":
+                found["blocks"] = measures.block_scores(held, outputs)
+            if form in run.design.candidate_forms and isinstance(model, Model):
+                found |= self._validated(twin() if twin else model)
+                if self._judges_probabilities and isinstance(model, Network | Polynomial):
+                    found["evidence"] = measures.evidence(self._training, model)
+                found |= measures.predictions(held, outputs, run) if run.detailed else {}
+        return Outcome(form=form, parameters=model.parameters, operations=model.operations, **found)
+
+    def _validated(self, model: Model | Boosting) -> dict[str, float | None]:
+        rows, noise = self._validation, None
+        if self._run.subject.scoring == "test rows" and self._validates.any():
+            if self._judges_probabilities:
+                blocks = measures.block_means(rows, self._skills(model))
+            else:
+                blocks = measures.block_scores(rows, model(rows.x))
+            noise = measures.standard_error(blocks)
+        return {"validation_score": self._validation_score(model), "validation_noise": noise}
+
+    def _validation_score(self, model: Model | Boosting) -> float:
+        if self._judges_probabilities:
+            return float(self._skills(model).mean())
+        rows = self._validation
+        return scores.score(rows.targets, model(rows.x), rows.task == "classification")
+
+    def _skills(self, model: Model | Boosting) -> Floats:
+        rows, learnt = self._validation, self._training.targets[~self._validates]
+        return scores.brier_skills(rows.targets, model(rows.x), learnt)

@@ -1,0 +1,117 @@
+"""A problem as an experiment records it: what it is and how it is scored, without its rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from grownets._util.errors import InputError
+from grownets.data.problem import TEST, Problem
+from grownets.data.splits import check_folds, describe_split
+from grownets.environments.game import Game
+from grownets.experiments.design import Design
+from grownets.experiments.keys import problem_key
+
+Scoring = Literal["folds", "test rows", "task", "all rows", "episodes"]
+
+_MIN_ROWS_FOR_FOLDS = 10
+_MEASURES = {"regression": "R²", "classification": "accuracy", "game": "mean reward"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    name: str
+    key: str
+    task: str
+    scoring: Scoring
+    inputs: int
+    targets: tuple[str, ...]
+    classes: tuple[str, ...] = ()
+    rows: int = 0
+    test_rows: int = 0
+    grouped: bool = False
+    ordered: bool = False
+    """Whether the folds are blocks in time, and so the same in every repeat."""
+    split: str = ""
+    """How rows are held out, in words."""
+    notes: tuple[str, ...] = ()
+    game_note: str = ""
+    """What a game's score means."""
+
+    @property
+    def measure(self) -> str:
+        return _MEASURES[self.task]
+
+    def scoring_note(self, design: Design) -> str:
+        over = f", {design.repeats} times over" * (design.repeats > 1)
+        trained_on = f"on all rows, which were also trained on{over}."
+        note = {
+            "folds": f"The score is {self.measure} on held-out rows, over {design.folds} folds"
+            f"{' that keep each group whole' * self.grouped}{over}.",
+            "test rows": f"The score is {self.measure} on the {self.test_rows:,} test rows{over}.",
+            "task": f"This is a task, so the score is {self.measure} {trained_on}",
+            "all rows": f"The table is too small for folds, so the score is {self.measure} "
+            + trained_on,
+            "episodes": self.game_note + f" There were {design.repeats} repeats." * bool(over),
+        }[self.scoring]
+        if self.split and self.scoring == "folds":
+            return f"{note} The split is {self.split}."
+        if self.split and self.scoring == "test rows":
+            return f"{note} The validation split is {self.split}."
+        return note
+
+    @property
+    def origin(self) -> str:
+        """Where the saved models come from."""
+        return {
+            "folds": "refitted on all rows",
+            "test rows": "fitted on all but the test rows",
+        }.get(self.scoring, "from the first run")
+
+
+def describe(problems: Iterable[Problem], design: Design) -> list[Subject]:
+    """A subject for each problem. A name that is taken gets a number."""
+    subjects: dict[str, Subject] = {}
+    for problem in problems:
+        if not isinstance(problem, Problem):
+            raise InputError(f"expected a Problem, not a {type(problem).__name__}")
+        name, number = str(problem.name), 1
+        while name in subjects:
+            name = f"{problem.name}-{(number := number + 1)}"
+        subjects[name] = _subject(problem, name, design)
+    if not subjects:
+        raise InputError("there is no problem to compare on")
+    return list(subjects.values())
+
+
+def _subject(problem: Problem, name: str, design: Design) -> Subject:
+    test_rows = 0 if problem.parts is None else int((problem.parts == TEST).sum())
+    return Subject(
+        name=name,
+        key=problem_key(problem),
+        task=problem.task,
+        scoring="test rows" if test_rows else _scoring(problem, design.folds),
+        inputs=len(problem.columns),
+        targets=problem.target.names,
+        classes=tuple(map(str, problem.target.classes or ())),
+        rows=0 if problem.task == "game" else len(problem),
+        test_rows=test_rows,
+        grouped=problem.groups is not None,
+        ordered=problem.time is not None,
+        split="" if isinstance(problem, Game) else describe_split(problem),
+        notes=problem.notes,
+        game_note=problem.scoring_note if isinstance(problem, Game) else "",
+    )
+
+
+def _scoring(problem: Problem, folds: int) -> Scoring:
+    if problem.task == "game":
+        return "episodes"
+    if problem.exhaustive:
+        return "task"
+    if len(problem) < min(2 * folds, _MIN_ROWS_FOR_FOLDS):
+        return "all rows"
+    check_folds(problem, folds)
+    # One row has no R².
+    if problem.task == "regression" and len(problem) < 2 * folds:
+        raise InputError(f"{problem.name} has {len(problem)} rows, too few for {folds} folds")
+    return "folds"

@@ -1,0 +1,194 @@
+"""C99 and GLSL, which share most of their syntax."""
+
+import re
+from collections.abc import Sequence
+from typing import ClassVar
+
+from grownets.exporters.body import body, outside_tests
+from grownets.exporters.dialect import Dialect, indented, rows, wrapped
+from grownets.exporters.float32 import checked
+from grownets.exporters.header import header
+from grownets.exporters.identifiers import function_name
+from grownets.exporters.precision import SINGLE, Precision
+from grownets.models.activations.catalogue import GELU_CUBIC, GELU_GAIN
+from grownets.models.model import Model
+
+_GELU_INNER = f"{2 * GELU_GAIN!r} * z * (1.0 + {GELU_CUBIC} * z * z)"
+
+# Each helper's parameters and result.
+_HELPERS = {
+    "filled": ("z, fill", "z != z ? fill : z"),
+    "is_gap": ("z", "z != z ? 1.0 : 0.0"),
+    "is_level": ("z, level", "z == level ? 1.0 : 0.0"),
+    "at_least": ("z, low", "low > z ? low : z"),
+    "at_most": ("z, high", "high < z ? high : z"),
+    "held": ("z, low, high", "z = low > z ? low : z; high < z ? high : z"),
+    "positive": ("z, least", "z <= 0.0 ? least : z"),
+    "beyond": ("z, low, high", "(z < low) | (z > high)"),
+    "not_within": ("z, low, high", "!(z >= low) | !(z <= high)"),
+    "sigmoid": ("z", "1.0 / (1.0 + exp(-z))"),
+    "gauss": ("z", "exp(-z * z)"),
+    "relu": ("z", "0.0 > z ? 0.0 : z"),
+    "leaky_relu": ("z, slope", "z > 0.0 ? z : slope * z"),
+    "elu": ("z, slope", "z > 0.0 ? z : slope * expm1(z)"),
+    "softplus": ("z", "(z > 0.0 ? z : 0.0) + log1p(exp(-fabs(z)))"),
+    "inv": ("z", "z == 0.0 ? 0.0 : 1.0 / z"),
+    "abs": ("z", "fabs(z)"),
+    "hat": ("z", "fabs(z) > 1.0 ? 0.0 : 1.0 - fabs(z)"),
+    "square": ("z", "z * z"),
+    "cube": ("z", "z * z * z"),
+    "gelu": ("z", "0.5 * z * erfc(-0.7071067811865476 * z)"),
+    "gelu_tanh": ("z", f"z / (1.0 + exp(-{_GELU_INNER}))"),
+    "silu": ("z", "z / (1.0 + exp(-z))"),
+}
+_TESTS = ("beyond", "not_within")
+_USAGE = "(x, y) fills y from x, and returns 1 if x lies outside the domain."
+_DECIMAL = re.compile(r"\d\.\d+")
+_MATH = re.compile(r"\b(exp|expm1|log|log1p|sin|tanh|fabs|erfc)\(")
+
+# GLSL lacks expm1, log1p and erfc, and some drivers' tanh overflows. The erfc is formula 7.1.26
+# of Abramowitz and Stegun, which is within 1.5e-7.
+_GLSL_HELPERS = {
+    "filled": ("z, fill", "GROWNETS_IS_NAN(z) ? fill : z"),
+    "is_gap": ("z", "GROWNETS_IS_NAN(z) ? 1.0 : 0.0"),
+    "beyond": ("z, low, high", "z < low || z > high"),
+    "not_within": ("z, low, high", "!(z >= low && z <= high)"),
+    "tanh": ("z", "highp float e = exp(-2.0 * abs(z)); sign(z) * (1.0 - e) / (1.0 + e)"),
+    "elu": ("z, slope", "z > 0.0 ? z : slope * (exp(z) - 1.0)"),
+    "softplus": ("z", "max(z, 0.0) + log(1.0 + exp(-abs(z)))"),
+    "abs": ("z", "abs(z)"),
+    "hat": ("z", "max(1.0 - abs(z), 0.0)"),
+    "gelu": (
+        "z",
+        "highp float t = 1.0 / (1.0 + 0.23164189 * abs(z)); "
+        "t *= 0.254829592 + t * (-0.284496736 + t * (1.421413741 "
+        "+ t * (-1.453152027 + t * 1.061405429))); "
+        "max(z, 0.0) - 0.5 * abs(z) * t * exp(-0.5 * z * z)",
+    ),
+}
+_GLSL_IS_NAN = [
+    "#if __VERSION__ >= 130",
+    "#define GROWNETS_IS_NAN(z) isnan(z)",
+    "#else",
+    "#define GROWNETS_IS_NAN(z) (z != z)",
+    "#endif",
+    "",
+]
+
+
+class _Braces(Dialect):
+    helpers: ClassVar[dict[str, tuple[str, str]]]
+    real: str
+    constant: str
+    truth: str
+    index: str
+
+    def __init__(self, name: str, precision: Precision) -> None:
+        super().__init__(precision)
+        self.name = function_name(name)
+
+    def function_name(self, function: str) -> str:
+        return f"{self.name}_{function}" if function in self.helpers else function
+
+    def define(self, name: str, expression: str) -> list[str]:
+        return wrapped(f"{self.constant} {name} = {expression};")
+
+    def declare(self, name: str, expression: str | None = None) -> list[str]:
+        return [f"{self.real} {name}{f' = {expression}' if expression else ''};"]
+
+    def assign(self, name: str, expression: str, operator: str = "=") -> list[str]:
+        return wrapped(f"{name} {operator} {expression};")
+
+    def branch(self, test: str, below: list[str], above: list[str]) -> list[str]:
+        return [f"if ({test}) {{", *indented(below), "} else {", *indented(above), "}"]
+
+    def loop(self, counter: str, first: object, end: object, body: list[str]) -> list[str]:
+        start = f"for ({self.index} {counter} = {first}; {counter} < {end}; {counter}++) {{"
+        return [start, *indented(body), "}"]
+
+    def array(self, name: str, length: int) -> list[str]:
+        return self.declare(f"{name}[{length}]")
+
+    def helper_lines(self, qualifier: str) -> list[str]:
+        lines = []
+        for function in (each for each in self.helpers if each in self.called):
+            names, code = self.helpers[function]
+            parameters = ", ".join(f"{self.real} {name}" for name in names.split(", "))
+            kind = self.truth if function in _TESTS else self.real
+            *steps, result = code.split("; ")
+            statements = [
+                line for each in (*steps, f"return {result}") for line in wrapped(f"{each};")
+            ]
+            lines += [f"{qualifier}{kind} {self.name}_{function}({parameters}) {{"]
+            lines += [*indented(statements), "}", ""]
+        return lines
+
+
+class _C(_Braces):
+    helpers = _HELPERS
+    truth = "int"
+    index = "long"  # An int has 16 bits on small processors.
+
+    def __init__(self, name: str, precision: Precision) -> None:
+        super().__init__(name, precision)
+        self.real, self.suffix = ("float", "f") if precision.is_single else ("double", "")
+        self.constant = f"const {self.real}"
+
+    def number(self, value: float) -> str:
+        return super().number(value) + self.suffix
+
+    def table(self, name: str, items: Sequence[str], is_index: bool = False) -> list[str]:
+        kind = self.real
+        if is_index:
+            kind = "unsigned short" if max(map(int, items)) < 2**16 else "long"
+        return [f"static const {kind} {name}[{len(items)}] = {{", *rows(items), "};"]
+
+
+class _Glsl(_Braces):
+    helpers = _HELPERS | _GLSL_HELPERS
+    real = constant = "highp float"
+    truth = "bool"
+    index = "highp int"
+
+    def table(self, name: str, items: Sequence[str], is_index: bool = False) -> list[str]:
+        kind, size = "int" if is_index else "float", len(items)
+        *full, last = rows(items)
+        return [f"const highp {kind} {name}[{size}] = {kind}[{size}](", *full, last[:-1], ");"]
+
+
+def c_source(model: Model, name: str, precision: Precision) -> str:
+    c = _C(name, precision)
+    single = checked(model, ".c") if precision.is_single else None
+    tables, statements = body(model if single is None else single.model, c)
+    if tests := outside_tests(model, c):
+        statements = [*wrapped(f"const int outside = {' | '.join(tests)};"), *statements]
+    if not any("x[" in line for line in statements):
+        statements.insert(0, "(void)x;")
+    statements.append("return outside;" if tests else "return 0;")
+    signature = f"int {c.name}(const {c.real} x[], {c.real} y[])"
+    # Helpers and calls are written for double, and take a suffix for float.
+    lines = [_DECIMAL.sub(rf"\g<0>{c.suffix}", line) for line in c.helper_lines("static inline ")]
+    lines += [f"{signature};", "", f"{signature} {{", *indented(tables + statements), "}", ""]
+    code, calls = _MATH.subn(rf"\1{c.suffix}(", "\n".join(lines))
+    comment = _commented(header(model, [c.name + _USAGE], precision, single))
+    return comment + "#include <math.h>\n\n" * bool(calls) + code
+
+
+def glsl_source(model: Model, name: str) -> str:
+    glsl = _Glsl(name, SINGLE)
+    single = checked(model, ".glsl")
+    tables, statements = body(single.model, glsl)
+    ending = wrapped(f"return int({' || '.join(outside_tests(model, glsl)) or 'false'});")
+    arrays = f"in highp float x[{max(model.inputs, 1)}], out highp float y[{model.outputs}]"
+    lines = _GLSL_IS_NAN * bool(glsl.called & {"filled", "is_gap"}) + glsl.helper_lines("")
+    lines += [f"int {glsl.name}({arrays}) {{", *indented(tables + statements + ending), "}", ""]
+    usage = [
+        glsl.name + _USAGE,
+        "Paste it into a shader" + " of GLSL 3.30, GLSL ES 3.00 or later" * bool(tables) + ".",
+    ]
+    comment = _commented(header(model, usage, checked=single))
+    return comment.encode("ascii", "backslashreplace").decode() + "\n".join(lines)
+
+
+def _commented(lines: list[str]) -> str:
+    return "".join(f"// {line}".rstrip() + "\n" for line in lines) + "\n"

@@ -1,0 +1,149 @@
+"""A model's program as statements of any dialect, in the program's order of operations."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from enum import IntEnum
+from functools import reduce
+from itertools import count
+from typing import NamedTuple
+
+from grownets.exporters.dialect import Dialect
+from grownets.models import program as ops
+from grownets.models.encoding import GAP
+from grownets.models.program import Instruction, Program
+
+_LONGEST_INLINED = 72
+_MAX_TERMS = 200
+
+
+class _Binding(IntEnum):
+    SUM = 0
+    PRODUCT = 1
+    ATOM = 2
+
+
+class _Expression(NamedTuple):
+    text: str
+    binding: _Binding = _Binding.ATOM
+
+
+class Speller:
+    """Gives a name to each value that is long or is read twice, and writes the others in place."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._names = (f"t{number}" for number in count(1))
+        self._values: dict[int, _Expression] = {}
+        self._readings: Counter[int] = Counter()
+
+    def statements(
+        self, program: Program, targets: Sequence[str], given: Mapping[int, str] | None = None
+    ) -> list[str]:
+        """Assign the results to `targets`. `given` spells values that the program does not make."""
+        self._values = {value: _Expression(name) for value, name in (given or {}).items()}
+        self._readings = Counter(ops.readings(program))
+        return self._block(program, targets)
+
+    def _block(self, program: Program, targets: Sequence[str]) -> list[str]:
+        lines: list[str] = []
+        for step in program.steps:
+            if isinstance(step, ops.Branch) and step.outs == program.results:
+                return lines + self._branch(step, targets)
+            lines += self._step(step, program.results)
+        for target, result in zip(targets, program.results, strict=True):
+            lines += self._dialect.assign(target, self._values[result].text)
+        return lines
+
+    def _step(self, step: Instruction, results: Sequence[int]) -> list[str]:
+        lines: list[str] = []
+        if isinstance(step, ops.Branch):
+            names = [next(self._names) for _ in step.outs]
+            self._values.update(zip(step.outs, map(_Expression, names), strict=True))
+            lines = [line for name in names for line in self._dialect.declare(name)]
+            return lines + self._branch(step, names)
+        if isinstance(step, ops.Softmax):
+            return self._softmax(step)
+        value = self._expression(step, lines)
+        is_short = len(value.text) <= _LONGEST_INLINED or step.out in results
+        is_cell = isinstance(step, ops.Read) and step.fill is None
+        if not (is_cell or (is_short and self._readings[step.out] == 1)):
+            value = self._named(value.text, lines)
+        self._values[step.out] = value
+        return lines
+
+    def _named(self, text: str, lines: list[str]) -> _Expression:
+        name = next(self._names)
+        lines += self._dialect.define(name, text)
+        return _Expression(name)
+
+    def _operand(self, value: int, binding: _Binding = _Binding.SUM) -> str:
+        expression = self._values[value]
+        return expression.text if expression.binding >= binding else f"({expression.text})"
+
+    def _expression(self, step: Instruction, lines: list[str]) -> _Expression:
+        call, number = self._dialect.call, self._dialect.number
+        match step:
+            case ops.Read(_, column, fill):
+                cell = f"x[{column}]"
+                return _Expression(cell if fill is None else call("filled", cell, number(fill)))
+            case ops.Indicator(_, column, level) if level == GAP:
+                return _Expression(call("is_gap", f"x[{column}]"))
+            case ops.Indicator(_, column, level):
+                return _Expression(call("is_level", f"x[{column}]", number(level)))
+            case ops.Limit(_, value, low, high):
+                edge = self._dialect.precision.edge
+                edges = [number(edge(each)) for each in (low, high) if each is not None]
+                kind = "at_most" if low is None else "at_least" if high is None else "held"
+                return _Expression(call(kind, self._operand(value), *edges))
+            case ops.Positive(_, value, floor):
+                return _Expression(call("positive", self._operand(value), number(floor)))
+            case ops.Product(_, left, right):
+                factors = self._operand(left, _Binding.PRODUCT), self._operand(right, _Binding.ATOM)
+                return _Expression(" * ".join(factors), _Binding.PRODUCT)
+            case ops.Call(_, function, value, slope):
+                if function == "elu" or (function == "relu" and slope):
+                    function = function.replace("relu", "leaky_relu")
+                    return _Expression(call(function, self._operand(value), number(slope)))
+                return _Expression(call(function, self._operand(value)))
+        assert isinstance(step, ops.Sum)
+        return self._sum(step, lines)
+
+    def _sum(self, step: ops.Sum, lines: list[str]) -> _Expression:
+        number = self._dialect.number
+        terms = []
+        for weight, value in zip(step.weights, step.values, strict=True):
+            if abs(weight) == 1:
+                terms.append((weight, self._operand(value, _Binding.PRODUCT)))
+            else:
+                factor = self._operand(value, _Binding.ATOM)
+                terms.append((weight, f"{number(abs(weight))} * {factor}"))
+        if step.constant or not terms:
+            # The first two terms commute exactly, and x - 2 reads better than -2 + x.
+            place = step.weights == (1,) and step.constant < 0
+            terms.insert(place, (step.constant, number(abs(step.constant))))
+        text = "-" * (terms[0][0] < 0) + terms[0][1]
+        for at, (sign, term) in enumerate(terms[1:], 1):
+            if at % _MAX_TERMS == 0:
+                text = self._named(text, lines).text
+            text += f" {'-' if sign < 0 else '+'} {term}"
+        is_product = len(terms) == 1 and terms[0][0] >= 0
+        return _Expression(text, _Binding.PRODUCT if is_product else _Binding.SUM)
+
+    def _softmax(self, step: ops.Softmax) -> list[str]:
+        lines: list[str] = []
+        call = self._dialect.call
+        scores = [
+            text if text.isidentifier() else self._named(text, lines).text
+            for text in map(self._operand, step.values)
+        ]
+        top = reduce(lambda a, b: self._named(call("at_least", a, b), lines).text, scores)
+        weights = [self._named(call("exp", f"{score} - {top}"), lines).text for score in scores]
+        total = self._named(" + ".join(weights), lines).text
+        for out, weight in zip(step.outs, weights, strict=True):
+            self._values[out] = _Expression(f"{weight} / {total}", _Binding.PRODUCT)
+        return lines
+
+    def _branch(self, step: ops.Branch, targets: Sequence[str]) -> list[str]:
+        test = f"{self._operand(step.value)} <= {self._dialect.number(step.threshold)}"
+        below, above = self._block(step.below, targets), self._block(step.above, targets)
+        return self._dialect.branch(test, below, above)

@@ -1,0 +1,1 @@
+"""Building a network from the arithmetic that another tool describes."""

@@ -1,0 +1,66 @@
+"""Opening a model file."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from grownets._util.errors import InputError
+from grownets._util.files import PathLike, read_bytes
+from grownets.importers.neat import from_neat_json, is_neat_json
+from grownets.importers.outputs import checked_outputs, with_outputs
+from grownets.models.model_file import from_document
+from grownets.models.network import Network
+from grownets.models.polynomial import Polynomial
+
+MAX_BYTES = 256 * 2**20
+
+
+def load(path: PathLike, outputs: Sequence[str] | None = None) -> Network | Polynomial:
+    """Open a grownets model file, an ONNX file or neat-python's JSON export.
+
+    Parameters:
+        path: The file.
+        outputs: The names of the outputs to keep, in order. Whatever only feeds the others is
+            dropped. In an ONNX file, any value of the graph may be named.
+
+    Returns:
+        The network or formula that the file holds.
+
+    Example:
+        policy = gn.load("policy.onnx", outputs=["deterministic_continuous_actions"])
+    """
+    names = None if outputs is None else checked_outputs(outputs)
+    content = read_bytes(path, MAX_BYTES)
+    try:
+        return _parse(content, Path(path), names)
+    except InputError as error:
+        raise InputError(f"cannot open {path}: {error}") from error
+
+
+def _parse(content: bytes, path: Path, outputs: Sequence[str] | None) -> Network | Polynomial:
+    if content.startswith((b"\x80", b"PK\x03\x04", b"\x89HDF")):
+        raise InputError(
+            "it is a pickle or a framework's own archive, which grownets never loads: "
+            "save the network as ONNX, or as neat-python's JSON"
+        )
+    # An ONNX file opens with the tag of its first field.
+    if content.startswith(b"\x08") or path.suffix.lower() == ".onnx":
+        from grownets.importers.onnx.reading import read_onnx
+        from grownets.importers.own_onnx import read_export
+
+        return read_export(content, outputs, lambda file, kept: read_onnx(file, path.parent, kept))
+    try:
+        document = json.loads(content)
+    except RecursionError as error:
+        raise InputError("its brackets are nested too deeply") from error
+    except ValueError as error:
+        raise InputError(f"it is damaged, or not JSON ({error})") from error
+    model = from_neat_json(document) if is_neat_json(document) else from_document(document)
+    return with_outputs(model, outputs)
+
+
+def load_network(path: PathLike, outputs: Sequence[str] | None = None) -> Network:
+    model = load(path, outputs)
+    if not isinstance(model, Network):
+        raise InputError(f"{path} holds a formula, and this needs a network")
+    return model

@@ -1,0 +1,235 @@
+"""neat-python's genomes and its JSON export."""
+
+import graphlib
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from grownets._util.errors import InputError
+from grownets._util.phrases import listing
+from grownets.importers.algebra import rewrites
+from grownets.importers.algebra.circuit import MAX_NODES, Circuit, Signal
+from grownets.importers.neat_activations import EXACT_STEPS, NEAT_ACTIVATIONS, Steepened
+from grownets.models.activations.catalogue import activation_table
+from grownets.models.activations.values import activate
+from grownets.models.model_file import first_problem
+from grownets.models.network import Network
+
+MAX_CONNECTIONS = 500_000
+
+_PROBES, _MAX_DRIFT = 128, 1e-8
+_AGGREGATIONS: dict[str, Callable[..., Any]] = {
+    "sum": np.sum,
+    "mean": np.mean,
+    "product": np.prod,
+    "max": np.max,
+    "min": np.min,
+}
+_PAIRWISE = {"product": rewrites.product, "max": rewrites.maximum, "min": rewrites.minimum}
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
+
+
+class _Function(_Record):
+    name: str
+    custom: bool = False
+
+
+class _Node(_Record):
+    id: int
+    activation: _Function
+    aggregation: _Function
+    bias: float
+    response: float
+
+
+class _Connection(_Record):
+    sender: int = Field(alias="from")
+    to: int
+    weight: float
+    enabled: bool = True
+
+
+class _Topology(_Record):
+    input_keys: list[int] = Field(fail_fast=True)
+    output_keys: list[int] = Field(min_length=1, fail_fast=True)
+
+
+class _Export(_Record):
+    topology: _Topology
+    nodes: list[_Node] = Field(fail_fast=True)
+    connections: list[_Connection] = Field(fail_fast=True)
+
+
+def from_neat(genome: Any, config: Any) -> Network:
+    """The network that `neat.nn.FeedForwardNetwork.create(genome, config)` computes."""
+    try:
+        settings = config.genome_config
+        if not settings.feed_forward:
+            raise InputError("a recurrent network (feed_forward = False) is not supported")
+        nodes = [
+            {
+                "id": int(key),
+                "activation": _described(settings.activation_defs, gene.activation, "activation"),
+                "aggregation": _described(
+                    settings.aggregation_function_defs, gene.aggregation, "aggregation"
+                ),
+                "bias": float(gene.bias),
+                "response": float(gene.response),
+            }
+            for key, gene in genome.nodes.items()
+        ]
+        connections = [
+            {"from": int(gene.key[0]), "to": int(gene.key[1]), "weight": float(gene.weight)}
+            for gene in genome.connections.values()
+            if gene.enabled
+        ]
+        topology = {"input_keys": [*settings.input_keys], "output_keys": [*settings.output_keys]}
+    except AttributeError as error:
+        raise InputError(f"expected a neat-python DefaultGenome and its Config: {error}") from error
+    return _network({"topology": topology, "nodes": nodes, "connections": connections})
+
+
+def _described(definitions: Any, name: str, kind: str) -> dict[str, Any]:
+    """A user may have put a function of their own under a built-in name."""
+    function = definitions.functions.get(name)
+    if getattr(function, "__module__", None) != f"neat.{kind}s":
+        return {"name": name, "custom": True}
+    return {"name": function.__name__.removesuffix(f"_{kind}")}
+
+
+def is_neat_json(document: Any) -> bool:
+    return isinstance(document, dict) and "network_type" in document
+
+
+def from_neat_json(document: Mapping[str, Any]) -> Network:
+    """The network in what `neat.export.export_network_json` writes."""
+    kind, version = document["network_type"], str(document.get("format_version"))
+    if kind != "feedforward":
+        raise InputError(f"it is a {kind!s:.40} network: only feedforward ones are supported")
+    if version.partition(".")[0] != "1":
+        raise InputError(f"it has neat-python's format {version:.40}, and grownets reads format 1")
+    return _network(document)
+
+
+def _network(document: Mapping[str, Any]) -> Network:
+    for field, most in ("nodes", MAX_NODES), ("connections", MAX_CONNECTIONS):
+        if isinstance(items := document.get(field), list) and len(items) > most:
+            raise InputError(f"it has {len(items):,} {field}, and the limit is {most:,}")
+    try:
+        export = _Export.model_validate(document)
+    except ValidationError as error:
+        raise InputError(f"the network is damaged: {first_problem(error)}") from error
+    inputs, outputs = export.topology.input_keys, export.topology.output_keys
+    nodes = {node.id: node for node in export.nodes}
+    if len(nodes) < len(export.nodes) or len({*inputs, *outputs}) < len(inputs) + len(outputs):
+        raise InputError("the network is damaged: two nodes have one id")
+    incoming = defaultdict(list)
+    for connection in export.connections:
+        if connection.enabled:
+            incoming[connection.to].append(connection)
+    circuit = Circuit(len(inputs))
+    values = dict(zip(inputs, circuit.inputs, strict=True))
+    computed = []
+    order = _in_order(outputs, incoming)
+    inverted = _feeding_a_reciprocal(order, nodes, incoming)
+    for key in order:
+        if key in values and not incoming[key]:
+            continue
+        if key in values or key not in nodes:
+            raise InputError(f"node {key} is a fed input, or is missing, as those in a cycle are")
+        terms = [circuit.scaled(values[link.sender], link.weight) for link in incoming[key]]
+        values[key] = _value(circuit, nodes[key], terms, key in inverted)
+        computed.append(nodes[key])
+    network = circuit.network([values[key] for key in outputs])
+    if any(node.aggregation.name in _PAIRWISE for node in computed):
+        _check_rewrites(network, export.topology, computed, incoming, inverted)
+    return network
+
+
+def _check_rewrites(
+    network: Network,
+    topology: _Topology,
+    nodes: Sequence[_Node],
+    incoming: Mapping[int, list[_Connection]],
+    inverted: set[int],
+) -> None:
+    """Sums that stand for a product or an extreme cancel badly if their terms differ vastly."""
+    x = np.random.default_rng(0).uniform(-1, 1, (_PROBES, network.inputs))
+    values = dict(zip(topology.input_keys, x.T, strict=True))
+    with np.errstate(all="ignore"):
+        for node in nodes:
+            total = np.full(_PROBES, float(node.aggregation.name == "product"))
+            if terms := [link.weight * values[link.sender] for link in incoming[node.id]]:
+                total = _AGGREGATIONS[node.aggregation.name](terms, axis=0)
+            value = node.bias + node.response * total
+            for gain, activation, bias in _steps(node, node.id in inverted):
+                net, value = gain * value + bias, np.empty(_PROBES)
+                activate(activation_table([activation])[0], net, value)
+            values[node.id] = value
+        expected = np.column_stack([values[key] for key in topology.output_keys])
+        close = np.isclose(network(x), expected, _MAX_DRIFT, _MAX_DRIFT)
+    if not close[np.isfinite(expected)].all():
+        raise InputError(
+            "its product, max or min nodes cannot be represented accurately: "
+            "their inputs differ by too many orders of magnitude"
+        )
+
+
+def _in_order(outputs: Sequence[int], incoming: Mapping[int, list[_Connection]]) -> list[int]:
+    """The nodes that the outputs need, each after those that feed it."""
+    senders: dict[int, list[int]] = {}
+    waiting = list(outputs)
+    while waiting:
+        if (key := waiting.pop()) not in senders:
+            senders[key] = [link.sender for link in incoming[key]]
+            waiting += senders[key]
+    try:
+        return list(graphlib.TopologicalSorter(senders).static_order())
+    except graphlib.CycleError as error:
+        cycle = listing(error.args[1][1:])
+        raise InputError(f"a recurrent network is not supported: a cycle joins {cycle}") from error
+
+
+def _feeding_a_reciprocal(
+    order: Sequence[int], nodes: Mapping[int, _Node], incoming: Mapping[int, list[_Connection]]
+) -> set[int]:
+    """The nodes whose values reach an inv node, which magnifies their smallest errors."""
+    found: set[int] = set()
+    for key in reversed(order):
+        if key in found or (key in nodes and nodes[key].activation.name == "inv"):
+            found.update(link.sender for link in incoming[key])
+    return found
+
+
+def _steps(node: _Node, is_inverted: bool) -> list[Steepened]:
+    name = node.activation.name
+    return EXACT_STEPS[name] if is_inverted and name in EXACT_STEPS else [NEAT_ACTIVATIONS[name]]
+
+
+def _value(circuit: Circuit, node: _Node, terms: list[Signal], is_inverted: bool) -> Signal:
+    for kind, function, known in (
+        ("activation", node.activation, NEAT_ACTIVATIONS),
+        ("aggregation", node.aggregation, _AGGREGATIONS),
+    ):
+        if function.custom or function.name not in known:
+            named = f"{'custom ' * function.custom}{kind} {function.name!r}"
+            raise InputError(f"node {node.id} has the {named}, which is not supported")
+    aggregation = node.aggregation.name
+    if not terms:
+        total = Signal(aggregation == "product")
+    elif aggregation in _PAIRWISE:
+        total = reduce(partial(_PAIRWISE[aggregation], circuit), terms)
+    else:
+        share = 1 / len(terms) if aggregation == "mean" else 1.0
+        total = circuit.sum(0.0, [(share, term) for term in terms])
+    value = circuit.scaled(total, node.response, node.bias)
+    for gain, activation, bias in _steps(node, is_inverted):
+        value = circuit.unit(activation, circuit.scaled(value, gain, bias))
+    return value

@@ -1,1 +1,0 @@
-"""Tables, built-in tasks and scores."""

@@ -1,1 +1,0 @@
-"""Problems that are scored by playing."""

@@ -1,1 +1,0 @@
-"""Table files as people save them: from bytes to named columns of numbers or labels."""

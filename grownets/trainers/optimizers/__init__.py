@@ -1,1 +1,0 @@
-"""Gradient training of the weights of any network."""

@@ -1,0 +1,1 @@
+"""Proven bounds on the distance between two models."""
