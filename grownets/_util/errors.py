@@ -3,14 +3,53 @@
 import difflib
 import math
 import re
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Integral, Real
 
 from grownets._util.phrases import listing
 
+_in_command = ContextVar("in_command", default=False)
+
 
 class InputError(ValueError):
     """The caller's data, file or setting cannot be used. The message says why."""
+
+
+def keyword(name: str, value: object = None, *, flag: str | None = None) -> str:
+    """An option as the reader of a message would type it.
+
+    `keyword("skip_rows", 2)` is `skip_rows=2` in Python and `--skip-rows 2` in the command.
+    `flag` is the command's whole spelling, where that does not follow from the keyword.
+    Call it when the message is made, not at import.
+    """
+    if not _in_command.get():
+        return f"{name}=" if value is None else f"{name}={value!r}"
+    if flag is not None:
+        return flag
+    option = name.replace("_", "-")
+    if value is None or value is True:
+        return f"--{option}"
+    if value is False:
+        return f"--no-{option}"
+    text = ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    return f"--{option} {shlex.quote(text)}"
+
+
+@contextmanager
+def naming_flags(enabled: bool = True) -> Iterator[None]:
+    """Within this, `keyword` gives the command's flags."""
+    token = _in_command.set(enabled)
+    try:
+        yield
+    finally:
+        _in_command.reset(token)
+
+
+def names_flags() -> bool:
+    return _in_command.get()
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from grownets._util.errors import InputError
+from grownets._util.errors import InputError, naming_flags
 from grownets._util.interrupts import exit_status, sigterm_as_interrupt
 from grownets.cli.analyze import analyze
 from grownets.cli.compare import compare
@@ -52,7 +52,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 def _run(arguments: list[str] | None) -> None:
     try:
-        with sigterm_as_interrupt():
+        with sigterm_as_interrupt(), naming_flags():
             app(arguments, prog_name="grownets")
     except SystemExit as end:
         # Short output is still in the buffer, so a full disk shows only now.
