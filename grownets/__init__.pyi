@@ -29,6 +29,7 @@ from .models.polynomial import Error as Error
 from .models.polynomial import Polynomial as Polynomial
 from .trainers.backprop import Backprop as Backprop
 from .trainers.cascade.trainer import Cascade as Cascade
+from .trainers.contract import Capabilities as Capabilities
 from .trainers.contract import Job as Job
 from .trainers.contract import Step as Step
 from .trainers.evolution.cellular import Cellular as Cellular

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from grownets._util.arrays import Floats
-from grownets._util.errors import InputError
 from grownets._util.interrupts import Deadline
-from grownets.environments.game import Game, NoTargetsError, Purpose, reaches
+from grownets.environments.game import Game, Purpose, reaches
 from grownets.models.domain import Domain
 from grownets.models.network import Network
 from grownets.trainers.contract import Assessment, Job
@@ -44,13 +43,6 @@ class GameJob(Job):
         self._rewards: dict[bytes, _Rewards] = {}
         self._assessments: dict[bytes, Assessment] = {}
         self._field: dict[bytes, Network] = {}
-
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            if name in ("x", "y", "validation_x", "validation_y"):
-                raise NoTargetsError(f"{self._game.name} is scored by playing: it has no targets")
-            return object.__getattribute__(self, name)
 
     def loss(self, networks: Sequence[Network]) -> Floats:
         keys = [self._key(network) for network in networks]
@@ -123,11 +115,7 @@ class GameJob(Job):
         return player
 
     def _key(self, network: Network) -> bytes:
-        if (network.features, network.outputs) != (self.inputs, self.outputs):
-            raise InputError(
-                f"the job needs networks with {self.inputs} inputs and {self.outputs} outputs, "
-                f"not {network.features} and {network.outputs}"
-            )
+        self._check_shape(network)
         w = network.wiring
         arrays = (w.start, w.source, w.weight, w.bias, w.table)
         return hashlib.sha256(b"".join([array.tobytes() for array in arrays])).digest()

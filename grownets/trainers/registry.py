@@ -27,7 +27,7 @@ def _plugged_in(entry: EntryPoint) -> Trainer:
     return trainer
 
 
-_BUILT_IN: dict[str, Callable[[], Trainer]] = {
+BUILT_IN: dict[str, Callable[[], Trainer]] = {
     "backprop": partial(_built_in, "backprop", "Backprop"),
     "cascade": partial(_built_in, "cascade.trainer", "Cascade"),
     "neat": partial(_built_in, "neat.trainer", "Neat"),
@@ -46,7 +46,7 @@ _BUILT_IN: dict[str, Callable[[], Trainer]] = {
 @cache
 def _factories() -> dict[str, Callable[[], Trainer]]:
     entries = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name)
-    return _BUILT_IN | {e.name: partial(_plugged_in, e) for e in entries if e.name not in _BUILT_IN}
+    return BUILT_IN | {e.name: partial(_plugged_in, e) for e in entries if e.name not in BUILT_IN}
 
 
 def method_names() -> list[str]:

@@ -8,8 +8,8 @@ import numpy as np
 
 from grownets._util.interrupts import Deadline, abandoned_at, clock, time_limit
 from grownets.models.network import Network
-from grownets.trainers.choice import DEFAULT_SLACK, Choice, ends_run
-from grownets.trainers.contract import Job, Step, Trainer
+from grownets.trainers.choice import Choice, ends_run
+from grownets.trainers.contract import Job, Step, Trainer, capabilities
 from grownets.trainers.stopgap import stopgaps
 
 TIME_LIMIT = "time limit"
@@ -37,7 +37,7 @@ class Run:
     def __init__(self, trainer: Trainer, job: Job, seed: int) -> None:
         self.trainer, self.job = trainer, job
         self.rng = np.random.default_rng(seed)
-        self.choice = Choice(job, getattr(trainer, "slack", DEFAULT_SLACK))
+        self.choice = Choice(job, capabilities(trainer).slack)
         self.records: list[Record] = []
         self.stages: list[Network] = []
         self.verdict: tuple[Network, Network] | None = None

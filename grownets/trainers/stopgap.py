@@ -14,7 +14,9 @@ from grownets.trainers.saliency import magnitude
 from grownets.trainers.table_job import TableJob
 
 # There is only a moment for pruning, so it takes few rows, large cuts and little retraining.
-_ROWS, _SHARE_OF_A_CUT, _EPOCHS_FOR_A_CUT = 2000, 0.25, 3
+_ROWS = 2000
+_FRACTION_PER_CUT = 0.25
+_EPOCHS_PER_CUT = 3
 _DECAY = 0.05
 
 
@@ -33,8 +35,8 @@ def constant(job: Job) -> Network:
     if isinstance(job, TableJob):
         scores = job.y.mean(axis=0)
         if job.link != NO_LINK:
-            shares = scores.clip(1e-9, 1 - 1e-9)
-            scores = np.log(shares / (1 - shares) if job.link == SIGMOID_LINK else shares)
+            prior = scores.clip(1e-9, 1 - 1e-9)
+            scores = np.log(prior / (1 - prior) if job.link == SIGMOID_LINK else prior)
     units = [Unit(LINEAR, score, {}) for score in scores.tolist()]
     return Network.from_units(job.inputs, units, job.outputs)
 
@@ -45,11 +47,7 @@ def _cut_to_budget(job: TableJob, network: Network) -> Network:
     rows = np.random.default_rng(0).permutation(len(job.x))[:_ROWS]
     x, y = np.asfortranarray(job.x[rows]), np.asfortranarray(job.y[rows])
     pruner = Pruner(job, x, y, _DECAY, Effort())
-    while len(network.weight) and _size(job, network) > job.budget:
-        cut = pruner.cut(network, magnitude, 1.0 if out_of_time() else _SHARE_OF_A_CUT)
-        network = pruner.retrain(cut, _EPOCHS_FOR_A_CUT)
+    while len(network.weight) and job.size(network) > job.budget:
+        cut = pruner.cut(network, magnitude, 1.0 if out_of_time() else _FRACTION_PER_CUT)
+        network = pruner.retrain(cut, _EPOCHS_PER_CUT)
     return network
-
-
-def _size(job: TableJob, network: Network) -> int:
-    return int(np.count_nonzero(network.weight) + job.counted_biases(network).sum())

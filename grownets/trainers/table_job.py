@@ -1,4 +1,4 @@
-"""The job of fitting rows that have targets."""
+"""The jobs whose rows have targets: generalising from a table, and memorising a task."""
 
 import math
 from collections.abc import Collection, Sequence
@@ -25,6 +25,7 @@ from grownets.models.encoding import Encoding
 from grownets.models.link import Link
 from grownets.models.network import Network, Unit
 from grownets.models.surgery import on_features, with_scaled_outputs
+from grownets.optim.dataset import Dataset
 from grownets.optim.losses import NO_LINK, SIGMOID_LINK, SOFTMAX_LINK, errors, link_code
 from grownets.trainers.contract import Assessment, Job
 
@@ -34,9 +35,9 @@ _FRACTION_OF_LOSS, _FRACTION_OF_GAIN = 0.1, 0.01
 
 
 class TableJob(Job):
-    """`x` and `y` are the encoded training rows; `validation_x` and `validation_y` may be empty.
+    """`training` and `validation` are the encoded rows. `validation` may be empty.
 
-    All are (rows, columns), laid out column by column. Regression targets are standardised, and
+    Their arrays are column-major. Regression targets are standardised, and
     classes are 0/1. The loss is the mean squared error of the values or the probabilities.
     """
 
@@ -69,6 +70,22 @@ class TableJob(Job):
         self._encode(learn_encoding(problem, validation) if start is None else start.encoding)
 
     @property
+    def x(self) -> Floats:
+        return self.training.x
+
+    @property
+    def y(self) -> Floats:
+        return self.training.y
+
+    @property
+    def validation_x(self) -> Floats:
+        return self.validation.x
+
+    @property
+    def validation_y(self) -> Floats:
+        return self.validation.y
+
+    @property
     def logged(self) -> list[int]:
         """The indices of the columns whose log the networks take."""
         return [at for at, column in enumerate(self._encoding.columns) if column.logged]
@@ -82,11 +99,9 @@ class TableJob(Job):
         self._encoding, features = encoding, encoding(self._rows)
         targets = (self._problem.targets - self._offset) / self._scale
         self.inputs = features.shape[1]
-        self.x, self.y, self.validation_x, self.validation_y = (
-            np.ascontiguousarray(values.T[:, rows]).T
-            for rows in (~self._validation, self._validation)
-            for values in (features, targets)
-        )
+        rows = Dataset(features, targets)
+        self.training = rows.subset(~self._validation)
+        self.validation = rows.subset(self._validation)
         self._last: tuple[Network, Assessment] | None = None
 
     def _allow_for_rare_classes(self, counts: Floats) -> None:
@@ -121,14 +136,18 @@ class TableJob(Job):
         if self._last is not None and self._last[0] is network:
             return self._last[1]
         missed = self._errors(network, self.x, self.y)
-        validation_loss, solved = None, False
-        if self.validates:
-            validation_loss = _mean_square(self._validation_errors(network))
-        elif self.classifies:
-            solved = bool(np.abs(missed).max() < SOLVED_WITHIN)
-        size = int(np.count_nonzero(network.weight) + self.counted_biases(network).sum())
-        self._last = network, Assessment(_mean_square(missed), validation_loss, solved, size)
-        return self._last[1]
+        validation_loss = _mean_square(self._validation_errors(network)) if self.validates else None
+        solved = self._is_solved(missed)
+        assessment = Assessment(_mean_square(missed), validation_loss, solved, self.size(network))
+        self._last = network, assessment
+        return assessment
+
+    def size(self, network: Network) -> int:
+        """The parameters of the finished network."""
+        return int(np.count_nonzero(network.weight) + self.counted_biases(network).sum())
+
+    def _is_solved(self, missed: Floats) -> bool:
+        return False
 
     def predictions(self, network: Network, x: Floats) -> Floats:
         """Standardised values or probabilities, as (rows, outputs), for encoded rows."""
@@ -194,11 +213,7 @@ class TableJob(Job):
         return self._errors(network, self.validation_x, self.validation_y)
 
     def _errors(self, network: Network, x: Floats, y: Floats) -> Floats:
-        if (network.features, network.outputs) != (self.inputs, self.outputs):
-            raise InputError(
-                f"the job needs networks with {self.inputs} inputs and {self.outputs} outputs, "
-                f"not {network.features} and {network.outputs}"
-            )
+        self._check_shape(network)
         link = NO_LINK if self._ends_in_sigmoid(network) else self.link
         return errors(network.wiring, link, x.T, y.T)
 
@@ -219,18 +234,31 @@ class TableJob(Job):
     def _as_scores(self, start: Network) -> Network:
         classes = self._problem.target.classes
         if start.outputs != self.outputs or (start.softmax and self.link != SOFTMAX_LINK):
-            ending = " through a softmax" * start.softmax
+            ending = " through a softmax" if start.softmax else ""
             raise InputError(
                 f"the start network has {start.outputs} outputs{ending}, which does not fit a "
                 f"{self._problem.task} with {self.outputs}"
             )
         if start.classes not in (None, classes):
             raise InputError(f"the start network has the classes {start.classes}, not {classes}")
-        start(self._rows)  # Names a gap that the network cannot fill.
+        start(self._rows)  # Names a missing value that the network cannot fill.
         network = replace(on_features(start), softmax=False)
         if self._ends_in_sigmoid(network):
             return network.with_link(Link.plain(1))
         return with_scaled_outputs(network, 1 / self._scale, self._offset)
+
+
+class TaskJob(TableJob):
+    """Classes to memorise: a task such as XOR, or a table too small to spare validation rows."""
+
+    def _is_solved(self, missed: Floats) -> bool:
+        return bool(np.abs(missed).max() < SOLVED_WITHIN)
+
+
+def table_job(problem: Problem, validation: Bools, start: Network | None = None) -> TableJob:
+    """The job for a problem's rows, of which those marked in `validation` are held out."""
+    memorises = problem.target.classes is not None and not validation.any()
+    return (TaskJob if memorises else TableJob)(problem, validation, start)
 
 
 def _mean_square(values: Floats) -> float:

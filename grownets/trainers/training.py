@@ -16,10 +16,10 @@ from grownets._util.phrases import listing
 from grownets._util.threads import serial_blas
 from grownets.data.problem import Problem
 from grownets.data.splits import validation_rows
-from grownets.environments.game import Game, NoTargetsError
+from grownets.environments.game import Game
 from grownets.models.network import Network
 from grownets.trainers.checkpoint import Checkpoint, split_as_begun
-from grownets.trainers.contract import Job, Step, Trainer
+from grownets.trainers.contract import Job, Step, Trainer, capabilities
 from grownets.trainers.game_job import GameJob
 from grownets.trainers.registry import (
     DEFAULT_METHOD,
@@ -30,13 +30,14 @@ from grownets.trainers.registry import (
 )
 from grownets.trainers.run import Record, Run
 from grownets.trainers.stopgap import constant
-from grownets.trainers.table_job import TableJob
+from grownets.trainers.table_job import table_job
 from grownets.trainers.workers import playing
 
 DEFAULT_GAME_METHOD = "neat"
 INTERRUPTED = "interrupted"
 MAX_JOBS = 256
 
+_ROW_ATTRIBUTES = ("x", "y", "validation_x", "validation_y", "training", "validation")
 # A player's domain takes a few more episodes, which may run this much further past the limit.
 _SECONDS_FOR_A_DOMAIN = 0.2
 
@@ -96,7 +97,7 @@ def train(
     """
     trainer = as_trainer(default_method(problem, start is not None) if trainer is None else trainer)
     _check_arguments(problem, trainer, seed, start, parameters, seconds, jobs)
-    budgets = [limit for limit in (parameters, getattr(trainer, "parameters", None)) if limit]
+    budgets = [limit for limit in (parameters, capabilities(trainer).parameters) if limit]
     block = time_limit() if keep_on_interrupt else interruptible()
     with block as unlimited, serial_blas(), ExitStack() as stack:
         deadline = unlimited.within(math.inf if seconds is None else seconds)
@@ -106,7 +107,7 @@ def train(
             job, held_out = GameJob(problem, seed, stack.enter_context(playing(problem, jobs))), 0
         else:
             validation = validation_rows(problem, seed)
-            job, held_out = TableJob(problem, validation, start), int(validation.sum())
+            job, held_out = table_job(problem, validation, start), int(validation.sum())
         run = Run(trainer, job.with_budget(min(budgets, default=None)), seed)
         file = None if checkpoint is None else Checkpoint(checkpoint, problem, run, seed)
         finish = cache(run.job.finish)
@@ -115,8 +116,11 @@ def train(
         stop = INTERRUPTED
         try:
             stop = _follow(run, file, deadline, progress, finish)
-        except NoTargetsError as error:
-            raise _refusal(problem, trainer) from error
+        except AttributeError as error:
+            # A trainer need not declare that it needs targets.
+            if isinstance(error.obj, GameJob) and error.name in _ROW_ATTRIBUTES:
+                raise _refusal(problem, trainer) from error
+            raise
         except KeyboardInterrupt:  # A second Ctrl-C, or one that the caller's own code raised.
             if not (keep_on_interrupt and run.choice):
                 raise
@@ -133,17 +137,13 @@ def default_method(problem: Problem, has_start: bool) -> str:
 
 def playing_methods() -> list[str]:
     """The names of the trainers that can play games."""
-    return [name for name in method_names() if not _needs_targets(as_trainer(name))]
+    return [name for name in method_names() if not capabilities(as_trainer(name)).needs_targets]
 
 
 def check_fit(problem: Problem, trainer: Trainer) -> None:
     """Refuse a game for a trainer that needs targets."""
-    if isinstance(problem, Game) and _needs_targets(trainer):
+    if isinstance(problem, Game) and capabilities(trainer).needs_targets:
         raise _refusal(problem, trainer)
-
-
-def _needs_targets(trainer: Trainer) -> bool:
-    return bool(getattr(trainer, "needs_targets", False))
 
 
 def _refusal(problem: Problem, trainer: Trainer) -> InputError:
@@ -239,7 +239,7 @@ def _check_arguments(
         raise InputError(f"start must be a network, not a {type(start).__name__}")
     if isinstance(problem, Game):
         raise InputError("a game cannot begin from a network: resume from a checkpoint instead")
-    if not getattr(trainer, "continues", False):
+    if not capabilities(trainer).continues:
         raise InputError(
             f"{name_of(trainer)} cannot begin from a network: use backprop or a pruning method"
         )

@@ -13,12 +13,14 @@ import pytest
 import grownets as gn
 from grownets.data import metrics as scores
 from grownets.data.splits import validation_rows
+from grownets.trainers.contract import capabilities
 from grownets.trainers.game_job import GameJob
-from grownets.trainers.registry import as_trainer, method_names, name_of, with_settings
-from grownets.trainers.table_job import TableJob
+from grownets.trainers.registry import BUILT_IN, as_trainer, method_names, name_of, with_settings
+from grownets.trainers.table_job import TaskJob, table_job
 from grownets.trainers.training import playing_methods
 
-PLAYERS = ("neat", "sga", "pdgp", "gnarl", "cellular")
+EVOLUTIONS = ("neat", "sga", "pdgp", "gnarl", "cellular")
+PLUG_INS = [name for name in method_names() if name not in BUILT_IN]
 QUICK = {"population": 40, "generations": 40}
 QUICKER = {"neat": {"generations": 12}}
 
@@ -51,9 +53,9 @@ def table(kind, rows=120, seed=0):
     return gn.Problem(x * [1, 100, 0.01] + [0, 500, 0], y)
 
 
-def table_job(kind):
+def job_for(kind):
     problem = table(kind)
-    return TableJob(problem, validation_rows(problem, 0))
+    return table_job(problem, validation_rows(problem, 0))
 
 
 def miss(network):
@@ -92,7 +94,7 @@ def test_it_keeps_to_a_budget(trainer):
 
 
 def test_it_leaves_the_job_unchanged(trainer):
-    job = table_job("two classes")
+    job = job_for("two classes")
     x, y = job.x.copy(), job.y.copy()
     assert all(isinstance(s, gn.Step) for s in brief(trainer).steps(job, np.random.default_rng(0)))
     assert np.array_equal(job.x, x) and np.array_equal(job.y, y)
@@ -120,11 +122,11 @@ def test_it_predicts_a_constant_target(trainer):
 
 def test_it_plays_a_game_or_names_the_trainers_that_do(trainer):
     problem = game(lambda network: -miss(network))
-    if getattr(trainer, "needs_targets", False):
+    if capabilities(trainer).needs_targets:
         with pytest.raises(gn.InputError, match="needs targets") as refusal:
             gn.train(problem, trainer)
-        assert all(name in str(refusal.value) for name in PLAYERS)
-        assert name_of(trainer) not in PLAYERS
+        assert all(name in str(refusal.value) for name in EVOLUTIONS)
+        assert name_of(trainer) not in EVOLUTIONS
     else:
         assert miss(gn.train(problem, trainer).network) < 0.5
 
@@ -139,13 +141,13 @@ def test_it_plays_a_game_or_names_the_trainers_that_do(trainer):
     ids=["huge and positive", "tiny and negative", "often infinite"],
 )
 @pytest.mark.parametrize("trainer", playing_methods(), indirect=True)
-def test_a_player_takes_rewards_of_any_sign_and_scale(trainer, reward):
+def test_it_takes_rewards_of_any_sign_and_scale(trainer, reward):
     problem = game(lambda network: reward(miss(network)))
     assert miss(gn.train(problem, changed(trainer, generations=12)).network) < 1.5
 
 
-def states_resume(trainer, new_job):
-    """Checks that each state is JSON and resumes the run, and returns how many there were."""
+def check_resuming(trainer, new_job):
+    """Each state is JSON and resumes the run. A trainer that gives none is skipped, not passed."""
 
     def seen(step):
         return step.network.to_json(), step.epochs, step.evaluations, step.stage
@@ -156,18 +158,50 @@ def states_resume(trainer, new_job):
         if step.state is not None:
             state = json.dumps(step.state(), allow_nan=False)
             saved.append((len(whole), state, copy.deepcopy(rng)))
+    if not saved and name_of(trainer) not in EVOLUTIONS:
+        pytest.skip("it gives no state, so it cannot be resumed")
+    assert saved and saved[0][0] < len(whole), "no step follows a state"
     for done, state, rng in saved:
         rest = islice(trainer.steps(new_job(), rng, json.loads(state)), len(whole) - done)
         assert list(map(seen, rest)) == whole[done:]
-    return len(saved)
 
 
+@pytest.mark.parametrize("trainer", [*EVOLUTIONS, *PLUG_INS], indirect=True)
 def test_a_state_resumes_a_run_on_a_table(trainer):
-    states = states_resume(trainer, lambda: table_job("two classes"))
-    assert states or name_of(trainer) not in PLAYERS
+    check_resuming(trainer, lambda: job_for("two classes"))
 
 
 @pytest.mark.parametrize("trainer", playing_methods(), indirect=True)
 def test_a_state_resumes_a_game_with_infinite_losses(trainer):
     problem = game(lambda network: -miss(network) if miss(network) < 6 else -math.inf)
-    assert states_resume(trainer, lambda: GameJob(problem)) or name_of(trainer) not in PLAYERS
+    check_resuming(trainer, lambda: GameJob(problem))
+
+
+@pytest.mark.parametrize("trainer", sorted({*BUILT_IN} - {*EVOLUTIONS}), indirect=True)
+def test_a_trainer_without_state_refuses_a_checkpoint(trainer, tmp_path):
+    with pytest.raises(gn.InputError, match="cannot be saved in a checkpoint"):
+        gn.train(table("regression"), trainer, checkpoint=tmp_path / "run.json")
+
+
+def test_the_check_on_resuming_catches_a_state_that_is_ignored():
+    class Forgetful:
+        def steps(self, job, rng, state=None):
+            return gn.Gnarl(population=4).steps(job, rng)
+
+    with pytest.raises(AssertionError):
+        check_resuming(Forgetful(), lambda: job_for("two classes"))
+
+
+def test_an_attribute_sets_a_field_of_the_declared_capabilities():
+    class Declared:
+        capabilities = gn.Capabilities(continues=True, slack=0.5)
+        slack = 0.2
+
+    assert capabilities(Declared()) == gn.Capabilities(continues=True, slack=0.2)
+
+
+def test_only_classes_without_validation_rows_are_memorised():
+    none, some = np.full(120, False), np.arange(120) < 20
+    assert isinstance(table_job(table("two classes"), none), TaskJob)
+    assert not isinstance(table_job(table("two classes"), some), TaskJob)
+    assert not isinstance(table_job(table("regression"), none), TaskJob)

@@ -15,7 +15,7 @@ from grownets.trainers.neat.population import Breeder
 from grownets.trainers.neat.state import State
 from grownets.trainers.picking import varying_inputs
 from grownets.trainers.settings import check_switch, checked_names
-from grownets.trainers.table_job import TableJob
+from grownets.trainers.table_job import TableJob, TaskJob
 
 _FOR_TASKS = Variation(
     activation=("tanh",),
@@ -134,4 +134,4 @@ class Neat:
 
 def _is_table(job: Job) -> bool:
     """False for a game, and for a task, whose classes are to be learnt by heart."""
-    return isinstance(job, TableJob) and (job.validates or not job.classifies)
+    return isinstance(job, TableJob) and not isinstance(job, TaskJob)
