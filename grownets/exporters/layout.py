@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets.models.activations.catalogue import LINEAR, Activation
+from grownets.models.graph import layer_end
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.program import Builder, Program
@@ -38,14 +39,15 @@ def layers(network: Network) -> list[Run]:
 
     The outputs stand alone and are linear, because the link follows them.
     """
-    hidden, start, source = network.hidden_units, network.start, network.source
-    firsts = [0]
-    for unit in range(1, hidden):
-        reads_run = (source[start[unit] : start[unit + 1]] >= network.features + firsts[-1]).any()
-        if reads_run or network.activations[unit] != network.activations[unit - 1]:
-            firsts.append(unit)
-    spans = zip(firsts, [*firsts[1:], hidden], strict=True) if hidden else ()
-    runs = [(range(first, end), network.activations[first]) for first, end in spans]
+    hidden = network.hidden_units
+    runs = []
+    first = 0
+    for activation, units in groupby(network.activations[:hidden]):
+        stop = first + len(list(units))
+        while first < stop:
+            end = layer_end(*network.wiring[:2], network.features, first, stop)
+            runs.append((range(first, end), activation))
+            first = end
     runs.append((range(hidden, len(network.bias)), LINEAR))
     return [Run(units, activation, _shared_senders(network, units)) for units, activation in runs]
 

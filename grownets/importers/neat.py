@@ -16,6 +16,7 @@ from grownets.importers.algebra.circuit import MAX_NODES, Circuit, Signal
 from grownets.importers.neat_activations import EXACT_STEPS, NEAT_ACTIVATIONS, Steepened
 from grownets.models.activations.catalogue import activation_table
 from grownets.models.activations.values import activate
+from grownets.models.graph import ancestors
 from grownets.models.model_file import first_problem
 from grownets.models.network import Network
 
@@ -131,14 +132,19 @@ def _network(document: Mapping[str, Any]) -> Network:
     if len(nodes) < len(export.nodes) or len({*inputs, *outputs}) < len(inputs) + len(outputs):
         raise InputError("the network is damaged: two nodes have one id")
     incoming = defaultdict(list)
+    senders = defaultdict(list)
     for connection in export.connections:
         if connection.enabled:
             incoming[connection.to].append(connection)
+            senders[connection.to].append(connection.sender)
     circuit = Circuit(len(inputs))
     values = dict(zip(inputs, circuit.inputs, strict=True))
     computed = []
-    order = _in_order(outputs, incoming)
-    inverted = _feeding_a_reciprocal(order, nodes, incoming)
+    order = _in_order(outputs, senders)
+    # An inv node magnifies the smallest errors of all nodes whose values reach it.
+    reciprocals = [key for key in order if key in nodes and nodes[key].activation.name == "inv"]
+    divisors = [sender for key in reciprocals for sender in senders[key]]
+    inverted = set(ancestors(divisors, senders.__getitem__))
     for key in order:
         if key in values and not incoming[key]:
             continue
@@ -182,30 +188,14 @@ def _check_rewrites(
         )
 
 
-def _in_order(outputs: Sequence[int], incoming: Mapping[int, list[_Connection]]) -> list[int]:
+def _in_order(outputs: Sequence[int], senders: Mapping[int, list[int]]) -> list[int]:
     """The nodes that the outputs need, each after those that feed it."""
-    senders: dict[int, list[int]] = {}
-    waiting = list(outputs)
-    while waiting:
-        if (key := waiting.pop()) not in senders:
-            senders[key] = [link.sender for link in incoming[key]]
-            waiting += senders[key]
+    needed = {key: senders[key] for key in ancestors(outputs, senders.__getitem__)}
     try:
-        return list(graphlib.TopologicalSorter(senders).static_order())
+        return list(graphlib.TopologicalSorter(needed).static_order())
     except graphlib.CycleError as error:
         cycle = listing(error.args[1][1:])
         raise InputError(f"a recurrent network is not supported: a cycle joins {cycle}") from error
-
-
-def _feeding_a_reciprocal(
-    order: Sequence[int], nodes: Mapping[int, _Node], incoming: Mapping[int, list[_Connection]]
-) -> set[int]:
-    """The nodes whose values reach an inv node, which magnifies their smallest errors."""
-    found: set[int] = set()
-    for key in reversed(order):
-        if key in found or (key in nodes and nodes[key].activation.name == "inv"):
-            found.update(link.sender for link in incoming[key])
-    return found
 
 
 def _steps(node: _Node, is_inverted: bool) -> list[Steepened]:

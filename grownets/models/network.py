@@ -8,10 +8,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grownets._util.arrays import Floats, Ints, IntVector, Vector, as_floats, freeze
+from grownets._util.arrays import Bools, Floats, Ints, IntVector, Vector, as_floats, freeze
 from grownets._util.errors import InputError
 from grownets._util.phrases import counted
-from grownets.models import text
+from grownets.models import graph, text
 from grownets.models.activations.catalogue import (
     LINEAR,
     Activation,
@@ -145,15 +145,20 @@ class Network(Model):
         spans = zip(self.activations, self.bias.tolist(), self.start, self.start[1:], strict=False)
         return [Unit(kind, bias, dict(links[first:end])) for kind, bias, first, end in spans]
 
+    @property
+    def reaches_output(self) -> Bools:
+        """For each node, whether it is an output or has a path of non-zero links to one."""
+        return graph.reaches_output(*self.wiring[:3], self.features, self.outputs)
+
+    @property
+    def node_depths(self) -> Ints:
+        """For each node, the number of units on the longest path that ends in it."""
+        return graph.depths(*self.wiring[:3], self.features)
+
     @cached_property
     def depth(self) -> int:
-        """The hidden units on the longest path to an output."""
-        depths = np.zeros(self.features + len(self.bias), dtype=np.int64)
-        for unit in range(len(self.bias)):
-            links = slice(self.start[unit], self.start[unit + 1])
-            senders = self.source[links][self.weight[links] != 0]
-            depths[self.features + unit] = depths[senders].max(initial=0) + 1
-        return int(depths[-self.outputs :].max()) - 1
+        """The number of hidden units on the longest path to an output."""
+        return int(self.node_depths[-self.outputs :].max()) - 1
 
     @property
     def link(self) -> Link:

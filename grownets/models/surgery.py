@@ -8,6 +8,7 @@ from grownets._util.arrays import Floats
 from grownets.models.activations.catalogue import LINEAR
 from grownets.models.activations.values import activate
 from grownets.models.encoding import Encoding
+from grownets.models.graph import reaches_output
 from grownets.models.network import Network
 from grownets.models.target import Target
 
@@ -24,11 +25,8 @@ def without_dead_units(network: Network) -> Network:
             outgoing = source == features + unit
             bias[receiver[outgoing]] += weight[outgoing] * constant[0]
             weight[outgoing] = 0.0
-    alive = np.ones(features + len(bias), dtype=bool)
-    alive[features : features + network.hidden_units] = False
-    for unit in reversed(range(len(bias))):
-        if alive[features + unit]:
-            alive[source[links[unit]][weight[links[unit]] != 0]] = True
+    alive = reaches_output(*network.wiring[:2], weight, features, network.outputs)
+    alive[:features] = True
     units = np.flatnonzero(alive[features:])
     kept = (weight != 0) & alive[features + receiver]
     return replace(

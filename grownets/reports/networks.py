@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import networkx as nx
 import numpy as np
 from markupsafe import Markup
 from matplotlib.collections import LineCollection
 
 from grownets._util.phrases import counted
+from grownets.models.graph import digraph
 from grownets.models.network import Network
 from grownets.models.text import feature_labels
 from grownets.reports.drawing import GREY, INK, NEGATIVE, POSITIVE, canvas, inline, label
@@ -48,17 +48,14 @@ def draw_network(network: Network, title: str = "") -> Markup:
 
 def _layout(network: Network) -> tuple[Any, dict[int, tuple[float, float]]]:
     """Each node stands one column after its latest sender, in the order of its senders."""
-    features, live = network.features, network.weight != 0
+    features = network.features
     first_output, end = features + network.hidden_units, features + len(network.bias)
-    graph = nx.DiGraph()
-    graph.add_nodes_from([*network.used_features, *range(features, end)])
-    graph.add_edges_from(
-        zip(
-            network.source[live].tolist(), (network.receiver[live] + features).tolist(), strict=True
-        )
-    )
-    hidden = nx.topological_generations(graph.subgraph(range(features, first_output)))
-    columns = [network.used_features, *map(sorted, hidden), [*range(first_output, end)]]
+    graph = digraph(*network.wiring[:3], features)
+    depths = network.node_depths[:first_output]
+    hidden = [
+        np.flatnonzero(depths == depth).tolist() for depth in range(1, depths.max(initial=0) + 1)
+    ]
+    columns = [network.used_features, *hidden, [*range(first_output, end)]]
     places: dict[int, tuple[float, float]] = {}
 
     def pull(node: int) -> float:

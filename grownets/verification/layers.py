@@ -124,12 +124,7 @@ def _layers(network: Network) -> list[_Layer]:
         first + np.flatnonzero(network.weight[first:end])
         for first, end in zip(network.start, network.start[1:], strict=False)
     ]
-    depth = np.zeros(features + len(links), dtype=np.int64)
-    for unit, own in enumerate(links):
-        depth[features + unit] = depth[network.source[own]].max(initial=0) + 1
-    matters = np.arange(len(depth)) >= features + hidden
-    for unit in reversed(range(len(links))):
-        matters[network.source[links[unit]]] |= matters[features + unit]
+    depth, matters = network.node_depths, network.reaches_output
 
     def key(unit: int) -> tuple[int, tuple[float, ...]]:
         return depth[features + unit], network.activations[unit].row

@@ -9,26 +9,9 @@ import numpy as np
 from grownets._util.arrays import Bools, Floats, Ints
 from grownets._util.jit import kernel
 from grownets.models.activations.series import expand
+from grownets.models.graph import layer_end
 
 _MAX_UNITS_AT_ONCE = 64
-
-
-@kernel
-def live_nodes(
-    start: Ints, source: Ints, weight: Floats, features: int, outputs: int
-) -> tuple[Bools, Ints]:
-    """Whether each node reaches an output, and the features that do."""
-    units = len(start) - 1
-    matters = np.zeros(features + units, np.bool_)
-    for unit in range(units - 1, -1, -1):
-        matters[features + unit] |= unit >= units - outputs
-        for link in range(start[unit], start[unit + 1]):
-            matters[source[link]] |= matters[features + unit] and weight[link] != 0.0
-    used, count = np.empty(features, np.int64), 0
-    for feature in range(features):
-        used[count] = feature
-        count += matters[feature]
-    return matters, used[:count]
 
 
 @kernel
@@ -91,11 +74,14 @@ def carry(
 @kernel
 def _block(start: Ints, source: Ints, first: int, features: int) -> tuple[int, int, int]:
     """The end of a run of units that do not feed each other, and its first and last sender."""
+    stop = min(len(start) - 1, first + _MAX_UNITS_AT_ONCE)
+    stop = layer_end(start, source, features, first, stop)
     end, lowest, highest = first, features + first, 0
-    while end < min(len(start) - 1, first + _MAX_UNITS_AT_ONCE):
+    while end < stop:
         if start[end] < start[end + 1]:
             newest = source[start[end + 1] - 1]
-            if newest >= features + first or (end > first and highest < features <= newest):
+            # Units that read only features have a quicker formula, so they stay together.
+            if end > first and highest < features <= newest:
                 break
             lowest, highest = min(lowest, source[start[end]]), max(highest, newest)
         end += 1

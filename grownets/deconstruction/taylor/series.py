@@ -10,7 +10,7 @@ from grownets._util.errors import InputError, check_count
 from grownets._util.interrupts import interruptible
 from grownets.data.region import check_network
 from grownets.deconstruction.polynomials.tidying import MAX_EXPONENT
-from grownets.deconstruction.taylor.jets import carry, live_nodes
+from grownets.deconstruction.taylor.jets import carry
 from grownets.deconstruction.taylor.monomials import check_size, monomials
 from grownets.models.encoding import Encoding
 from grownets.models.link import Link
@@ -29,7 +29,8 @@ def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -
     check_count("degree", degree, 0, MAX_DEGREE)
     encoding, point = network.encoding, _center_features(network, center)
     wiring, outputs = network.wiring, network.outputs
-    matters, used = live_nodes(wiring.start, wiring.source, wiring.weight, len(point), outputs)
+    matters = network.reaches_output
+    used = matters[: network.features].nonzero()[0]
     check_size(len(used), degree, len(matters))
     if degree * np.log10(encoding.scale[used].max(initial=1.0)) > MAX_EXPONENT:
         raise InputError(

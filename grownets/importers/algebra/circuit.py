@@ -1,6 +1,7 @@
 """Building a network from arithmetic: linear steps fold into weights, the rest become units."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from grownets._util.errors import InputError
 from grownets.importers.algebra.input_columns import InputColumns, level_name
 from grownets.models.activations.catalogue import LINEAR, Activation, activation_table
 from grownets.models.activations.values import activate
+from grownets.models.graph import ancestors
 from grownets.models.network import Network, Unit
 
 MAX_NODES = 100_000
@@ -219,16 +221,14 @@ class Circuit:
 
     def _uses(self, outputs: Sequence[Signal]) -> dict[int, int]:
         """How many outputs and needed gates read each node."""
-        uses: dict[int, int] = {}
-        waiting = list(outputs)
-        while waiting:
-            signal = waiting.pop()
-            self.spend(0, len(signal.links))
-            for node in signal.links:
-                uses[node] = uses.get(node, 0) + 1
-                if uses[node] == 1 and node in self.gates:
-                    waiting.append(self.gates[node].net)
-        return uses
+
+        def senders(node: int) -> Iterable[int]:
+            return self.gates[node].net.links if node in self.gates else ()
+
+        self.spend(0, sum(len(output.links) for output in outputs))
+        read = [node for output in outputs for node in output.links]
+        read += [sender for node in ancestors(read, senders) for sender in senders(node)]
+        return Counter(read)
 
 
 def is_bounded(activation: Activation) -> bool:

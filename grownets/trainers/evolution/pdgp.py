@@ -6,6 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from grownets._util.errors import check_count, check_number
+from grownets.models.graph import ancestors
 from grownets.trainers.evolution.evolution import Evolution, step_size, tournament
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 
@@ -115,11 +116,10 @@ class Pdgp(Evolution[Nodes]):
 
 def _feeding(nodes: Nodes, roots: Sequence[int], frame: Frame) -> list[int]:
     """The places of the roots and of all neurons that feed them."""
-    found = set(roots)
-    for place in range(max(roots), -1, -1):
-        if place in found:
-            found.update(n - frame.inputs for n, _ in nodes[place].links if n >= frame.inputs)
-    return sorted(found)
+    inputs = frame.inputs
+    return sorted(
+        ancestors(roots, lambda place: [n - inputs for n, _ in nodes[place].links if n >= inputs])
+    )
 
 
 def _merged(links: Sequence[tuple[int, float]]) -> tuple[tuple[int, float], ...]:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from grownets.models.activations.catalogue import LINEAR, Activation
 from grownets.models.encoding import Encoding
+from grownets.models.graph import ancestors
 from grownets.models.network import Network
 from grownets.models.target import Target
 
@@ -65,10 +66,7 @@ class Frame:
             heard = {n: w for n, w in links.items() if w and (n < inputs or n in fed)}
             if heard or node in outputs:
                 fed[node] = bias, heard
-        needed = set(outputs)
-        for node in reversed(fed):
-            if node in needed:
-                needed.update(fed[node][1])
+        needed = set(ancestors(outputs, lambda node: fed[node][1] if node in fed else ()))
         return {node: neuron for node, neuron in fed.items() if node in needed}
 
     def _strongest(self, neurons: Neurons, budget: int) -> Neurons:

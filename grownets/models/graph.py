@@ -1,0 +1,80 @@
+"""Graph queries: which nodes reach an output, how deep they lie, and which form a layer.
+
+A network's units are in topological order, so each query is one compiled pass over its links.
+Building a networkx graph takes far longer than that, so only `digraph` imports networkx.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from grownets._util.arrays import Bools, Floats, Ints
+from grownets._util.jit import kernel
+
+
+@kernel
+def reaches_output(start: Ints, source: Ints, weight: Floats, features: int, outputs: int) -> Bools:
+    """For each node, whether it is an output or has a path of non-zero links to one."""
+    units = len(start) - 1
+    reaches = np.zeros(features + units, np.bool_)
+    for unit in range(units - 1, -1, -1):
+        if unit >= units - outputs:
+            reaches[features + unit] = True
+        if reaches[features + unit]:
+            for link in range(start[unit], start[unit + 1]):
+                if weight[link] != 0.0:
+                    reaches[source[link]] = True
+    return reaches
+
+
+@kernel
+def depths(start: Ints, source: Ints, weight: Floats, features: int) -> Ints:
+    """For each node, the number of units on the longest path of non-zero links that ends in it."""
+    units = len(start) - 1
+    found = np.zeros(features + units, np.int64)
+    for unit in range(units):
+        deepest = 0
+        for link in range(start[unit], start[unit + 1]):
+            if weight[link] != 0.0:
+                deepest = max(deepest, found[source[link]])
+        found[features + unit] = deepest + 1
+    return found
+
+
+@kernel
+def layer_end(start: Ints, source: Ints, features: int, first: int, stop: int) -> int:
+    """The end, at most `stop`, of the run of units from `first` in which none feeds another."""
+    for unit in range(first, stop):
+        # A unit's links are sorted, so its last one comes from its latest sender.
+        if start[unit] < start[unit + 1] and source[start[unit + 1] - 1] >= features + first:
+            return unit
+    return stop
+
+
+def ancestors(roots: Iterable[int], senders: Callable[[int], Iterable[int]]) -> list[int]:
+    """The roots and all nodes that feed them, in depth-first order.
+
+    This is for graphs that are not yet a network, such as genomes. They may have cycles.
+    """
+    found: dict[int, None] = {}
+    waiting = list(roots)
+    while waiting:
+        node = waiting.pop()
+        if node not in found:
+            found[node] = None
+            waiting.extend(senders(node))
+    return list(found)
+
+
+def digraph(start: Ints, source: Ints, weight: Floats, features: int) -> Any:
+    """A `networkx.DiGraph` of the units, the features that feed one, and the non-zero links."""
+    import networkx
+
+    units = np.arange(features, features + len(start) - 1)
+    senders = source[weight != 0]
+    receivers = np.repeat(units, np.diff(start))[weight != 0]
+    graph = networkx.DiGraph()
+    graph.add_nodes_from(np.union1d(senders, units).tolist())
+    graph.add_edges_from(zip(senders.tolist(), receivers.tolist(), strict=True))
+    return graph
