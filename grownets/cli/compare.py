@@ -125,7 +125,7 @@ def _command(context: typer.Context) -> str:
 @contextmanager
 def _stoppable(out: Path | None) -> Iterator[None]:
     """Say what an early end leaves."""
-    from grownets.experiments.executors.contract import EngineError
+    from grownets.experiments.executors.contract import ExecutorError
 
     kept = f"Finished runs are in {out}: repeat the command to go on."
     advice = kept if out is not None else "With --out DIR, finished runs are kept."
@@ -134,6 +134,6 @@ def _stoppable(out: Path | None) -> Iterator[None]:
     except KeyboardInterrupt:
         note(f"Stopped. {advice}")
         sys.exit(exit_status())
-    except EngineError as error:
+    except ExecutorError as error:
         note(f"Stopped: {error}. {advice}")
         sys.exit(1)

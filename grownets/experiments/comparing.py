@@ -13,14 +13,13 @@ from grownets.data.problem import Problem
 from grownets.experiments import keys
 from grownets.experiments.config import read_config
 from grownets.experiments.design import FORMS, Design
-from grownets.experiments.executors.contract import Policy
+from grownets.experiments.executors.contract import RetryPolicy
 from grownets.experiments.methods import Methods, resolve_methods
 from grownets.experiments.plan import Plan
 from grownets.experiments.results import Results
-from grownets.experiments.running import Progress, Venue, complete
+from grownets.experiments.running import ExecutorConfig, Progress, complete
 from grownets.experiments.store import MANIFEST, REPORT, TABLE, Folder, Manifest, Memory, Store
 from grownets.experiments.subjects import describe
-
 
 _REPORTS = Path(__file__).parents[1] / "reports"
 
@@ -81,7 +80,7 @@ def compare(
     seed: int = 0,
     parameters: int | None = None,
     time_limit: float | None = None,
-    retries: int = Policy.retries,
+    retries: int = RetryPolicy.retries,
     jobs: int | None = None,
     scheduler: str | None = None,
     isolate: bool = False,
@@ -100,8 +99,8 @@ def compare(
     design = Design(
         folds=folds, repeats=repeats, seed=seed, parameters=parameters, forms=_names(forms)
     )
-    policy = Policy(time_limit, retries)
-    venue = Venue(jobs=jobs, scheduler=scheduler, policy=policy, isolate=isolate)
+    policy = RetryPolicy(time_limit, retries)
+    executor = ExecutorConfig(jobs=jobs, scheduler=scheduler, policy=policy, isolate=isolate)
     several = isinstance(problem, Iterable) and not hasattr(problem, "columns")
     problems: list[Any] = [*problem] if several else [problem]  # type: ignore[misc]
     yardsticks = None if yardsticks is None else _names(yardsticks)
@@ -116,7 +115,7 @@ def compare(
     folder = None if out is None else Folder(out)
     store = folder or Memory()
     with folder.claimed(force) if folder else nullcontext():
-        reused = complete(plan, by_name, store, venue, progress)
+        reused = complete(plan, by_name, store, executor, progress)
         comparison = Comparison(replace(origin or Manifest(), plan=plan), store, reused)
         if folder:
             comparison._publish(folder)

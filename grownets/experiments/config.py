@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
+from grownets._util.envelope import first_problem
 from grownets._util.errors import InputError, check_choice
 from grownets._util.files import read_bytes
 from grownets.data.problem import Problem
@@ -17,9 +18,8 @@ from grownets.data.readers.grid import Reading
 from grownets.data.sources import open_problem
 from grownets.data.tables import read_like
 from grownets.experiments.design import FORMS
-from grownets.experiments.executors.contract import Policy
+from grownets.experiments.executors.contract import RetryPolicy
 from grownets.experiments.methods import check_method_count, spelt_out
-from grownets.models.model_file import first_problem
 from grownets.trainers.contract import Trainer
 from grownets.trainers.registry import as_trainer, method_names, with_settings
 
@@ -106,7 +106,7 @@ class Config(_Section):
     seed: int = 0
     parameters: int | None = None
     time_limit: float | None = None
-    retries: int = Policy.retries
+    retries: int = RetryPolicy.retries
 
     @field_validator("problems", mode="before")
     @classmethod

@@ -7,18 +7,16 @@ from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 
-import cloudpickle
-
 from grownets._util.digests import digest as digest
 from grownets._util.digests import loaded_digest
-from grownets._util.errors import InputError
+from grownets._util.pool import pickled
 from grownets.data.identity import problem_digest
 from grownets.data.problem import Problem
 from grownets.environments.game import Game
 
 _PACKAGE = Path(__file__).parents[1]
 _PRESENTATION = {"cli", "reports"}
-"""It stands among the reports, but sets up every run."""
+"""The packages that no stored result depends on."""
 _LIBRARIES = (
     "grownets",
     "numpy",
@@ -61,14 +59,6 @@ def trainer_key(value: object) -> str:
         fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return digest(_code_key(type(value)), list(fields), trainer_key([*fields.values()]))
     return digest(_code_key(value if inspect.isfunction(value) else type(value)), pickled(value))
-
-
-def pickled(value: object) -> bytes:
-    """For sending to a worker. Nothing pickled is ever written to a file or read from one."""
-    try:
-        return bytes(cloudpickle.dumps(value))
-    except Exception as error:
-        raise InputError(f"{value!r} cannot be sent to a worker: {error}") from error
 
 
 def _code_key(code: object) -> str:

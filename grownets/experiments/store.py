@@ -17,14 +17,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
-from grownets._util.errors import InputError
+from grownets._util.envelope import FileFormat, first_problem
+from grownets._util.errors import InputError, keyword
 from grownets._util.files import PathLike, read_bytes, write_atomically
 from grownets.experiments.outcomes import RunRecord
 from grownets.experiments.plan import Plan, Run
-from grownets.models.model_file import first_problem
 
-FORMAT = "grownets-results"
-VERSION = 1
+RESULT_FOLDER = FileFormat("grownets-results", "result folder")
 MANIFEST, TABLE, REPORT = "experiment.json", "results.csv", "report.html"
 
 _MAX_BYTES = 2**28
@@ -66,8 +65,6 @@ class Memory(Store):
 class Manifest:
     """experiment.json. It marks a folder as ours, and has a plan once an experiment has ended."""
 
-    format: str = FORMAT
-    version: int = VERSION
     command: str | None = None
     config: str | None = None
     """The text of the config that the command read."""
@@ -75,7 +72,7 @@ class Manifest:
     models: tuple[str, ...] = ()
 
     def to_json(self) -> str:
-        return json.dumps(_MANIFEST.dump_python(self)) + "\n"
+        return json.dumps(RESULT_FOLDER.wrap(_MANIFEST.dump_python(self))) + "\n"
 
 
 _MANIFEST = TypeAdapter(Manifest)
@@ -88,13 +85,14 @@ class Folder(Store):
 
     def check(self, force: bool) -> None:
         """Refuse a folder in which something else holds a name that results need."""
-        if files := [each for each in (self._shown, *self._shown.parents) if each.is_file()]:
+        files = [each for each in (self._shown, *self._shown.parents) if each.is_file()]
+        if files:
             raise InputError(f"cannot keep results in {self._shown}: {files[0]} is a file")
         taken = [name for name in (MANIFEST, TABLE, REPORT, "models", "runs") if self._holds(name)]
         if taken and self._document() is None and not force:
             raise InputError(
                 f"{self._shown / taken[0]} exists and grownets did not write it: "
-                "choose another folder, or give --force"
+                f"choose another folder, or give {keyword('force', True)}"
             )
 
     @contextmanager
@@ -121,7 +119,8 @@ class Folder(Store):
             lock.release()
 
     def manifest(self) -> Manifest:
-        if (document := self._document()) is None:
+        document = self._document()
+        if document is None:
             raise InputError(f"{self._shown} is not a grownets result folder")
         try:
             return _MANIFEST.validate_python(document)
@@ -170,13 +169,12 @@ class Folder(Store):
             document = json.loads(read_bytes(self.path / MANIFEST, _MAX_BYTES))
         except (ValueError, RecursionError):
             return None
-        if not isinstance(document, dict) or document.get("format") != FORMAT:
+        if not RESULT_FOLDER.matches(document):
             return None
-        if isinstance(version := document.get("version"), int) and version > VERSION:
-            raise InputError(
-                f"{self._shown} has format version {version}: upgrade grownets to open it"
-            )
-        return document
+        try:
+            return RESULT_FOLDER.unwrap(document)
+        except InputError as error:
+            raise InputError(f"cannot open {self._shown}: {error}") from error
 
     def _read(self, key: str) -> bytes:
         return read_bytes(f"{self.path}/runs/{key}.json", _MAX_BYTES)

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from grownets._util.envelope import Document, FileFormat
 from grownets._util.errors import InputError
 from grownets._util.files import PathLike, read_bytes, write_atomically
 from grownets.data.identity import problem_digest
@@ -26,9 +27,16 @@ from grownets.trainers.registry import changed_settings, name_of, with_settings
 from grownets.trainers.run import Record, Run
 from grownets.trainers.table_job import TableJob
 
-FORMAT = "grownets-checkpoint"
-VERSION = 2
-"""Version 1 names its problem in another way, and shuffled a table's rows one by one."""
+
+def _from_version_1(content: Document) -> Document:
+    """Version 1 names its problem in another way, and shuffled a table's rows one by one.
+
+    Neither can be converted without the problem, so the run is marked and keeps both.
+    """
+    return content | {"begun_in_version_1": True}
+
+
+CHECKPOINT_FILE = FileFormat("grownets-checkpoint", "checkpoint", (_from_version_1,))
 
 _MAX_BYTES = 2**30
 _WORK_PER_SAVE = 10
@@ -45,7 +53,7 @@ class Checkpoint:
 
     def __init__(self, path: PathLike, problem: Problem, run: Run, seed: int) -> None:
         self._path, self._problem, self._run = Path(path), problem, run
-        self._version = VERSION
+        self._begun_in_version_1 = False
         self._identity = {
             "problem": _describe(problem),
             "method": name_of(run.trainer),
@@ -62,8 +70,8 @@ class Checkpoint:
         if not content:
             return None
         try:
-            self._version, saved = _parse(content)
-            if self._version == 1:
+            self._begun_in_version_1, saved = _parse(content)
+            if self._begun_in_version_1:
                 self._identity["problem"] = _describe_as_version_1(self._problem)
             for key, value in self._identity.items():
                 _check_same(key, saved["identity"].get(key), value)
@@ -119,7 +127,8 @@ class Checkpoint:
         if isinstance(run.job, TableJob):
             saved["logged"] = run.job.logged
         text = _dumps(saved)
-        head = json.dumps({"format": FORMAT, "version": self._version, "digest": _digest(text)})
+        fields = {"begun_in_version_1": self._begun_in_version_1, "digest": _digest(text)}
+        head = json.dumps(CHECKPOINT_FILE.wrap(fields))
         write_atomically(self._path, f'{head[:-1]}, "run": {text}}}\n')
 
     def _load(self, saved: dict[str, Any]) -> None:
@@ -165,10 +174,10 @@ def split_as_begun(problem: Problem, path: PathLike | None) -> Problem:
     if path is None or (problem.time is None and problem.copies is None):
         return problem
     try:
-        version, _ = _parse(read_bytes(path, _MAX_BYTES))
+        begun_in_version_1, _ = _parse(read_bytes(path, _MAX_BYTES))
     except InputError:
         return problem  # The run is new, or else restoring it gives the cause.
-    if version > 1:
+    if not begun_in_version_1:
         return problem
     begun = copy.copy(problem)
     begun.time = begun.copies = None
@@ -184,22 +193,19 @@ def _check_same(what: str, saved: Any, value: Any) -> None:
         )
 
 
-def _parse(content: bytes) -> tuple[int, dict[str, Any]]:
-    """The format version and the run."""
+def _parse(content: bytes) -> tuple[bool, dict[str, Any]]:
+    """Whether the run began in version 1, and the run."""
     try:
         document = json.loads(content)
     except (ValueError, RecursionError):
         document = None
-    if not isinstance(document, dict) or document.get("format") != FORMAT:
-        ours = FORMAT.encode() in content[:100]
-        raise InputError("the file is damaged" if ours else "it is not a grownets checkpoint")
-    version, saved = document.get("version"), document.get("run")
-    if isinstance(version, int) and version > VERSION:
-        raise InputError(f"it has format version {version}: upgrade grownets to open it")
-    intact = version in (1, VERSION) and document.get("digest") == _digest(_dumps(saved))
-    if not (intact and isinstance(saved, dict)):
+    if document is None and CHECKPOINT_FILE.name.encode() in content[:100]:
         raise InputError("the file is damaged")
-    return document["version"], saved
+    opened = CHECKPOINT_FILE.unwrap(document)
+    saved = opened.get("run")
+    if not isinstance(saved, dict) or opened.get("digest") != _digest(_dumps(saved)):
+        raise InputError("the file is damaged")
+    return bool(opened.get("begun_in_version_1")), saved
 
 
 def _dumps(data: Any) -> str:

@@ -18,7 +18,7 @@ from unruly import Unruly, wait_until
 
 import grownets as gn
 from grownets.experiments.executors import cluster
-from grownets.experiments.executors.contract import EngineError
+from grownets.experiments.executors.contract import ExecutorError
 
 _PRIVATE = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
@@ -56,7 +56,7 @@ def test_a_cluster_gives_the_same_table_whatever_it_loses(
     options = {"forms": ["network", "taylor"], "yardsticks": "linear", "repeats": 2}
     calm = quick(line, methods, **options)
 
-    with monkeypatch.context() as patch, pytest.raises(EngineError, match="no worker"):
+    with monkeypatch.context() as patch, pytest.raises(ExecutorError, match="no worker"):
         patch.setattr(cluster, "SECONDS_WITHOUT_WORKERS", 0.1)
         quick(line, methods, scheduler=address)
 
@@ -84,11 +84,11 @@ def test_a_cluster_gives_the_same_table_whatever_it_loses(
     assert not psutil.pid_exists(script.starts[-1][1])
     assert quick(line, methods, out=tmp_path / "out", **options).reused == len(calm.plan)
 
-    with monkeypatch.context() as patch, pytest.raises(EngineError, match="another version"):
+    with monkeypatch.context() as patch, pytest.raises(ExecutorError, match="another version"):
         patch.setattr(cluster, "source_key", lambda: "edited")
         quick(line, methods, scheduler=address)
 
-    with pytest.raises(EngineError):
+    with pytest.raises(ExecutorError):
         monkeypatch.setattr(cluster, "SECONDS_TO_CONNECT", 3)
         quick(line, Unruly(), scheduler=address, progress=lambda *_: scheduler.kill())
 

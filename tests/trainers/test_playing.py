@@ -144,7 +144,7 @@ def test_workers_share_the_work_give_the_same_result_and_end(tmp_path):
 
 def test_a_function_that_cannot_reach_workers_is_refused():
     lock = threading.Lock()
-    with pytest.raises(gn.InputError, match="use 1 job"):
+    with pytest.raises(gn.InputError, match="use jobs=1"):
         gn.train(game_of(lambda _: lock.locked()), SMALL, jobs=2)
 
 

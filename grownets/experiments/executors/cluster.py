@@ -16,11 +16,18 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from grownets._util.errors import InputError
+from grownets._util.errors import InputError, names_flags, naming_flags
+from grownets._util.pool import ProcessPool, pickled
 from grownets.data.problem import Problem
-from grownets.experiments.executors.contract import Collect, Engine, EngineError, Policy, failed
-from grownets.experiments.executors.pool import Pool, Task
-from grownets.experiments.keys import pickled, source_key
+from grownets.experiments.executors.contract import (
+    Collect,
+    Executor,
+    ExecutorError,
+    RetryPolicy,
+    failed,
+)
+from grownets.experiments.executors.worker import RemoteRun
+from grownets.experiments.keys import source_key
 from grownets.experiments.outcomes import Outcome
 from grownets.experiments.plan import Run
 
@@ -31,8 +38,8 @@ _ADDRESS = re.compile(r"(\w+://)?[^\s/]+:\d{1,5}")
 _log = logging.getLogger("grownets")
 
 
-class Cluster(Engine):
-    def __init__(self, address: str, policy: Policy) -> None:
+class DaskExecutor(Executor):
+    def __init__(self, address: str, policy: RetryPolicy) -> None:
         try:
             from distributed import Client
         except ImportError as error:
@@ -43,36 +50,41 @@ class Cluster(Engine):
             self._client = Client(address, timeout=SECONDS_TO_CONNECT, set_as_default=False)
         except (OSError, ValueError, TypeError, RuntimeError) as error:
             raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
-        self._policy, self._session = policy, uuid.uuid4().hex
+        self._policy = policy
+        self._session = uuid.uuid4().hex
         self._problem: dict[str, Any] = {}
         self._futures: set[Any] = set()
-        self._threads, self._counted = 0, -1.0
+        self._threads = 0
+        self._counted = -1.0
         self._idle_since: float | None = None
 
     def capacity(self) -> int:
         """It follows the cluster, as workers come and go."""
-        if (now := time.monotonic()) - self._counted > 1:
+        now = time.monotonic()
+        if now - self._counted > 1:
             try:
-                self._threads, self._counted = sum(self._client.nthreads().values()), now
+                self._threads = sum(self._client.nthreads().values())
+                self._counted = now
             except Exception as error:
-                raise EngineError("lost the connection to the Dask scheduler") from error
+                raise ExecutorError("lost the connection to the Dask scheduler") from error
         if self._threads:
             self._idle_since = None
         elif self._idle_since is None:
             self._idle_since = now
             _log.warning("Waiting for a Dask worker to join.")
         elif now - self._idle_since > SECONDS_WITHOUT_WORKERS:
-            raise EngineError(f"the cluster has had no worker for {SECONDS_WITHOUT_WORKERS} s")
+            raise ExecutorError(f"the cluster has had no worker for {SECONDS_WITHOUT_WORKERS} s")
         return 2 * self._threads
 
     def submit(self, problem: Problem, run: Run, ended: Callable[[Collect], None]) -> None:
-        key, task = run.subject.key, Task.of(run, self._policy)
+        key = run.subject.key
+        remote = RemoteRun.of(run, self._policy)
         if key not in self._problem:
             # As a task, it stays with the scheduler. Scattered data would be lost with its worker.
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 self._problem = {key: self._submit("problem", bytes, pickled(problem))}
-        work = partial(_work, self._session, source_key(), task)
+        work = partial(_work, self._session, source_key(), names_flags(), remote)
         future = self._submit("run", work, self._problem[key])
         self._futures.add(future)
         future.add_done_callback(lambda _: ended(partial(self._collect, future, run)))
@@ -88,7 +100,7 @@ class Cluster(Engine):
         try:
             return self._client.submit(function, argument, key=f"{kind}-{uuid.uuid4().hex}")
         except Exception as error:
-            raise EngineError("lost the connection to the Dask scheduler") from error
+            raise ExecutorError("lost the connection to the Dask scheduler") from error
 
     def _collect(self, future: Any, run: Run) -> list[Outcome]:
         from distributed import KilledWorker
@@ -98,25 +110,28 @@ class Cluster(Engine):
             return list(future.result())
         except KilledWorker:
             return failed(run.forms, "every Dask worker that took it was lost")
-        except EngineError:
+        except ExecutorError:
             raise
         except Exception as error:
-            raise EngineError(f"the cluster could not carry out a run: {error}") from error
+            raise ExecutorError(f"the cluster could not carry out a run: {error}") from error
 
 
 # What follows runs on the Dask workers.
 
-_pools: dict[str, Pool] = {}
+_pools: dict[str, ProcessPool] = {}
 _pools_lock = threading.Lock()
 
 
-def _work(session: str, source: str, task: Task, problem: bytes) -> list[Outcome]:
+def _work(
+    session: str, source: str, flags: bool, remote: RemoteRun, problem: bytes
+) -> list[Outcome]:
     if source != source_key():
-        raise EngineError("a Dask worker has another version of grownets: install the same on all")
+        raise ExecutorError("a Dask worker has another version of grownets: install one on all")
     # Dask marks its workers as daemons, which may not start processes that could outlive them.
     # These cannot: they watch their parent.
     multiprocessing.current_process().daemon = False
-    return _pool(session).carry_out(task, problem)
+    with naming_flags(flags):
+        return remote.carry_out(_pool(session), problem)
 
 
 def _end_session(session: str) -> None:
@@ -124,8 +139,8 @@ def _end_session(session: str) -> None:
     _pool(session).close()
 
 
-def _pool(session: str) -> Pool:
+def _pool(session: str) -> ProcessPool:
     with _pools_lock:
         if session not in _pools:
-            _pools[session] = Pool()
+            _pools[session] = ProcessPool()
         return _pools[session]

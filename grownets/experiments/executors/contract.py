@@ -1,4 +1,4 @@
-"""What every engine takes and does."""
+"""What every executor takes and does."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -16,12 +16,12 @@ Collect = Callable[[], list[Outcome]]
 """Gives the outcomes of a run that has ended."""
 
 
-class EngineError(RuntimeError):
+class ExecutorError(RuntimeError):
     """The experiment cannot go on, through no fault of any one run."""
 
 
 @dataclass(frozen=True)
-class Policy:
+class RetryPolicy:
     """How long one attempt at a run may take, and how often a failed one is repeated."""
 
     time_limit: float | None = None
@@ -32,17 +32,18 @@ class Policy:
         if self.time_limit is not None:
             check_number("time_limit", self.time_limit, 0.001, _LONGEST_TIME_LIMIT)
 
-    def persist(self, attempt: Callable[[], list[Outcome]]) -> list[Outcome]:
+    def run(self, attempt: Callable[[], list[Outcome]]) -> list[Outcome]:
         for _ in range(self.retries + 1):
-            if not worth_retrying(outcomes := attempt()):
+            outcomes = attempt()
+            if not worth_retrying(outcomes):
                 break
         return outcomes
 
 
-class Engine(ABC):
+class Executor(ABC):
     @abstractmethod
     def capacity(self) -> int:
-        """How many runs to keep submitted. It raises EngineError if none can ever end."""
+        """How many runs to keep submitted. It raises ExecutorError if none can ever end."""
 
     @abstractmethod
     def submit(self, problem: Problem, run: Run, ended: Callable[[Collect], None]) -> None:

@@ -5,20 +5,21 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 from grownets._util.interrupts import interruptible
+from grownets._util.pool import ProcessPool, pickled
 from grownets._util.threads import single_threaded
 from grownets.data.problem import Problem
-from grownets.experiments.executors.contract import Collect, Engine, Policy
-from grownets.experiments.executors.pool import Pool, Task
-from grownets.experiments.keys import pickled
+from grownets.experiments.executors.contract import Collect, Executor, RetryPolicy
+from grownets.experiments.executors.worker import RemoteRun
 from grownets.experiments.plan import Run
 from grownets.experiments.runs import carry_out
 
 
-class InProcess(Engine):
+class SerialExecutor(Executor):
     """One run at a time in the calling process, where a debugger can follow it."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy, self._limits = policy, ExitStack()
+    def __init__(self, policy: RetryPolicy) -> None:
+        self._policy = policy
+        self._limits = ExitStack()
         self._limits.enter_context(single_threaded())
 
     def capacity(self) -> int:
@@ -26,17 +27,19 @@ class InProcess(Engine):
 
     def submit(self, problem: Problem, run: Run, ended: Callable[[Collect], None]) -> None:
         with interruptible():  # It raises after Ctrl-C, so a run that was cut short is not stored.
-            outcomes = self._policy.persist(lambda: carry_out(problem, run))
+            outcomes = self._policy.run(lambda: carry_out(problem, run))
         ended(lambda: outcomes)
 
     def close(self) -> None:
         self._limits.close()
 
 
-class Workers(Engine):
-    def __init__(self, jobs: int, policy: Policy) -> None:
-        self._jobs, self._policy = jobs, policy
-        self._threads, self._pool = ThreadPoolExecutor(jobs), Pool()
+class LocalExecutor(Executor):
+    def __init__(self, jobs: int, policy: RetryPolicy) -> None:
+        self._jobs = jobs
+        self._policy = policy
+        self._threads = ThreadPoolExecutor(jobs)
+        self._pool = ProcessPool()
         self._problem: dict[str, bytes] = {}
 
     def capacity(self) -> int:
@@ -44,10 +47,11 @@ class Workers(Engine):
         return self._jobs
 
     def submit(self, problem: Problem, run: Run, ended: Callable[[Collect], None]) -> None:
-        key, task = run.subject.key, Task.of(run, self._policy)
+        key = run.subject.key
+        remote = RemoteRun.of(run, self._policy)
         if key not in self._problem:
             self._problem = {key: pickled(problem)}
-        future = self._threads.submit(self._pool.carry_out, task, self._problem[key])
+        future = self._threads.submit(remote.carry_out, self._pool, self._problem[key])
         future.add_done_callback(lambda done: ended(done.result))
 
     def close(self) -> None:

@@ -1,53 +1,65 @@
-"""The inside of a worker process. It imports little, so that it is soon watching its parent."""
+"""Carrying out a run in a worker process, which may hang or die."""
 
 import faulthandler
 import os
 import pickle
-import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from multiprocessing.connection import Connection
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from joblib.externals.loky import process_executor
+from numba.core import event
 
-from grownets._util.lifeline import end_with_parent
+from grownets._util.pool import PoolClosedError, ProcessPool, WorkerDiedError, pickled
+from grownets.data.problem import Problem
+from grownets.experiments.executors.contract import ExecutorError, RetryPolicy, failed
+from grownets.experiments.outcomes import Outcome
+from grownets.experiments.plan import Run
+from grownets.experiments.runs import carry_out
 
-OVERTIME_STATUS = 1
+_OVERTIME_STATUS = 1
 """How faulthandler's watchdog ends a process."""
-
 _COMPILING = "numba:compiler_lock"
-_problem: dict[str, Any] = {}
 
 
-def start(lifeline: Connection) -> None:
-    end_with_parent(lifeline)
-    # loky would take a large table for a leak, and replace this process after every run.
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
-    # What a trainer prints must not end up among the results.
-    with suppress(OSError):
-        os.dup2(2, 1)
-    sys.stdout = sys.stderr
+@dataclass(frozen=True)
+class RemoteRun:
+    """A run on its way to a worker. Only there is it unpickled, which may itself fail."""
 
+    problem_key: str
+    run: bytes
+    forms: tuple[str, ...]
+    policy: RetryPolicy
 
-def receive(key: str, problem: bytes) -> None:
-    _problem.clear()
-    _problem[key] = pickle.loads(problem)
+    @classmethod
+    def of(cls, run: Run, policy: RetryPolicy) -> "RemoteRun":
+        return cls(run.subject.key, pickled(run), run.forms, policy)
 
+    def carry_out(self, pool: ProcessPool, problem: bytes) -> list[Outcome]:
+        return self.policy.run(partial(self._attempt, pool, problem))
 
-def attempt(key: str, run: bytes, time_limit: float | None) -> list[Any] | None:
-    """The run's outcomes, or None if this process has yet to receive its problem."""
-    from grownets.experiments.runs import carry_out
+    def _attempt(self, pool: ProcessPool, problem: bytes) -> list[Outcome]:
+        limit = self.policy.time_limit
+        began = time.monotonic()
+        try:
+            return pool.call(self._in_worker, self.problem_key, problem)
+        except PoolClosedError as error:
+            raise ExecutorError(str(error)) from error
+        except WorkerDiedError as death:
+            is_late = limit is not None and time.monotonic() - began >= limit
+            if is_late and death.status == _OVERTIME_STATUS:
+                return failed(self.forms, f"it passed the time limit of {limit:g} s")
+            return failed(self.forms, str(death))
+        except BaseException as error:
+            return [Outcome.of_error(form, error) for form in self.forms]
 
-    if key not in _problem:
-        return None
-    opened = pickle.loads(run)
-    if time_limit is None:
-        return carry_out(_problem[key], opened)
-    with _deadline(time_limit):
-        return carry_out(_problem[key], opened)
+    def _in_worker(self, problem: Problem) -> list[Outcome]:
+        run = pickle.loads(self.run)
+        limit = self.policy.time_limit
+        with nullcontext() if limit is None else _deadline(limit):
+            return carry_out(problem, run)
 
 
 @contextmanager
@@ -56,10 +68,11 @@ def _deadline(seconds: float) -> Iterator[None]:
 
     faulthandler's watchdog is a C thread, so it also ends code that holds the interpreter's lock.
     """
-    from numba.core import event
 
-    class Clock(event.Listener):  # type: ignore[misc]
-        left, since, pauses = seconds, 0.0, 1
+    class Watchdog(event.Listener):  # type: ignore[misc]
+        left = seconds
+        since = 0.0
+        pauses = 1
 
         def on_start(self, _: object = None) -> None:
             self.pauses += 1
@@ -73,10 +86,10 @@ def _deadline(seconds: float) -> Iterator[None]:
                 self.since = time.monotonic()
                 faulthandler.dump_traceback_later(max(self.left, 1e-3), file=nowhere, exit=True)
 
-    clock = Clock()
-    with Path(os.devnull).open("w") as nowhere, event.install_listener(_COMPILING, clock):
-        clock.on_end()
+    watchdog = Watchdog()
+    with Path(os.devnull).open("w") as nowhere, event.install_listener(_COMPILING, watchdog):
+        watchdog.on_end()
         try:
             yield
         finally:
-            clock.on_start()
+            watchdog.on_start()
