@@ -6,18 +6,16 @@ from typing import Any
 import numpy as np
 
 from grownets._util.arrays import Floats
-from grownets._util.errors import InputError
+from grownets._util.errors import InputError, keyword
 from grownets.data.metrics import score
 from grownets.data.problem import Problem
+from grownets.models import sampling
 from grownets.models.box import Box
 from grownets.models.domain import Domain
-from grownets.models.encoding import GAP, Encoding
+from grownets.models.encoding import Encoding
 from grownets.models.model import Model
 from grownets.models.network import Network
 
-# In standard deviations. The wide tenth keeps a fit tame in the space between the rows.
-_JITTERS, _JITTER_SHARES = (0.1, 0.3), (0.9, 0.1)
-_SWAP_SHARE = 0.02
 # Enough to show the outputs' usual range. A large network takes seconds over a large table.
 _MAX_ROWS_EVALUATED = 2000
 
@@ -39,9 +37,8 @@ class Region:
             return cls(network.encoding, Domain(domain))
         if domain is None:
             if network.domain is None:
-                raise InputError(
-                    "this network has no domain: give --box or --data (domain= in Python)"
-                )
+                option = keyword("domain", flag="--box or --data")
+                raise InputError(f"this network has no domain: give {option}")
             return cls(network.encoding, network.domain)
         problem = domain.without_test_rows() if isinstance(domain, Problem) else None
         rows = network.matrix(domain) if problem is None else problem.x_for(network)
@@ -58,57 +55,15 @@ class Region:
 
     def sample(self, count: int, rng: np.random.Generator) -> Floats:
         """(count, inputs) in the user's units, inside the box."""
-        anywhere = self._across_box(count, rng)
+        box = self.domain.box
+        anywhere = sampling.edge_weighted_rows(self.encoding, box, count, rng)
         if self.rows is not None:
-            x = self._near_rows(self.rows, count, rng)
+            x = sampling.jittered_rows(self.encoding, self.rows, count, rng)
         elif self.domain.mixture is not None:
-            x = self._decode(self.domain.mixture.sample(count, rng))
+            x = sampling.decode(self.encoding, self.domain.mixture.sample(count, rng))
         else:
             return anywhere
-        # Swapping a few levels shows the fit combinations that the rows happen to lack.
-        discrete = self.encoding.is_category | [each.two_valued for each in self.encoding.columns]
-        swapped = discrete & (rng.random(x.shape) < _SWAP_SHARE)
-        for index, column in enumerate(self.encoding.columns):
-            if column.two_valued:
-                low, high = self.domain.box.low[index], self.domain.box.high[index]
-                x[:, index] = np.where(x[:, index] > (low + high) / 2, high, low)
-                anywhere[:, index] = rng.choice([low, high], count)
-        held = np.where(swapped, anywhere, x).clip(self.domain.box.low, self.domain.box.high)
-        return np.asarray(held)
-
-    def _across_box(self, count: int, rng: np.random.Generator) -> Floats:
-        low, high = self.domain.box.low, self.domain.box.high
-        shares = rng.random((count, len(low)))
-        # Polynomials err most at the edges, so half of the points crowd there.
-        shares[::2] = (1 - np.cos(np.pi * shares[::2])) / 2
-        x: Floats = low + shares * (high - low)
-        for index, column in enumerate(self.encoding.columns):
-            if column.levels is not None:
-                levels = [k for k in column.seen if k == GAP or low[index] <= k <= high[index]]
-                drawn = rng.choice(levels or [low[index]], count)
-                x[:, index] = np.where(drawn == GAP, np.nan, drawn)
-            elif column.logged and low[index] > 0:
-                x[:, index] = low[index] * (high[index] / low[index]) ** shares[:, index]
-        return np.asarray(x.clip(low, high))
-
-    def _near_rows(self, rows: Floats, count: int, rng: np.random.Generator) -> Floats:
-        features = self.encoding.unscaled(rows)
-        chosen = np.resize(rng.permutation(len(rows)), count)
-        jitter = rng.choice(_JITTERS, (count, 1), p=_JITTER_SHARES) * features.std(axis=0)
-        return self._decode(features[chosen] + jitter * rng.standard_normal(jitter.shape))
-
-    def _decode(self, features: Floats) -> Floats:
-        """Unscaled features as columns. A category takes the level whose feature is largest."""
-        x = np.zeros((len(features), len(self.encoding.columns)))
-        owners = np.array([feature.column for feature in self.encoding.features])
-        for index, column in enumerate(self.encoding.columns):
-            own = features[:, owners == index]
-            if column.levels is None:
-                x[:, index] = np.exp(own[:, 0]) if column.logged else own[:, 0]
-            elif column.seen:
-                levels = np.array(column.seen)[own.argmax(axis=1)]
-                x[:, index] = np.where(levels == GAP, np.nan, levels)
-        return x
+        return sampling.with_discrete_swaps(self.encoding, box, x, anywhere, rng)
 
 
 def finite_outputs(network: Network, x: Floats) -> Floats:
@@ -119,7 +74,7 @@ def finite_outputs(network: Network, x: Floats) -> Floats:
 
 
 def fidelity(network: Network, copy: Model, x: Floats) -> float:
-    """R² of the copy against the network on x, or the share of equal labels."""
+    """R² of the copy against the network on x, or the fraction of equal labels."""
     return score(network(x), copy(x), network.gives_probabilities)
 
 

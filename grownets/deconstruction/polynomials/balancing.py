@@ -12,8 +12,8 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets.data.region import Region, finite_outputs
-from grownets.models.domain import Domain
 from grownets.models.network import Network
+from grownets.models.sampling import edge_weighted_rows
 
 # The pool is up to this many times the sample, within about 0.2 s of multiplications.
 _MAX_POOL, _POOL_OPERATIONS = 10, 300_000_000
@@ -41,7 +41,7 @@ def balanced_sample(
     if region.rows is None and len(ranging):
         strays = np.arange(int(_STRAY_FRACTION * len(x)))
         columns = rng.choice(ranging, len(strays))
-        anywhere = Region(region.encoding, Domain(region.domain.box)).sample(len(strays), rng)
+        anywhere = edge_weighted_rows(region.encoding, region.domain.box, len(strays), rng)
         x[strays, columns] = anywhere[strays, columns]
     y = finite_outputs(network, x)
     probabilities = np.hstack([1 - y, y]) if network.outputs == 1 else y
@@ -60,5 +60,5 @@ def _leverage(features: Floats) -> Floats:
     """Each row's mean squared distance from the centre, in standard deviations."""
     varying = features[:, np.ptp(features, axis=0) > 0]
     squares = (varying - varying.mean(axis=0)) ** 2
-    shares = squares / squares.mean(axis=0).clip(1e-300)
-    return np.asarray(shares.sum(axis=1) / max(varying.shape[1], 1))
+    ratios = squares / squares.mean(axis=0).clip(1e-300)
+    return np.asarray(ratios.sum(axis=1) / max(varying.shape[1], 1))

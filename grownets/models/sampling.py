@@ -1,0 +1,123 @@
+"""Random points of a domain: across its box, or near its rows.
+
+Rows are in the user's units, as a model takes them. Features are an encoding's unscaled ones:
+logs for a logged column, and 0 or 1 for each level of a category.
+"""
+
+import numpy as np
+
+from grownets._util.arrays import Floats
+from grownets.models.box import Box
+from grownets.models.encoding import GAP, Encoding
+
+# In standard deviations. The wide tenth keeps a fit from swinging in the space between the rows.
+_JITTERS = (0.1, 0.3)
+_JITTER_PROBABILITIES = (0.9, 0.1)
+# Swapping a few levels shows a fit the combinations that the rows happen to lack.
+_SWAP_PROBABILITY = 0.02
+
+
+def uniform_rows(encoding: Encoding, box: Box, count: int, rng: np.random.Generator) -> Floats:
+    """Uniform rows of the box, in which each level of a category is equally likely."""
+    x = rng.uniform(box.low, box.high, (count, len(box)))
+    return _with_random_levels(encoding, box, x, rng)
+
+
+def edge_weighted_rows(
+    encoding: Encoding, box: Box, count: int, rng: np.random.Generator
+) -> Floats:
+    """Rows of the box for fitting. Half have the Chebyshev density, as fits err most at edges."""
+    fractions = rng.random((count, len(box)))
+    fractions[::2] = (1 - np.cos(np.pi * fractions[::2])) / 2
+    x = box.low + fractions * (box.high - box.low)
+    for index, column in enumerate(encoding.columns):
+        low, high = box.low[index], box.high[index]
+        if column.logged and low > 0:
+            x[:, index] = low * (high / low) ** fractions[:, index]
+    return np.asarray(_with_random_levels(encoding, box, x, rng).clip(box.low, box.high))
+
+
+def boundary_fractions(count: int, features: int, free: int, rng: np.random.Generator) -> Floats:
+    """Points of the unit cube for a worst-case search: many lie on its faces and corners.
+
+    `free` is the number of features that matter and range over an interval.
+    """
+    fractions = rng.random((count, features))
+    # A Chebyshev density that is a tenth too wide, so that some points are clipped to a face.
+    fractions[::2] = (0.5 - 0.55 * np.cos(np.pi * fractions[::2])).clip(0, 1)
+    # With many inputs, the worst points have all but a few of them at a face.
+    outer = fractions[::4]
+    interior = np.resize(np.arange(4), (len(outer), 1))
+    fractions[::4] = np.where(rng.random(outer.shape) * free < interior, outer, outer.round())
+    return fractions
+
+
+def jittered_rows(encoding: Encoding, rows: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """The rows, each about equally often, with Gaussian noise on their features."""
+    features = encoding.unscaled(rows)
+    chosen = _resampled(features, count, rng)
+    scales = rng.choice(_JITTERS, (count, 1), p=_JITTER_PROBABILITIES) * features.std(axis=0)
+    return decode(encoding, chosen + scales * rng.standard_normal(chosen.shape))
+
+
+def jittered_features(
+    x: Floats, count: int, rng: np.random.Generator, scale: float, swap_probability: float
+) -> Floats:
+    """Encoded rows with noise of `scale` standard deviations, within their range.
+
+    A 0/1 feature gets no noise. With `swap_probability`, it is taken from another row.
+    """
+    chosen = _resampled(x, count, rng)
+    others = x[rng.integers(len(x), size=count)]
+    swapped = np.where(rng.random(chosen.shape) < swap_probability, others, chosen)
+    moved = chosen + scale * x.std(axis=0) * rng.standard_normal(chosen.shape)
+    is_binary = ((x == 0) | (x == 1)).all(axis=0)
+    return np.where(is_binary, swapped, moved.clip(x.min(axis=0), x.max(axis=0)))
+
+
+def with_discrete_swaps(
+    encoding: Encoding, box: Box, x: Floats, others: Floats, rng: np.random.Generator
+) -> Floats:
+    """The rows x inside the box, with a few of their levels taken from `others`.
+
+    A two-valued column goes to the nearer of its values, and is swapped like a category.
+    """
+    two_valued = np.array([column.two_valued for column in encoding.columns], dtype=bool)
+    swapped = (encoding.is_category | two_valued) & (rng.random(x.shape) < _SWAP_PROBABILITY)
+    nearer = np.where(x > (box.low + box.high) / 2, box.high, box.low)
+    x = np.where(two_valued, nearer, x)
+    others = others.copy()
+    for index in np.flatnonzero(two_valued):
+        others[:, index] = rng.choice([box.low[index], box.high[index]], len(x))
+    return np.asarray(np.where(swapped, others, x).clip(box.low, box.high))
+
+
+def decode(encoding: Encoding, features: Floats) -> Floats:
+    """Features as rows. A category takes the level whose feature is largest."""
+    x = np.zeros((len(features), len(encoding.columns)))
+    owners = np.array([feature.column for feature in encoding.features])
+    for index, column in enumerate(encoding.columns):
+        own = features[:, owners == index]
+        if column.levels is None:
+            x[:, index] = np.exp(own[:, 0]) if column.logged else own[:, 0]
+        elif column.seen:
+            levels = np.array(column.seen)[own.argmax(axis=1)]
+            x[:, index] = np.where(levels == GAP, np.nan, levels)
+    return x
+
+
+def _resampled(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
+    return rows[np.resize(rng.permutation(len(rows)), count)]
+
+
+def _with_random_levels(
+    encoding: Encoding, box: Box, x: Floats, rng: np.random.Generator
+) -> Floats:
+    """Overwrite each category of x with levels that were seen, and that the box allows."""
+    for index, column in enumerate(encoding.columns):
+        if column.levels is not None:
+            low, high = box.low[index], box.high[index]
+            levels = [level for level in column.seen if level == GAP or low <= level <= high]
+            drawn = rng.choice(levels or [low], len(x))
+            x[:, index] = np.where(drawn == GAP, np.nan, drawn)
+    return x
