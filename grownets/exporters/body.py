@@ -38,7 +38,7 @@ def outside_tests(model: Model, dialect: Dialect) -> list[str]:
         if column.levels is not None:
             known = column.levels_within(low, high)
             matches = [dialect.call("is_level", cell, dialect.number(at)) for at in known]
-            matches += [dialect.call("is_gap", cell) for at in column.seen if at == GAP]
+            matches += [dialect.call("is_missing", cell) for at in column.seen if at == GAP]
             tests.append(f"({' + '.join(matches or [dialect.number(0)])} < {dialect.number(1)})")
         elif model.domain is not None:
             splits = _thresholds(model, index)
@@ -50,7 +50,7 @@ def outside_tests(model: Model, dialect: Dialect) -> list[str]:
 
 def _thresholds(model: Model, column: int) -> list[float]:
     """The splits that an input could cross on leaving the box, and so reach an unproven piece."""
-    if not isinstance(model, Polynomial) or model.hold is not None:
+    if not isinstance(model, Polynomial) or model.input_clamp is not None:
         return []
     tests = (column_threshold(model.encoding, split) for split in model.body.splits())
     return [test[1] for test in tests if test is not None and test[0] == column]

@@ -18,11 +18,11 @@ _GELU_INNER = f"{2 * GELU_GAIN!r} * z * (1.0 + {GELU_CUBIC} * z * z)"
 # Each helper's parameters and result.
 _HELPERS = {
     "filled": ("z, fill", "z != z ? fill : z"),
-    "is_gap": ("z", "z != z ? 1.0 : 0.0"),
+    "is_missing": ("z", "z != z ? 1.0 : 0.0"),
     "is_level": ("z, level", "z == level ? 1.0 : 0.0"),
     "at_least": ("z, low", "low > z ? low : z"),
     "at_most": ("z, high", "high < z ? high : z"),
-    "held": ("z, low, high", "z = low > z ? low : z; high < z ? high : z"),
+    "clamp": ("z, low, high", "z = low > z ? low : z; high < z ? high : z"),
     "positive": ("z, least", "z <= 0.0 ? least : z"),
     "beyond": ("z, low, high", "(z < low) | (z > high)"),
     "not_within": ("z, low, high", "!(z >= low) | !(z <= high)"),
@@ -50,7 +50,7 @@ _MATH = re.compile(r"\b(exp|expm1|log|log1p|sin|tanh|fabs|erfc)\(")
 # of Abramowitz and Stegun, which is within 1.5e-7.
 _GLSL_HELPERS = {
     "filled": ("z, fill", "GROWNETS_IS_NAN(z) ? fill : z"),
-    "is_gap": ("z", "GROWNETS_IS_NAN(z) ? 1.0 : 0.0"),
+    "is_missing": ("z", "GROWNETS_IS_NAN(z) ? 1.0 : 0.0"),
     "beyond": ("z, low, high", "z < low || z > high"),
     "not_within": ("z, low, high", "!(z >= low && z <= high)"),
     "tanh": ("z", "highp float e = exp(-2.0 * abs(z)); sign(z) * (1.0 - e) / (1.0 + e)"),
@@ -180,7 +180,7 @@ def glsl_source(model: Model, name: str) -> str:
     tables, statements = body(single.model, glsl)
     ending = wrapped(f"return int({' || '.join(outside_tests(model, glsl)) or 'false'});")
     arrays = f"in highp float x[{max(model.inputs, 1)}], out highp float y[{model.outputs}]"
-    lines = _GLSL_IS_NAN * bool(glsl.called & {"filled", "is_gap"}) + glsl.helper_lines("")
+    lines = _GLSL_IS_NAN * bool(glsl.called & {"filled", "is_missing"}) + glsl.helper_lines("")
     lines += [f"int {glsl.name}({arrays}) {{", *indented(tables + statements + ending), "}", ""]
     usage = [
         glsl.name + _USAGE,

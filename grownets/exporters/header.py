@@ -46,8 +46,8 @@ def header(
     lines.append("")
     if model.domain is None:
         lines.append("The model has no domain.")
-    elif isinstance(model, Polynomial) and model.hold is not None:
-        lines.append("Beyond these ranges, each input is held at the edge.")
+    elif isinstance(model, Polynomial) and model.input_clamp is not None:
+        lines.append("Beyond these ranges, each input is clamped to its range.")
     else:
         lines.append("Beyond these ranges, the model extrapolates.")
     if written is not model:
@@ -68,10 +68,10 @@ def header(
 def _column_facts(model: Model, index: int, column: Column) -> str:
     if column.levels is not None:
         levels = [f"{at} = {quoted(column.levels[at])}" for at in column.seen if at != GAP]
-        return f": {', '.join(levels + ['NaN = a gap'] * (GAP in column.seen))}"
+        return f": {', '.join(levels + ['NaN = a missing value'] * (GAP in column.seen))}"
     facts = [] if model.domain is None else [text.span(model.domain.box, index)]
     if column.fill is not None:
-        facts.append(f"a gap (NaN) is {text.number(column.fill)}")
+        facts.append(f"a missing value (NaN) is {text.number(column.fill)}")
     return f": {'; '.join(facts)}" if facts else ""
 
 
@@ -111,13 +111,13 @@ def _error_lines(
 
 
 def _left_out(model: Model, box: Box) -> Iterator[str]:
-    """The levels and gaps that the header lists, and that lie outside the box."""
+    """The levels and missing values that the header lists, and that lie outside the box."""
     for index, column in enumerate(model.encoding.columns):
         low, high = box.low[index], box.high[index]
         outside = set(column.seen) - {GAP, *column.levels_within(low, high)}
         yield from (f"x[{index}] = {level}" for level in sorted(outside))
         if column.fill is not None and not low <= column.fill <= high:
-            yield f"a gap in x[{index}]"
+            yield f"a missing value in x[{index}]"
 
 
 def _rounded_up(value: float) -> str:

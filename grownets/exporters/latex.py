@@ -124,13 +124,13 @@ def _display(rows: Sequence[str]) -> list[str]:
     return lines
 
 
-def _held(value: str, low: float | None, high: float | None) -> str:
+def _clamped(value: str, low: float | None, high: float | None) -> str:
     value = value if low is None else rf"\max({value}, {_number(low)})"
     return value if high is None else rf"\min({value}, {_number(high)})"
 
 
 def _applied(activation: Activation, z: str) -> str:
-    name, z = activation.name, _held(z, activation.low, activation.high)
+    name, z = activation.name, _clamped(z, activation.low, activation.high)
     if name in ("relu", "elu"):
         z += f"; {_number(activation.slope)}"
     if name != "identity":
@@ -186,7 +186,7 @@ def _ending(model: Network | Polynomial, scores: Sequence[str]) -> list[str]:
         rows = _equation("Z", _terms((1, rf"\exp({value})") for value in values))
         values = [rf"\exp({value}) / Z" for value in values]
     if isinstance(model, Polynomial) and model.limits is not None:
-        values = list(map(_held, values, model.limits.low, model.limits.high))
+        values = list(map(_clamped, values, model.limits.low, model.limits.high))
     return rows + [f"y_{{{at + 1}}} &= {value}" for at, value in enumerate(values)]
 
 
@@ -198,12 +198,16 @@ def _legend(model: Network | Polynomial) -> Iterator[str]:
             facts.append(", ".join(levels))
         elif model.domain is not None:
             low, high = model.domain.box.low[index], model.domain.box.high[index]
-            verb = "held" if isinstance(model, Polynomial) and model.hold is not None else "valid"
+            verb = (
+                "clamped"
+                if isinstance(model, Polynomial) and model.input_clamp is not None
+                else "valid"
+            )
             facts.append(f"{verb} within ${_number(low)}$ to ${_number(high)}$")
         if column.log_floor is not None:
             facts.append(f"zero or less counts as ${_number(column.log_floor)}$")
         if column.fill is not None:
-            facts.append(f"a gap counts as ${_number(column.fill)}$")
+            facts.append(f"a missing value counts as ${_number(column.fill)}$")
         yield f"$x_{{{index + 1}}}$ is {'; '.join(facts)}"
     for at, name in enumerate(model.target.output_names):
         yield f"$y_{{{at + 1}}}$ is {typed(name)}"

@@ -113,8 +113,8 @@ class _Speller:
             case ops.Limit(_, _, low, high):
                 # onnxruntime fails to load a Clip of doubles that follows a Relu.
                 edge = graph.precision.edge
-                held = values[0] if low is None else add("Max", values[0], edge(low))
-                return held if high is None else add("Min", held, edge(high))
+                clamped = values[0] if low is None else add("Max", values[0], edge(low))
+                return clamped if high is None else add("Min", clamped, edge(high))
             case ops.Positive(_, _, floor):
                 return add("Where", add("LessOrEqual", values[0], 0.0), floor, values[0])
             case ops.Product():

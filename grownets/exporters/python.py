@@ -13,11 +13,11 @@ from grownets.models.model import Model
 _HELPERS = {
     "row": ("x", "[math.nan if cell is None else float(cell) for cell in x]"),
     "filled": ("z, fill", "fill if math.isnan(z) else z"),
-    "is_gap": ("z", "float(math.isnan(z))"),
+    "is_missing": ("z", "float(math.isnan(z))"),
     "is_level": ("z, level", "float(z == level)"),
     "at_least": ("z, low", "max(z, low)"),
     "at_most": ("z, high", "min(z, high)"),
-    "held": ("z, low, high", "min(max(z, low), high)"),
+    "clamp": ("z, low, high", "min(max(z, low), high)"),
     "positive": ("z, least", "least if z <= 0.0 else z"),
     "beyond": ("z, low, high", "z < low or z > high"),
     "not_within": ("z, low, high", "not low <= z <= high"),

@@ -189,8 +189,8 @@ class _Analysis:
 
     def _share(self, scores: Sequence[_Value]) -> _Value:
         """A softmax output. It moves by at most half the largest change of a score."""
-        gap = max(score.high for score in scores) - min(score.low for score in scores)
-        shifted = self._rounded(-gap, 0.0, 2 * max(score.error for score in scores))
+        spread = max(score.high for score in scores) - min(score.low for score in scores)
+        shifted = self._rounded(-spread, 0.0, 2 * max(score.error for score in scores))
         # An exp above and below the line, the additions and the division, with room for their
         # products.
         roundings = 1.1 * (4 * LIBRARY_ULPS + len(scores) + 1)

@@ -19,7 +19,7 @@ _FARTHEST = 1e30
 _WEAKEST_DIRECTION = 1e-3
 # Networks made for inputs near the origin have biases well below this, which costs two digits.
 _MAX_CENTRED_BIAS = 100.0
-_GAP_FRACTION = 0.02
+_MISSING_FRACTION = 0.02
 _MIN_ROWS_PER_PIECE = 32
 
 
@@ -154,5 +154,5 @@ def _rows(encoding: Encoding, box: Box, count: int, rng: np.random.Generator) ->
             logs = math.log(low) + fractions[:, index] * (math.log(high) - math.log(low))
             x[:, index] = np.exp(logs).clip(low, high)
         if column.fill is not None and low <= column.fill <= high:
-            x[rng.random(count) < _GAP_FRACTION, index] = math.nan
+            x[rng.random(count) < _MISSING_FRACTION, index] = math.nan
     return x

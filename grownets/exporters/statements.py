@@ -87,13 +87,13 @@ class Speller:
                 cell = f"x[{column}]"
                 return _Expression(cell if fill is None else call("filled", cell, number(fill)))
             case ops.Indicator(_, column, level) if level == GAP:
-                return _Expression(call("is_gap", f"x[{column}]"))
+                return _Expression(call("is_missing", f"x[{column}]"))
             case ops.Indicator(_, column, level):
                 return _Expression(call("is_level", f"x[{column}]", number(level)))
             case ops.Limit(_, value, low, high):
                 edge = self._dialect.precision.edge
                 edges = [number(edge(each)) for each in (low, high) if each is not None]
-                kind = "at_most" if low is None else "at_least" if high is None else "held"
+                kind = "at_most" if low is None else "at_least" if high is None else "clamp"
                 return _Expression(call(kind, self._operand(value), *edges))
             case ops.Positive(_, value, floor):
                 return _Expression(call("positive", self._operand(value), number(floor)))

@@ -1,1 +1,1 @@
-"""Networks and polynomials: what they compute, where they hold, and how they are stored."""
+"""Networks and polynomials: what they compute, their domains, and how they are stored."""

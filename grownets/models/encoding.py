@@ -14,7 +14,7 @@ from grownets._util.jit import kernel
 from grownets.models.box import Box
 
 GAP = -1
-"""The level of a gap in a category."""
+"""The level of a missing value in a category."""
 
 _STRONG_SKEW = 1.5
 _NUMBER = -2
@@ -31,7 +31,7 @@ class Column:
     seen: tuple[int, ...] = ()
     """The levels that training met, each a 0/1 feature. It may hold `GAP`."""
     fill: float | None = None
-    """What stands in for a gap in a number column."""
+    """What stands in for a missing value in a number column."""
     log_floor: float | None = None
     """Set for a logged column: what stands in for zero or less."""
     two_valued: bool = False
@@ -69,7 +69,7 @@ class Feature(NamedTuple):
 
 @dataclass(frozen=True)
 class Encoding:
-    """Fills gaps, takes logs, spreads categories over 0/1 features and scales numbers."""
+    """Fills in missing values, takes logs, one-hot encodes categories and scales numbers."""
 
     __pydantic_config__ = STORED
 
@@ -124,10 +124,10 @@ class Encoding:
         """The same features in the user's units."""
         return Encoding(tuple(replace(column, shift=0.0, scale=1.0) for column in self.columns))
 
-    def __call__(self, x: Floats, hold: Box | None = None) -> Floats:
-        """(rows, features), laid out feature by feature. Numbers stay inside `hold`, if given."""
+    def __call__(self, x: Floats, clamp: Box | None = None) -> Floats:
+        """(rows, features), laid out feature by feature. Numbers stay inside `clamp`, if given."""
         edge = np.full(len(self.columns), np.inf)
-        low, high = (-edge, edge) if hold is None else (hold.low.copy(), hold.high.copy())
+        low, high = (-edge, edge) if clamp is None else (clamp.low.copy(), clamp.high.copy())
         out = np.empty((len(self.features), len(x)))
         _encode(np.require(x, np.float64, ["C", "W"]), self._plan, low, high, out)
         return out.T

@@ -159,7 +159,7 @@ class Split:
 
 
 def _nest(builder: Builder, variables: Mapping[int, int], powers: Ints, weights: Floats) -> int:
-    """Horner's scheme in several variables: factor out the one that most terms hold."""
+    """Horner's scheme in several variables: factor out the one that most terms have."""
     terms = []
     while powers.any():
         variable = int(np.count_nonzero(powers, axis=0).argmax())

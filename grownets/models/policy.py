@@ -120,8 +120,8 @@ class _Translation:
                 case p.Read():
                     nodes[step.out] = step.column
                 case p.Limit():
-                    held = c.Activation("identity", low=step.low, high=step.high)
-                    nodes[step.out] = self._unit(held.row, [step.value])
+                    clamped = c.Activation("identity", low=step.low, high=step.high)
+                    nodes[step.out] = self._unit(clamped.row, [step.value])
                 case p.Sum():
                     values = list(step.values)
                     nodes[step.out] = self._unit(c.LINEAR.row, values, step.constant, step.weights)

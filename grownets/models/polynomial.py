@@ -41,7 +41,7 @@ class Error:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Polynomial(Model):
-    """Inputs are held in the domain's box if `holds_inputs`; then come body, link and limits."""
+    """Inputs are clamped to the domain's box if `holds_inputs`; then come body, link and limits."""
 
     kind: ClassVar[str] = "polynomial"
 
@@ -82,7 +82,7 @@ class Polynomial(Model):
         parts: list[Any] = [activation_table(self.link.activations), [self.link.softmax]]
         for column in self.encoding.columns:
             parts += [column.seen, [column.logged], [] if column.fill is None else [column.fill]]
-        for box in (self.hold, self.limits):
+        for box in (self.input_clamp, self.limits):
             parts.append([] if box is None else [box.low, box.high])
         for split in self.body.splits():
             parts.append([split.feature, split.threshold, sum(1 for _ in split.below.leaves())])
@@ -127,8 +127,8 @@ class Polynomial(Model):
         return {tuple(powers): value for powers, value in pairs if value}
 
     @property
-    def hold(self) -> Box | None:
-        """The box that inputs are held in."""
+    def input_clamp(self) -> Box | None:
+        """The box that inputs are clamped to."""
         return self.domain.box if self.holds_inputs and self.domain is not None else None
 
     def _only_piece(self) -> Piece:
@@ -137,7 +137,7 @@ class Polynomial(Model):
         return self.body
 
     def _evaluate(self, x: Floats) -> Floats:
-        values = self.link(self.body(self.encoding.unscaled(x, self.hold)))
+        values = self.link(self.body(self.encoding.unscaled(x, self.input_clamp)))
         return values if self.limits is None else values.clip(self.limits.low, self.limits.high)
 
     @cached_property
@@ -149,7 +149,9 @@ class Polynomial(Model):
     @cached_property
     def program(self) -> Program:
         builder = Builder()
-        features = {at: builder.feature(self.encoding, at, self.hold) for at in self.used_features}
+        features = {
+            at: builder.feature(self.encoding, at, self.input_clamp) for at in self.used_features
+        }
         values = builder.link(self.link, self.body.lower(builder, features))
         if self.limits is not None:
             values = tuple(map(builder.limit, values, self.limits.low, self.limits.high))
@@ -157,11 +159,11 @@ class Polynomial(Model):
 
     def __str__(self) -> str:
         lines = self._body_lines(self.body) + text.link_lines(self.target, self.link)
-        rules = text.input_lines(self.encoding, self.used_features, self.hold)
+        rules = text.input_lines(self.encoding, self.used_features, self.input_clamp)
         if self.limits is not None:
             rules = rules or ["where"]
             for index, output in enumerate(self.target.output_names):
-                rules.append(f"  {text.name(output)}: held within {text.span(self.limits, index)}")
+                rules.append(f"  {text.name(output)}: clamped to {text.span(self.limits, index)}")
         return "\n".join(lines + rules)
 
     def _variables(self, piece: Piece) -> list[str]:

@@ -16,7 +16,7 @@ from grownets.models.link import Link
 
 @dataclass(frozen=True)
 class Read:
-    """`x[column]`, or `fill` for a gap."""
+    """`x[column]`, or `fill` for a missing value."""
 
     out: int
     column: int
@@ -34,7 +34,7 @@ class Indicator:
 
 @dataclass(frozen=True)
 class Limit:
-    """`value` held within the limits that are not None."""
+    """`value` clamped to the limits that are not None."""
 
     out: int
     value: int
@@ -192,18 +192,18 @@ class Builder:
     def limit(self, value: int, low: float, high: float) -> int:
         return self._add(Limit(next(self._numbers), value, float(low), float(high), guards=True))
 
-    def feature(self, encoding: Encoding, feature: int, hold: Box | None = None) -> int:
+    def feature(self, encoding: Encoding, feature: int, clamp: Box | None = None) -> int:
         """One of the encoding's features, before its scaling."""
         index, level = encoding.features[feature]
         if level is not None:
             return self._add(Indicator(next(self._numbers), index, level))
         column = encoding.columns[index]
         value = self._add(Read(next(self._numbers), index, column.fill))
-        if hold is not None:
-            value = self.limit(value, hold.low[index], hold.high[index])
+        if clamp is not None:
+            value = self.limit(value, clamp.low[index], clamp.high[index])
         if column.log_floor is None:
             return value
-        if hold is None or hold.low[index] <= 0:
+        if clamp is None or clamp.low[index] <= 0:
             value = self._add(Positive(next(self._numbers), value, column.log_floor))
         return self._add(Call(next(self._numbers), "log", value))
 

@@ -143,8 +143,8 @@ class _Reader:
             case ops.Limit(_, _, low, high, guards):
                 if guards and not self._limits:
                     return values[0]
-                held = values[0] if low is None else _max(values[0], _number(low))
-                return held if high is None else _min(held, _number(high))
+                clamped = values[0] if low is None else _max(values[0], _number(low))
+                return clamped if high is None else _min(clamped, _number(high))
             case ops.Positive(_, _, floor):
                 return _cases(
                     (values[0], sympy.Gt(values[0], 0, evaluate=False)), (_number(floor), True)
@@ -163,4 +163,4 @@ class _Reader:
                 return _add(above, _mul(_number(slope), below)) if slope else above
             case ops.Call(_, function):
                 return _FUNCTIONS[function](values[0])
-        return sympy.Integer(0)  # Without limits, a symbol is never a gap.
+        return sympy.Integer(0)  # Without limits, a symbol is never a missing value.

@@ -120,19 +120,19 @@ def extent(column: Column, index: int, box: Box | None) -> str:
     return listing(column.levels[at] for at in column.levels_within(*edges))
 
 
-def input_lines(encoding: Encoding, features: Iterable[int], hold: Box | None) -> list[str]:
+def input_lines(encoding: Encoding, features: Iterable[int], clamp: Box | None) -> list[str]:
     """What happens to each used number column before the formula sees it."""
     lines = []
     for index, level in (encoding.features[feature] for feature in features):
         if level is not None:
             continue
         column, rules = encoding.columns[index], []
-        if hold is not None:
-            rules.append(f"held within {span(hold, index)}")
-        if column.log_floor is not None and (hold is None or hold.low[index] <= 0):
+        if clamp is not None:
+            rules.append(f"clamped to {span(clamp, index)}")
+        if column.log_floor is not None and (clamp is None or clamp.low[index] <= 0):
             rules.append(f"zero or less is {number(column.log_floor)}")
         if column.fill is not None:
-            rules.append(f"a gap is {number(column.fill)}")
+            rules.append(f"a missing value is {number(column.fill)}")
         if rules:
             lines.append(f"  {name(column.name)}: {'; '.join(rules)}")
     return ["where", *lines] if lines else []

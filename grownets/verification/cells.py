@@ -18,7 +18,7 @@ Corners = tuple[Floats, Floats]
 def held_features(formula: Polynomial, space: Space) -> Corners:
     """The limits within which the formula holds each feature."""
     edge = np.full(len(space.low), np.inf)
-    if (hold := formula.hold) is None:
+    if (hold := formula.input_clamp) is None:
         return -edge, edge
     low, high = space.encoding(np.array([hold.low, hold.high]))
     owners = [feature.column for feature in space.encoding.features]

@@ -194,9 +194,9 @@ def test_operations_counts_what_the_code_does(cases, tmp_path):
     free = {
         "_row",
         "_filled",
-        "_is_gap",
+        "_is_missing",
         "_is_level",
-        "_held",
+        "_clamp",
         "_positive",
         "_at_least",
         "_at_most",

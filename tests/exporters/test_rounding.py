@@ -51,8 +51,8 @@ def random_formula(rng, link):
 
 
 def exact(formula, row):
-    held = np.clip(row, formula.hold.low, formula.hold.high).tolist()
-    pairs = zip(held, formula.encoding.columns, strict=True)
+    clamped = np.clip(row, formula.input_clamp.low, formula.input_clamp.high).tolist()
+    pairs = zip(clamped, formula.encoding.columns, strict=True)
     features = [mp.log(cell) if column.logged else mp.mpf(cell) for cell, column in pairs]
     body = formula.body
     while isinstance(body, Split):
@@ -134,4 +134,4 @@ def test_the_bound_leaves_out_levels_and_gaps_beyond_its_box(tmp_path):
     formula = formula_of(line, Link.plain(1), columns, gn.Box([0, 0], [1, 5]), proven=0.5)
     gn.export(formula, tmp_path / "line.c")
     header = " ".join((tmp_path / "line.c").read_text().replace("*", "").split())
-    assert "in these ranges, but not for x[0] = 2, a gap in x[1]." in header
+    assert "in these ranges, but not for x[0] = 2, a missing value in x[1]." in header

@@ -84,7 +84,7 @@ COMPARISONS: dict[str, Operator] = {
     "And": arithmetic(np.logical_and, None),
     "Or": arithmetic(np.logical_or, None),
     "Not": _not,
-    # Without an Imputer a network refuses gaps, so it never meets one.
+    # Without an Imputer a network refuses missing values, so it never meets one.
     "IsNaN": lambda node: np.zeros(node[0].shape, dtype=bool),
     "Greater": _compare(np.greater, 1.0),
     "GreaterOrEqual": _compare(np.greater_equal, 1.0),

@@ -89,7 +89,7 @@ def _conv(node: Node) -> Tensor:
     x, kernel = node[0], node.constant(1)
     same = node.get("auto_pad", "NOTSET").startswith("SAME") and math.prod(kernel.shape[2:]) > 1
     spread = zip(node.get("dilations", []), kernel.shape[2:], strict=False)
-    dilated = any(gap > 1 and length > 1 for gap, length in spread)
+    dilated = any(step > 1 and length > 1 for step, length in spread)
     if x.shape[1:] != kernel.shape[1:] or any(node.get("pads", [])) or same or dilated:
         raise node.refusal("as a real convolution, whose kernel is not the whole unpadded input,")
     result = _matmul(node, x.reshape(len(x), -1), kernel.reshape(len(kernel), -1).T)

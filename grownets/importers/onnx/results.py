@@ -194,7 +194,7 @@ def _scores(circuit: Circuit, row: list[Signal]) -> list[Signal]:
 
 
 def _rank_alike(circuit: Circuit, first: list[Signal], second: list[Signal]) -> bool:
-    """Whether the gaps between one row's scores are a positive multiple of the other's."""
+    """Whether the differences between one row's scores are a positive multiple of the other's."""
     a, b = (rewrites.logits(circuit, row) or row for row in (first, second))
     if first == second or a == b or len(a) != len(b):
         return len(a) == len(b)

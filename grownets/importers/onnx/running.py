@@ -145,8 +145,8 @@ class Runner:
             if not attribute.ref_attr_name:
                 value = onnx.helper.get_attribute_value(attribute)
                 # An Imputer names NaN as the value to replace.
-                is_gap = attribute.name == "replaced_value_float"
-                found[attribute.name] = value if is_gap else self._plain(value)
+                is_missing = attribute.name == "replaced_value_float"
+                found[attribute.name] = value if is_missing else self._plain(value)
             elif attribute.ref_attr_name in passed:
                 found[attribute.name] = passed[attribute.ref_attr_name]
         return found
