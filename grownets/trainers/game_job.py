@@ -18,8 +18,8 @@ from grownets.models.network import Network
 from grownets.trainers.contract import Assessment, Job
 from grownets.trainers.workers import Play, play_here
 
-_HEATS = ((1, 1.0), (3, 0.25), (8, 0.08), (math.inf, 0.025))
-"""Each heat of a race: the episodes played by its end, and the share of the networks in it."""
+_RUNGS = ((1, 1.0), (3, 0.25), (8, 0.08), (math.inf, 0.025))
+"""Each rung: the episodes played by its end, and the fraction of the networks that reach it."""
 _DOMAIN_EPISODES = 8
 
 _Rewards = dict[int, float]
@@ -28,8 +28,9 @@ _Rewards = dict[int, float]
 class GameJob(Job):
     """The loss is minus the mean reward over the training episodes.
 
-    Episodes are dear, so a population races: all play one, and ever fewer of the best go on. A
-    network that drops out gets an estimate, which is no better than the loss of any that went on.
+    Episodes are costly, so a population is scored by successive halving (Jamieson and Talwalkar
+    2016): all play one episode, and ever fewer of the best play more. A network that drops out gets
+    an estimate, which is worse than the loss of any that went on.
     """
 
     has_targets = False
@@ -37,38 +38,43 @@ class GameJob(Job):
     def __init__(self, game: Game, seed: int = 0, play: Play | None = None) -> None:
         self.inputs, self.outputs = game.inputs, game.outputs
         self.classifies = game.target.classes is not None
-        self.goal, self._game, self._play = game.goal, game, play or partial(play_here, game)
+        self.goal = game.goal
+        self._game = game
+        self._play = play or partial(play_here, game)
         self._training = game.seeds(Purpose.TRAINING, seed, game.training_episodes)
         self._validation = game.seeds(Purpose.VALIDATION, seed, game.validation_episodes)
         self._rewards: dict[bytes, _Rewards] = {}
         self._assessments: dict[bytes, Assessment] = {}
-        self._field: dict[bytes, Network] = {}
+        self._population: dict[bytes, Network] = {}
 
     def loss(self, networks: Sequence[Network]) -> Floats:
         keys = [self._key(network) for network in networks]
         earlier = self._rewards if self._game.repeatable else {}
         self._rewards = {key: earlier.get(key, {}) for key in keys}
-        self._field = dict(zip(keys, networks, strict=True))
+        self._population = dict(zip(keys, networks, strict=True))
         if len(self._training) == 1 or not keys:
             return -self._mean_rewards(networks, keys, self._training)
         # The order changes with the population, so that no one episode picks every generation.
         entropy = int.from_bytes(hashlib.sha256(b"".join(keys)).digest())
         order = np.random.default_rng(entropy).permutation(self._training).tolist()
-        losses, racing = np.zeros(len(keys)), np.arange(len(keys))
-        heats = []
-        for episodes, share in _HEATS:
-            count = max(math.ceil(share * len(keys)), 2)
-            racing = racing[np.argsort(losses[racing], kind="stable")[:count]]
-            field = [networks[at] for at in racing.tolist()], [keys[at] for at in racing.tolist()]
-            losses[racing] = -self._mean_rewards(*field, order[: int(min(episodes, len(order)))])
-            heats.append((racing, losses[racing]))
-        return _placings(heats)
+        losses, remaining = np.zeros(len(keys)), np.arange(len(keys))
+        rungs = []
+        for episodes, fraction in _RUNGS:
+            count = max(math.ceil(fraction * len(keys)), 2)
+            remaining = remaining[np.argsort(losses[remaining], kind="stable")[:count]]
+            indices = remaining.tolist()
+            contenders = [networks[at] for at in indices]
+            seeds = order[: int(min(episodes, len(order)))]
+            rewards = self._mean_rewards(contenders, [keys[at] for at in indices], seeds)
+            losses[remaining] = -rewards
+            rungs.append((remaining, losses[remaining]))
+        return _estimated_losses(rungs)
 
     def assess(self, network: Network) -> Assessment:
         key = self._key(network)
         if key not in self._assessments:
             self._rewards.setdefault(key, {})
-            self._field[key] = network
+            self._population[key] = network
             loss = -float(self._mean_rewards([network], [key], self._training)[0])
             validation_loss, goal = None, self.goal
             solved = goal is not None and -loss >= goal
@@ -81,14 +87,14 @@ class GameJob(Job):
         return self._assessments[key]
 
     def settle(self, default: Network) -> Network:
-        """The leader of a race that was cut short, else `default`. It is judged as it stands."""
+        """The best so far of an interrupted `loss`, else `default`, judged on what it has played."""
         played = [
             (key, network)
-            for key, network in self._field.items()
+            for key, network in self._population.items()
             if self._rewards.get(key) and _size(network) <= (self.budget or math.inf)
         ]
         if played:
-            key, network = max(played, key=lambda pair: _standing(self._rewards[pair[0]]))
+            key, network = max(played, key=lambda pair: _rank(self._rewards[pair[0]]))
             rewards = list(self._rewards[key].values())
         else:
             key, network = self._key(default), default
@@ -125,7 +131,8 @@ class GameJob(Job):
     ) -> Floats:
         known, wanted = self._rewards, {}
         for network, key in zip(networks, keys, strict=True):
-            if missing := [seed for seed in seeds if seed not in known[key]]:
+            missing = [seed for seed in seeds if seed not in known[key]]
+            if missing:
                 wanted[key] = network, missing
         rewards = iter(self._play(list(wanted.values())))
         for key, (_, missing) in wanted.items():
@@ -141,23 +148,23 @@ def _size(network: Network) -> int:
     return int(np.count_nonzero(network.weight) + np.count_nonzero(network.bias))
 
 
-def _standing(rewards: _Rewards) -> tuple[bool, int, float]:
-    """The better networks of a race play more episodes."""
+def _rank(rewards: _Rewards) -> tuple[bool, int, float]:
+    """In successive halving, the better networks play more episodes."""
     total = sum(rewards.values())
     return math.isfinite(total), len(rewards), total
 
 
-def _placings(heats: list[tuple[Any, Floats]]) -> Floats:
-    """Losses on the scale of the last heat: a dropout trails by as much as it did in its own."""
-    losses = np.full(len(heats[0][0]), math.nan)
-    losses[heats[-1][0]] = heats[-1][1]
-    for racing, own in reversed(heats[:-1]):
-        went_on = ~np.isnan(losses[racing])
-        later = losses[racing[went_on]]
+def _estimated_losses(rungs: list[tuple[Any, Floats]]) -> Floats:
+    """Losses on the scale of the last rung: a dropout trails by as much as it did in its own."""
+    losses = np.full(len(rungs[0][0]), math.nan)
+    losses[rungs[-1][0]] = rungs[-1][1]
+    for remaining, own in reversed(rungs[:-1]):
+        went_on = ~np.isnan(losses[remaining])
+        later = losses[remaining[went_on]]
         worst, cut = later[np.isfinite(later)].max(initial=-math.inf), own[went_on].max()
         trailing = own[~went_on]
         if math.isfinite(worst) and math.isfinite(cut):
             # Strictly behind, so that the best of a population has always played every episode.
             trailing = np.nextafter(worst + (trailing - cut), math.inf)
-        losses[racing[~went_on]] = trailing
+        losses[remaining[~went_on]] = trailing
     return losses

@@ -13,7 +13,7 @@ import grownets as gn
 from grownets.models.activations.catalogue import as_activation
 from grownets.trainers.evolution.cellular import Symbol, subtree_end
 from grownets.trainers.evolution.evolution import survivors
-from grownets.trainers.evolution.pdgp import Node
+from grownets.trainers.evolution.pdgp import GridNode
 from grownets.trainers.evolution.phenotype import Frame
 from grownets.trainers.evolution.structured import BITS, WEIGHTS, Chromosome, crossed
 from grownets.trainers.game_job import GameJob
@@ -152,13 +152,13 @@ def test_crossover_hands_on_silent_weights():
 
 def test_a_subgraph_is_shifted_on_the_grid_and_wraps_round():
     # Two inputs, so places 0 to 2 (the first row) are the senders 2 to 4.
-    blank = Node(0.0, ((0, 9.0),))
-    low, top = Node(0.1, ((1, 2.0),)), Node(0.2, ((0, 3.0), (4, 4.0)))
+    blank = GridNode(0.0, ((0, 9.0),))
+    low, top = GridNode(0.1, ((1, 2.0),)), GridNode(0.2, ((0, 3.0), (4, 4.0)))
     mother, father = (blank,) * 7, (blank, blank, low, blank, top, blank, blank)
     beside = gn.Pdgp().grafted(mother, 5, father, 4, frame())
-    assert beside == (low, *mother[:4], Node(0.2, ((0, 3.0), (2, 4.0))), blank)
+    assert beside == (low, *mother[:4], GridNode(0.2, ((0, 3.0), (2, 4.0))), blank)
     lower = gn.Pdgp().grafted(mother, 1, father, 4, frame())
-    assert lower == (blank, Node(0.2, ((0, 3.0),)), *mother[:5])
+    assert lower == (blank, GridNode(0.2, ((0, 3.0),)), *mother[:5])
 
 
 def test_a_worse_parent_is_mutated_more_strongly():

@@ -7,7 +7,7 @@ from random import Random
 from typing import Literal, NamedTuple
 
 from grownets._util.errors import check_count, check_number
-from grownets.trainers.evolution.evolution import Evolution, step_size, tournament
+from grownets.trainers.evolution.evolution import EvolutionaryTrainer, step_size, tournament
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 
 Instruction = Literal["seq", "par", "in", "out", "cut", "bias", "end", "wire"]
@@ -38,11 +38,34 @@ Tree = tuple[Symbol, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cellular(Evolution[Tree]):
-    """A program tree of at most `max_symbols` divides one cell and edits its daughters' links.
+class Cellular(EvolutionaryTrainer[Tree]):
+    """Cellular encoding: a program tree divides one cell and edits its daughters' links.
 
-    `crossover` and `structure` are the chances that a child takes a subtree from a mate, or has
-    its tree mutated. Other children get new values in their symbols.
+    Parameters
+    ----------
+    population, generations : int
+        The genomes in a generation, and the most generations.
+    patience : int
+        Stop after this many generations without a gain on the validation rows or episodes.
+    stagnation : int
+        Restart from a random population after this many generations without a lower loss.
+    activation : str
+        The activation of the hidden units.
+    max_symbols : int
+        The largest tree.
+    crossover, structure : float
+        The probabilities that a child takes a subtree from a mate, or has its tree mutated. Other
+        children get new values in their symbols.
+
+    References
+    ----------
+    Gruau (1994), Neural network synthesis using cellular encoding and the genetic algorithm.
+
+    Examples
+    --------
+    >>> result = gn.train(gn.load_problem("xor"), gn.Cellular(), seed=0)
+    >>> result.solved
+    True
     """
 
     genome = Tree
@@ -58,9 +81,10 @@ class Cellular(Evolution[Tree]):
         check_number("structure", self.structure, 0, 1 - self.crossover)
 
     def spawn(self, frame: Frame, rng: Random) -> Tree:
-        while len(tree := _random_tree(rng.randint(1, 4), rng)) > self.max_symbols:
-            pass
-        return tree
+        while True:
+            tree = _random_tree(rng.randint(1, 4), rng)
+            if len(tree) <= self.max_symbols:
+                return tree
 
     def breed(self, parents: Sequence[Tree], turn: int, frame: Frame, rng: Random) -> Tree:
         mother, draw = tournament(parents, rng), rng.random()
@@ -192,10 +216,10 @@ def _mutated(branch: Tree, rng: Random) -> Tree:
 
 
 def _revalued(tree: Tree, rng: Random) -> Tree:
-    spread, share = step_size(rng), rng.random()
+    spread, fraction = step_size(rng), rng.random()
     return tuple(
         Symbol(each.instruction, each.link, rng.gauss(each.value, spread))
-        if rng.random() < share
+        if rng.random() < fraction
         else each
         for each in tree
     )

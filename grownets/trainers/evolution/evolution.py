@@ -1,4 +1,4 @@
-"""The evaluation and selection that the four encodings share."""
+"""The evaluation and selection that the four encodings fraction."""
 
 import json
 import math
@@ -15,17 +15,20 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from grownets._util.errors import InputError, check_count
 from grownets._util.interrupts import in_time
 from grownets.models.activations.catalogue import as_activation
-from grownets.trainers.choice import Patience
+from grownets.optim.model_selection import EarlyStopping
 from grownets.trainers.contract import Job, Step, Steps
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 
 G = TypeVar("G")
 
+MIN_GAIN = 0.005
+"""The fraction by which a validation loss must fall for an evolution's patience to be renewed."""
+
 _TOURNAMENT = 3
 
 
 @dataclass
-class _Run(Generic[G]):
+class _SearchState(Generic[G]):
     """All that the next generation depends on."""
 
     __pydantic_config__ = ConfigDict(extra="forbid", ser_json_inf_nan="strings")
@@ -45,7 +48,7 @@ class _Run(Generic[G]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evolution(ABC, Generic[G]):
+class EvolutionaryTrainer(ABC, Generic[G]):
     """A trainer that keeps the better half of a population and breeds the other half anew.
 
     It starts afresh after `stagnation` generations that do not lower the loss. With validation
@@ -83,24 +86,24 @@ class Evolution(ABC, Generic[G]):
         # Logits must swing by several units; a standardised target needs much finer steps.
         gain = 3.0 if job.classifies else 0.5
         frame = Frame(job.inputs, job.outputs, as_activation(self.activation), gain, job.budget)
-        run = _Run[G](int(rng.integers(2**63))) if state is None else self._resumed(state)
+        run = _SearchState[G](int(rng.integers(2**63))) if state is None else self._resumed(state)
+        stopping = EarlyStopping(self.patience, MIN_GAIN, 0.0, run.validation_record, run.waited)
         while run.waited < self.patience:
             if run.generation >= self.generations:
                 return "generation limit"
             self._advance(run, job, frame)
             best = frame.network(self.develop(run.parents[0][1], frame))
-            if (validation_loss := job.assess(best).validation_loss) is not None:
-                patience = Patience(self.patience, gain=0.005)
-                patience.best, patience.waited = run.validation_record, run.waited
-                patience.runs_out(validation_loss)
-                run.validation_record, run.waited = patience.best, patience.waited
+            validation_loss = job.assess(best).validation_loss
+            if validation_loss is not None:
+                stopping.should_stop(validation_loss)
+                run.validation_record, run.waited = stopping.best, stopping.waited
             grew = best.hidden_units > run.most_units
             run.most_units = max(run.most_units, best.hidden_units)
             saved = partial(self._saved, replace(run))
             yield Step(best, run.generation, run.evaluations, grew, saved)
         return "the validation loss stopped improving"
 
-    def _advance(self, run: _Run[G], job: Job, frame: Frame) -> None:
+    def _advance(self, run: _SearchState[G], job: Job, frame: Frame) -> None:
         # A generator for each generation, so that the state need not hold one.
         rng = Random(run.seed + (run.generation << 63))
         if run.parents and run.stalled < self.stagnation:
@@ -120,10 +123,10 @@ class Evolution(ABC, Generic[G]):
         if run.parents[0][0] < run.record - job.resolution:
             run.record, run.stalled = run.parents[0][0], 0
 
-    def _saved(self, run: _Run[G]) -> Any:
+    def _saved(self, run: _SearchState[G]) -> Any:
         return json.loads(_adapter(self.genome).dump_json(run))
 
-    def _resumed(self, state: Any) -> _Run[G]:
+    def _resumed(self, state: Any) -> _SearchState[G]:
         try:
             return _adapter(self.genome).validate_python(state)
         except ValidationError as error:
@@ -131,8 +134,8 @@ class Evolution(ABC, Generic[G]):
 
 
 @cache
-def _adapter(genome: Any) -> TypeAdapter[_Run[Any]]:
-    return TypeAdapter(_Run[genome])
+def _adapter(genome: Any) -> TypeAdapter[_SearchState[Any]]:
+    return TypeAdapter(_SearchState[genome])
 
 
 def survivors(scored: Sequence[tuple[float, G]], count: int) -> list[tuple[float, G]]:

@@ -5,22 +5,47 @@ from dataclasses import dataclass
 from random import Random
 
 from grownets._util.errors import check_count, check_number
-from grownets.trainers.evolution.evolution import Evolution
+from grownets.trainers.evolution.evolution import EvolutionaryTrainer
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 
 Graph = dict[int, tuple[float, dict[int, float]]]
 """The network itself: each unit's bias and links, by node number. A link runs to a higher one."""
 
 _MAX_UNIT_CHANGES, _MAX_LINK_CHANGES = 3, 5
-_BIAS_SHARE = 0.3
+_BIAS_FRACTION = 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gnarl(Evolution[Graph]):
-    """Each parent has one child, by mutation alone, which is stronger the worse the parent.
+class Gnarl(EvolutionaryTrainer[Graph]):
+    """GNARL: each parent has one child by mutation, which is stronger the worse the parent.
 
-    `power` is the largest spread of a weight's mutation, and `structure` the chance of each of the
-    four changes: adding or deleting units or links.
+    Parameters
+    ----------
+    population, generations : int
+        The genomes in a generation, and the most generations.
+    patience : int
+        Stop after this many generations without a gain on the validation rows or episodes.
+    stagnation : int
+        Restart from a random population after this many generations without a lower loss.
+    activation : str
+        The activation of the hidden units.
+    max_units : int
+        The most hidden units.
+    power : float
+        The largest standard deviation of a weight's mutation.
+    structure : float
+        The probability of each of the four changes: adding or deleting units or links.
+
+    References
+    ----------
+    Angeline, Saunders and Pollack (1994), An evolutionary algorithm that constructs recurrent
+    neural networks.
+
+    Examples
+    --------
+    >>> result = gn.train(gn.load_problem("xor"), gn.Gnarl(), seed=0)
+    >>> result.solved
+    True
     """
 
     genome = Graph
@@ -42,10 +67,10 @@ class Gnarl(Evolution[Graph]):
             self._add_unit(graph, frame, rng)
         for _ in range(rng.randint(4, 10) * len(graph)):
             self._add_link(graph, frame, rng)
-        return _shaken(graph, 2.0, rng)
+        return _perturbed(graph, 2.0, rng)
 
     def breed(self, parents: Sequence[Graph], turn: int, frame: Frame, rng: Random) -> Graph:
-        # The paper's temperature is the share of the best fitness that is missing. A game has no
+        # The paper's temperature is the fraction of the best fitness that is missing. A game has no
         # known best, so the parent's rank stands in for it.
         rank = turn % len(parents)
         return self.mutated(parents[rank], (rank + 1) / len(parents), frame, rng)
@@ -64,18 +89,19 @@ class Gnarl(Evolution[Graph]):
             if rng.random() < self.structure:
                 for _ in range(1 + int(rng.random() * rng.random() * temperature * most)):
                     change(child, frame, rng)
-        return _shaken(child, self.power * rng.random() * temperature, rng)
+        return _perturbed(child, self.power * rng.random() * temperature, rng)
 
     def _add_unit(self, graph: Graph, frame: Frame, rng: Random) -> None:
         """A unit comes without links, so that the child behaves like its parent."""
-        if free := [
-            n for n in range(frame.inputs, frame.inputs + self.max_units) if n not in graph
-        ]:
+        free = [n for n in range(frame.inputs, frame.inputs + self.max_units) if n not in graph]
+        if free:
             graph[rng.choice(free)] = 0.0, {}
 
     def _delete_unit(self, graph: Graph, frame: Frame, rng: Random) -> None:
-        if hidden := self._hidden(graph, frame):
-            del graph[node := rng.choice(hidden)]
+        hidden = self._hidden(graph, frame)
+        if hidden:
+            node = rng.choice(hidden)
+            del graph[node]
             for _, links in graph.values():
                 links.pop(node, None)
 
@@ -89,7 +115,8 @@ class Gnarl(Evolution[Graph]):
         graph[receiver][1].setdefault(sender, 0.0)
 
     def _delete_link(self, graph: Graph, frame: Frame, rng: Random) -> None:
-        if pairs := [(links, sender) for _, links in graph.values() for sender in links]:
+        pairs = [(links, sender) for _, links in graph.values() for sender in links]
+        if pairs:
             links, sender = rng.choice(pairs)
             del links[sender]
 
@@ -97,11 +124,11 @@ class Gnarl(Evolution[Graph]):
         return [node for node in graph if node < frame.inputs + self.max_units]
 
 
-def _shaken(graph: Graph, spread: float, rng: Random) -> Graph:
+def _perturbed(graph: Graph, spread: float, rng: Random) -> Graph:
     """Gaussian noise on every weight. A bias gets less, as it moves the unit for every input."""
     return {
         node: (
-            rng.gauss(bias, _BIAS_SHARE * spread),
+            rng.gauss(bias, _BIAS_FRACTION * spread),
             {n: rng.gauss(w, spread) for n, w in links.items()},
         )
         for node, (bias, links) in graph.items()

@@ -7,29 +7,55 @@ from typing import NamedTuple
 
 from grownets._util.errors import check_count, check_number
 from grownets.models.graph import ancestors
-from grownets.trainers.evolution.evolution import Evolution, step_size, tournament
+from grownets.trainers.evolution.evolution import EvolutionaryTrainer, step_size, tournament
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 
 _FIRST_LINKS = 6
 
 
-class Node(NamedTuple):
+class GridNode(NamedTuple):
     """A neuron. Its links are (sender, weight); those from one sender add up."""
 
     bias: float
     links: tuple[tuple[int, float], ...]
 
 
-Nodes = tuple[Node, ...]
+Nodes = tuple[GridNode, ...]
 """The list: the grid row by row, then the outputs. Senders number the inputs, then this list."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pdgp(Evolution[Nodes]):
-    """Neurons on a grid of `rows` by `columns`, varied both as a graph and as a list.
+class Pdgp(EvolutionaryTrainer[Nodes]):
+    """Parallel distributed genetic programming: neurons on a grid, varied as a graph and a list.
 
-    `crossover` is the chance that a child takes a subgraph or a run of links from a mate, and
-    `strangers` the chance that the mate is a random genome. Other children get new weights.
+    Parameters
+    ----------
+    population, generations : int
+        The genomes in a generation, and the most generations.
+    patience : int
+        Stop after this many generations without a gain on the validation rows or episodes.
+    stagnation : int
+        Restart from a random population after this many generations without a lower loss.
+    activation : str
+        The activation of the hidden units.
+    rows, columns : int
+        The grid of hidden neurons.
+    crossover : float
+        The probability that a child takes a subgraph or a run of links from a mate. Other children
+        get new weights.
+    strangers : float
+        The probability that the mate is a random genome.
+
+    References
+    ----------
+    Pujol and Poli (1998), Evolving the topology and the weights of neural networks using a dual
+    representation.
+
+    Examples
+    --------
+    >>> result = gn.train(gn.load_problem("xor"), gn.Pdgp(), seed=0)
+    >>> result.solved
+    True
     """
 
     genome = Nodes
@@ -56,7 +82,7 @@ class Pdgp(Evolution[Nodes]):
                 else rng.randrange(frame.inputs)
                 for _ in range(rng.randint(1, _FIRST_LINKS))
             ]
-            nodes.append(Node(rng.gauss(0, 0.5), tuple((n, rng.gauss(0, 1)) for n in senders)))
+            nodes.append(GridNode(rng.gauss(0, 0.5), tuple((n, rng.gauss(0, 1)) for n in senders)))
         return tuple(nodes)
 
     def breed(self, parents: Sequence[Nodes], turn: int, frame: Frame, rng: Random) -> Nodes:
@@ -72,7 +98,7 @@ class Pdgp(Evolution[Nodes]):
         # Point crossover of two link lists, the father's moved to the mother's place on the grid.
         own, given = mother[here].links, self._moved(father[there], there, here, frame).links
         links = own[: rng.randint(0, len(own))] + given[rng.randint(0, len(given)) :]
-        return (*mother[:here], Node(mother[here].bias, _merged(links)), *mother[here + 1 :])
+        return (*mother[:here], GridNode(mother[here].bias, _merged(links)), *mother[here + 1 :])
 
     def develop(self, genome: Nodes, frame: Frame) -> Neurons:
         neurons: Neurons = {}
@@ -84,11 +110,12 @@ class Pdgp(Evolution[Nodes]):
         """The mother with the subgraph that feeds the father's `there` laid over her `here`."""
         child = list(mother)
         for place in _feeding(father, [there], frame):
-            if (to := self._shifted(place, there, here)) is not None:
+            to = self._shifted(place, there, here)
+            if to is not None:
                 child[to] = self._moved(father[place], there, here, frame)
         return tuple(child)
 
-    def _moved(self, node: Node, origin: int, goal: int, frame: Frame) -> Node:
+    def _moved(self, node: GridNode, origin: int, goal: int, frame: Frame) -> GridNode:
         """The node with its links to other neurons shifted as from `origin` to `goal`."""
         links = []
         for sender, weight in node.links:
@@ -96,7 +123,7 @@ class Pdgp(Evolution[Nodes]):
                 links.append((sender, weight))
             elif (to := self._shifted(sender - frame.inputs, origin, goal)) is not None:
                 links.append((frame.inputs + to, weight))
-        return Node(node.bias, tuple(links))
+        return GridNode(node.bias, tuple(links))
 
     def _shifted(self, place: int, origin: int, goal: int) -> int | None:
         """Columns wrap round; what falls below the first row is lost."""
@@ -130,10 +157,10 @@ def _merged(links: Sequence[tuple[int, float]]) -> tuple[tuple[int, float], ...]
 
 
 def _reweighted(nodes: Nodes, rng: Random) -> Nodes:
-    spread, share = step_size(rng), rng.random()
+    spread, fraction = step_size(rng), rng.random()
     return tuple(
-        Node(rng.gauss(bias, spread), tuple((n, rng.gauss(w, spread)) for n, w in links))
-        if rng.random() < share
-        else Node(bias, links)
+        GridNode(rng.gauss(bias, spread), tuple((n, rng.gauss(w, spread)) for n, w in links))
+        if rng.random() < fraction
+        else GridNode(bias, links)
         for bias, links in nodes
     )

@@ -3,13 +3,10 @@
 import heapq
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from grownets.models.activations.catalogue import LINEAR, Activation
-from grownets.models.encoding import Encoding
 from grownets.models.graph import ancestors
-from grownets.models.network import Network
-from grownets.models.target import Target
+from grownets.models.network import Network, Unit
 
 Neuron = tuple[float, Mapping[int, float]]
 """A bias, and a weight for each sender."""
@@ -35,28 +32,12 @@ class Frame:
             neurons = self._strongest(neurons, self.budget)
         hidden = len(neurons) - self.outputs
         number = {node: self.inputs + index for index, node in enumerate(neurons)}
-        start, source, weight, biases = [0], [], [], []
+        units = []
         for index, (bias, links) in enumerate(neurons.values()):
-            gain = 1.0 if index < hidden else self.gain
-            for sender, value in sorted([(number.get(n, n), w) for n, w in links.items()]):
-                source.append(sender)
-                weight.append(gain * value)
-            start.append(len(source))
-            biases.append(gain * bias)
-        encoding, target = self._plain
-        return Network(
-            encoding=encoding,
-            target=target,
-            start=start,  # type: ignore[arg-type]
-            source=source,  # type: ignore[arg-type]
-            weight=weight,  # type: ignore[arg-type]
-            bias=biases,  # type: ignore[arg-type]
-            activations=(self.activation,) * hidden + (LINEAR,) * self.outputs,
-        )
-
-    @cached_property
-    def _plain(self) -> tuple[Encoding, Target]:
-        return Encoding.plain(self.inputs), Target.plain(self.outputs)
+            activation, gain = (self.activation, 1.0) if index < hidden else (LINEAR, self.gain)
+            weights = {number.get(node, node): gain * weight for node, weight in links.items()}
+            units.append(Unit(activation, gain * bias, weights))
+        return Network.from_units(self.inputs, units, self.outputs)
 
     def _live(self, neurons: Neurons) -> Neurons:
         """Without zero links, and without neurons that hear no input or reach no output."""
@@ -98,7 +79,8 @@ class Frame:
         budget -= self.outputs
         while frontier and budget > 0:
             _, node, sender = heapq.heappop(frontier)
-            if sender not in kept[node] and (cost := price(sender)) <= budget:
+            cost = price(sender)
+            if sender not in kept[node] and cost <= budget:
                 budget -= cost
                 keep(node, sender)
         return {node: (bias, kept[node]) for node, (bias, _) in neurons.items() if node in kept}

@@ -6,7 +6,7 @@ from random import Random
 from typing import NamedTuple
 
 from grownets._util.errors import check_count, check_number
-from grownets.trainers.evolution.evolution import Evolution, tournament
+from grownets.trainers.evolution.evolution import EvolutionaryTrainer, tournament
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 
 BITS = 8
@@ -33,11 +33,36 @@ class Chromosome(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StructuredGa(Evolution[Chromosome]):
-    """Bits switch on the links of a fixed matrix of `units` hidden units, above their weights.
+class StructuredGa(EvolutionaryTrainer[Chromosome]):
+    """The structured genetic algorithm: bits switch the links of a fixed matrix on and off.
 
-    `crossover` is a chance for each child. `switch_flips` and `weight_flips` are the mean numbers
-    of flips among its switches and among the bits of the weights that it expresses.
+    Parameters
+    ----------
+    population, generations : int
+        The genomes in a generation, and the most generations.
+    patience : int
+        Stop after this many generations without a gain on the validation rows or episodes.
+    stagnation : int
+        Restart from a random population after this many generations without a lower loss.
+    activation : str
+        The activation of the hidden units.
+    units : int
+        Hidden units in the matrix.
+    crossover : float
+        The probability that a child has two parents.
+    switch_flips, weight_flips : float
+        The mean numbers of flips among a child's switches, and among its expressed weights' bits.
+
+    References
+    ----------
+    Dasgupta and McGregor (1992), Designing application-specific neural networks using the
+    structured genetic algorithm.
+
+    Examples
+    --------
+    >>> result = gn.train(gn.load_problem("xor"), gn.StructuredGa(), seed=0)
+    >>> result.solved
+    True
     """
 
     genome = Chromosome

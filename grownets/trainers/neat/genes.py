@@ -11,7 +11,7 @@ _PACK_LINK, _PACK_NODE = Struct("4d").pack, Struct("3d").pack
 _ACTIVATION_NUMBERS = {name: number for number, name in enumerate(NEAT_ACTIVATIONS)}
 
 
-class Link(DefaultConnectionGene):  # type: ignore[misc]
+class LinkGene(DefaultConnectionGene):  # type: ignore[misc]
     def __init__(self, key: tuple[int, int], weight: float, enabled: bool = True) -> None:
         self.key, self.weight, self.enabled = key, weight, enabled
         self.packed = _PACK_LINK(key[0], key[1], weight, enabled)
@@ -22,7 +22,7 @@ class Link(DefaultConnectionGene):  # type: ignore[misc]
         return self.key
 
 
-class Node(DefaultNodeGene):  # type: ignore[misc]
+class NodeGene(DefaultNodeGene):  # type: ignore[misc]
     response, aggregation, time_constant = 1.0, "sum", 1.0
 
     def __init__(self, key: int, bias: float = 0.0, activation: str = "identity") -> None:

@@ -13,13 +13,15 @@ from neat.genome import DefaultGenomeConfig
 from neat.graphs import creates_cycle
 
 from grownets._util.interrupts import check_time
-from grownets.trainers.neat.genes import Link, Node
+from grownets.trainers.neat.genes import LinkGene, NodeGene
 
+# As in neat-python's XOR example.
 _WEIGHT_RATE = 0.8
-_KEEP_DISABLED = 0.75
-_TOGGLE_CHANCE = 0.05
-_ACTIVATION_CHANCE = 0.2
 _WEIGHT_COEFFICIENT = 0.5
+# Stanley and Miikkulainen (2002).
+_KEEP_DISABLED = 0.75
+_TOGGLE_PROBABILITY = 0.05
+_ACTIVATION_PROBABILITY = 0.2
 # A uniform step of this width has a standard deviation of 1.
 _WIDTH = math.sqrt(12)
 
@@ -27,7 +29,7 @@ T = TypeVar("T")
 
 
 class Variation(NamedTuple):
-    """How genomes start and mutate. A power is the spread of a step; a rate, its chance."""
+    """How genomes start and mutate. A power is the spread of a step; a rate, its probability."""
 
     activation: Sequence[str]
     add_link: float
@@ -41,7 +43,7 @@ class Variation(NamedTuple):
     """Each child scales its steps by a factor between this and 1, even on a log scale."""
     first_weights: float
     """The spread of a new link's weight."""
-    most_steps: float
+    max_steps: float
     """The rates fall in a big genome, so that about this many weights or biases move."""
     budget: float = math.inf
 
@@ -53,22 +55,21 @@ class GenomeConfig(DefaultGenomeConfig):  # type: ignore[misc]
 
     def __init__(self, inputs: Iterable[int], outputs: int, variation: Variation) -> None:
         """`inputs` are the numbers of those that may be linked."""
-        self.num_outputs, self.variation = outputs, variation
-        self.input_keys, self.output_keys = (
-            [-1 - int(index) for index in inputs],
-            list(range(outputs)),
-        )
+        self.num_outputs = outputs
+        self.variation = variation
+        self.input_keys = [-1 - int(index) for index in inputs]
+        self.output_keys = list(range(outputs))
 
 
 class Genome(neat.DefaultGenome):  # type: ignore[misc]
     """It does not change once it has joined a population. Its first nodes are the outputs."""
 
-    nodes: dict[int, Node]
-    connections: dict[tuple[int, int], Link]
+    nodes: dict[int, NodeGene]
+    connections: dict[tuple[int, int], LinkGene]
 
     def configure_new(self, config: GenomeConfig) -> None:
         check_time()
-        self.nodes = {key: Node(key) for key in config.output_keys}
+        self.nodes = {key: NodeGene(key) for key in config.output_keys}
         for key in self.compute_full_connections(config, direct=True):
             self.connections[key] = _new_link(key, config)
         self._keep_to(config.variation.budget)
@@ -78,15 +79,17 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
         check_time()
         if one.fitness <= other.fitness:
             one, other = other, one
-        self.connections, self.nodes = links, nodes = one.connections.copy(), one.nodes.copy()
+        self.connections = links = one.connections.copy()
+        self.nodes = nodes = one.nodes.copy()
         for key, twin in other.connections.items():
             # Compared by value, because a resumed run shares no genes and must draw the same.
-            if (link := links.get(key, twin)).packed == twin.packed:
+            link = links.get(key, twin)
+            if link.packed == twin.packed:
                 continue
             if random() < 0.5:
                 links[key] = twin
             if link.enabled != twin.enabled:
-                links[key] = Link(key, links[key].weight, random() > _KEEP_DISABLED)
+                links[key] = LinkGene(key, links[key].weight, random() > _KEEP_DISABLED)
         for number, node in other.nodes.items():
             if number in nodes and random() < 0.5:
                 nodes[number] = node
@@ -99,28 +102,32 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
         for _ in range(int(variation.add_link + random()) if links else 0):
             self.mutate_add_connection(config)
         width = _WIDTH * variation.weight_power * variation.finest ** random()
-        for link in _some(list(links.values()), _WEIGHT_RATE, variation.most_steps):
-            links[link.key] = Link(link.key, link.weight + (random() - 0.5) * width, link.enabled)
+        for link in _some(list(links.values()), _WEIGHT_RATE, variation.max_steps):
+            links[link.key] = LinkGene(
+                link.key, link.weight + (random() - 0.5) * width, link.enabled
+            )
         width = _WIDTH * variation.bias_power * variation.finest ** random()
-        for node in _some(list(nodes.values()), variation.bias_rate, variation.most_steps):
-            nodes[node.key] = Node(node.key, node.bias + (random() - 0.5) * width, node.activation)
-        if random() < _TOGGLE_CHANCE and links:
+        for node in _some(list(nodes.values()), variation.bias_rate, variation.max_steps):
+            nodes[node.key] = NodeGene(
+                node.key, node.bias + (random() - 0.5) * width, node.activation
+            )
+        if random() < _TOGGLE_PROBABILITY and links:
             link = choice(list(links.values()))
-            links[link.key] = Link(link.key, link.weight, not link.enabled)
-        if len(variation.activation) > 1 and random() < _ACTIVATION_CHANCE:
+            links[link.key] = LinkGene(link.key, link.weight, not link.enabled)
+        if len(variation.activation) > 1 and random() < _ACTIVATION_PROBABILITY:
             node = choice(list(nodes.values()))
             if node.key >= config.num_outputs:
-                nodes[node.key] = Node(node.key, node.bias, choice(variation.activation))
+                nodes[node.key] = NodeGene(node.key, node.bias, choice(variation.activation))
         self._keep_to(variation.budget)
 
     def mutate_add_node(self, config: GenomeConfig) -> None:
         """Split a link."""
         links = self.connections
         old, new = choice(list(links.values())), config.get_new_node_key(self.nodes)
-        self.nodes[new] = Node(new, 0.0, choice(config.variation.activation))
+        self.nodes[new] = NodeGene(new, 0.0, choice(config.variation.activation))
         into, out = (old.key[0], new), (new, old.key[1])
-        links[old.key] = Link(old.key, old.weight, False)
-        links[into], links[out] = Link(into, 1.0), Link(out, old.weight)
+        links[old.key] = LinkGene(old.key, old.weight, False)
+        links[into], links[out] = LinkGene(into, 1.0), LinkGene(out, old.weight)
 
     def mutate_add_connection(self, config: GenomeConfig) -> None:
         """Join two nodes, or enable the link between them, unless that would close a cycle."""
@@ -128,9 +135,10 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
         place = int(random() * (inputs + len(nodes) - outputs)) - inputs
         sender = config.input_keys[place] if place < 0 else nodes[outputs + place]
         key = sender, nodes[int(random() * len(nodes))]
-        if (link := self.connections.get(key)) is not None:
+        link = self.connections.get(key)
+        if link is not None:
             if not link.enabled:
-                self.connections[key] = Link(key, link.weight)
+                self.connections[key] = LinkGene(key, link.weight)
         elif sender < 0 or key[1] < outputs or not self._closes_cycle(key):
             self.connections[key] = _new_link(key, config)
 
@@ -139,17 +147,21 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
         check_time()
         shared, unlike = 0, 0.0
         for number, node in self.nodes.items():
-            if (match := other.nodes.get(number)) is not None:
+            match = other.nodes.get(number)
+            if match is not None:
                 shared += 1
                 unlike += abs(node.bias - match.bias) + (node.activation != match.activation)
-        by_nodes = _share(len(self.nodes), len(other.nodes), shared, unlike)
+        by_nodes = _gene_distance(len(self.nodes), len(other.nodes), shared, unlike)
         shared, unlike = 0, 0.0
         for key, link in self.connections.items():
-            if (twin := other.connections.get(key)) is not None:
+            twin = other.connections.get(key)
+            if twin is not None:
                 shared += 1
                 if twin is not link:
                     unlike += abs(link.weight - twin.weight) + (link.enabled != twin.enabled)
-        return by_nodes + _share(len(self.connections), len(other.connections), shared, unlike)
+        return by_nodes + _gene_distance(
+            len(self.connections), len(other.connections), shared, unlike
+        )
 
     def _closes_cycle(self, key: tuple[int, int]) -> bool:
         return bool(creates_cycle([each for each in self.connections if each[0] >= 0], key))
@@ -159,20 +171,20 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
             enabled = [link for link in self.connections.values() if link.enabled]
             excess = int(len(enabled) + len(self.nodes) - budget)
             for link in sample(enabled, min(max(excess, 0), len(enabled))):
-                self.connections[link.key] = Link(link.key, link.weight, False)
+                self.connections[link.key] = LinkGene(link.key, link.weight, False)
 
 
-def _new_link(key: tuple[int, int], config: GenomeConfig) -> Link:
-    return Link(key, (random() - 0.5) * _WIDTH * config.variation.first_weights)
+def _new_link(key: tuple[int, int], config: GenomeConfig) -> LinkGene:
+    return LinkGene(key, (random() - 0.5) * _WIDTH * config.variation.first_weights)
 
 
 def _some(genes: list[T], rate: float, most: float) -> list[T]:
-    """Each gene with the chance `rate`, unless that would give more than `most`."""
+    """Each gene with the probability `rate`, unless that would give more than `most`."""
     if rate * len(genes) > most:
         return [genes[int(random() * len(genes))] for _ in range(int(most))]
     return [gene for gene in genes if random() < rate]
 
 
-def _share(genes: int, other_genes: int, shared: int, unlike: float) -> float:
+def _gene_distance(genes: int, other_genes: int, shared: int, unlike: float) -> float:
     disjoint = genes + other_genes - 2 * shared
     return (disjoint + _WEIGHT_COEFFICIENT * unlike) / max(genes, other_genes, 1)

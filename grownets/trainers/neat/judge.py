@@ -7,7 +7,9 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets.models.network import Network
+from grownets.optim.model_selection import EarlyStopping
 from grownets.trainers.contract import Job, Step
+from grownets.trainers.evolution.evolution import MIN_GAIN
 from grownets.trainers.neat.genome import Genome
 from grownets.trainers.neat.phenotype import Expression
 from grownets.trainers.neat.state import Picks, State, Tally
@@ -15,7 +17,6 @@ from grownets.trainers.neat.tuning import tune, worth_tuning
 from grownets.trainers.picking import displaces, generalises, outgrown, refit_decay, refitted_whole
 from grownets.trainers.table_job import TableJob
 
-_GAIN = 0.005
 # Sums over a population's fitness must not overflow.
 _LARGEST_LOSS = 1e300
 
@@ -28,8 +29,10 @@ class Judge:
     def evaluate(self, state: State) -> tuple[Step, State]:
         """Bring the rest of the state up to date with its population."""
         population, _, tally, picks = state
-        genomes, decay, job = list(population.genomes), tally.decay, self._job
-        evaluations, expression = tally.evaluations + len(genomes), self._expression
+        job, expression = self._job, self._expression
+        genomes = list(population.genomes)
+        decay = tally.decay
+        evaluations = tally.evaluations + len(genomes)
         if isinstance(job, TableJob):
             measures = expression.measure(genomes, job)
             losses = measures[0]
@@ -71,19 +74,22 @@ class Judge:
             return None
         if picks is None:
             return Picks(champion, champion, decay)
-        pick, plane = map(self._expression.network, (picks.pick, picks.plane))
-        if displaces(job, network, pick, plane):
-            return Picks(picks.plane, champion, decay)
+        pick, linear = map(self._expression.network, (picks.pick, picks.linear))
+        if displaces(job, network, pick, linear):
+            return Picks(picks.linear, champion, decay)
         return picks
 
     def _validated(self, best: Network, tally: Tally) -> Tally:
-        if (loss := self._job.assess(best).validation_loss) is None:
+        loss = self._job.assess(best).validation_loss
+        if loss is None:
             too_large = self._tuning_job is not None and outgrown(self._tuning_job, best)
             return tally._replace(waited=tally.waited + too_large)
         lowest = math.inf if tally.best_validation_loss is None else tally.best_validation_loss
-        if loss + _GAIN * abs(loss) + self._job.resolution < lowest:
-            return tally._replace(best_validation_loss=loss, waited=0)
-        return tally._replace(waited=tally.waited + 1)
+        stopping = EarlyStopping(math.inf, MIN_GAIN, self._job.resolution, lowest, tally.waited)
+        stopping.should_stop(loss)
+        if stopping.waited:
+            return tally._replace(waited=stopping.waited)
+        return tally._replace(best_validation_loss=loss, waited=0)
 
 
 def _fitness(losses: Floats) -> list[float]:

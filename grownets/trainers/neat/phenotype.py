@@ -15,7 +15,7 @@ from grownets.models.network import Network
 from grownets.models.target import Target
 from grownets.models.wiring import Wiring
 from grownets.optim.losses import dot, errors
-from grownets.trainers.neat.genes import Link, Node
+from grownets.trainers.neat.genes import LinkGene, NodeGene
 from grownets.trainers.neat.genome import Genome
 from grownets.trainers.neat.wiring import wire
 from grownets.trainers.table_job import TableJob
@@ -31,16 +31,16 @@ class Expression:
     """Only nodes that feed an output are expressed. Outputs are linear: they give scores."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
-        self._inputs, self._outputs = inputs, outputs
-        self._encoding, self._target = Encoding.plain(inputs), Target.plain(outputs)
+        self._inputs = inputs
+        self._outputs = outputs
 
     def network(self, genome: Genome) -> Network:
         check_time()
         wiring, node_order, _ = self._wire(genome)
         kinds = [NEAT_ACTIVATIONS[node.activation].activation for node in genome.nodes.values()]
         return Network(
-            encoding=self._encoding,
-            target=self._target,
+            encoding=Encoding.plain(self._inputs),
+            target=Target.plain(self._outputs),
             start=wiring.start,
             source=wiring.source,
             weight=wiring.weight,
@@ -57,10 +57,10 @@ class Expression:
         gains = {node.key: NEAT_ACTIVATIONS[node.activation].gain for node in nodes}
         for index, bias in zip(node_order, network.bias.tolist(), strict=True):
             node = nodes[index]
-            taught.nodes[node.key] = Node(node.key, bias / gains[node.key], node.activation)
+            taught.nodes[node.key] = NodeGene(node.key, bias / gains[node.key], node.activation)
         for index, weight in zip(link_order, network.weight.tolist(), strict=True):
             key = keys[index]
-            taught.connections[key] = Link(key, weight / gains[key[1]])
+            taught.connections[key] = LinkGene(key, weight / gains[key[1]])
         return taught
 
     def measure(self, genomes: Sequence[Genome], job: TableJob) -> Floats:
@@ -83,7 +83,7 @@ class Expression:
         return wire(nodes, links, _KINDS, _GAINS, self._inputs, self._outputs)
 
 
-def _rows(genes: Iterable[Link | Node], columns: int) -> Floats:
+def _rows(genes: Iterable[LinkGene | NodeGene], columns: int) -> Floats:
     return np.frombuffer(bytearray().join([gene.packed for gene in genes])).reshape(-1, columns)
 
 

@@ -15,10 +15,12 @@ from neat.species import Species
 from grownets.trainers.neat.genome import Genome, GenomeConfig
 
 _RANDOM_LOCK = threading.Lock()
+# As in neat-python's XOR example.
 _ELITISM = 2
+# Each genome may be compared with every species, so this bounds the work of speciation.
 _MAX_SPECIES = 30
 # The best species outlive stagnation, so the population cannot die out.
-_IMMORTAL_SPECIES = 2
+_SPECIES_ELITISM = 2
 
 
 class Lineage(NamedTuple):
@@ -41,17 +43,19 @@ class Population(NamedTuple):
 
 class Breeder:
     def __init__(self, genes: GenomeConfig, size: int, stagnation: int, survival: float) -> None:
-        self._genes, self._size, self._compatibility = genes, size, genes.variation.compatibility
+        self._genes = genes
+        self._size = size
+        self._compatibility = genes.variation.compatibility
         # Each species keeps its elite, so too many of them would leave no room for offspring.
-        self._most_species = min(size // (2 * _ELITISM), _MAX_SPECIES)
+        self._max_species = min(size // (2 * _ELITISM), _MAX_SPECIES)
         stagnating = neat.DefaultStagnation.parse_config(
             {
                 "species_fitness_func": "max",
                 "max_stagnation": stagnation,
-                "species_elitism": _IMMORTAL_SPECIES,
+                "species_elitism": _SPECIES_ELITISM,
             }
         )
-        reporters = ReporterSet()
+        reporters = self._reporters = ReporterSet()
         self._reproduction = neat.DefaultReproduction(
             neat.DefaultReproduction.parse_config(
                 {"elitism": _ELITISM, "survival_threshold": survival}
@@ -70,11 +74,13 @@ class Breeder:
         seed, generation, genomes, _, next_node = population
         for genome, value in zip(genomes, fitness, strict=True):
             genome.fitness = value
-        species = SimpleNamespace(species=dict(enumerate(self.speciate(population))))
+        species = neat.DefaultSpeciesSet(None, self._reporters)
+        species.species = dict(enumerate(self.speciate(population)))
         reproduction, nodes = self._reproduction, count(next_node)
         reproduction.genome_indexer = count(1 + max(genome.key for genome in genomes))
         reproduction.ancestors.clear()
         self._genes.node_indexer = nodes
+        # neat.Config can only be read from a file, and reproduction needs just these two fields.
         config = SimpleNamespace(genome_type=Genome, genome_config=self._genes)
         with _seeded(seed, generation):
             children = reproduction.reproduce(config, species, self._size, generation)
@@ -89,8 +95,10 @@ class Breeder:
         """Each genome joins the first species within reach, or founds one while there is room."""
         species = []
         for key, lineage in enumerate(population.lineages):
-            species.append(old := Species(key, lineage.last_improved))
-            old.representative, old.fitness_history = lineage.representative, [lineage.best_fitness]
+            old = Species(key, lineage.last_improved)
+            old.representative = lineage.representative
+            old.fitness_history = [lineage.best_fitness]
+            species.append(old)
         for genome in population.genomes:
             distances = []
             for home in species:
@@ -98,8 +106,9 @@ class Breeder:
                 if distances[-1] < self._compatibility:
                     break
             else:
-                if len(species) < self._most_species:
-                    species.append(home := Species(len(species), population.generation))
+                if len(species) < self._max_species:
+                    home = Species(len(species), population.generation)
+                    species.append(home)
                     home.representative = genome
                 else:
                     home = species[distances.index(min(distances))]

@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter
 
 from grownets._util.errors import InputError
-from grownets.trainers.neat.genes import Link, Node
+from grownets.trainers.neat.genes import LinkGene, NodeGene
 from grownets.trainers.neat.genome import Genome
 from grownets.trainers.neat.population import Lineage, Population
 
@@ -24,7 +24,7 @@ class Tally(NamedTuple):
 class Picks(NamedTuple):
     """With gradient tuning: the first champion, the one to keep, and the latter's weight decay."""
 
-    plane: Genome
+    linear: Genome
     pick: Genome
     decay: float
 
@@ -42,15 +42,15 @@ class State(NamedTuple):
             "lineages": [[_genes(each.representative), *each[1:]] for each in population.lineages],
             "fitness": self.fitness,
             "tally": self.tally._asdict(),
-            "picks": picks and [_genes(picks.plane), _genes(picks.pick), picks.decay],
+            "picks": picks and [_genes(picks.linear), _genes(picks.pick), picks.decay],
         }
 
     @classmethod
     def from_json(cls, data: Any, inputs: int, outputs: int) -> "State":
         def read(genes: _Genes) -> Genome:
             genome = Genome(genes.key)
-            genome.nodes = {node[0]: Node(*node) for node in genes.nodes}
-            genome.connections = {link[0]: Link(*link) for link in genes.links}
+            genome.nodes = {node[0]: NodeGene(*node) for node in genes.nodes}
+            genome.connections = {link[0]: LinkGene(*link) for link in genes.links}
             _check(genome, inputs, outputs, stored.next_node)
             return genome
 

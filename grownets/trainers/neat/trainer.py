@@ -27,12 +27,12 @@ _FOR_TASKS = Variation(
     bias_rate=0.7,
     finest=0.3,
     first_weights=1.0,
-    most_steps=3,
+    max_steps=3,
 )
 _FOR_TABLES = _FOR_TASKS._replace(weight_power=0.3, bias_power=0.3, first_weights=0.1, finest=0.05)
 # Small steps, which leave what gradient tuning has found nearly intact.
 _FOR_TUNING = _FOR_TABLES._replace(
-    add_link=1.5, add_unit=0.3, weight_power=0.05, bias_power=0.05, first_weights=0.05, most_steps=2
+    add_link=1.5, add_unit=0.3, weight_power=0.05, bias_power=0.05, first_weights=0.05, max_steps=2
 )
 # Many games are symmetric, so biases move slowly. A Gaussian can act on a few states only.
 _FOR_GAMES = Variation(
@@ -45,7 +45,7 @@ _FOR_GAMES = Variation(
     bias_rate=0.2,
     finest=0.1,
     first_weights=1.0,
-    most_steps=math.inf,
+    max_steps=math.inf,
 )
 _TABLE_PATIENCE, _GAME_PATIENCE = 20, 60
 _LIMITS = {
@@ -59,11 +59,44 @@ _LIMITS = {
 
 @dataclass(frozen=True, kw_only=True)
 class Neat:
-    """NEAT. A child tries `add_link` new links on average, and gains a unit with chance `add_unit`.
+    """NEAT: evolve weights and structure together, in species.
 
-    A power is the spread of a mutation. `tune` adds gradient tuning, the default for tables. With
-    validation rows or episodes, the run stops after `patience` generations that do not improve on
-    them. Settings left at None depend on whether the job is a table, a task or a game.
+    Settings left at None depend on whether the job is a table, a task or a game.
+
+    Parameters
+    ----------
+    population : int
+        Genomes in a generation.
+    generations : int
+        The most generations.
+    patience : int, optional
+        Stop after this many generations without a gain on the validation rows or episodes.
+    activation : str or tuple of str, optional
+        One of neat-python's activations, or several, which new units draw from.
+    tune : bool, optional
+        Tune a few genomes of each generation by gradient. It is the default for tables.
+    add_link : float, optional
+        How many new links a child tries, on average.
+    add_unit : float, optional
+        The probability that a child splits a link with a new unit.
+    weight_power, bias_power : float, optional
+        The largest standard deviation of a mutation.
+    survival : float
+        The fraction of each species that may breed.
+    compatibility : float, optional
+        The distance within which genomes are one species.
+    stagnation : int
+        A species dies after this many generations without improving.
+
+    References
+    ----------
+    Stanley and Miikkulainen (2002), Evolving neural networks through augmenting topologies.
+
+    Examples
+    --------
+    >>> result = gn.train(gn.load_problem("xor"), gn.Neat(), seed=0)
+    >>> result.solved
+    True
     """
 
     population: int = 150
@@ -122,7 +155,7 @@ class Neat:
         defaults = _FOR_TASKS if job.has_targets else _FOR_GAMES
         if _is_table(job):
             defaults = _FOR_TUNING if self._tunes(job) else _FOR_TABLES
-        given = {name: getattr(self, name, None) for name in Variation._fields}
+        given = {name: getattr(self, name) for name in ("activation", *_LIMITS)}
         if isinstance(self.activation, str):
             given["activation"] = (self.activation,)
         given["budget"] = job.budget
