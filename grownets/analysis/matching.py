@@ -8,7 +8,8 @@ import numpy as np
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError
 from grownets._util.phrases import listing
-from grownets.data.problem import Problem
+from grownets.data.problem import Problem, with_rows
+from grownets.environments.game import Game
 from grownets.models.box import Box
 from grownets.models.encoding import Encoding
 from grownets.models.network import Network
@@ -24,7 +25,8 @@ def rows_for(network: Network, data: Any, seed: int) -> Floats:
             raise InputError(f"the box has {len(data)} ranges for {network.inputs} inputs")
         x = np.random.default_rng(seed).uniform(data.low, data.high, (_POINTS_IN_A_BOX, len(data)))
         return np.where(network.encoding.is_category, x.round(), x)
-    x = data.x_for(network) if isinstance(data, Problem) else network.matrix(data)
+    is_problem = isinstance(data, Problem | Game)
+    x = with_rows(data).x_for(network) if is_problem else network.matrix(data)
     if not len(x):
         raise InputError("there are no rows to analyse")
     return x

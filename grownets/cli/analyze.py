@@ -55,6 +55,7 @@ def analyze(
     from grownets.analysis.environment import environmental_bias
     from grownets.cli.sources import Experiment
     from grownets.cli.summaries import describe_problem, describe_size
+    from grownets.data.problem import with_rows
     from grownets.importers.loading import load_network
     from grownets.models.spelling import find_names
     from grownets.reports.analysis import write_page
@@ -73,8 +74,8 @@ def analyze(
     if loaded is not None and loaded.encoding != loaded.encoding.plain(loaded.inputs):
         table = _keeping(loaded.columns, table, Path(source))
     experiment = Experiment.open(source, table, settings, seed=seed, parameters=parameters)
-    config, problem = experiment.config, experiment.problem
-    rows = len(problem.x)  # A game has no rows, and says so before any training.
+    config, problem = experiment.config, with_rows(experiment.problem)
+    rows = len(problem.x)
     check_output(out, [*experiment.files, model], force)
     columns = [column.name for column in problem.columns]
     drawn = None if inputs is None else _columns_meant(inputs, columns)

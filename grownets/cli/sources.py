@@ -8,6 +8,7 @@ from typing import Any
 
 from grownets._util.errors import InputError
 from grownets.data.problem import Problem
+from grownets.environments.game import Game
 from grownets.experiments.config import Config, ProblemConfig, check_all_run, read_config
 from grownets.trainers.contract import Trainer
 
@@ -46,13 +47,13 @@ class Experiment:
         return cls(config, text, (path, *files), tuple(assigned))
 
     @cached_property
-    def problems(self) -> list[Problem]:
+    def problems(self) -> list[Problem | Game]:
         if self.text is None:
             return [self.config.problems[0].open(Path())]
         return self.config.open_problems(self.files[0])
 
     @property
-    def problem(self) -> Problem:
+    def problem(self) -> Problem | Game:
         if (count := len(self.config.problems)) > 1:
             raise InputError(f"{self.files[0]} has {count} problems, and this command takes one")
         return self.problems[0]

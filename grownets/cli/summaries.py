@@ -12,7 +12,7 @@ from grownets.models import text
 from grownets.models.model import Model
 
 
-def describe_problem(problem: Problem) -> str:
+def describe_problem(problem: Problem | Game) -> str:
     """How the table was read."""
     if isinstance(problem, Game):
         return text.printable(problem.description)

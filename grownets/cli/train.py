@@ -49,6 +49,7 @@ def train(
     """
     from grownets.cli.sources import Experiment
     from grownets.cli.summaries import describe_problem, describe_size
+    from grownets.data.problem import training_part
     from grownets.environments.game import Game
     from grownets.importers.loading import load_network
     from grownets.models.text import printable
@@ -59,7 +60,7 @@ def train(
         raise InputError("--outputs picks among the outputs of --start: give that too")
     experiment = Experiment.open(source, table, settings, seed=seed, parameters=parameters)
     config = experiment.config
-    problem = split_as_begun(experiment.problem.without_test_rows(), checkpoint)
+    problem = split_as_begun(training_part(experiment.problem), checkpoint)
     name = method or (config.methods or [training.default_method(problem, start is not None)])[0]
     [trainer] = experiment.trainers([name])
     training.check_fit(problem, trainer)

@@ -7,7 +7,7 @@ from grownets.data.problem import Problem
 from grownets.environments.game import Game
 
 
-def problem_digest(problem: Problem) -> str:
+def problem_digest(problem: Problem | Game) -> str:
     """Of the content. A table keeps its digest under another name or in another file format."""
     if isinstance(problem, Game):
         episodes = (problem.training_episodes, problem.validation_episodes, problem.varies)

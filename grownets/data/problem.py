@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -15,29 +15,67 @@ from grownets.data.copies import find_copies
 from grownets.data.drift import drifts
 from grownets.data.frames import read_rows
 from grownets.data.order import SPLITS, time_ranks
+from grownets.environments.fitness import Fitness
+from grownets.environments.game import Game
+from grownets.models.encoding import Column
 from grownets.models.model import Model
-from grownets.models.target import class_indices
-
-if TYPE_CHECKING:
-    from grownets.environments.game import Game
+from grownets.models.target import Target, class_indices
 
 TRAINING, VALIDATION, TEST = range(3)
 
 
+class ProblemLike(Protocol):
+    """What a `Problem` and a `Game` have in common."""
+
+    name: str
+    target: Target
+
+    @property
+    def task(self) -> str:
+        """One of "regression", "classification" and "game"."""
+
+    @property
+    def columns(self) -> Sequence[Column]:
+        """The inputs."""
+
+
 class Problem:
-    """Rows of inputs `x` (an array or a DataFrame) and their targets `y`.
+    """Rows of inputs and their targets.
 
-    `task` is inferred when omitted. Text columns, and those named in `categorical`, are categories.
-    Rows with the same value in `groups` are never split between training and scoring. `parts` fixes
-    the split instead: 0 for a training row, 1 for validation, 2 for test. An `exhaustive` problem
-    is a task such as XOR, which is trained and scored on all its rows.
+    Rows in time order are held out in contiguous blocks. The order is that of `time`, of a date
+    column in `x`, or of the rows themselves if the target and inputs drift from row to row. Other
+    rows are shuffled. Copies of a row stay together either way.
 
-    Rows in time order are held out in contiguous blocks. The order is that of `time` (a number or
-    date for each row), of a date column in `x`, or of the rows themselves if the target and inputs
-    drift from row to row. Other rows are shuffled. `split`, "ordered" or "shuffled", overrules
-    this. Copies of a row stay together either way.
+    Parameters
+    ----------
+    x : array or DataFrame
+        The inputs, as (rows, columns). Text columns are categories.
+    y : array, Series or DataFrame
+        The values or class labels to predict.
+    task : {"regression", "classification"}, optional
+        By default it is inferred from `y`.
+    name : str
+        What messages and reports call it.
+    categorical : iterable of str
+        Columns of numbers that are to be read as categories.
+    groups : array, optional
+        Rows with the same value are never split between training and scoring.
+    time : array, optional
+        A number or date for each row.
+    split : {"ordered", "shuffled"}, optional
+        Overrules the choice between contiguous blocks and shuffled rows.
+    parts : array, optional
+        Fixes the split: 0 for a training row, 1 for validation, 2 for test.
+    exhaustive : bool
+        True for a task such as XOR, which is trained and scored on all its rows.
+    notes : sequence of str
+        Remarks on the data, which commands and reports show.
 
-        Problem(readings[["load", "speed"]], readings["wear"], time=readings["day"])
+    Examples
+    --------
+    >>> problem = gn.Problem([[0, 0], [0, 1], [1, 0], [1, 1]], ["off", "on", "on", "off"])
+    >>> problem.task, len(problem)
+    ('classification', 4)
     """
 
     def __init__(
@@ -122,14 +160,31 @@ class Problem:
         goal: float | None = None,
         seeded: bool = False,
         name: str = "fitness",
-    ) -> "Game":
-        """A problem scored by `function(network)`, where higher is better and `goal` solves it.
+    ) -> Game:
+        """Make a game from a fitness function.
 
-        `inputs` and `outputs` are counts or names. With `seeded`, the call is
-        `function(network, seed)`, and each seed is one episode.
+        Parameters
+        ----------
+        function : callable
+            `function(network)` gives one number, and higher is better.
+        inputs, outputs : int or sequence of str
+            Their counts or names.
+        goal : float, optional
+            The fitness that solves the game.
+        seeded : bool
+            If true, the call is `function(network, seed)`, and each seed is one episode.
+        name : str
+            What messages and reports call it.
+
+        Returns
+        -------
+        Game
+
+        Examples
+        --------
+        >>> gn.Problem.from_fitness(lambda network: -abs(network([[1.0]]).item() - 2), 1, 1)
+        <Game fitness: 1 input, 1 output>
         """
-        from grownets.environments.fitness import Fitness
-
         return Fitness(function, inputs, outputs, goal, seeded, name)
 
     def __len__(self) -> int:
@@ -159,7 +214,18 @@ class Problem:
         return None if self.target.classes is None else class_indices(self.targets)
 
     def subset(self, rows: NDArray[Any]) -> "Problem":
-        """The chosen rows, with the same columns, levels and classes."""
+        """Choose rows.
+
+        Parameters
+        ----------
+        rows : ndarray
+            Their indices, or a mask.
+
+        Returns
+        -------
+        Problem
+            Those rows, with the same columns, levels and classes.
+        """
         chosen = copy.copy(self)
         chosen.x, chosen.targets = self.x[rows], self.targets[rows]
         chosen.groups = None if self.groups is None else self.groups[rows]
@@ -169,7 +235,19 @@ class Problem:
         return chosen
 
     def with_test_rows(self, x: Floats, targets: Floats, note: str) -> "Problem":
-        """This problem with more rows, in the form of its `x` and `targets`, as its test rows."""
+        """Replace the test rows.
+
+        Parameters
+        ----------
+        x, targets : ndarray
+            The new rows, in the form of this problem's `x` and `targets`.
+        note : str
+            Says where they are from.
+
+        Returns
+        -------
+        Problem
+        """
         own = self.without_test_rows()
         joined = copy.copy(own)
         joined.x, joined.targets = np.vstack([own.x, x]), np.vstack([own.targets, targets])
@@ -183,10 +261,21 @@ class Problem:
         return joined
 
     def without_test_rows(self) -> "Problem":
+        """The training and validation rows.
+
+        Returns
+        -------
+        Problem
+        """
         return self if self.parts is None else self.subset(self.parts != TEST)
 
     def frame(self) -> Any:
-        """The inputs as a DataFrame, with categories as text."""
+        """The inputs, with categories as text.
+
+        Returns
+        -------
+        DataFrame
+        """
         frame = pd.DataFrame(self.x, columns=[column.name for column in self.columns])
         for column in self.columns:
             if column.levels is not None:
@@ -194,11 +283,34 @@ class Problem:
         return frame
 
     def x_for(self, model: Model) -> Floats:
-        """The rows as `model` takes them: by name, or in order if its inputs are x1, x2, ..."""
+        """Arrange the inputs for a model.
+
+        Parameters
+        ----------
+        model : Network or Polynomial
+            Its columns are matched by name, or in order if they are x1, x2, ...
+
+        Returns
+        -------
+        ndarray
+            The rows as `model` takes them.
+        """
         names = tuple(column.name for column in self.columns)
         if model.encoding == model.encoding.plain(len(names)) and set(model.columns) != set(names):
             return self.x
         return model.matrix(self.frame())
+
+
+def training_part(problem: Problem | Game) -> Problem | Game:
+    """All that training may see: a game, or a table without its test rows."""
+    return problem if isinstance(problem, Game) else problem.without_test_rows()
+
+
+def with_rows(problem: Problem | Game) -> Problem:
+    """The problem itself. A game is refused."""
+    if isinstance(problem, Game):
+        raise InputError(f"{problem.name} is scored by playing, so it has no rows")
+    return problem
 
 
 def _per_row(name: str, values: ArrayLike | None, rows: int) -> NDArray[Any] | None:

@@ -8,7 +8,8 @@ import numpy as np
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, keyword
 from grownets.data.metrics import score
-from grownets.data.problem import Problem
+from grownets.data.problem import Problem, with_rows
+from grownets.environments.game import Game
 from grownets.models import sampling
 from grownets.models.box import Box
 from grownets.models.domain import Domain
@@ -40,7 +41,8 @@ class Region:
                 option = keyword("domain", flag="--box or --data")
                 raise InputError(f"this network has no domain: give {option}")
             return cls(network.encoding, network.domain)
-        problem = domain.without_test_rows() if isinstance(domain, Problem) else None
+        is_problem = isinstance(domain, Problem | Game)
+        problem = with_rows(domain).without_test_rows() if is_problem else None
         rows = network.matrix(domain) if problem is None else problem.x_for(network)
         if not len(rows):
             raise InputError("the domain has no rows")

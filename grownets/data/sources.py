@@ -13,15 +13,33 @@ from grownets.data.problem import Problem
 from grownets.data.tables import read_table
 from grownets.environments import gym
 from grownets.environments.double_pole import DoublePole
+from grownets.environments.game import Game
 
 _DATA = Path(__file__).parent / "bundled"
 _TABLE_TARGETS = {"concrete": "compressive_strength", "penguins": "species"}
-_TASKS: dict[str, Callable[[], Problem]] = {**tasks.TASKS, "double-pole": DoublePole}
+_TASKS: dict[str, Callable[[], Problem | Game]] = {**tasks.TASKS, "double-pole": DoublePole}
 _PARITY = re.compile(r"parity-(\d{1,9})")
 
 
-def load_problem(name: str, **options: Any) -> Problem:
-    """A built-in problem. The tables among them take `read_table`'s options."""
+def load_problem(name: str, **options: Any) -> Problem | Game:
+    """Load a built-in table, task or game.
+
+    Parameters
+    ----------
+    name : str
+        Such as "concrete", "penguins", "xor", "parity-5", "double-pole" or "gym:CartPole-v1".
+    **options
+        For a table, the options of `read_table`.
+
+    Returns
+    -------
+    Problem or Game
+
+    Examples
+    --------
+    >>> len(gn.load_problem("parity-3"))
+    8
+    """
     if name in _TABLE_TARGETS:
         return read_table(_DATA / f"{name}.csv", **{"target": _TABLE_TARGETS[name], **options})
     if not is_built_in(name):
@@ -38,7 +56,7 @@ def is_built_in(name: str) -> bool:
     return is_family or name in _TABLE_TARGETS or name in _TASKS
 
 
-def open_problem(source: str, folder: Path = Path(), **options: Any) -> Problem:
+def open_problem(source: str, folder: Path = Path(), **options: Any) -> Problem | Game:
     """A built-in problem, or a file relative to `folder`. Empty options count as not given."""
     options = {key: value for key, value in options.items() if value not in (None, [], ())}
     path = folder / source

@@ -58,7 +58,7 @@ class DoublePole(Game):
         return [0, *seeds[1:]] if purpose == Purpose.TRAINING else seeds
 
     def trial(self, network: Network, seeds: Sequence[int]) -> list[float]:
-        # Most networks fall within microseconds: building a player would take longer than that.
+        # Most networks fall within microseconds: building a policy would take longer than that.
         policy = Policy.of_network(network, _ENCODING.shift, _ENCODING.scale)
         return [_balance(*policy, _FORCE, _start(seed), _NO_STATES) for seed in seeds]
 
@@ -120,7 +120,7 @@ def _moved(s: _State, d: _State, t: float) -> _State:
 
 @kernel
 def _settled(value: float) -> float:
-    # A perfect player brings the state down to subnormal numbers, which are very slow.
+    # A perfect policy brings the state down to subnormal numbers, which are very slow.
     return 0.0 if abs(value) < 1e-30 else value
 
 

@@ -5,14 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, check_count
 from grownets._util.phrases import counted, listing
-from grownets.data.problem import Problem
 from grownets.models.activations.catalogue import LINEAR, LOGISTIC
 from grownets.models.encoding import Column, Encoding
 from grownets.models.link import Link
@@ -27,10 +26,6 @@ MAX_STATES = 1000
 """The observations that are kept from one episode."""
 
 
-class NoTargetsError(InputError, AttributeError):
-    """Something asked a game for rows. As an AttributeError, it lets `hasattr` answer."""
-
-
 class Purpose(IntEnum):
     """What an episode is for. No episode serves two purposes."""
 
@@ -42,14 +37,32 @@ class Purpose(IntEnum):
 class Episode(NamedTuple):
     reward: float
     states: Floats
-    """(steps, inputs): what the player saw, up to `MAX_STATES` rows."""
+    """(steps, inputs): what the policy saw, up to `MAX_STATES` rows."""
 
 
-class Game(Problem, ABC):
+class Game(ABC):
     """A problem without rows: a model plays episodes, each fixed by a seed, and earns rewards.
 
     `encoding` brings observations to a size of about 1. `link` turns a network's scores into what
-    a user acts on: bounded actions, or their probabilities. A mean reward of `goal` solves it.
+    a user acts on: bounded actions, or their probabilities. `load_problem` and
+    `Problem.from_fitness` make games.
+
+    Parameters
+    ----------
+    name : str
+        What messages and reports call it.
+    target : Target
+        The names of the continuous actions, or the discrete actions as classes.
+    link : Link
+        The function from scores to actions.
+    goal : float or None
+        The mean reward that solves it.
+
+    Examples
+    --------
+    >>> game = gn.load_problem("double-pole")
+    >>> game.inputs, game.outputs
+    (6, 1)
     """
 
     training_episodes = 16
@@ -60,9 +73,10 @@ class Game(Problem, ABC):
     """False if playing one episode twice may give two rewards."""
 
     def __init__(self, name: str, target: Target, link: Link, goal: float | None) -> None:
-        self.name, self.target, self.link, self.goal = name, target, link, goal
-        self.exhaustive, self.notes, self.groups, self.parts = False, (), None, None
-        self.time = self.copies = None
+        self.name = name
+        self.target = target
+        self.link = link
+        self.goal = goal
 
     @property
     @abstractmethod
@@ -74,19 +88,9 @@ class Game(Problem, ABC):
     @abstractmethod
     def _episode(self, model: Model, seed: int) -> Episode: ...
 
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            if name in ("x", "y", "targets", "labels"):
-                raise NoTargetsError(f"{self.name} is scored by playing, so it has no rows")
-            return object.__getattribute__(self, name)
-
-    def __bool__(self) -> bool:
-        return True
-
     def __repr__(self) -> str:
         shape = f"{counted(self.inputs, 'input')}, {counted(self.outputs, 'output')}"
-        return f"<Problem {self.name}: game, {shape}>"
+        return f"<Game {self.name}: {shape}>"
 
     @property
     def description(self) -> str:
@@ -126,7 +130,7 @@ class Game(Problem, ABC):
         return "game"
 
     @property
-    def columns(self) -> tuple[Column, ...]:  # type: ignore[override]
+    def columns(self) -> tuple[Column, ...]:
         return self.encoding.unscaled.columns
 
     @property
@@ -138,7 +142,22 @@ class Game(Problem, ABC):
         return len(self.link.activations)
 
     def seeds(self, purpose: Purpose, seed: int, count: int) -> list[int]:
-        """Episodes for one purpose. They lie above a million, clear of the seeds people choose."""
+        """Choose episodes for one purpose.
+
+        Parameters
+        ----------
+        purpose : Purpose
+            Training, validation or scoring.
+        seed : int
+            The run's seed.
+        count : int
+            How many episodes. There is one at most if they do not vary.
+
+        Returns
+        -------
+        list of int
+            Their seeds. They lie above a million, clear of the seeds that people choose.
+        """
         first = int(np.random.default_rng([seed, purpose]).integers(2**20, 2**28))
         episodes = range(first, first + (count if self.varies else min(count, 1)))
         return [len(Purpose) * episode + purpose for episode in episodes]
@@ -146,7 +165,22 @@ class Game(Problem, ABC):
     def play(
         self, model: Model, episodes: int | Iterable[int] = SCORING_EPISODES, seed: int = 0
     ) -> Floats:
-        """The reward of each episode: a number of fresh ones, or those with the given seeds."""
+        """Play episodes.
+
+        Parameters
+        ----------
+        model : Network or Polynomial
+            The policy.
+        episodes : int or iterable of int
+            A number of fresh episodes, or the seeds of the episodes to play.
+        seed : int
+            Picks the fresh episodes.
+
+        Returns
+        -------
+        ndarray
+            The reward of each episode.
+        """
         self._check(model)
         if not isinstance(episodes, Iterable):
             check_count("episodes", episodes, 1, 1_000_000)
@@ -155,16 +189,53 @@ class Game(Problem, ABC):
         return np.array(self._rewards(model, [_episode_seed(each) for each in episodes]))
 
     def episode(self, model: Model, seed: int = 0) -> Episode:
-        """Play the episode with this seed, and keep what the player saw."""
+        """Play one episode, and keep the observations.
+
+        Parameters
+        ----------
+        model : Network or Polynomial
+            The policy.
+        seed : int
+            The episode's seed.
+
+        Returns
+        -------
+        Episode
+            Its `reward`, and up to 1,000 of its `states`.
+        """
         self._check(model)
         return self._episode(model, _episode_seed(seed))
 
     def trial(self, network: Network, seeds: Sequence[int]) -> list[float]:
-        """The rewards of a trainer's network, which takes encoded inputs and gives scores."""
-        return self._rewards(self.player(network), seeds)
+        """Play episodes during training.
 
-    def player(self, network: Network) -> Network:
-        """A trainer's network in the user's units."""
+        Parameters
+        ----------
+        network : Network
+            A trainer's network, which takes encoded inputs and gives scores.
+        seeds : sequence of int
+            The episodes' seeds.
+
+        Returns
+        -------
+        list of float
+            The reward of each episode.
+        """
+        return self._rewards(self.policy(network), seeds)
+
+    def policy(self, network: Network) -> Network:
+        """Convert a network to the user's units.
+
+        Parameters
+        ----------
+        network : Network
+            A trainer's network, which takes encoded inputs and gives scores.
+
+        Returns
+        -------
+        Network
+            It takes raw observations and gives actions, or their probabilities.
+        """
         endings = set(network.activations[-self.outputs :])
         as_it_is = self.link.activations[0] == LOGISTIC and endings == {LOGISTIC}
         if not (as_it_is or endings == {LINEAR} or set(self.link.activations) == {LINEAR}):

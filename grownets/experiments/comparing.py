@@ -10,6 +10,7 @@ from grownets._util.errors import InputError
 from grownets._util.files import PathLike, spreadsheet_csv, write_atomically
 from grownets._util.interrupts import interruptible
 from grownets.data.problem import Problem
+from grownets.environments.game import Game
 from grownets.experiments import keys
 from grownets.experiments.config import read_config
 from grownets.experiments.design import FORMS, Design
@@ -70,7 +71,7 @@ class Comparison(Results):
 
 @interruptible()
 def compare(
-    problem: Problem | Iterable[Problem],
+    problem: Problem | Game | Iterable[Problem | Game],
     methods: Methods = None,
     *,
     forms: Iterable[str] | str = FORMS,

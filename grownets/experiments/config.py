@@ -17,6 +17,7 @@ from grownets.data.problem import Problem
 from grownets.data.readers.grid import Reading
 from grownets.data.sources import open_problem
 from grownets.data.tables import read_like
+from grownets.environments.game import Game
 from grownets.experiments.design import FORMS
 from grownets.experiments.executors.contract import RetryPolicy
 from grownets.experiments.methods import check_method_count, spelt_out
@@ -77,14 +78,14 @@ class ProblemConfig(_Section):
     encoding: str | None = None
     missing: list[str] | None = None
 
-    def open(self, folder: Path) -> Problem:
+    def open(self, folder: Path) -> Problem | Game:
         """Paths are relative to `folder`."""
         reading = self.model_dump(exclude={"source", "name", "test"})
         if self.missing == []:
             reading["missing"] = [""]
         problem = open_problem(self.source, folder, **reading)
         if self.test is not None:
-            if problem.task == "game":
+            if isinstance(problem, Game):
                 raise InputError(f"{problem.name} is scored by playing, so it takes no test file")
             form = {each.name: reading[each.name] for each in dataclasses.fields(Reading)}
             problem = read_like(folder / self.test, problem, **form)
@@ -125,7 +126,7 @@ class Config(_Section):
             check_all_run({**self.settings, **self.grid}, self.method_names())
         return self
 
-    def open_problems(self, path: Path) -> list[Problem]:
+    def open_problems(self, path: Path) -> list[Problem | Game]:
         """`path` is the config's file."""
         problems = []
         for number, each in enumerate(self.problems, 1):
@@ -135,7 +136,7 @@ class Config(_Section):
                 raise InputError(f"{path}, problem {number} ({each.source}): {error}") from error
         return problems
 
-    def method_names(self, problems: Sequence[Problem] = ()) -> list[str]:
+    def method_names(self, problems: Sequence[Problem | Game] = ()) -> list[str]:
         """By default, the usual methods and any other that has settings."""
         others = [*self.settings, *self.grid] if self.methods is None else []
         return list(dict.fromkeys(map(str, [*spelt_out(self.methods, problems), *others])))

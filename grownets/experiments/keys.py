@@ -42,7 +42,7 @@ def source_key() -> str:
     return digest(*((_PACKAGE / name).read_text("utf-8") for name in computing))
 
 
-def problem_key(problem: Problem) -> str:
+def problem_key(problem: Problem | Game) -> str:
     """The problem's digest, and for a game that of the code that gives its rewards."""
     if not isinstance(problem, Game):
         return problem_digest(problem)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from grownets._util.errors import InputError, check_choice
-from grownets.data.problem import Problem
+from grownets.data.problem import ProblemLike
 from grownets.experiments.design import YARDSTICKS
 from grownets.experiments.keys import digest, trainer_key
 from grownets.trainers.contract import Trainer
@@ -51,7 +51,7 @@ class Method:
         return f"{self.name} ({self.settings})" if self.settings else self.name
 
 
-def spelt_out(methods: Methods, problems: Sequence[Problem] = ()) -> list[Trainer | str]:
+def spelt_out(methods: Methods, problems: Sequence[ProblemLike] = ()) -> list[Trainer | str]:
     """The trainers or their names, with `all` and the default expanded, and no yardstick."""
     playing = _only_games(problems)
     default, every = (
@@ -64,7 +64,7 @@ def spelt_out(methods: Methods, problems: Sequence[Problem] = ()) -> list[Traine
 
 
 def resolve_methods(
-    methods: Methods, yardsticks: Iterable[str] | None, problems: Sequence[Problem]
+    methods: Methods, yardsticks: Iterable[str] | None, problems: Sequence[ProblemLike]
 ) -> list[Method]:
     """The methods asked for, each once, then the yardsticks."""
     trainers = spelt_out(methods, problems)
@@ -82,7 +82,7 @@ def resolve_methods(
     return list({method.key: method for method in found}.values())
 
 
-def _only_games(problems: Sequence[Problem]) -> bool:
+def _only_games(problems: Sequence[ProblemLike]) -> bool:
     return {problem.task for problem in problems} == {"game"}
 
 

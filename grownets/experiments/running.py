@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from grownets._util.errors import check_count
 from grownets._util.interrupts import interruptible
 from grownets.data.problem import Problem
+from grownets.environments.game import Game
 from grownets.experiments.executors.contract import Collect, Executor, ExecutorError, RetryPolicy
 from grownets.experiments.outcomes import RunRecord
 from grownets.experiments.plan import Plan, Run
@@ -48,7 +49,7 @@ class ExecutorConfig:
 
 def complete(
     plan: Plan,
-    problems: Mapping[str, Problem],
+    problems: Mapping[str, Problem | Game],
     store: Store,
     executor: ExecutorConfig,
     progress: Progress | None,
@@ -102,7 +103,7 @@ class _Dispatch:
     def is_full(self) -> bool:
         return not self._ended.empty() or self.pending >= self._executor.capacity()
 
-    def submit(self, problem: Problem, run: Run) -> None:
+    def submit(self, problem: Problem | Game, run: Run) -> None:
         self.pending += 1
         self._executor.submit(problem, run, lambda collect: self._ended.put((run, collect)))
 

@@ -32,7 +32,7 @@ _MAX_TAYLOR_TERMS = 2000
 T = TypeVar("T")
 
 
-def carry_out(problem: Problem, run: Run) -> list[Outcome]:
+def carry_out(problem: Problem | Game, run: Run) -> list[Outcome]:
     """An outcome for each of the run's forms. What goes wrong is recorded there."""
     try:
         if isinstance(problem, Game):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from grownets._util.errors import InputError
@@ -68,12 +69,12 @@ class Subject:
         }.get(self.scoring, "from the first run")
 
 
-def describe(problems: Iterable[Problem], design: Design) -> list[Subject]:
+def describe(problems: Iterable[Problem | Game], design: Design) -> list[Subject]:
     """A subject for each problem. A name that is taken gets a number."""
     subjects: dict[str, Subject] = {}
     for problem in problems:
-        if not isinstance(problem, Problem):
-            raise InputError(f"expected a Problem, not a {type(problem).__name__}")
+        if not isinstance(problem, Problem | Game):
+            raise InputError(f"expected a Problem or a Game, not a {type(problem).__name__}")
         name, number = str(problem.name), 1
         while name in subjects:
             name = f"{problem.name}-{(number := number + 1)}"
@@ -83,29 +84,31 @@ def describe(problems: Iterable[Problem], design: Design) -> list[Subject]:
     return list(subjects.values())
 
 
-def _subject(problem: Problem, name: str, design: Design) -> Subject:
-    test_rows = 0 if problem.parts is None else int((problem.parts == TEST).sum())
-    return Subject(
+def _subject(problem: Problem | Game, name: str, design: Design) -> Subject:
+    subject = partial(
+        Subject,
         name=name,
         key=problem_key(problem),
         task=problem.task,
-        scoring="test rows" if test_rows else _scoring(problem, design.folds),
         inputs=len(problem.columns),
         targets=problem.target.names,
         classes=tuple(map(str, problem.target.classes or ())),
-        rows=0 if problem.task == "game" else len(problem),
+    )
+    if isinstance(problem, Game):
+        return subject(scoring="episodes", game_note=problem.scoring_note)
+    test_rows = 0 if problem.parts is None else int((problem.parts == TEST).sum())
+    return subject(
+        scoring="test rows" if test_rows else _scoring(problem, design.folds),
+        rows=len(problem),
         test_rows=test_rows,
         grouped=problem.groups is not None,
         ordered=problem.time is not None,
-        split="" if isinstance(problem, Game) else describe_split(problem),
+        split=describe_split(problem),
         notes=problem.notes,
-        game_note=problem.scoring_note if isinstance(problem, Game) else "",
     )
 
 
 def _scoring(problem: Problem, folds: int) -> Scoring:
-    if problem.task == "game":
-        return "episodes"
     if problem.exhaustive:
         return "task"
     if len(problem) < min(2 * folds, _MIN_ROWS_FOR_FOLDS):

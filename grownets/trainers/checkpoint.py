@@ -24,7 +24,7 @@ from grownets.models.model_file import from_document
 from grownets.models.network import Network
 from grownets.trainers.contract import Step
 from grownets.trainers.registry import changed_settings, name_of, with_settings
-from grownets.trainers.run import Record, Run
+from grownets.trainers.run import Record, TrainingRun
 from grownets.trainers.table_job import TableJob
 
 
@@ -51,7 +51,9 @@ class Checkpoint:
     Defaults may differ between releases, so a run keeps those that it began with.
     """
 
-    def __init__(self, path: PathLike, problem: Problem, run: Run, seed: int) -> None:
+    def __init__(
+        self, path: PathLike, problem: Problem | Game, run: TrainingRun, seed: int
+    ) -> None:
         self._path, self._problem, self._run = Path(path), problem, run
         self._begun_in_version_1 = False
         self._identity = {
@@ -77,7 +79,7 @@ class Checkpoint:
                 _check_same(key, saved["identity"].get(key), value)
             self._take_settings(saved["settings"], set(saved["given"]))
             job = self._run.job
-            if isinstance(job, TableJob):
+            if isinstance(job, TableJob) and isinstance(self._problem, Problem):
                 # Version 1 logged every skewed column.
                 logged = saved["logged"] if "logged" in saved else skewed_columns(self._problem)
                 job.take_logs(logged)
@@ -166,12 +168,14 @@ class Checkpoint:
         )
 
 
-def split_as_begun(problem: Problem, path: PathLike | None) -> Problem:
+def split_as_begun(problem: Problem | Game, path: PathLike | None) -> Problem | Game:
     """The problem with the validation rows that the run in this checkpoint began with.
 
     New ones would be rows that its networks have learnt from.
     """
-    if path is None or (problem.time is None and problem.copies is None):
+    if path is None or isinstance(problem, Game):
+        return problem
+    if problem.time is None and problem.copies is None:
         return problem
     try:
         begun_in_version_1, _ = _parse(read_bytes(path, _MAX_BYTES))
@@ -242,12 +246,12 @@ def _as_setting(value: Any) -> Any:
     return getattr(value, "__qualname__", None) or repr(value)
 
 
-def _describe(problem: Problem) -> str:
+def _describe(problem: Problem | Game) -> str:
     what = problem.name if isinstance(problem, Game) else f"{len(problem)} {problem.split} rows"
     return f"{what} with the digest {problem_digest(problem)}"
 
 
-def _describe_as_version_1(problem: Problem) -> str:
+def _describe_as_version_1(problem: Problem | Game) -> str:
     if isinstance(problem, Game):
         return f"{problem.name} ({problem.inputs} to {problem.outputs}, goal {problem.goal})"
     digest = hashlib.sha256(repr([problem.task, *(c.name for c in problem.columns)]).encode())

@@ -87,7 +87,7 @@ class GameJob(Job):
         return self._assessments[key]
 
     def settle(self, default: Network) -> Network:
-        """The best so far of an interrupted `loss`, else `default`, judged on what it has played."""
+        """The leader of an interrupted `loss`, else `default`, judged on what it has played."""
         played = [
             (key, network)
             for key, network in self._population.items()
@@ -104,21 +104,21 @@ class GameJob(Job):
         return network
 
     def finish(self, network: Network) -> Network:
-        return self._game.player(network)
+        return self._game.policy(network)
 
-    def with_domain(self, player: Network, deadline: Deadline) -> Network:
+    def with_domain(self, policy: Network, deadline: Deadline) -> Network:
         """A finished network, with the states that it visits as its domain."""
         with suppress(KeyboardInterrupt):  # A second Ctrl-C must not lose the network.
             visited = []
             for seed in self._training[:_DOMAIN_EPISODES]:
-                visited.append(self._game.episode(player, seed).states)
+                visited.append(self._game.episode(policy, seed).states)
                 if deadline.long_passed:
                     break
             states = np.concatenate(visited)
             states = states[np.isfinite(states).all(axis=1)]
             if len(states):
-                return replace(player, domain=Domain.of_rows(player.encoding, states))
-        return player
+                return replace(policy, domain=Domain.of_rows(policy.encoding, states))
+        return policy
 
     def _key(self, network: Network) -> bytes:
         self._check_shape(network)

@@ -31,7 +31,7 @@ class Record(NamedTuple):
     stage: bool
 
 
-class Run:
+class TrainingRun:
     """One trainer at work on one job, and all that it has given so far."""
 
     def __init__(self, trainer: Trainer, job: Job, seed: int) -> None:
@@ -53,7 +53,7 @@ class Run:
     def follow(
         self, state: Any, deadline: Deadline, watch: Callable[[Step], None], must_advance: bool
     ) -> str:
-        """Run from `state`, showing `watch` each step. Returns why it stopped.
+        """TrainingRun from `state`, showing `watch` each step. Returns why it stopped.
 
         If it `must_advance`, only Ctrl-C cuts its first step short.
         """

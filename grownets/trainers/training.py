@@ -14,7 +14,7 @@ from grownets._util.files import PathLike
 from grownets._util.interrupts import Deadline, interruptible, time_limit
 from grownets._util.phrases import listing
 from grownets._util.threads import serial_blas
-from grownets.data.problem import Problem
+from grownets.data.problem import Problem, ProblemLike, training_part
 from grownets.data.splits import validation_rows
 from grownets.environments.game import Game
 from grownets.models.network import Network
@@ -28,7 +28,7 @@ from grownets.trainers.registry import (
     method_names,
     name_of,
 )
-from grownets.trainers.run import Record, Run
+from grownets.trainers.run import Record, TrainingRun
 from grownets.trainers.stopgap import constant
 from grownets.trainers.table_job import table_job
 from grownets.trainers.workers import playing
@@ -38,31 +38,52 @@ INTERRUPTED = "interrupted"
 MAX_JOBS = 256
 
 _ROW_ATTRIBUTES = ("x", "y", "validation_x", "validation_y", "training", "validation")
-# A player's domain takes a few more episodes, which may run this much further past the limit.
+# A policy's domain takes a few more episodes, which may run this much further past the limit.
 _SECONDS_FOR_A_DOMAIN = 0.2
 
 
 @dataclass(frozen=True)
 class Result:
-    """What `train` returns: the chosen network, and how the run went."""
+    """What `train` returns: the chosen network, and how the run went.
+
+    Parameters
+    ----------
+    network : Network
+        In the user's units, ready to predict, save or deconstruct.
+    validated : Network
+        `network` before any refit on the validation rows, so that they can still score it.
+    stages : tuple of Network
+        One network for each growth or pruning step.
+    solved : bool or None
+        Whether the task's criterion or the game's goal is met; None where there is none.
+    stop : str
+        Why training ended.
+    epochs, evaluations : int
+        The work done. An evolution's epochs are its generations.
+    validation_rows : int
+        How many rows were kept out of training to choose the network by.
+    reward : float or None
+        For a game, the mean reward that the network was chosen by.
+    notes : tuple of str
+        What was unusual about the run.
+    records : tuple of Record
+        One for each step. `history` has them as a DataFrame.
+
+    Examples
+    --------
+    >>> gn.train(gn.load_problem("xor"), "cascade").stop
+    'solved'
+    """
 
     network: Network
-    """In the user's units, ready to predict, save or deconstruct."""
     validated: Network = field(repr=False)
-    """`network` before any refit on the validation rows, so that they can still score it."""
     stages: tuple[Network, ...] = field(repr=False)
-    """One network for each growth or pruning step."""
     solved: bool | None
-    """Whether the task's criterion or the game's goal is met; None where there is none."""
     stop: str
-    """Why training ended."""
     epochs: int
-    """For an evolution, its generations."""
     evaluations: int
     validation_rows: int
-    """How many rows were kept out of training to choose the network by."""
     reward: float | None
-    """For a game, the mean reward that the network was chosen by."""
     notes: tuple[str, ...]
     records: tuple[Record, ...] = field(repr=False)
 
@@ -77,7 +98,7 @@ class Result:
 
 
 def train(
-    problem: Problem,
+    problem: Problem | Game,
     trainer: Trainer | str | None = None,
     *,
     seed: int = 0,
@@ -89,11 +110,41 @@ def train(
     jobs: int = 1,
     keep_on_interrupt: bool = True,
 ) -> Result:
-    """Train a network of at most `parameters`, from `start` if given, for at most `seconds`.
+    """Train one network.
 
-    An evolution saves itself to `checkpoint` as it goes, and resumes from it if it exists. `jobs`
-    processes share a game's episodes. Ctrl-C returns the best network so far, with `stop` set to
-    "interrupted", unless `keep_on_interrupt` is false.
+    Parameters
+    ----------
+    problem : Problem or Game
+        What to learn. Test rows are never seen.
+    trainer : Trainer or str, optional
+        A trainer or its name. The default is "smallest", "obs" with a `start`, or "neat" in a game.
+    seed : int
+        Fixes the validation rows and all other random choices.
+    start : Network, optional
+        The network to begin from.
+    parameters : int, optional
+        The most parameters that the result may have.
+    seconds : float, optional
+        A time limit.
+    progress : callable, optional
+        Is called with the record of each step.
+    checkpoint : path, optional
+        An evolution saves itself to this file as it goes, and resumes from it if it exists.
+    jobs : int
+        The number of processes that share a game's episodes.
+    keep_on_interrupt : bool
+        If true, Ctrl-C returns the best network so far, with `stop` set to "interrupted".
+
+    Returns
+    -------
+    Result
+        The chosen network, and how the run went.
+
+    Examples
+    --------
+    >>> result = gn.train(gn.load_problem("xor"), gn.Cascade(), seed=0)
+    >>> result.solved
+    True
     """
     trainer = as_trainer(default_method(problem, start is not None) if trainer is None else trainer)
     _check_arguments(problem, trainer, seed, start, parameters, seconds, jobs)
@@ -101,14 +152,14 @@ def train(
     block = time_limit() if keep_on_interrupt else interruptible()
     with block as unlimited, serial_blas(), ExitStack() as stack:
         deadline = unlimited.within(math.inf if seconds is None else seconds)
-        problem = split_as_begun(problem.without_test_rows(), checkpoint)
+        problem = split_as_begun(training_part(problem), checkpoint)
         job: Job
         if isinstance(problem, Game):
             job, held_out = GameJob(problem, seed, stack.enter_context(playing(problem, jobs))), 0
         else:
             validation = validation_rows(problem, seed)
             job, held_out = table_job(problem, validation, start), int(validation.sum())
-        run = Run(trainer, job.with_budget(min(budgets, default=None)), seed)
+        run = TrainingRun(trainer, job.with_budget(min(budgets, default=None)), seed)
         file = None if checkpoint is None else Checkpoint(checkpoint, problem, run, seed)
         finish = cache(run.job.finish)
         if seconds is not None and job.has_targets:
@@ -129,7 +180,7 @@ def train(
         return _result(problem, run, stop, held_out, finish, deadline)
 
 
-def default_method(problem: Problem, has_start: bool) -> str:
+def default_method(problem: ProblemLike, has_start: bool) -> str:
     if isinstance(problem, Game):
         return DEFAULT_GAME_METHOD
     return DEFAULT_METHOD_WITH_START if has_start else DEFAULT_METHOD
@@ -140,13 +191,13 @@ def playing_methods() -> list[str]:
     return [name for name in method_names() if not capabilities(as_trainer(name)).needs_targets]
 
 
-def check_fit(problem: Problem, trainer: Trainer) -> None:
+def check_fit(problem: ProblemLike, trainer: Trainer) -> None:
     """Refuse a game for a trainer that needs targets."""
     if isinstance(problem, Game) and capabilities(trainer).needs_targets:
         raise _refusal(problem, trainer)
 
 
-def _refusal(problem: Problem, trainer: Trainer) -> InputError:
+def _refusal(problem: ProblemLike, trainer: Trainer) -> InputError:
     name = name_of(trainer)
     others = listing(other for other in playing_methods() if other != name)
     return InputError(
@@ -155,7 +206,7 @@ def _refusal(problem: Problem, trainer: Trainer) -> InputError:
 
 
 def _follow(
-    run: Run,
+    run: TrainingRun,
     checkpoint: Checkpoint | None,
     deadline: Deadline,
     progress: Callable[[Record], None] | None,
@@ -178,8 +229,8 @@ def _follow(
 
 
 def _result(
-    problem: Problem,
-    run: Run,
+    problem: Problem | Game,
+    run: TrainingRun,
     stop: str,
     held_out: int,
     finish: Callable[[Network], Network],
@@ -192,11 +243,14 @@ def _result(
     network = validated = finish(pick)
     if final is not pick:
         network = replace(job.finish(final), noise=validated.noise)
-    notes, reward, has_criterion = list(run.notes), None, problem.exhaustive
+    notes = list(run.notes)
+    reward = None
+    has_criterion = isinstance(problem, Problem) and problem.exhaustive
     if isinstance(job, GameJob):
         network = validated = job.with_domain(network, deadline.shifted(_SECONDS_FOR_A_DOMAIN))
-        reward, has_criterion = -job.assess(final).deciding_loss, job.goal is not None
-    elif not (held_out or problem.exhaustive):
+        reward = -job.assess(final).deciding_loss
+        has_criterion = job.goal is not None
+    elif not (held_out or has_criterion):
         notes.append("the table is too small to spare validation rows, so all rows were trained on")
     return Result(
         network=network,
@@ -222,8 +276,8 @@ def _check_arguments(
     seconds: float | None,
     jobs: int,
 ) -> None:
-    if not isinstance(problem, Problem):
-        raise InputError(f"expected a Problem, not a {type(problem).__name__}")
+    if not isinstance(problem, Problem | Game):
+        raise InputError(f"expected a Problem or a Game, not a {type(problem).__name__}")
     check_fit(problem, trainer)
     check_count("seed", seed, 0)
     check_count("jobs", jobs, 1, MAX_JOBS)

@@ -201,9 +201,16 @@ def test_a_missing_extra_is_named(monkeypatch):
         lambda: gn.train(gn.Problem.from_fitness(lambda _: [1, 2], inputs=1, outputs=1)),
         lambda: gn.load_problem("double-pole").play(linear([1, 2])),
         lambda: gn.load_problem("double-pole").play(linear([1] * 6), [-1]),
+        lambda: gn.analyze(linear([1] * 6), gn.load_problem("double-pole")),
         lambda: gn.flatten(linear([1] * 6), domain=gn.load_problem("double-pole")),
     ],
 )
 def test_bad_input_is_refused(make):
     with pytest.raises(gn.InputError):
         make()
+
+
+def test_a_game_is_not_a_problem_with_rows():
+    game = gn.load_problem("double-pole")
+    assert isinstance(game, gn.Game) and not isinstance(game, gn.Problem)
+    assert not any(hasattr(game, name) for name in ("x", "subset", "frame", "__len__"))

@@ -33,7 +33,7 @@ def test_compare_scores_every_form_on_the_same_fresh_episodes():
 def test_a_linear_player_as_a_formula_acts_as_its_network(name):
     game, rng = gn.load_problem(name), np.random.default_rng(0)
     weights, x = rng.normal(size=(game.inputs, game.outputs)), rng.normal(size=(50, game.inputs))
-    network = game.player(gn.Network.from_layers([weights / 5], [weights[0]], ["identity"]))
+    network = game.policy(gn.Network.from_layers([weights / 5], [weights[0]], ["identity"]))
     formula = as_formula(network)
     np.testing.assert_allclose(formula(x), network(x), atol=1e-12)
     assert formula.parameters == network.parameters

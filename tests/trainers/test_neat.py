@@ -13,7 +13,7 @@ from grownets.trainers.contract import Assessment, Job
 from grownets.trainers.neat.genome import GenomeConfig
 from grownets.trainers.neat.phenotype import Expression
 from grownets.trainers.neat.population import Breeder
-from grownets.trainers.table_job import TableJob
+from grownets.trainers.table_job import table_job
 
 
 class Scored(Job):
@@ -36,8 +36,8 @@ def distance_from_ones(network):
     return float(np.sum((network(np.eye(3)) - 1) ** 2))
 
 
-def table_job(problem):
-    return TableJob(problem, validation_rows(problem, 0))
+def job_for(problem):
+    return table_job(problem, validation_rows(problem, 0))
 
 
 def run(trainer, job, state=None, seed=0):
@@ -104,7 +104,7 @@ def test_weights_go_back_into_a_genome_as_they_came():
 
 @pytest.mark.parametrize("kind", ["fitness", "table"])
 def test_a_state_resumes_to_the_same_networks(kind, penguins):
-    job = Scored(distance_from_ones) if kind == "fitness" else table_job(penguins)
+    job = Scored(distance_from_ones) if kind == "fitness" else job_for(penguins)
     trainer = gn.Neat(population=30, generations=14, patience=6, compatibility=0.4, stagnation=3)
     whole = run(trainer, job)
     # The states are asked for only now, when the run has moved on.
@@ -194,8 +194,8 @@ def test_measuring_genomes_gives_the_jobs_loss(outputs):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(40_000 if outputs == "values" else 100, 3))
     variation = gn.Neat(add_unit=0.5, activation=("tanh", "relu")).variation(Scored(None))
-    job = table_job(
-        gn.Problem(x, x[:, :2] if outputs == "values" else x.argmax(axis=1).astype(str))
+    job = job_for(
+        gn.Problem(x, x[:, :2] if outputs == "values" else np.array(list("abc"))[x.argmax(axis=1)])
     )
     breeder = Breeder(GenomeConfig(range(3), job.outputs, variation), 40, 20, 0.2)
     population, expression = breeder.first(0), Expression(3, job.outputs)

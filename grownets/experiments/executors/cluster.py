@@ -19,6 +19,7 @@ from typing import Any
 from grownets._util.errors import InputError, names_flags, naming_flags
 from grownets._util.pool import ProcessPool, pickled
 from grownets.data.problem import Problem
+from grownets.environments.game import Game
 from grownets.experiments.executors.contract import (
     Collect,
     Executor,
@@ -76,7 +77,7 @@ class DaskExecutor(Executor):
             raise ExecutorError(f"the cluster has had no worker for {SECONDS_WITHOUT_WORKERS} s")
         return 2 * self._threads
 
-    def submit(self, problem: Problem, run: Run, ended: Callable[[Collect], None]) -> None:
+    def submit(self, problem: Problem | Game, run: Run, ended: Callable[[Collect], None]) -> None:
         key = run.subject.key
         remote = RemoteRun.of(run, self._policy)
         if key not in self._problem:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from grownets._util.errors import check_count, check_number
 from grownets.data.problem import Problem
+from grownets.environments.game import Game
 from grownets.experiments.outcomes import Outcome, worth_retrying
 from grownets.experiments.plan import Run
 
@@ -46,7 +47,7 @@ class Executor(ABC):
         """How many runs to keep submitted. It raises ExecutorError if none can ever end."""
 
     @abstractmethod
-    def submit(self, problem: Problem, run: Run, ended: Callable[[Collect], None]) -> None:
+    def submit(self, problem: Problem | Game, run: Run, ended: Callable[[Collect], None]) -> None:
         """Start the run. `ended` is called once, from any thread."""
 
     @abstractmethod

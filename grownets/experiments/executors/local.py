@@ -8,6 +8,7 @@ from grownets._util.interrupts import interruptible
 from grownets._util.pool import ProcessPool, pickled
 from grownets._util.threads import single_threaded
 from grownets.data.problem import Problem
+from grownets.environments.game import Game
 from grownets.experiments.executors.contract import Collect, Executor, RetryPolicy
 from grownets.experiments.executors.worker import RemoteRun
 from grownets.experiments.plan import Run
@@ -25,7 +26,7 @@ class SerialExecutor(Executor):
     def capacity(self) -> int:
         return 1
 
-    def submit(self, problem: Problem, run: Run, ended: Callable[[Collect], None]) -> None:
+    def submit(self, problem: Problem | Game, run: Run, ended: Callable[[Collect], None]) -> None:
         with interruptible():  # It raises after Ctrl-C, so a run that was cut short is not stored.
             outcomes = self._policy.run(lambda: carry_out(problem, run))
         ended(lambda: outcomes)
@@ -46,7 +47,7 @@ class LocalExecutor(Executor):
         # No more than are running: a worker goes on only once its last result is stored.
         return self._jobs
 
-    def submit(self, problem: Problem, run: Run, ended: Callable[[Collect], None]) -> None:
+    def submit(self, problem: Problem | Game, run: Run, ended: Callable[[Collect], None]) -> None:
         key = run.subject.key
         remote = RemoteRun.of(run, self._policy)
         if key not in self._problem:

@@ -14,6 +14,7 @@ from numba.core import event
 
 from grownets._util.pool import PoolClosedError, ProcessPool, WorkerDiedError, pickled
 from grownets.data.problem import Problem
+from grownets.environments.game import Game
 from grownets.experiments.executors.contract import ExecutorError, RetryPolicy, failed
 from grownets.experiments.outcomes import Outcome
 from grownets.experiments.plan import Run
@@ -55,7 +56,7 @@ class RemoteRun:
         except BaseException as error:
             return [Outcome.of_error(form, error) for form in self.forms]
 
-    def _in_worker(self, problem: Problem) -> list[Outcome]:
+    def _in_worker(self, problem: Problem | Game) -> list[Outcome]:
         run = pickle.loads(self.run)
         limit = self.policy.time_limit
         with nullcontext() if limit is None else _deadline(limit):
