@@ -15,12 +15,29 @@ _MAX_NAMED_STEPS = 24
 
 
 def plot_effects(effects: Any) -> Figure:
-    """The table of `Analysis.effects`, for the senders with the greatest total effect."""
+    """The table of `Analysis.effects`, for the senders with the greatest total effect.
+
+    Parameters
+    ----------
+    effects : DataFrame
+        The result of `Analysis.effects`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
+    >>> figure = plot_effects(analysis.effects())
+    """
     shown = _largest(effects, effects["total"])
     with canvas(
         float(np.clip(1.5 + 0.4 * len(shown), _HALF, _FULL)), _height(shown.index)
     ) as figure:
-        axes, places = figure.subplots(), np.arange(len(shown))
+        axes = figure.subplots()
+        places = np.arange(len(shown))
         handles = [
             axes.bar(places + shift, np.nan_to_num(shown[kind], posinf=0), 0.27, color=colour)
             for kind, shift, colour in zip(
@@ -37,7 +54,29 @@ def plot_effects(effects: Any) -> Figure:
 def plot_scores(
     table: Any, title: str = "score", mark: Any = None, from_zero: bool = False
 ) -> Figure:
-    """A Series, or a DataFrame's columns, along its index: ranks, stages, steps or outputs."""
+    """A Series, or a DataFrame's columns, along its index: ranks, stages, steps or outputs.
+
+    Parameters
+    ----------
+    table : Series or DataFrame
+        The values to draw.
+    title : str, default "score"
+        The label of the vertical axis.
+    mark : optional
+        A label of the index at which to draw a dashed line.
+    from_zero : bool, default False
+        Whether to include zero on the vertical axis.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
+    >>> figure = plot_scores(analysis.ranks().score)
+    """
     table = table.to_frame() if table.ndim == 1 else table
     named = table.index.dtype.kind not in "iu"
     places = np.arange(len(table)) if named else table.index.to_numpy()
@@ -68,7 +107,23 @@ def plot_scores(
 
 
 def plot_loadings(loadings: Any) -> Figure:
-    """A table of senders by components or factors, for the senders that load the most."""
+    """A table of senders by components or factors, for the senders that load the most.
+
+    Parameters
+    ----------
+    loadings : DataFrame
+        One row for each sender, and one column for each component or factor.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
+    >>> figure = plot_loadings(analysis.pca().loadings)
+    """
     shown = _largest(loadings, loadings.abs().max(axis=1))
     width = float(np.clip(1.8 + 0.3 * len(shown), _HALF, _FULL))
     with canvas(width, _height(shown.index) - 1.9 + 0.19 * max(shown.shape[1], 4)) as figure:

@@ -1,4 +1,4 @@
-"""Laying out small maps of a plane in groups, each group under one colour scale.
+"""Laying out small maps of an input slice in groups, each group under one colour scale.
 
 Positions are worked out here, in inches: a layout engine takes seconds for this many axes.
 """
@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from grownets.reports.analysis.panels import LETTER, Group, Panel, draw_curve, draw_key, draw_map
-from grownets.reports.analysis.plane import Plane
+from grownets.reports.analysis.slices import InputSlice
 from grownets.reports.drawing import GREY, canvas, label
 
 COLUMNS = 5
@@ -27,22 +27,26 @@ class _Run(NamedTuple):
     last: bool
 
 
-def draw_maps(plane: Plane, groups: Sequence[Group], columns: int = COLUMNS) -> Figure:
+def draw_maps(view: InputSlice, groups: Sequence[Group], columns: int = COLUMNS) -> Figure:
     groups = [group for group in groups if group.panels]
     # Slightly smaller maps are better than a line with one or two of them.
     widths = [columns, columns + 1]
     if max(len(group.panels) for group in groups) == columns + 2:
         widths.append(columns + 2)
     columns = min(widths, key=lambda count: len(_lines(groups, count)))
-    lines, flat = _lines(groups, columns), len(plane.sides) == 1
-    left = 0.72 if flat else 0.34 + LETTER * max(map(len, plane.sides[1].ticks()[1]), default=0)
+    lines = _lines(groups, columns)
+    flat = len(view.sides) == 1
+    left = 0.72 if flat else 0.34 + LETTER * max(map(len, view.sides[1].ticks()[1]), default=0)
     run_gap = 0.6 if flat else _RUN_GAP
     gaps = (columns - 1) * _GAP + (max(map(len, lines)) - 1) * run_gap
     size = (_WIDTH - left - 0.2 - gaps) / columns
-    below = 0.42 + LETTER * _turned_letters(plane, size)
-    places, height, width = [], 0.0, 0.0
+    below = 0.42 + LETTER * _turned_letters(view, size)
+    places = []
+    height = 0.0
+    width = 0.0
     for line in lines:
-        x, noted = left, any(panel.note for run in line for panel in run.panels)
+        x = left
+        noted = any(panel.note for run in line for panel in run.panels)
         height += _TITLE + _NOTE * noted
         for run in line:
             places.append((run, x, height, noted))
@@ -61,11 +65,11 @@ def draw_maps(plane: Plane, groups: Sequence[Group], columns: int = COLUMNS) -> 
             for index, panel in enumerate(panels):
                 axes = add(x + index * (size + _GAP), y, size, size)
                 if flat:
-                    draw_curve(axes, plane, panel, group, not index)
+                    draw_curve(axes, view, panel, group, not index)
                 else:
-                    draw_map(axes, plane, panel, group.scale)
+                    draw_map(axes, view, panel, group.scale)
                 _write_title(axes, panel, size, noted)
-                _mark_sides(axes, plane, size, not index and (flat or x == left), last)
+                _mark_sides(axes, view, size, not index and (flat or x == left), last)
             if last and (group.scale.classes or not flat):
                 across = len(panels) * (size + _GAP) - _GAP
                 key = add(x, y + size + below + 0.04, min(across, 2 * size + _GAP), 0.08)
@@ -87,9 +91,9 @@ def _lines(groups: Sequence[Group], columns: int) -> list[list[_Run]]:
     return lines
 
 
-def _turned_letters(plane: Plane, size: float) -> int:
+def _turned_letters(view: InputSlice, size: float) -> int:
     """The longest tick label along the bottom if the labels must stand upright, else 0."""
-    texts = plane.sides[0].ticks()[1]
+    texts = view.sides[0].ticks()[1]
     longest = max(map(len, texts), default=0)
     return longest if (longest + 0.5) * LETTER * len(texts) > 1.15 * size else 0
 
@@ -102,17 +106,18 @@ def _write_title(axes: Axes, panel: Panel, size: float, noted: bool) -> None:
         axes.text(0, 1 + 0.05 / size, text, transform=axes.transAxes, color=GREY, fontsize=7.5)
 
 
-def _mark_sides(axes: Axes, plane: Plane, size: float, first: bool, last_line: bool) -> None:
-    room, across = int(size / LETTER), plane.sides[0]
+def _mark_sides(axes: Axes, view: InputSlice, size: float, first: bool, last_line: bool) -> None:
+    room = int(size / LETTER)
+    across = view.sides[0]
     axes.tick_params(labelsize=7.5, length=2, pad=2)
     if last_line:
-        axes.set_xticks(*across.ticks(), rotation=90 * bool(_turned_letters(plane, size)))
+        axes.set_xticks(*across.ticks(), rotation=90 * bool(_turned_letters(view, size)))
         axes.set_xlabel(label(across.name, room), labelpad=2, fontsize=8)
     else:
         axes.set_xticks([])
     axes.set(xlim=across.limits)
     if not first:
         axes.set_yticks([])
-    elif len(plane.sides) == 2:
-        axes.set_yticks(*plane.sides[1].ticks())
-        axes.set_ylabel(label(plane.sides[1].name, room), labelpad=2, fontsize=8)
+    elif len(view.sides) == 2:
+        axes.set_yticks(*view.sides[1].ticks())
+        axes.set_ylabel(label(view.sides[1].name, room), labelpad=2, fontsize=8)

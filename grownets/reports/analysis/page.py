@@ -20,7 +20,7 @@ from grownets.data.tasks import Task
 from grownets.reports.analysis import charts, history, plots, wording
 from grownets.reports.analysis.maps import COLUMNS
 from grownets.reports.analysis.panels import MAX_DOTS
-from grownets.reports.analysis.plane import Inputs, Plane
+from grownets.reports.analysis.slices import Inputs, InputSlice
 from grownets.reports.drawing import canvas, inline
 from grownets.reports.networks import draw_network
 from grownets.reports.page import render
@@ -45,9 +45,28 @@ def write_page(
     inputs: Inputs = None,
     environments: Environments | None = None,
 ) -> None:
-    """One HTML file that works offline. It follows one `output`, and lesions one `unit`.
+    """Write every figure and table as one HTML file that works offline.
 
-    `environments`, from `environmental_bias`, adds a section.
+    Parameters
+    ----------
+    analysis : Analysis
+        The result of `analyze`.
+    path : path-like
+        The HTML file to write.
+    output : int or str, default 0
+        The output to follow, by index or name.
+    unit : str, optional
+        The unit to lesion. By default, one is chosen by its effects.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+    environments : Environments, optional
+        The result of `environmental_bias`, which adds a section.
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
+    >>> write_page(analysis, "xor.html")
     """
     nodes = len(analysis.subject.names) - 1
     if nodes > MAX_NODES:
@@ -57,16 +76,17 @@ def write_page(
         analysis.subject.sender(unit)
     work = nodes * len(analysis.subject.activity.weights)
     shown = analysis.sample(int(np.clip(_WORK / work, _MIN_ROWS, _MAX_ROWS)))
-    plane, effects = Plane(shown, inputs), shown.effects()
+    view = InputSlice(shown, inputs)
+    effects = shown.effects()
     unit = _telling_unit(shown, effects) if unit is None else unit
-    view = {"analysis": shown, "output": output, "inputs": plane.names}
+    drawn = {"analysis": shown, "output": output, "inputs": view.names}
     # Figures are drawn and saved under the report's own matplotlib settings.
     with canvas(1, 1):
         content = render(
             "analysis/page.html",
             whole=analysis,
             shown=shown,
-            plane=plane,
+            view=view,
             diagram=draw_network(analysis.network),
             output=output,
             unit=unit,
@@ -80,9 +100,9 @@ def write_page(
             counted=counted,
             score_name=wording.score_name(analysis),
             score=partial(wording.score_text, analysis),
-            **_structure(shown, effects, unit, view),
-            **_development(shown, unit, view),
-            **_components(shown, output, plane),
+            **_structure(shown, effects, unit, drawn),
+            **_development(shown, unit, drawn),
+            **_components(shown, output, view),
         )
     write_atomically(path, content)
 
@@ -102,8 +122,10 @@ def _telling_unit(analysis: Analysis, effects: Any) -> str:
 
 
 def _scores_by_part(analysis: Analysis) -> dict[str, tuple[int, float]]:
-    problem, subject = analysis.problem, analysis.subject
-    if problem is None or problem.parts is None or not (test := problem.parts == TEST).any():
+    problem = analysis.problem
+    subject = analysis.subject
+    test = None if problem is None or problem.parts is None else problem.parts == TEST
+    if problem is None or test is None or not test.any():
         return {}
     return {
         name: (
@@ -115,44 +137,48 @@ def _scores_by_part(analysis: Analysis) -> dict[str, tuple[int, float]]:
     }
 
 
-def _structure(analysis: Analysis, effects: Any, unit: str, view: dict[str, Any]) -> dict[str, Any]:
+def _structure(
+    analysis: Analysis, effects: Any, unit: str, drawn: dict[str, Any]
+) -> dict[str, Any]:
     many = len(analysis.subject.activity.weights) > _MAX_LINKS_RANKED
     varying = _varying_units(analysis)
     strongest = set(effects["total"][varying].nlargest(_MAX_UNITS_NAMED).index)
-    ranks, is_task = analysis.ranks(), isinstance(analysis.problem, Task)
+    ranks = analysis.ranks()
+    is_task = isinstance(analysis.problem, Task)
     return {
-        "function_figure": plots.plot_function(**view),
-        "contributions_figure": plots.plot_contributions(**view),
+        "function_figure": plots.plot_function(**drawn),
+        "contributions_figure": plots.plot_contributions(**drawn),
         "unit_names": {name: analysis.name(name) for name in analysis.hidden if name in strongest},
         "constant_units": len(analysis.hidden) - len(varying),
-        "lesion_figure": plots.plot_lesion(unit=unit, **view),
-        "links": analysis.links(view["output"] if many else None),
+        "lesion_figure": plots.plot_lesion(unit=unit, **drawn),
+        "links": analysis.links(drawn["output"] if many else None),
         "all_links": not many,
         "rebuilding": analysis.rebuild().table,
-        "rebuilding_figure": plots.plot_rebuilding(**view),
+        "rebuilding_figure": plots.plot_rebuilding(**drawn),
         "ranks": ranks,
         "least_rank": least_rank(ranks),
         "kept_within": KEPT_WITHIN,
-        "ranks_figure": plots.plot_ranks(**view),
+        "ranks_figure": plots.plot_ranks(**drawn),
         "generalization": analysis.generalization() if is_task else None,
-        "generalization_figure": plots.plot_generalization(**view) if is_task else None,
+        "generalization_figure": plots.plot_generalization(**drawn) if is_task else None,
     }
 
 
-def _development(analysis: Analysis, unit: str, view: dict[str, Any]) -> dict[str, Any]:
-    staged, factors = len(analysis.stages) > 1, {}
-    role = analysis.development.role(unit, view["output"])
+def _development(analysis: Analysis, unit: str, drawn: dict[str, Any]) -> dict[str, Any]:
+    staged = len(analysis.stages) > 1
+    factors: dict[str, Any] = {}
+    role = analysis.development.role(unit, drawn["output"])
     if staged:
-        factors["stages"] = analysis.parafac(_FACTORS, "stages", view["output"])
+        factors["stages"] = analysis.parafac(_FACTORS, "stages", drawn["output"])
     if len(analysis.outputs) > 1:
         factors["outputs"] = analysis.parafac(_FACTORS, "outputs")
     return {
         "stages": analysis.development.table if staged else None,
-        "stages_figure": history.plot_stages(**view) if staged else None,
+        "stages_figure": history.plot_stages(**drawn) if staged else None,
         "role": role,
-        "role_figure": history.plot_role(unit=unit, **view) if staged and len(role) else None,
+        "role_figure": history.plot_role(unit=unit, **drawn) if staged and len(role) else None,
         "factors": {
-            over: (found, history.plot_parafac(analysis, found, view["inputs"]))
+            over: (found, history.plot_parafac(analysis, found, drawn["inputs"]))
             for over, found in factors.items()
         },
     }
@@ -160,11 +186,12 @@ def _development(analysis: Analysis, unit: str, view: dict[str, Any]) -> dict[st
 
 def _shortest_name(analysis: Analysis, values: Any) -> Name:
     """One product says more than three that fit only a little better."""
-    single, full = analysis.name(values, terms=1), analysis.name(values)
+    single = analysis.name(values, terms=1)
+    full = analysis.name(values)
     return single if single.fit >= max(0.5, 0.8 * full.fit) else full
 
 
-def _components(analysis: Analysis, output: str, plane: Plane) -> dict[str, Any]:
+def _components(analysis: Analysis, output: str, view: InputSlice) -> dict[str, Any]:
     found = (analysis.pca(output), analysis.constrained_pca(output))
     named = {
         name: (share, _shortest_name(analysis, each.scores[name]))
@@ -176,6 +203,6 @@ def _components(analysis: Analysis, output: str, plane: Plane) -> dict[str, Any]
         "component_names": named,
         "loadings": pd.concat([each.loadings.iloc[:, :COLUMNS] for each in found], axis=1),
         "components_figure": (
-            plots.plot_components(analysis, *found, inputs=plane.names) if named else None
+            plots.plot_components(analysis, *found, inputs=view.names) if named else None
         ),
     }

@@ -11,8 +11,8 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from grownets._util.arrays import Floats
-from grownets.reports.analysis.plane import Plane
 from grownets.reports.analysis.scales import CLASS_COLOURS, Scale
+from grownets.reports.analysis.slices import InputSlice
 from grownets.reports.drawing import COLOURS, INK, label
 from grownets.reports.page import number
 
@@ -25,7 +25,7 @@ MAX_DOTS = 1500
 class Panel(NamedTuple):
     title: str
     values: Floats | None
-    """One for each point of the plane."""
+    """One for each point of the slice."""
     note: str = ""
     dots: tuple[Floats, Floats] | None = None
     """Rows to mark, and their values."""
@@ -45,23 +45,24 @@ class Group(NamedTuple):
         return float(np.nanmin(values)), float(np.nanmax(values))
 
 
-def draw_map(axes: Axes, plane: Plane, panel: Panel, scale: Scale) -> None:
-    across, up = plane.sides
+def draw_map(axes: Axes, view: InputSlice, panel: Panel, scale: Scale) -> None:
+    across, up = view.sides
     if panel.values is not None:
-        image = scale.paint(panel.values).reshape(*plane.shape, 4)
+        image = scale.paint(panel.values).reshape(*view.shape, 4)
         extent = (*across.limits, *up.limits)
         axes.imshow(image, origin="lower", extent=extent, aspect="auto", interpolation="none")
         if scale.boundary and across.levels is None and up.levels is None:
-            _draw_boundaries(axes, plane, scale.shown(panel.values))
+            _draw_boundaries(axes, view, scale.shown(panel.values))
     if panel.dots is not None:
         rows, values = _thinned(*panel.dots)
         if scale.low == -scale.high:
             # The largest errors go on top.
             order = np.argsort(np.abs(scale.shown(values)[:, 0]))
-            rows, values = rows[order], values[order]
+            rows = rows[order]
+            values = values[order]
         axes.scatter(
-            _scattered(plane, rows, 0),
-            _scattered(plane, rows, 1),
+            _scattered(view, rows, 0),
+            _scattered(view, rows, 1),
             s=float(np.clip(2400 / len(rows), 7, 26)),
             c=scale.paint(values),
             edgecolors=INK,
@@ -71,32 +72,33 @@ def draw_map(axes: Axes, plane: Plane, panel: Panel, scale: Scale) -> None:
         )
     if panel.frame is not None:
         low, high = np.transpose(
-            [each.position(panel.frame[:, each.column]) for each in plane.sides]
+            [each.position(panel.frame[:, each.column]) for each in view.sides]
         )
         axes.add_patch(Rectangle(tuple(low), *(high - low), fill=False, ec=INK, ls="--", lw=0.8))
     axes.set(ylim=up.limits)
     axes.spines[:].set(visible=True, linewidth=0.5)
 
 
-def _draw_boundaries(axes: Axes, plane: Plane, chances: Floats) -> None:
+def _draw_boundaries(axes: Axes, view: InputSlice, chances: Floats) -> None:
     leads = chances - 0.5
     if chances.shape[1] > 1:
         leads = chances - np.sort(chances, axis=1)[:, -2:].mean(axis=1, keepdims=True)
-    positions = [side.position(side.values) for side in plane.sides]
+    positions = [side.position(side.values) for side in view.sides]
     for lead in leads.T:
         if (lead < -1e-9).any() and (lead > 1e-9).any():
-            axes.contour(*positions, lead.reshape(plane.shape), [0.0], colors=INK, linewidths=0.6)
+            axes.contour(*positions, lead.reshape(view.shape), [0.0], colors=INK, linewidths=0.6)
 
 
-def draw_curve(axes: Axes, plane: Plane, panel: Panel, group: Group, first: bool) -> None:
-    [side], scale = plane.sides, group.scale
+def draw_curve(axes: Axes, view: InputSlice, panel: Panel, group: Group, first: bool) -> None:
+    [side] = view.sides
+    scale = group.scale
     if panel.values is not None:
         style = "-" if side.levels is None else "o"
         axes.plot(side.position(side.values), scale.shown(panel.values), style)
     if panel.dots is not None:
         rows, values = _thinned(*panel.dots)
         for colour, column in zip(COLOURS, scale.shown(values).T, strict=False):
-            axes.plot(_scattered(plane, rows, 0), column, ".", c=colour, ms=2.5, rasterized=True)
+            axes.plot(_scattered(view, rows, 0), column, ".", c=colour, ms=2.5, rasterized=True)
     if panel.frame is not None:
         for edge in side.position(panel.frame[:, side.column]):
             axes.axvline(edge, color=INK, ls="--", lw=0.8)
@@ -114,8 +116,8 @@ def _thinned(rows: Floats, values: Floats) -> tuple[Floats, Floats]:
     return rows[chosen], np.asarray(values)[chosen]
 
 
-def _scattered(plane: Plane, rows: Floats, index: int) -> Floats:
-    side = plane.sides[index]
+def _scattered(view: InputSlice, rows: Floats, index: int) -> Floats:
+    side = view.sides[index]
     jitter = np.random.default_rng(index).uniform(-0.3, 0.3, len(rows))
     return side.position(rows[:, side.column]) + jitter * (side.levels is not None)
 
@@ -130,8 +132,10 @@ def draw_key(axes: Axes, group: Group, across: float) -> None:
         spacing = {"borderpad": 0, "borderaxespad": 0, "labelspacing": 0.15, "columnspacing": 1}
         axes.legend(handles, names, loc=2, ncols=fitting, fontsize=7.5, handlelength=1, **spacing)
         return
-    (low, high), slack = group.span, 0.01 * (scale.high - scale.low)
-    under, over = low < scale.low - slack, high > scale.high + slack
+    (low, high) = group.span
+    slack = 0.01 * (scale.high - scale.low)
+    under = low < scale.low - slack
+    over = high > scale.high + slack
     bar = axes.figure.colorbar(
         ScalarMappable(Normalize(scale.low, scale.high), scale.colours),
         cax=axes,

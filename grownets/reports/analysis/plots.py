@@ -1,7 +1,4 @@
-"""Maps of one network. Each function returns a matplotlib figure.
-
-`output` is an output's index or name, or, where contributions are drawn, any receiving unit.
-"""
+"""Maps of one network. Each function returns a matplotlib figure."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -21,8 +18,8 @@ from grownets.data.tasks import Task
 from grownets.models.network import Network
 from grownets.reports.analysis.maps import COLUMNS, draw_maps
 from grownets.reports.analysis.panels import Group, Panel
-from grownets.reports.analysis.plane import Inputs, Plane
 from grownets.reports.analysis.scales import of_receiver, signed
+from grownets.reports.analysis.slices import Inputs, InputSlice
 from grownets.reports.analysis.wording import scored
 from grownets.reports.page import number
 
@@ -31,17 +28,40 @@ _MAX_STEPS = 2 * COLUMNS
 
 
 def plot_function(analysis: Analysis, output: Receiver = 0, inputs: Inputs = None) -> Figure:
-    """The target beside the network's approximation of it."""
-    plane, rows, subject = Plane(analysis, inputs), analysis.x, analysis.subject
-    index, outputs = output_index(analysis, output), subject.activity.outputs
-    network = Panel("Network", analysis.network(plane.x), scored(analysis, analysis.score))
-    scale = of_receiver(analysis, output, plane.x)
+    """The target beside the network's approximation of it.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        The result of `analyze`.
+    output : int or str, default 0
+        The output to follow, by index or name.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
+    >>> figure = plot_function(analysis)
+    """
+    view = InputSlice(analysis, inputs)
+    rows = analysis.x
+    subject = analysis.subject
+    index = output_index(analysis, output)
+    outputs = subject.activity.outputs
+    network = Panel("Network", analysis.network(view.x), scored(analysis, analysis.score))
+    scale = of_receiver(analysis, output, view.x)
     if analysis.problem is None:
-        return draw_maps(plane, [Group(scale, [network])], 4)
+        return draw_maps(view, [Group(scale, [network])], 4)
     panels = [
-        Panel("Target", _truth(analysis, plane), counted(len(rows), "row"), (rows, subject.targets))
+        Panel("Target", _truth(analysis, view), counted(len(rows), "row"), (rows, subject.targets))
     ]
-    if plane.held:
+    if view.fixed:
         panels = [
             panels[0]._replace(values=None),
             Panel("Network at the rows", None, network.note, (rows, outputs)),
@@ -52,42 +72,87 @@ def plot_function(analysis: Analysis, output: Receiver = 0, inputs: Inputs = Non
     missed = (outputs - subject.targets)[:, index]
     errors = Panel("Error at the rows", None, "network − target", (rows, missed))
     groups = [Group(scale, panels), Group(signed("error", [missed]), [errors])]
-    return draw_maps(plane, groups, 4)
+    return draw_maps(view, groups, 4)
 
 
 def plot_contributions(analysis: Analysis, output: Receiver = 0, inputs: Inputs = None) -> Figure:
-    """Each sender's contribution, their sum and the result. The flattest senders share a map."""
-    plane = Plane(analysis, inputs)
-    parts = analysis.contributions(output, plane.x)
+    """Each sender's contribution, their sum and the result. The flattest senders share a map.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        The result of `analyze`.
+    output : int or str, default 0
+        An output, by index or name, or the name of a hidden unit.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
+    >>> figure = plot_contributions(analysis)
+    """
+    view = InputSlice(analysis, inputs)
+    parts = analysis.contributions(output, view.x)
     spread = np.ptp(np.nan_to_num(parts[:, 1:]), axis=0)
     varying = np.count_nonzero(spread)
     count = varying if varying == len(spread) <= _MAX_SENDERS else min(varying, _MAX_SENDERS - 1)
     shown = 1 + np.sort(np.argsort(-spread, kind="stable")[:count])
     panels = [Panel(parts.columns[at], parts[:, at]) for at in shown]
     senders = [signed_group("contribution", panels)]
-    if len(rest := np.setdiff1d(np.arange(1, len(parts.columns)), shown)):
+    rest = np.setdiff1d(np.arange(1, len(parts.columns)), shown)
+    if len(rest):
         title = parts.columns[rest[0]] if len(rest) == 1 else f"{len(rest)} others"
         others = signed_group("contribution", [Panel(title, parts[:, rest].sum(axis=1))])
         # A sum of many senders must not wash out the single ones.
         dwarfs = others.scale.high > 2 * senders[0].scale.high
         together = signed_group("contribution", [*panels, *others.panels])
         senders = [*senders, others] if dwarfs else [together]
-    net, result = parts.sum(axis=1), of_receiver(analysis, output, plane.x, alone=True)
+    net = parts.sum(axis=1)
+    result = of_receiver(analysis, output, view.x, alone=True)
     bias = f"bias {number(parts[0, 0])}"
     groups = [
         *senders,
         Group(signed("net input", [net]), [Panel("Sum", net, bias)]),
-        Group(result, [Panel("Result", analysis.values(output, plane.x))]),
+        Group(result, [Panel("Result", analysis.values(output, view.x))]),
     ]
-    return draw_maps(plane, groups)
+    return draw_maps(view, groups)
 
 
 def plot_lesion(
     analysis: Analysis, unit: str, output: Receiver = 0, inputs: Inputs = None
 ) -> Figure:
-    """The function without a unit's direct links, its indirect ones and both; and the losses."""
-    plane, index = Plane(analysis, inputs), output_index(analysis, output)
-    intact = analysis.network(plane.x)
+    """The function without a unit's direct links, its indirect ones and both; and the losses.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        The result of `analyze`.
+    unit : str
+        The name of an input or a hidden unit, such as "h1".
+    output : int or str, default 0
+        The output to follow, by index or name.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
+    >>> figure = plot_lesion(analysis, "h1")
+    """
+    view = InputSlice(analysis, inputs)
+    index = output_index(analysis, output)
+    intact = analysis.network(view.x)
     cuts = {kind: analysis.without(unit, kind) for kind in KINDS}
     # A unit with links of one kind only has just the one lesion.
     if not all(np.any(cut.effect) for cut in cuts.values()):
@@ -97,58 +162,124 @@ def plot_lesion(
         "indirect": "Indirect links cut",
         "total": f"Without {unit}",
     }
-    functions, losses = [Panel("Intact", intact, scored(analysis, analysis.score))], []
+    functions = [Panel("Intact", intact, scored(analysis, analysis.score))]
+    losses = []
     for kind, cut in cuts.items():
-        damaged = cut.network(plane.x)
+        damaged = cut.network(view.x)
         functions.append(Panel(titles[kind], damaged, scored(analysis, cut.score)))
         losses.append(Panel(f"{kind.title()} effect", (intact - damaged)[:, index]))
-    scale = of_receiver(analysis, output, plane.x)
+    scale = of_receiver(analysis, output, view.x)
     groups = [Group(scale, functions), signed_group(f"effect on {scale.title}", losses)]
     if unit in analysis.hidden:
-        own = Panel(f"{unit} itself", analysis.values(unit, plane.x))
-        groups.append(Group(of_receiver(analysis, unit, plane.x), [own]))
-    return draw_maps(plane, groups, 4)
+        own = Panel(f"{unit} itself", analysis.values(unit, view.x))
+        groups.append(Group(of_receiver(analysis, unit, view.x), [own]))
+    return draw_maps(view, groups, 4)
 
 
 def plot_rebuilding(analysis: Analysis, output: Receiver = 0, inputs: Inputs = None) -> Figure:
     """Partial connections: the function as direct effects are restored, one sender at a time.
 
     Of many steps, those that change it most are drawn.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        The result of `analyze`.
+    output : int or str, default 0
+        An output, by index or name, or the name of a hidden unit.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
+    >>> figure = plot_rebuilding(analysis)
     """
-    plane, rebuilt = Plane(analysis, inputs), analysis.rebuild(_scope(analysis, output))
-    table, panels, before = rebuilt.table, [], -1
+    view = InputSlice(analysis, inputs)
+    rebuilt = analysis.rebuild(_scope(analysis, output))
+    table = rebuilt.table
+    panels = []
+    before = -1
     gains = table["change"].diff().abs().to_numpy()[1:-1]
     telling = 1 + np.argsort(-gains, kind="stable")[: _MAX_STEPS - 2]
     for step in sorted({0, *telling.tolist(), len(table) - 1}):
-        title = "… " * (step > before + 1) + f"+ {table.index[step]}" if step else "The bias alone"
-        values = _values(analysis, rebuilt.networks[step], output, plane)
+        skipped = "… " if step > before + 1 else ""
+        title = f"{skipped}+ {table.index[step]}" if step else "The bias alone"
+        values = _values(analysis, rebuilt.networks[step], output, view)
         panels.append(Panel(title, values, scored(analysis, table["score"].iloc[step])))
         before = step
-    return draw_maps(plane, [Group(of_receiver(analysis, output, plane.x), panels)])
+    return draw_maps(view, [Group(of_receiver(analysis, output, view.x), panels)])
 
 
 def plot_ranks(analysis: Analysis, output: Receiver = 0, inputs: Inputs = None) -> Figure:
-    """Reduced-rank approximations, up to the least that keeps the score, and the full rank."""
-    plane, scope = Plane(analysis, inputs), _scope(analysis, output)
+    """Reduced-rank approximations, up to the least that keeps the score, and the full rank.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        The result of `analyze`.
+    output : int or str, default 0
+        An output, by index or name, or the name of a hidden unit.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
+    >>> figure = plot_ranks(analysis)
+    """
+    view = InputSlice(analysis, inputs)
+    scope = _scope(analysis, output)
     table = analysis.ranks(scope)
     enough = max(least_rank(table), min(len(table), COLUMNS - 1))
     most = _MAX_STEPS if enough < _MAX_STEPS else _MAX_STEPS - 1
     panels = [
         Panel(
-            f"Rank {rank}" + " (full)" * (rank == len(table)),
-            _values(analysis, analysis.reduced(rank, scope).network, output, plane),
+            f"Rank {rank} (full)" if rank == len(table) else f"Rank {rank}",
+            _values(analysis, analysis.reduced(rank, scope).network, output, view),
             scored(analysis, table["score"][rank]),
         )
         for rank in sorted({*(1 + at for at in evenly(enough, most)), len(table)})
     ]
-    return draw_maps(plane, [Group(of_receiver(analysis, output, plane.x), panels)])
+    return draw_maps(view, [Group(of_receiver(analysis, output, view.x), panels)])
 
 
 def plot_components(analysis: Analysis, *found: Components, inputs: Inputs = None) -> Figure:
-    """A row of the leading components' scores for each result of `pca` or `constrained_pca`."""
-    plane, groups = Plane(analysis, inputs), []
+    """A row of the leading components' scores for each result of `pca` or `constrained_pca`.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        The result of `analyze`.
+    *found : Components
+        Results of `Analysis.pca` or `Analysis.constrained_pca`.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
+    >>> figure = plot_components(analysis, analysis.pca())
+    """
+    view = InputSlice(analysis, inputs)
+    groups = []
     for each in found:
-        scores = each.at(plane.x)
+        scores = each.at(view.x)
         panels = [
             Panel(name, scores[name], f"{share:.1%} of the variance")
             for name, share in each.shares.head(COLUMNS).items()
@@ -156,33 +287,74 @@ def plot_components(analysis: Analysis, *found: Components, inputs: Inputs = Non
         groups.append(signed_group("component score", panels))
     if not any(group.panels for group in groups):
         raise InputError("there are no components to draw: the known effects account for all")
-    return draw_maps(plane, groups)
+    return draw_maps(view, groups)
 
 
 def plot_generalization(analysis: Analysis, output: Receiver = 0, inputs: Inputs = None) -> Figure:
-    """The network, and a task's true function, out beyond the box of the rows."""
-    plane = Plane(analysis, inputs, MARGIN)
+    """The network, and a task's true function, out beyond the box of the rows.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        The result of `analyze`.
+    output : int or str, default 0
+        The output to follow, by index or name.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
+    >>> figure = plot_generalization(analysis)
+    """
+    view = InputSlice(analysis, inputs, MARGIN)
     frame = np.array([np.fmin.reduce(analysis.x), np.fmax.reduce(analysis.x)])
-    scale, outputs = of_receiver(analysis, output, plane.x), analysis.network(plane.x)
+    scale = of_receiver(analysis, output, view.x)
+    outputs = analysis.network(view.x)
     groups = [Group(scale, [Panel("Network", outputs, frame=frame)])]
-    if (truth := _truth(analysis, plane)) is not None:
+    truth = _truth(analysis, view)
+    if truth is not None:
         missed = (outputs - truth)[:, output_index(analysis, output)]
         groups = [
             Group(scale, [Panel("True function", truth, frame=frame), *groups[0].panels]),
             signed_group("error", [Panel("Network − truth", missed, frame=frame)]),
         ]
-    return draw_maps(plane, groups, 4)
+    return draw_maps(view, groups, 4)
 
 
 def plot_environments(found: Environments, inputs: Inputs = None) -> Figure:
-    """The first seed's rows and network for each place, with the medians over all seeds."""
+    """The first seed's rows and network for each place, with the medians over all seeds.
+
+    Parameters
+    ----------
+    found : Environments
+        The result of `environmental_bias`.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> found = gn.environmental_bias(problem, gn.Backprop(hidden=(2,)), seeds=[0])
+    >>> figure = plot_environments(found)
+    """
     problem, network = found.examples["random"]
     analysis = analyze(network, problem)
-    plane, panels = Plane(analysis, inputs), []
+    view = InputSlice(analysis, inputs)
+    panels = []
     for place, (rows, learnt) in found.examples.items():
         note = "sharpness {sharpness:.3g}, error {error:.1%}".format(**found.summary.loc[place])
-        panels.append(Panel(place.title(), learnt(plane.x), note, (rows.x, rows.targets)))
-    return draw_maps(plane, [Group(of_receiver(analysis, 0, plane.x), panels)], 4)
+        panels.append(Panel(place.title(), learnt(view.x), note, (rows.x, rows.targets)))
+    return draw_maps(view, [Group(of_receiver(analysis, 0, view.x), panels)], 4)
 
 
 def signed_group(title: str, panels: list[Panel]) -> Group:
@@ -201,16 +373,16 @@ def _scope(analysis: Analysis, output: Receiver) -> Receiver | None:
     return output if output in analysis.hidden else None
 
 
-def _values(analysis: Analysis, network: Network, output: Receiver, plane: Plane) -> Floats:
+def _values(analysis: Analysis, network: Network, output: Receiver, view: InputSlice) -> Floats:
     if output in analysis.hidden:
-        return analyze(network, plane.x).values(output)
-    return network(plane.x)
+        return analyze(network, view.x).values(output)
+    return network(view.x)
 
 
-def _truth(analysis: Analysis, plane: Plane) -> Floats | None:
+def _truth(analysis: Analysis, view: InputSlice) -> Floats | None:
     task = analysis.problem
     if not isinstance(task, Task):
         return None
     if analysis.network.columns != tuple(column.name for column in task.columns):
         return None
-    return targets_for(analysis.network, task.at(plane.x))
+    return targets_for(analysis.network, task.at(view.x))

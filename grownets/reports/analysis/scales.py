@@ -68,10 +68,12 @@ def of_receiver(analysis: Analysis, output: Receiver, x: Floats, alone: bool = F
     """For a unit's values, or for all outputs: every class at once, unless it stands `alone`."""
     subject = analysis.subject
     node = subject.receiver(output)
-    name, own = subject.names[node], analysis.values(output, x)
+    name = subject.names[node]
+    own = analysis.values(output, x)
     if node not in subject.activity.output_nodes:
         return ranged(name, np.append(own, analysis.values(output)))
-    index, outputs = analysis.outputs.index(name), subject.activity.outputs
+    index = analysis.outputs.index(name)
+    outputs = subject.activity.outputs
     if not (subject.classifies and outputs.min() >= 0 and outputs.max() <= 1):
         seen = np.concatenate([own[:, 0], outputs[:, index], subject.targets[:, index]])
         return ranged(name, seen, index)

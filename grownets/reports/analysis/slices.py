@@ -48,11 +48,12 @@ class Side:
         return np.log10(values), [f"{value:g}" for value in values]
 
 
-class Plane:
+class InputSlice:
     """`x` holds a row for each point of the grid. The other columns stay at typical values."""
 
     def __init__(self, analysis: Analysis, inputs: Inputs = None, margin: float = 0.03) -> None:
-        names, rows = analysis.network.columns, analysis.x
+        names = analysis.network.columns
+        rows = analysis.x
         levels = _levels(analysis)
         chosen = _columns(analysis, inputs)
         self.sides = [_side(analysis, column, levels[column], margin) for column in chosen]
@@ -61,7 +62,7 @@ class Plane:
         self.shape = grids[0].shape
         self.x = np.tile(typical, (grids[0].size, 1))
         self.x[:, chosen] = np.column_stack([grid.ravel() for grid in grids])
-        self.held = {
+        self.fixed = {
             names[at]: _spelt(value, levels[at])
             for at, value in enumerate(typical)
             if at not in chosen
@@ -95,7 +96,8 @@ def _levels(analysis: Analysis) -> list[tuple[str, ...] | None]:
 
 
 def _side(analysis: Analysis, index: int, levels: tuple[str, ...] | None, margin: float) -> Side:
-    column, cells = analysis.network.encoding.columns[index], analysis.x[:, index]
+    column = analysis.network.encoding.columns[index]
+    cells = analysis.x[:, index]
     values = np.unique(cells[~np.isnan(cells)])
     values = values if len(values) else np.zeros(1)
     if levels is not None:
@@ -121,7 +123,7 @@ def _typical(cells: Floats, is_category: bool) -> float:
 
 def _spelt(value: float, levels: tuple[str, ...] | None) -> str:
     if np.isnan(value):
-        return "a gap"
+        return "a missing value"
     if levels is None:
         return f"{value:.6g}".replace("-", "−")
     return levels[int(value)] if 0 <= value < len(levels) else "an unseen level"
