@@ -15,13 +15,18 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+class OutsideFiles:
+    def __truediv__(self, name):
+        path = Path(__file__).parents[2] / "shared" / name
+        if not path.exists():
+            pytest.skip(f"../shared/{name} is absent: see python -m benchmarks.fetch")
+        return path
+
+
 @pytest.fixture(scope="session")
 def shared():
-    """The folder of outside test files, which is not part of the project."""
-    folder = Path(__file__).parents[2] / "shared"
-    if not folder.is_dir():
-        pytest.skip("../shared is absent")
-    return folder
+    """`shared / name` is an outside file, which is not part of the project, or skips the test."""
+    return OutsideFiles()
 
 
 @pytest.fixture(scope="session")

@@ -21,11 +21,41 @@ def refusals(tmp_path_factory):
     return {name: rest for name, *rest in map(json.loads, finished.stdout.splitlines())}
 
 
-def test_input_past_each_limit_is_refused_clearly_within_the_caps(refusals):
-    assert list(refusals) == list(past_limits.CASES)
-    for name, (kind, message) in refusals.items():
-        assert kind == "InputError", (name, kind, message)
-        assert re.search("limit|between|too many|at most|too deep|more than", message), (
-            name,
-            message,
-        )
+CAUSES = {
+    "table bytes": "big.csv is larger than the limit of 1024 MiB",
+    "table columns": "the table is beyond the limit of 20,000 columns",
+    "workbook extent": "far.xlsx: the table is beyond the limit of .* 100,000,000 cells",
+    "workbook unpacked": "unpacks to more than the limit of 1024 MiB",
+    "levels": "'x1' has more than the limit of 1,000 levels",
+    "classes": "5,000 classes, and the limit is 200",
+    "inputs": "27,000 inputs, .* the limit of 20,000 inputs",
+    "large numbers": r"'x1' is of size 1e\+200, and the limit",
+    "small numbers": "'y' is of size 2e-200, and the limit",
+    "parity bits": "bits of parity-N must be between 2 and 16,",
+    "layer width": "width must be between 1 and 10000,",
+    "layer weights": "800,030,000 weights; the limit is 2,000,000",
+    "cascade units": "^max_units must be between 0 and 10000,",
+    "population": "^population must be between 4 and 100000,",
+    "flat units": "^units must be between 0 and 1000,",
+    "degree": "^degree must be between 0 and 64,",
+    "series terms": "degree 30 in 50 variables has .* terms, too many",
+    "terms": "^terms must be between 1 and 2000,",
+    "repeats": "^repeats must be between 1 and 1000000,",
+    "model bytes": "big.json is larger than the limit of 256 MiB",
+    "ONNX bytes": "big.onnx is larger than the limit of 256 MiB",
+    "degree in a file": "polynomial's degree must be between 0 and 64",
+    "nested pieces": "splits are nested beyond the limit of 64",
+    "nested JSON": "brackets are nested too deeply",
+    "config bytes": "big.toml is larger than the limit of 1 MiB",
+}
+
+
+def test_input_past_each_limit_is_refused_for_that_limit_within_the_caps(refusals):
+    """One test, so that parallel workers do not each run the script."""
+    assert list(refusals) == list(past_limits.CASES) == list(CAUSES)
+    wrong = {
+        name: (kind, message)
+        for name, (kind, message) in refusals.items()
+        if kind != "InputError" or not re.search(CAUSES[name], message)
+    }
+    assert wrong == {}
