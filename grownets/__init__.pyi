@@ -6,7 +6,7 @@ from .data.proben1 import read_proben1 as read_proben1
 from .data.problem import Problem as Problem
 from .data.sources import load_problem as load_problem
 from .data.tables import read_table as read_table
-from .deconstruction.fitting import deconstruct as deconstruct
+from .deconstruction.dispatch import deconstruct as deconstruct
 from .deconstruction.flattening import flatten as flatten
 from .deconstruction.taylor.series import taylor as taylor
 from .environments.game import Game as Game

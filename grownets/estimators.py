@@ -19,7 +19,7 @@ from grownets._util.errors import InputError, check_count
 from grownets._util.interrupts import interruptible
 from grownets.data.frames import as_frame
 from grownets.data.problem import Problem
-from grownets.deconstruction.fitting import deconstruct
+from grownets.deconstruction.dispatch import deconstruct
 from grownets.models.cells import as_pandas
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial

@@ -62,15 +62,12 @@ def deconstruct(
 
     Example: grownets deconstruct controller.onnx --box=-1:1,0:2 --tolerance 1% --out formula.json
     """
-    import numpy as np
-
     from grownets.cli import verdict
     from grownets.cli.domains import read_domain
     from grownets.cli.rewards import fresh_rewards
     from grownets.cli.summaries import describe_fidelity
-    from grownets.data.region import Region
     from grownets.data.sources import load_problem
-    from grownets.deconstruction import fitting
+    from grownets.deconstruction import dispatch
     from grownets.deconstruction.taylor import series
     from grownets.environments.game import Game
     from grownets.importers.loading import load_network
@@ -92,7 +89,7 @@ def deconstruct(
         warnings.simplefilter("always", InterruptedWarning)
         stack.enter_context(time_limit(seconds))
         if taylor is None:
-            formula = fitting.deconstruct(
+            formula = dispatch.deconstruct(
                 network,
                 terms=terms,
                 parameters=parameters,
@@ -102,12 +99,8 @@ def deconstruct(
                 seconds=seconds / 2 if prove and tolerance is None else seconds,
                 progress=_occasional_notes(),
             )
-        elif domain is None and network.domain is None:
-            formula = series.taylor(network, taylor)
         else:
-            region = Region.of(network, domain)
-            formula = series.taylor(replace(network, domain=region.domain), taylor)
-            formula = fitting.measured(formula, network, region, np.random.default_rng(seed))
+            formula = series.measured_taylor(network, taylor, domain, seed)
         if prove and tolerance is None:
             proof = proving.prove(network, formula, seconds=seconds, progress=_occasional_notes())
             formula = replace(formula, error=proof)

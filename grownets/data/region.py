@@ -1,12 +1,13 @@
 """The inputs over which a network is to be matched, and samples of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, keyword
+from grownets._util.interrupts import out_of_time
 from grownets.data.metrics import score
 from grownets.data.problem import Problem, with_rows
 from grownets.environments.game import Game
@@ -16,9 +17,13 @@ from grownets.models.domain import Domain
 from grownets.models.encoding import Encoding
 from grownets.models.model import Model
 from grownets.models.network import Network
+from grownets.models.polynomial import Error, Polynomial
 
 # Enough to show the outputs' usual range. A large network takes seconds over a large table.
 _MAX_ROWS_EVALUATED = 2000
+# Fidelity is measured on 10,000 points, in batches so that a time limit can end it.
+_BATCHES = 10
+_POINTS_A_BATCH = 1000
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,28 @@ class Region:
         else:
             return anywhere
         return sampling.with_discrete_swaps(self.encoding, box, x, anywhere, rng)
+
+    def measured(
+        self, formula: Polynomial, network: Network, rng: np.random.Generator
+    ) -> Polynomial:
+        """The formula with its fidelity and worst error on fresh points: fewer if time runs out."""
+        pairs = []
+        for _ in range(_BATCHES):
+            fresh = self.sample(_POINTS_A_BATCH, rng)
+            pairs.append((finite_outputs(network, fresh), formula(fresh)))
+            if out_of_time():
+                break
+        expected, given = map(np.vstack, zip(*pairs, strict=True))
+        return with_errors(formula, expected, given)
+
+
+def with_errors(formula: Polynomial, expected: Floats, given: Floats) -> Polynomial:
+    """The formula with the fidelity and the worst error of the outputs that it has `given`."""
+    worst = np.abs(expected - given).max(axis=0).tolist()
+    error = Error(max(worst), by_output=tuple(map(Error, worst)))
+    return replace(
+        formula, error=error, fidelity=score(expected, given, formula.gives_probabilities)
+    )
 
 
 def finite_outputs(network: Network, x: Floats) -> Floats:

@@ -11,8 +11,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from grownets._util.arrays import Floats
 from grownets.data.logarithms import learn_encoding
 from grownets.data.problem import Problem
-from grownets.deconstruction.fitting import fit_terms
-from grownets.deconstruction.polynomials.stepwise import TERM_PRICE
+from grownets.deconstruction.polynomials.balancing import Sample
+from grownets.deconstruction.polynomials.fitting import TERM_PRICE, Budget, fit_terms
 from grownets.experiments.linear_models import class_probabilities, fit_linear
 from grownets.models.domain import Domain
 from grownets.models.encoding import Encoding
@@ -68,8 +68,9 @@ def direct_polynomial(problem: Problem, seed: int, budget: int | None) -> Polyno
         floor, price = 1e-3 if problem.exhaustive else luck / (4 * TERM_PRICE), TERM_PRICE
     if not problem.exhaustive:
         budget = min(budget or len(rows), max(len(rows) // 2, 4))
-    x, y = problem.x[rows], problem.targets[rows]
-    body = fit_terms(encoding, range(features), x, y, classifies, floor, price, None, budget)
+    sample = Sample(problem.x[rows], problem.targets[rows])
+    size = Budget(floor, price, parameters=budget)
+    body = fit_terms(encoding, range(features), sample, classifies, size)
     return _formula(problem, encoding, body, held=bool(body.powers.sum(axis=1).max(initial=0) > 1))
 
 

@@ -12,7 +12,7 @@ from grownets._util.arrays import Floats
 from grownets.data import metrics as scores
 from grownets.data.problem import TEST, Problem
 from grownets.data.splits import assign_folds, validation_rows
-from grownets.deconstruction.fitting import deconstruct
+from grownets.deconstruction.dispatch import deconstruct
 from grownets.deconstruction.flattening import flatten
 from grownets.deconstruction.taylor.series import taylor
 from grownets.environments.game import Game

@@ -9,7 +9,7 @@ from references import random_layers
 from sklearn.metrics import roc_auc_score
 
 import grownets as gn
-from grownets.deconstruction import fitting
+from grownets.deconstruction.polynomials import selector
 from grownets.deconstruction.polynomials.limits import output_limits
 from grownets.models.encoding import Column, Encoding
 
@@ -57,7 +57,7 @@ def test_a_network_keeps_a_far_shift():
 
 
 def test_a_formula_that_left_its_fit_is_refused(monkeypatch):
-    monkeypatch.setattr(fitting, "tidied", lambda piece, *_: piece.unshifted(0))
+    monkeypatch.setattr(selector, "tidied", lambda piece, *_: piece.unshifted(0))
     with pytest.raises(gn.InputError, match="cannot hold this formula"):
         gn.deconstruct(peak(450, 5), domain=450 + 5 * STEPS, terms=13)
 
@@ -96,9 +96,9 @@ def test_a_rare_class_keeps_its_ranking(shared):
 
 def test_many_classes_take_few_steps_and_keep_the_budget(monkeypatch):
     network = random_layers(np.random.default_rng(0), [2, 16], ["softmax"])
-    steps, step = [], fitting.Selection._with_best_additions
+    steps, step = [], selector.Selector.with_additions
     monkeypatch.setattr(
-        fitting.Selection, "_with_best_additions", lambda *each: steps.append(1) or step(*each)
+        selector.Selector, "with_additions", lambda *each: steps.append(1) or step(*each)
     )
     formula = gn.deconstruct(network, domain=gn.Box([-3, -3], [3, 3]), terms=45)
     assert formula.terms <= 45 and formula.fidelity > 0.9 and len(steps) < 30

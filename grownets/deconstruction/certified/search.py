@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from grownets._util.interrupts import Deadline
+from grownets._util.interrupts import current_deadline
 from grownets.data.region import Region, fidelity
 from grownets.deconstruction.certified.leaf import Goal, Leaf
 from grownets.deconstruction.certified.tree import Node
 from grownets.models.activations.catalogue import LINEAR
-from grownets.models.box import Box
 from grownets.models.domain import Domain
 from grownets.models.link import Link
 from grownets.models.network import Network
@@ -24,15 +23,16 @@ _SHRINKING, _FITTING, _PROVING_A_MISS = 0.4, 0.8, 0.05
 _MAX_MENDS = 40
 
 
-def within(
+def fit_certified(
     network: Network,
-    box: Box,
-    tolerance: Tolerance,
-    deadline: Deadline,
-    progress: Progress | None,
+    region: Region,
     rng: np.random.Generator,
+    tolerance: Tolerance,
+    progress: Progress | None,
 ) -> Polynomial:
     """The smallest formula found within `tolerance` over the box, with its proof in `error`."""
+    box = region.domain.box
+    deadline = current_deadline()
     seconds = deadline.seconds_left
     network = with_link_exposed(network)
     space = Space(network.encoding, box, network.used_features)

@@ -29,6 +29,8 @@ class Sample(NamedTuple):
     """The network's outputs."""
     offsets: Floats | None = None
     """For each score, the log of its class's weight."""
+    weights: Floats | None = None
+    """In a regression, what multiplies each row's error."""
 
 
 def balanced_sample(

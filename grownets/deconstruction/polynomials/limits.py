@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from grownets._util.arrays import Floats
+from grownets._util.digits import decimals, round_outward
 from grownets._util.interrupts import out_of_time
 from grownets.models.activations.ranges import value_range
 from grownets.models.box import Box
@@ -12,7 +13,9 @@ from grownets.models.network import Network
 
 # Each round halves the cells with the widest bounds. A bound is valid after any round, so these
 # only trade tightness for time: a round costs about 0.2 ms for each unit.
-_MAX_ROUNDS, _UNIT_ROUNDS, _CELLS_A_ROUND = 24, 1000, 128
+_MAX_ROUNDS = 24
+_UNIT_ROUNDS = 1000
+_CELLS_A_ROUND = 128
 
 
 def output_limits(network: Network, box: Box, also: Box) -> Box | None:
@@ -26,30 +29,29 @@ def output_limits(network: Network, box: Box, also: Box) -> Box | None:
     is_level = np.array([each.level is not None for each in network.encoding.features], dtype=bool)
     low = np.where(is_level, 0.0, ends.min(axis=0))[:, None]
     high = np.where(is_level, 1.0, ends.max(axis=0))[:, None]
-    heights = _heights(network, low, high)
+    bounds = _upper_bounds(network, low, high)
     influence = np.bincount(network.source, np.abs(network.weight), len(low))[: len(low), None]
-    count = max(_CELLS_A_ROUND // len(heights), 1)
+    count = max(_CELLS_A_ROUND // len(bounds), 1)
     for _ in range(min(_MAX_ROUNDS, _UNIT_ROUNDS // len(network.bias)) if len(low) else 0):
         if out_of_time():
             break
-        cells = np.unique(np.argsort(-heights, axis=1)[:, :count])
+        cells = np.unique(np.argsort(-bounds, axis=1)[:, :count])
         widths = (high - low)[:, cells] * influence
         is_cut = np.arange(len(low))[:, None] == widths.argmax(axis=0)
         middle = low[:, cells] / 2 + high[:, cells] / 2
         lows = np.hstack([low[:, cells], np.where(is_cut, middle, low[:, cells])])
         highs = np.hstack([np.where(is_cut, middle, high[:, cells]), high[:, cells]])
-        low, high, heights = (
-            np.hstack([np.delete(old, cells, axis=1), new])
-            for old, new in ((low, lows), (high, highs), (heights, _heights(network, lows, highs)))
-        )
-    most, negated_least = heights.max(axis=1).reshape(2, -1)
+        low = np.hstack([np.delete(low, cells, axis=1), lows])
+        high = np.hstack([np.delete(high, cells, axis=1), highs])
+        bounds = np.hstack([np.delete(bounds, cells, axis=1), _upper_bounds(network, lows, highs)])
+    most, negated_least = bounds.max(axis=1).reshape(2, -1)
     least, most = np.minimum(-negated_least, also.low), np.maximum(most, also.high)
     if not np.isfinite(most - least).all():
         return None
-    return Box(*np.transpose(list(map(_rounded_outward, least.tolist(), most.tolist()))))
+    return Box(*np.transpose(list(map(_widened, least.tolist(), most.tolist()))))
 
 
-def _heights(network: Network, low: Floats, high: Floats) -> Floats:
+def _upper_bounds(network: Network, low: Floats, high: Floats) -> Floats:
     """Upper bounds on the outputs and then on their negatives, for cells as (features, cells)."""
     room = np.empty((len(network.bias), low.shape[1]))
     low, high = np.vstack([low, room]), np.vstack([high, room])
@@ -66,9 +68,8 @@ def _heights(network: Network, low: Floats, high: Floats) -> Floats:
     return np.vstack([high[-network.outputs :], -low[-network.outputs :]])
 
 
-def _rounded_outward(low: float, high: float) -> tuple[float, float]:
+def _widened(low: float, high: float) -> tuple[float, float]:
     """To about a hundredth of the range, with a margin that also covers the sums' rounding."""
     span = max(high - low, 1e-11 * max(abs(low), abs(high)), 1e-280)
-    digits = 2 - math.floor(math.log10(span))
-    unit = 10.0**-digits
-    return round(low - unit, digits), round(high + unit, digits)
+    unit = 10.0 ** -decimals(span / 100)
+    return round_outward(low - unit / 2, high + unit / 2, span / 100)

@@ -11,6 +11,8 @@ from grownets.models.pieces import Piece
 
 MAX_EXPONENT = 280
 """A monomial beyond 10 to the ±this would leave its coefficient no room in a double."""
+ROUNDING = 4e-15
+"""The fraction of a value that a few roundings can change."""
 
 # A sum rounds in proportion to the sizes of its terms. While those stay within this many times
 # the range of the output, even float32 gives that range to about five digits.
@@ -21,7 +23,7 @@ _MAX_GROWTH = 2.0
 _PROBES = 500
 
 
-def tidied(piece: Piece, features: Floats, slack: Floats, most_terms: float = math.inf) -> Piece:
+def tidied(piece: Piece, features: Floats, slack: Floats, max_terms: float = math.inf) -> Piece:
     """The piece without shifts that save nothing, and without digits that change nothing.
 
     Over the range of `features` (rows, unscaled features), output k moves by at most `slack[k]`.
@@ -30,7 +32,9 @@ def tidied(piece: Piece, features: Floats, slack: Floats, most_terms: float = ma
     low, high = features.min(axis=0), features.max(axis=0)
     probes = features[:: 1 + len(features) // _PROBES]
     allowed = _allowed_sizes(piece, probes)
-    exact, shortest, parameters = piece, _rounded(piece, low, high, slack), piece.parameters
+    exact = piece
+    shortest = _rounded(piece, low, high, slack)
+    parameters = piece.parameters
     degree = int(piece.powers.sum(axis=1).max())
     for variable in piece.used[piece.shifts[piece.used] != 0].tolist():
         if out_of_time():
@@ -41,8 +45,10 @@ def tidied(piece: Piece, features: Floats, slack: Floats, most_terms: float = ma
         if not (_term_sizes(plain, probes) <= allowed).all():
             continue
         short = _rounded(plain, low, high, slack)
-        if short.parameters <= parameters and short.terms <= most_terms:
-            exact, shortest, parameters = plain, short, short.parameters
+        if short.parameters <= parameters and short.terms <= max_terms:
+            exact = plain
+            shortest = short
+            parameters = short.parameters
     return shortest if agrees(shortest, probes, piece(probes), slack) else piece
 
 

@@ -1,6 +1,8 @@
-"""`taylor`: truncated power series carried through the network, exact at any depth."""
+"""`taylor`: truncated power series propagated through the network, exact at any depth."""
 
 from collections import defaultdict
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,7 +10,7 @@ from numpy.typing import ArrayLike
 from grownets._util.arrays import Floats, as_floats
 from grownets._util.errors import InputError, check_count
 from grownets._util.interrupts import interruptible
-from grownets.data.region import check_network
+from grownets.data.region import Region, check_network
 from grownets.deconstruction.polynomials.tidying import MAX_EXPONENT
 from grownets.deconstruction.taylor.jets import carry
 from grownets.deconstruction.taylor.monomials import check_size, monomials
@@ -21,9 +23,32 @@ from grownets.models.polynomial import Polynomial
 
 @interruptible()
 def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -> Polynomial:
-    """The Taylor series of `network(x)` about `center`: by default the domain's mean, else 0.
+    """The Taylor series of a network, from its weights alone, by Taylor-mode propagation.
 
-    It comes from the weights alone. A softmax stays as the link.
+    Parameters
+    ----------
+    network : Network
+        The network to expand. A softmax stays as the link.
+    degree : int
+        The highest total degree.
+    center : array_like, optional
+        The point to expand about, which must not lie on a kink: by default the mean of the
+        network's domain, or else 0.
+
+    Returns
+    -------
+    Polynomial
+        The series, which is exact at any depth.
+
+    References
+    ----------
+    Griewank and Walther (2008), Evaluating Derivatives, chapter 13.
+
+    Examples
+    --------
+    >>> network = gn.Network.from_layers([[[1.0]]], None, ["exp"])
+    >>> gn.taylor(network, degree=2).coefficients()
+    {(0,): 1.0, (1,): 1.0, (2,): 0.5}
     """
     check_network(network)
     check_count("degree", degree, 0, MAX_DEGREE)
@@ -61,6 +86,15 @@ def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -
         body=_uncentre_levels(body, encoding) if encoding.is_category.any() else body,
         link=Link.plain(outputs, network.softmax),
     )
+
+
+def measured_taylor(network: Network, degree: int, domain: Any, seed: int) -> Polynomial:
+    """The series about the domain's mean, with its fidelity there if there is any domain."""
+    if domain is None and network.domain is None:
+        return taylor(network, degree)
+    region = Region.of(network, domain)
+    series = taylor(replace(network, domain=region.domain), degree)
+    return region.measured(series, network, np.random.default_rng(seed))
 
 
 def _center_features(network: Network, center: ArrayLike | None) -> Floats:
