@@ -4,16 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import ClassVar
 
+from grownets.exporters.activation_source import activation_helpers
 from grownets.exporters.body import body, outside_tests
 from grownets.exporters.dialect import Dialect, indented, rows, wrapped
 from grownets.exporters.float32 import checked
 from grownets.exporters.header import header
 from grownets.exporters.identifiers import function_name
 from grownets.exporters.precision import SINGLE, Precision
-from grownets.models.activations.catalogue import GELU_CUBIC, GELU_GAIN
 from grownets.models.model import Model
-
-_GELU_INNER = f"{2 * GELU_GAIN!r} * z * (1.0 + {GELU_CUBIC} * z * z)"
 
 # Each helper's parameters and result.
 _HELPERS = {
@@ -26,45 +24,22 @@ _HELPERS = {
     "positive": ("z, least", "z <= 0.0 ? least : z"),
     "beyond": ("z, low, high", "(z < low) | (z > high)"),
     "not_within": ("z, low, high", "!(z >= low) | !(z <= high)"),
-    "sigmoid": ("z", "1.0 / (1.0 + exp(-z))"),
-    "gauss": ("z", "exp(-z * z)"),
-    "relu": ("z", "0.0 > z ? 0.0 : z"),
-    "leaky_relu": ("z, slope", "z > 0.0 ? z : slope * z"),
-    "elu": ("z, slope", "z > 0.0 ? z : slope * expm1(z)"),
-    "softplus": ("z", "(z > 0.0 ? z : 0.0) + log1p(exp(-fabs(z)))"),
-    "inv": ("z", "z == 0.0 ? 0.0 : 1.0 / z"),
-    "abs": ("z", "fabs(z)"),
-    "hat": ("z", "fabs(z) > 1.0 ? 0.0 : 1.0 - fabs(z)"),
-    "square": ("z", "z * z"),
-    "cube": ("z", "z * z * z"),
-    "gelu": ("z", "0.5 * z * erfc(-0.7071067811865476 * z)"),
-    "gelu_tanh": ("z", f"z / (1.0 + exp(-{_GELU_INNER}))"),
-    "silu": ("z", "z / (1.0 + exp(-z))"),
 }
+_CONDITIONAL = "{test} ? {yes} : {no}"
+_C_LIBRARY = {
+    name: name + "({})" for name in ("exp", "expm1", "log", "log1p", "sin", "tanh", "erf", "erfc")
+} | {"abs": "fabs({})"}
+_GLSL_LIBRARY = {name: name + "({})" for name in ("exp", "log", "sin", "tanh", "abs", "sign")}
 _TESTS = ("beyond", "not_within")
 _USAGE = "(x, y) fills y from x, and returns 1 if x lies outside the domain."
 _DECIMAL = re.compile(r"\d\.\d+")
-_MATH = re.compile(r"\b(exp|expm1|log|log1p|sin|tanh|fabs|erfc)\(")
+_MATH = re.compile(r"\b(exp|expm1|log|log1p|sin|tanh|fabs|erf|erfc)\(")
 
-# GLSL lacks expm1, log1p and erfc, and some drivers' tanh overflows. The erfc is formula 7.1.26
-# of Abramowitz and Stegun, which is within 1.5e-7.
 _GLSL_HELPERS = {
     "filled": ("z, fill", "GROWNETS_IS_NAN(z) ? fill : z"),
     "is_missing": ("z", "GROWNETS_IS_NAN(z) ? 1.0 : 0.0"),
     "beyond": ("z, low, high", "z < low || z > high"),
     "not_within": ("z, low, high", "!(z >= low && z <= high)"),
-    "tanh": ("z", "highp float e = exp(-2.0 * abs(z)); sign(z) * (1.0 - e) / (1.0 + e)"),
-    "elu": ("z, slope", "z > 0.0 ? z : slope * (exp(z) - 1.0)"),
-    "softplus": ("z", "max(z, 0.0) + log(1.0 + exp(-abs(z)))"),
-    "abs": ("z", "abs(z)"),
-    "hat": ("z", "max(1.0 - abs(z), 0.0)"),
-    "gelu": (
-        "z",
-        "highp float t = 1.0 / (1.0 + 0.23164189 * abs(z)); "
-        "t *= 0.254829592 + t * (-0.284496736 + t * (1.421413741 "
-        "+ t * (-1.453152027 + t * 1.061405429))); "
-        "max(z, 0.0) - 0.5 * abs(z) * t * exp(-0.5 * z * z)",
-    ),
 }
 _GLSL_IS_NAN = [
     "#if __VERSION__ >= 130",
@@ -116,6 +91,7 @@ class _Braces(Dialect):
             parameters = ", ".join(f"{self.real} {name}" for name in names.split(", "))
             kind = self.truth if function in _TESTS else self.real
             *steps, result = code.split("; ")
+            steps = [step if step.startswith("z =") else f"{self.real} {step}" for step in steps]
             statements = [
                 line for each in (*steps, f"return {result}") for line in wrapped(f"{each};")
             ]
@@ -125,7 +101,7 @@ class _Braces(Dialect):
 
 
 class _C(_Braces):
-    helpers = _HELPERS
+    helpers = _HELPERS | activation_helpers("c", _C_LIBRARY, _CONDITIONAL)
     truth = "int"
     index = "long"  # An int has 16 bits on small processors.
 
@@ -145,7 +121,7 @@ class _C(_Braces):
 
 
 class _Glsl(_Braces):
-    helpers = _HELPERS | _GLSL_HELPERS
+    helpers = _HELPERS | _GLSL_HELPERS | activation_helpers("glsl", _GLSL_LIBRARY, _CONDITIONAL)
     real = constant = "highp float"
     truth = "bool"
     index = "highp int"

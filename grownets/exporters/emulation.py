@@ -4,7 +4,7 @@ Numbers below the smallest normal float32 count as zero, as they do on GPUs and 
 processors.
 """
 
-from collections.abc import Callable, Mapping
+import operator
 from functools import reduce
 from typing import Any
 
@@ -15,64 +15,43 @@ from scipy.special import erf, erfc
 from grownets.exporters import layout
 from grownets.exporters.precision import SINGLE, with_exact_branches
 from grownets.models import program as ops
-from grownets.models.activations.catalogue import GELU_CUBIC, GELU_GAIN
+from grownets.models.activations.catalogue import exported_function
+from grownets.models.activations.formulas import Operations, interpret
 from grownets.models.encoding import GAP
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.program import Instruction, Program
 
 Singles = NDArray[np.float32]
-Functions = Mapping[str, Callable[[Singles, np.float32], Any]]
 
 _SMALLEST = np.finfo(np.float32).smallest_normal
-_ROOT_HALF = 0.5**0.5
 
-
-def _glsl_tanh(z: Singles, _: np.float32) -> Any:
-    decay = np.exp(-2 * np.abs(z))
-    return np.sign(z) * (1 - decay) / (1 + decay)
-
-
-_C: Functions = {
-    "sigmoid": lambda z, _: 1 / (1 + np.exp(-z)),
-    "tanh": lambda z, _: np.tanh(z),
-    "gauss": lambda z, _: np.exp(-z * z),
-    "relu": lambda z, slope: np.where(z > 0, z, slope * z) if slope else np.maximum(z, 0),
-    "elu": lambda z, slope: np.where(z > 0, z, slope * np.expm1(z)),
-    "softplus": lambda z, _: np.maximum(z, 0) + np.log1p(np.exp(-np.abs(z))),
-    "sin": lambda z, _: np.sin(z),
-    "exp": lambda z, _: np.exp(z),
-    "log": lambda z, _: np.log(z),
-    "inv": lambda z, _: np.where(z == 0, 0, 1 / z),
-    "abs": lambda z, _: np.abs(z),
-    "hat": lambda z, _: np.maximum(1 - np.abs(z), 0),
-    "square": lambda z, _: z * z,
-    "cube": lambda z, _: z * z * z,
-    "gelu": lambda z, _: 0.5 * z * erfc(-_ROOT_HALF * z),
-    "gelu_tanh": lambda z, _: z / (1 + np.exp(-2 * GELU_GAIN * z * (1 + GELU_CUBIC * z * z))),
-    "silu": lambda z, _: z / (1 + np.exp(-z)),
-}
-# GLSL and ONNX have no expm1 or erfc, so their small results keep fewer digits than C's.
-_WITHOUT_LIBRARY: Functions = {
-    **_C,
-    "elu": lambda z, slope: np.where(z > 0, z, slope * (np.exp(z) - 1)),
-    "gelu": lambda z, _: 0.5 * z * (1 + erf(_ROOT_HALF * z)),
-}
-_FUNCTIONS: dict[str, Functions] = {
-    ".c": _C,
-    ".glsl": {
-        **_WITHOUT_LIBRARY,
-        "tanh": _glsl_tanh,
-        "softplus": lambda z, _: np.maximum(z, 0) + np.log(1 + np.exp(-np.abs(z))),
+_COMMON: Operations = {
+    **{
+        name: getattr(operator, name)
+        for name in ("add", "sub", "mul", "truediv", "neg", "gt", "eq")
     },
+    **{name: getattr(np, name) for name in ("where", "abs", "sign", "exp", "log", "sin", "tanh")},
+    "number": np.float32,
+    "max": np.maximum,
+    "min": np.minimum,
+    "erf": erf,
+}
+# For each file ending, the variant of the formulas and the operations that its code has.
+_TARGETS: dict[str, tuple[str, Operations]] = {
+    ".c": ("c", {**_COMMON, "expm1": np.expm1, "log1p": np.log1p, "erfc": erfc}),
+    ".glsl": ("glsl", _COMMON),
     # onnxruntime's sigmoid is a rational function plus one half.
-    ".onnx": {**_WITHOUT_LIBRARY, "sigmoid": lambda z, _: 0.5 + 0.5 * np.tanh(0.5 * z)},
+    ".onnx": (
+        "onnx32",
+        {**_COMMON, "log1p": np.log1p, "sigmoid": lambda z: 0.5 + 0.5 * np.tanh(0.5 * z)},
+    ),
 }
 
 
 def emulate(model: Model, x: Singles, ending: str) -> Singles:
     """The (rows, outputs) that the model gives for x when it is exported with this file ending."""
-    machine = _Machine(x, _FUNCTIONS[ending])
+    machine = _Machine(x, ending)
     is_onnx = ending == ".onnx"
     network = layout.layered(model, 0 if is_onnx else layout.MAX_SPELT_LINKS)
     if network is None:
@@ -91,8 +70,9 @@ def _constant(value: float) -> np.float32:
 
 
 class _Machine:
-    def __init__(self, x: Singles, functions: Functions) -> None:
-        self._x, self._functions = x, functions
+    def __init__(self, x: Singles, ending: str) -> None:
+        self._x = x
+        self._variant, self._operations = _TARGETS[ending]
 
     def run(self, program: Program, values: dict[int, Any]) -> list[Singles]:
         """`values` holds what the program reads and does not make, and gains what it makes."""
@@ -131,8 +111,9 @@ class _Machine:
                 return np.where(operands[0] <= 0, _constant(floor), operands[0])
             case ops.Product():
                 return operands[0] * operands[1]
-            case ops.Call(_, function, _, slope):
-                return self._functions[function](operands[0], _constant(slope))
+            case ops.Call(_, name, _, slope):
+                formula = exported_function(name, slope).formula_for(self._variant)
+                return interpret(formula, self._operations, z=operands[0], slope=_constant(slope))
         assert isinstance(step, ops.Sum)
         total: Any = _constant(step.constant)
         for weight, operand in zip(step.weights, operands, strict=True):

@@ -37,9 +37,6 @@ _MAX_JUMP_FRACTION = 0.4
 # Rows times links, or times terms: under a second of work.
 _WORK = 10**8
 _MIN_ROWS, _MAX_ROWS = 256, 4096
-_BOUNDED = ("sigmoid", "gauss")
-# These flatten out on one side, which is where a guessed box may happen to lie.
-_TAILED = ("elu", "softplus", "gelu", "gelu_tanh", "silu")
 _SMALLEST = float(np.finfo(np.float32).smallest_normal)
 
 
@@ -158,7 +155,8 @@ def _ranges(model: Network | Polynomial, y: Floats) -> Floats:
             natural[index] = 1.0
         elif activation.name == "tanh":
             natural[index] = max(natural[index], min(abs(activation.scale), size[index]))
-        elif activation.name in _BOUNDED or (model.domain is None and activation.name in _TAILED):
+        elif activation.function.flat_tails >= (1 if model.domain is None else 2):
+            # One flat tail counts without a domain, since the guessed box may happen to lie in it.
             natural[index] = max(natural[index], abs(activation.scale))
     if model.domain is None and (isinstance(model, Polynomial) or _is_linear(model)):
         # The guessed box then has an arbitrary width, and so have the outputs.

@@ -7,7 +7,7 @@ import numpy as np
 from grownets.exporters.header import header
 from grownets.exporters.latex_text import typed
 from grownets.models import text
-from grownets.models.activations.catalogue import LINEAR, Activation
+from grownets.models.activations.catalogue import FUNCTIONS, LINEAR, Activation, ActivationFunction
 from grownets.models.encoding import GAP
 from grownets.models.link import Link
 from grownets.models.model import Model
@@ -17,26 +17,6 @@ from grownets.models.polynomial import Polynomial
 
 _LINE = 52
 _MAX_LINES = 200
-
-# Each function's notation, with @ for its argument.
-_NOTATION = {
-    "sigmoid": r"\sigma(@)",
-    "gauss": r"\exp(-(@)^2)",
-    "inv": "(@)^{-1}",
-    "abs": r"\lvert @ \rvert",
-    "hat": r"\max(0, 1 - \lvert @ \rvert)",
-    "square": "(@)^2",
-    "cube": "(@)^3",
-} | {name: rf"\{name}(@)" for name in ("tanh", "sin", "exp", "log")}
-_DEFINITIONS = {
-    "sigmoid": r"\sigma(z) = 1 / (1 + e^{-z})",
-    "relu": r"\operatorname{relu}(z; a) = \max(z, 0) + a \min(z, 0)",
-    "elu": r"\operatorname{elu}(z; a) = \max(z, 0) + a (e^{\min(z, 0)} - 1)",
-    "softplus": r"\operatorname{softplus}(z) = \log(1 + e^z)",
-    "gelu": r"\operatorname{gelu}(z) = z (1 + \operatorname{erf}(z / \sqrt{2})) / 2",
-    "gelu_tanh": r"\operatorname{gelutanh}(z) = z (1 + \tanh(\sqrt{2/\pi} (z + 0.044715 z^3))) / 2",
-    "silu": r"\operatorname{silu}(z) = z / (1 + e^{-z})",
-}
 
 
 def latex_source(model: Model) -> str:
@@ -53,7 +33,9 @@ def latex_source(model: Model) -> str:
         lines, used = list(_pieces(model, model.body, scores, [])), model.link.activations
     lines += _display(_ending(model, scores)) if stem == "s" else []
     meanings = [
-        f"${_DEFINITIONS[name]}$" for name in _DEFINITIONS if name in {a.name for a in used}
+        f"${_notation(function, 'z', 'a')} = {function.latex_definition}$"
+        for function in FUNCTIONS.values()
+        if function.latex_definition and any(each.name == function.name for each in used)
     ]
     legend = [rf"\item {item}" for item in (*_legend(model), *meanings)]
     lines = [r"\begingroup\allowdisplaybreaks", *lines, r"\endgroup"]
@@ -129,12 +111,14 @@ def _clamped(value: str, low: float | None, high: float | None) -> str:
     return value if high is None else rf"\min({value}, {_number(high)})"
 
 
+def _notation(function: ActivationFunction, z: str, slope: str) -> str:
+    notation = function.latex or rf"\operatorname{{{function.name.replace('_', '')}}}(@)"
+    return notation.replace("@", f"{z}; {slope}" if (function.leaky or function).has_slope else z)
+
+
 def _applied(activation: Activation, z: str) -> str:
-    name, z = activation.name, _clamped(z, activation.low, activation.high)
-    if name in ("relu", "elu"):
-        z += f"; {_number(activation.slope)}"
-    if name != "identity":
-        z = _NOTATION.get(name, rf"\operatorname{{{name.replace('_', '')}}}(@)").replace("@", z)
+    z = _clamped(z, activation.low, activation.high)
+    z = _notation(activation.function, z, _number(activation.slope))
     return " ".join(_terms([(activation.scale, z), (activation.offset, "")]))
 
 

@@ -1,7 +1,7 @@
 """A growing ONNX graph, and each activation in its operators."""
 
-import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,15 @@ from onnx import NodeProto, helper
 from scipy.special import erfcx
 
 from grownets.exporters.precision import Precision
-from grownets.models.activations.catalogue import GELU_CUBIC, GELU_GAIN
+from grownets.models.activations.catalogue import exported_function
+from grownets.models.activations.formulas import Operations, interpret
 
-_SAME_NAME = ("sigmoid", "tanh", "sin", "exp", "log", "abs")
+_ARITHMETIC = ("add", "sub", "mul", "neg", "where", "min", "abs")
+_LIBRARY = ("exp", "log", "sin", "tanh", "erf", "sigmoid")
+_OPERATORS = {name: name.title() for name in _ARITHMETIC + _LIBRARY} | {
+    "gt": "Greater",
+    "eq": "Equal",
+}
 
 
 class Graph:
@@ -46,67 +52,33 @@ class Graph:
         return name
 
 
-def apply(graph: Graph, function: str, z: str, slope: float) -> str:
-    """Doubles spell out LeakyRelu, Elu, Softplus and Erf, which onnxruntime has only for floats."""
-    add, single = graph.add, graph.precision.is_single
-    if function in _SAME_NAME:
-        return add(function.title(), z)
-    match function:
-        case "relu" if not slope:
-            return add("Relu", z)
-        case "relu" | "elu" if single:
-            return add("Elu" if function == "elu" else "LeakyRelu", z, alpha=float(slope))
-        case "relu" | "elu":
-            below = add("Min", z, 0.0)
-            below = add("Sub", add("Exp", below), 1.0) if function == "elu" else below
-            return add("Add", add("Relu", z), add("Mul", below, slope))
-        case "softplus" if single:
-            return add("Softplus", z)
-        case "softplus":
-            small = add("Exp", add("Neg", add("Abs", z)))
-            return add("Add", add("Relu", z), add("Log", add("Add", small, 1.0)))
-        case "gauss":
-            return add("Exp", add("Neg", add("Mul", z, z)))
-        case "inv":
-            return add("Where", add("Equal", z, 0.0), 0.0, add("Reciprocal", z))
-        case "hat":
-            return add("Relu", add("Sub", 1.0, add("Abs", z)))
-        case "square":
-            return add("Mul", z, z)
-        case "cube":
-            return add("Mul", add("Mul", z, z), z)
-        case "gelu" if single:
-            gate = add("Add", add("Erf", add("Div", z, math.sqrt(2))), 1.0)
-            return add("Mul", add("Mul", z, gate), 0.5)
-        case "gelu":
-            return _double_gelu(graph, z)
-        case "gelu_tanh":
-            cubic = add("Add", z, add("Mul", apply(graph, "cube", z, 0.0), GELU_CUBIC))
-            return _gated(graph, z, add("Mul", cubic, 2 * GELU_GAIN))
-    assert function == "silu"
-    return _gated(graph, z, z)
-
-
-def _gated(graph: Graph, z: str, net: str) -> str:
-    """z * sigmoid(net). Older onnxruntime fuses a plain Sigmoid here into a float-only kernel."""
+def apply(graph: Graph, name: str, z: str, slope: float) -> str:
+    """Add the nodes that apply one of the catalogue's functions to the tensor z."""
+    function = exported_function(name, slope)
     add = graph.add
-    if graph.precision.is_single:
-        return add("Mul", z, add("Sigmoid", net))
-    return add("Mul", z, add("Reciprocal", add("Add", add("Exp", add("Neg", net)), 1.0)))
+    if function.onnx_operator is not None and graph.precision.is_single:
+        attributes = {"alpha": float(slope)} if function.has_slope else {}
+        return add(function.onnx_operator, z, **attributes)
+    operations: Operations = {
+        **{call: partial(add, operator) for call, operator in _OPERATORS.items()},
+        "number": float,
+        "truediv": lambda a, b: add("Reciprocal", b) if a == 1 else add("Div", a, b),
+        "max": lambda a, b: add("Relu", a) if b == 0 else add("Max", a, b),
+        "erfcx": partial(_erfcx, graph),
+    }
+    formula = function.formula_for("onnx32" if graph.precision.is_single else "onnx64")
+    return str(interpret(formula, operations, z=z, slope=slope))
 
 
-def _double_gelu(graph: Graph, z: str) -> str:
-    """relu(z) - |z| erfc(s) / 2 for s = |z|/√2, with exp(s²) erfc(s) as a polynomial.
+def _erfcx(graph: Graph, s: str) -> str:
+    """exp(s²) erfc(s) for s >= 0, to within 1e-14.
 
-    Its variable is (2 - s)/(2 + s), which stays within -1 to 1. The result is within 1e-14.
+    It is a polynomial in (2 - s)/(2 + s), which stays within -1 to 1.
     """
     add = graph.add
     series = Chebyshev.interpolate(lambda t: erfcx(2 * (1 - t) / (1 + t)), 24)
-    last, *rest = series.convert(kind=Polynomial).coef[::-1].tolist()
-    size = add("Abs", z)
-    s = add("Mul", size, math.sqrt(0.5))
+    total, *rest = series.convert(kind=Polynomial).coef[::-1].tolist()
     t = add("Div", add("Sub", 2.0, s), add("Add", 2.0, s))
     for coefficient in rest:
-        last = add("Add", add("Mul", last, t), coefficient)
-    tail = add("Mul", apply(graph, "gauss", s, 0.0), last)
-    return add("Sub", add("Relu", z), add("Mul", add("Mul", size, 0.5), tail))
+        total = add("Add", add("Mul", total, t), coefficient)
+    return str(total)

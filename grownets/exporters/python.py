@@ -2,14 +2,19 @@
 
 from collections.abc import Sequence
 
+from grownets.exporters.activation_source import activation_helpers
 from grownets.exporters.body import body, outside_tests
 from grownets.exporters.dialect import Dialect, indented, rows, wrapped
 from grownets.exporters.header import header
 from grownets.exporters.precision import DOUBLE
-from grownets.models.activations.catalogue import GELU_CUBIC, GELU_GAIN
 from grownets.models.model import Model
 
-# Each helper's parameters and result. Where C gives an infinity or NaN, `math` would raise.
+_MATH = ("exp", "expm1", "log", "log1p", "sin", "tanh", "erf", "erfc", "isinf")
+_LIBRARY = {name: f"math.{name}({{}})" for name in _MATH}
+_LIBRARY |= {name: name + "({})" for name in ("abs", "max", "min")}
+_LIBRARY |= {"inf": "math.inf", "nan": "math.nan"}
+
+# Each helper's parameters and body.
 _HELPERS = {
     "row": ("x", "[math.nan if cell is None else float(cell) for cell in x]"),
     "filled": ("z, fill", "fill if math.isnan(z) else z"),
@@ -21,26 +26,7 @@ _HELPERS = {
     "positive": ("z, least", "least if z <= 0.0 else z"),
     "beyond": ("z, low, high", "z < low or z > high"),
     "not_within": ("z, low, high", "not low <= z <= high"),
-    "exp": ("z", "math.inf if z > 709.782712893384 else math.exp(z)"),
-    "log": ("z", "math.log(z) if z > 0.0 else -math.inf if z == 0.0 else math.nan"),
-    "sin": ("z", "math.nan if math.isinf(z) else math.sin(z)"),
-    "sigmoid": ("z", "1.0 / (1.0 + math.exp(min(-z, 709.0)))"),
-    "gauss": ("z", "math.exp(-z * z)"),
-    "relu": ("z", "max(z, 0.0)"),
-    "leaky_relu": ("z, slope", "z if z > 0.0 else slope * z"),
-    "elu": ("z, slope", "z if z > 0.0 else slope * math.expm1(z)"),
-    "softplus": ("z", "max(z, 0.0) + math.log1p(math.exp(-abs(z)))"),
-    "inv": ("z", "1.0 / z if z else 0.0"),
-    "hat": ("z", "max(1.0 - abs(z), 0.0)"),
-    "square": ("z", "z * z"),
-    "cube": ("z", "z * z * z"),
-    "gelu": ("z", "0.5 * z * math.erfc(-0.7071067811865476 * z)"),
-    "gelu_tanh": (
-        "z",
-        f"0.5 * z * (1.0 + math.tanh({GELU_GAIN!r} * z * (1.0 + {GELU_CUBIC} * z * z)))",
-    ),
-    "silu": ("z", "z / (1.0 + math.exp(min(-z, 709.0)))"),
-}
+} | activation_helpers("python", _LIBRARY, "{yes} if {test} else {no}")
 _BUILT_IN = {"tanh": "math.tanh", "abs": "abs"}
 
 
@@ -73,6 +59,12 @@ class _Python(Dialect):
         return [f"{name} = (", *rows(items), ")"]
 
 
+def _helper_lines(function: str) -> list[str]:
+    parameters, code = _HELPERS[function]
+    *steps, result = code.split("; ")
+    return [f"def _{function}({parameters}):", *indented([*steps, f"return {result}"])]
+
+
 def python_source(model: Model) -> str:
     python = _Python(DOUBLE)
     tables, statements = body(model, python)
@@ -84,11 +76,7 @@ def python_source(model: Model) -> str:
     ]
     predict = [*reading, *python.array("y", model.outputs), *statements, "return y"]
     outside = [*reading, "return any([", *indented(tests), "])"] if tests else ["return False"]
-    blocks = [
-        [f"def _{function}({parameters}):", f"    return {result}"]
-        for function, (parameters, result) in _HELPERS.items()
-        if function in python.called
-    ]
+    blocks = [_helper_lines(name) for name in _HELPERS if name in python.called - set(_BUILT_IN)]
     blocks += [["def predict(x):", *indented(predict)], ["def outside(x):", *indented(outside)]]
     usage = ["predict(x) gives the list y for one row. outside(x) is True beyond the domain."]
     comment = [f"# {line}".rstrip() for line in header(model, usage)]

@@ -13,6 +13,8 @@ import numpy as np
 
 from grownets.exporters.precision import Precision, with_exact_branches
 from grownets.models import program as ops
+from grownets.models.activations import ranges
+from grownets.models.activations.catalogue import Activation, exported_function
 from grownets.models.box import Box
 from grownets.models.program import Instruction, Program
 
@@ -165,27 +167,17 @@ class _Analysis:
         return total or _Value(0.0, 0.0, 0.0)
 
     def _call(self, step: ops.Call, z: _Value) -> _Value:
-        library = 2 * LIBRARY_ULPS
-        match step.function:
-            case "log" if z.low > 2 * z.error:
-                carried = z.error / (z.low - z.error)
-                return self._rounded(math.log(z.low), math.log(z.high), carried, library)
-            case "tanh":
-                return self._rounded(math.tanh(z.low), math.tanh(z.high), z.error, library)
-            case "sigmoid":
-                # exp, a sum and a division. Where exp overflows, the exact value is below tiny.
-                return self._rounded(0.0, 1.0, z.error / 4, library + 3)
-            case "exp" if (top := math.nextafter(z.high + z.error, math.inf)) < 700:
-                return self._rounded(0.0, math.exp(z.high), math.exp(top) * z.error, library)
-            case "softplus":
-                # exp, log1p and a sum of two positive parts.
-                return self._rounded(0.0, max(z.high, 0.0) + 0.7, z.error, 2 * library + 2)
-            case "abs":
-                return _Value(0.0, max(-z.low, z.high), z.error)
-            case "relu":
-                leak = self._product(self._constant(step.slope), z)
-                return _Value(min(leak.low, 0.0), max(leak.high, z.high), z.error + leak.error)
-        raise _Unbounded
+        """The argument's error passes through by the mean value theorem."""
+        roundings = exported_function(step.function, step.slope).roundings
+        if roundings is None:
+            raise _Unbounded
+        activation = Activation(step.function, step.slope)
+        low, high = ranges.value_range(activation, z.low, z.high)
+        computed = np.nextafter([z.low - z.error, z.high + z.error], [-np.inf, np.inf])
+        steepest = float(ranges.magnitude(ranges.derivative_range(activation, 1, *computed)))
+        carried = steepest * z.error + self._constant(step.slope).error * z.size
+        calls, others = roundings
+        return self._rounded(float(low), float(high), carried, 2 * LIBRARY_ULPS * calls + others)
 
     def _share(self, scores: Sequence[_Value]) -> _Value:
         """A softmax output. It moves by at most half the largest change of a score."""

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from grownets.exporters.dialect import Dialect
 from grownets.models import program as ops
+from grownets.models.activations.catalogue import exported_function
 from grownets.models.encoding import GAP
 from grownets.models.program import Instruction, Program
 
@@ -100,11 +101,10 @@ class Speller:
             case ops.Product(_, left, right):
                 factors = self._operand(left, _Binding.PRODUCT), self._operand(right, _Binding.ATOM)
                 return _Expression(" * ".join(factors), _Binding.PRODUCT)
-            case ops.Call(_, function, value, slope):
-                if function == "elu" or (function == "relu" and slope):
-                    function = function.replace("relu", "leaky_relu")
-                    return _Expression(call(function, self._operand(value), number(slope)))
-                return _Expression(call(function, self._operand(value)))
+            case ops.Call(_, name, value, slope):
+                function = exported_function(name, slope)
+                constants = [number(slope)] if function.has_slope else []
+                return _Expression(call(function.name, self._operand(value), *constants))
         assert isinstance(step, ops.Sum)
         return self._sum(step, lines)
 

@@ -1,6 +1,6 @@
 """A model's program as SymPy expressions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,8 @@ from sympy.core.function import Application
 
 from grownets._util.errors import InputError
 from grownets.models import program as ops
-from grownets.models.activations.catalogue import GELU_CUBIC, GELU_GAIN
+from grownets.models.activations.catalogue import exported_function
+from grownets.models.activations.formulas import Operations, interpret
 from grownets.models.encoding import GAP
 from grownets.models.program import Instruction, Program
 
@@ -46,34 +47,6 @@ class filled(sympy.Function):  # type: ignore[misc]
         return np.where(x != x, fill, x)[()]
 
 
-def _sigmoid(z: Any) -> Any:
-    return _pow(_add(1, _exp(_mul(-1, z))), -1)
-
-
-def _gelu_tanh(z: Any) -> Any:
-    inner = _mul(_number(GELU_GAIN), _add(z, _mul(_number(GELU_CUBIC), _pow(z, 3))))
-    return _mul(sympy.S.Half, z, _add(1, _tanh(inner)))
-
-
-_FUNCTIONS: dict[str, Callable[[Any], Any]] = {
-    "sigmoid": _sigmoid,
-    "tanh": _tanh,
-    "gauss": lambda z: _exp(_mul(-1, _pow(z, 2))),
-    "softplus": lambda z: _log(_add(1, _exp(z))),
-    "sin": _sin,
-    "exp": _exp,
-    "log": _log,
-    "inv": lambda z: _cases((0, sympy.Eq(z, 0, evaluate=False)), (_pow(z, -1), True)),
-    "abs": _abs,
-    "hat": lambda z: _max(0, _add(1, _mul(-1, _abs(z)))),
-    "square": lambda z: _pow(z, 2),
-    "cube": lambda z: _pow(z, 3),
-    "gelu": lambda z: _mul(sympy.S.Half, z, _add(1, _erf(_mul(1 / sympy.sqrt(2), z)))),
-    "gelu_tanh": _gelu_tanh,
-    "silu": lambda z: _mul(z, _sigmoid(z)),
-}
-
-
 def expressions(program: Program, columns: Sequence[str], limits: bool) -> list[Any]:
     if sum(_sizes(program, {})) > MAX_WRITTEN_OUT:
         raise InputError(
@@ -98,6 +71,34 @@ def _number(value: float) -> Any:
     if value == int(value) and abs(value) <= 2**53:
         return sympy.Integer(int(value))
     return sympy.Float(repr(value), 17)
+
+
+def _quotient(a: Any, b: Any) -> Any:
+    reciprocal = 1 / b if b.is_number else _pow(b, -1)
+    return reciprocal if a == 1 else _mul(a, reciprocal)
+
+
+_OPERATIONS: Operations = {
+    "number": _number,
+    "add": _add,
+    "sub": lambda a, b: _add(a, -b if b.is_number else _mul(-1, b)),
+    "mul": _mul,
+    "truediv": _quotient,
+    "pow": _pow,
+    "neg": partial(_mul, -1),
+    "gt": partial(sympy.Gt, evaluate=False),
+    "eq": partial(sympy.Eq, evaluate=False),
+    "where": lambda test, yes, no: _cases((yes, test), (no, True)),
+    "max": _max,
+    "min": _min,
+    "abs": _abs,
+    "sqrt": sympy.sqrt,
+    "exp": _exp,
+    "log": _log,
+    "sin": _sin,
+    "tanh": _tanh,
+    "erf": _erf,
+}
 
 
 def _combined(operator: Any, *parts: Any) -> Any:
@@ -157,10 +158,7 @@ class _Reader:
                 return _combined(sympy.Add, *[_number(constant)] * bool(constant), *terms)
             case ops.Product():
                 return _combined(sympy.Mul, *values)
-            case ops.Call(_, "relu" | "elu" as function, _, slope):
-                above, below = _max(values[0], 0), _min(values[0], 0)
-                below = _add(_exp(below), -1) if function == "elu" else below
-                return _add(above, _mul(_number(slope), below)) if slope else above
-            case ops.Call(_, function):
-                return _FUNCTIONS[function](values[0])
+            case ops.Call(_, name, _, slope):
+                formula = exported_function(name, slope).formula_for("sympy")
+                return interpret(formula, _OPERATIONS, z=values[0], slope=_number(slope))
         return sympy.Integer(0)  # Without limits, a symbol is never a missing value.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from grownets._util.phrases import listing
-from grownets.models.activations.catalogue import FUNCTIONS, LINEAR, Activation
+from grownets.models.activations.catalogue import LINEAR, Activation, exported_function
 from grownets.models.box import Box
 from grownets.models.encoding import GAP, Column, Encoding
 from grownets.models.link import Link
@@ -82,7 +82,7 @@ def applied(activation: Activation, argument: str) -> str:
         argument = f"max({argument}, {number(activation.low)})"
     if activation.high is not None:
         argument = f"min({argument}, {number(activation.high)})"
-    if activation.slope and "slope" in FUNCTIONS[activation.name]:
+    if activation.slope and exported_function(activation.name, activation.slope).has_slope:
         argument += f", slope={number(activation.slope)}"
     call = f"{activation.name}({argument})".removeprefix("identity")
     if activation.name == "identity" and activation.clips:

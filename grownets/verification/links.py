@@ -4,19 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from grownets.models.activations.catalogue import LINEAR, Activation
+from grownets.models.activations.catalogue import LINEAR, Activation, exported_function
 from grownets.models.link import Link
 from grownets.models.network import Network
-
-_RISING = frozenset({"identity", "relu", "sigmoid", "tanh", "softplus", "exp"})
 
 
 def keepable_link(network: Network) -> Link:
     """The outputs' activations that are monotone, and so can be fitted through."""
 
     def kept(kind: Activation) -> Activation:
-        leaks = kind.name == "relu" and kind.slope != 0
-        return kind if kind.name in _RISING and kind.scale != 0 and not leaks else LINEAR
+        has_inverse = exported_function(kind.name, kind.slope).inverse is not None
+        return kind if has_inverse and kind.scale != 0 else LINEAR
 
     return Link(tuple(map(kept, network.link.activations)))
 

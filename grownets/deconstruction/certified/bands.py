@@ -5,9 +5,6 @@ A band is four rows: top, rise, bottom and fall. A score p has the strain
 Where a link saturates, one side is infinite: any score beyond it will do.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import logit
 
@@ -16,23 +13,6 @@ from grownets.models.activations import ranges
 from grownets.models.activations.catalogue import Activation
 from grownets.models.link import Link, softmax
 
-
-class _Rising(NamedTuple):
-    inverse: Callable[[Floats], Floats]
-    least: float
-    most: float
-    knee: float
-    """In saturation, the change of score that moves the value's distance from its limit e-fold."""
-
-
-_RISING = {
-    "identity": _Rising(np.asarray, -np.inf, np.inf, 0.0),
-    "relu": _Rising(np.asarray, 0.0, np.inf, 0.0),
-    "sigmoid": _Rising(logit, 0.0, 1.0, 1.0),
-    "tanh": _Rising(np.arctanh, -1.0, 1.0, 0.5),
-    "softplus": _Rising(lambda y: y + np.log(-np.expm1(-y)), 0.0, np.inf, 1.0),
-    "exp": _Rising(np.log, 0.0, np.inf, 1.0),
-}
 _FARTHEST_LOGIT = 40.0
 
 
@@ -59,14 +39,16 @@ def strain(band: Floats, scores: Floats) -> Floats:
 
 
 def _of_activation(activation: Activation, scores: Floats, tolerance: float) -> Floats:
-    rising, room = _RISING[activation.name], tolerance / abs(activation.scale)
+    inverse = activation.function.inverse
+    assert inverse is not None
+    room = tolerance / abs(activation.scale)
     plain = Activation(activation.name, low=activation.low, high=activation.high)
     values = ranges.values(plain, scores)
-    least = rising.least if plain.low is None else ranges.values(plain, np.array(plain.low))
-    most = rising.most if plain.high is None else ranges.values(plain, np.array(plain.high))
-    high = np.where(values + room < most, rising.inverse(values + room), np.inf)
-    low = np.where(values - room > least, rising.inverse(values - room), -np.inf)
-    return _band(scores, high - scores, scores - low, max(rising.knee, room))
+    least = inverse.low if plain.low is None else ranges.values(plain, np.array(plain.low))
+    most = inverse.high if plain.high is None else ranges.values(plain, np.array(plain.high))
+    high = np.where(values + room < most, inverse.function(values + room), np.inf)
+    low = np.where(values - room > least, inverse.function(values - room), -np.inf)
+    return _band(scores, high - scores, scores - low, max(inverse.tail_length, room))
 
 
 def _of_softmax(scores: Floats, tolerance: Floats, base: int) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from grownets._util.arrays import Bools, Floats, Ints
 from grownets._util.jit import kernel
-from grownets.models.activations.series import expand
+from grownets.models.activations.values import expand
 from grownets.models.graph import layer_end
 
 _MAX_UNITS_AT_ONCE = 64

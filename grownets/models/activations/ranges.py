@@ -19,46 +19,43 @@ TINY = 1e-290
 """More than any error that underflow causes."""
 
 
-def _both(*points: float) -> tuple[float, ...]:
+def _symmetric(*points: float) -> tuple[float, ...]:
     return (*points, *(-point for point in points if point))
 
 
 # Where the function, and its first, second and third derivative, turn.
-_SIGMOID_TURNS = ((), (0.0,), _both(math.acosh(2)), _both(0.0, math.acosh(5)))
-TURNS: dict[str, tuple[tuple[float, ...], ...]] = {
+_SIGMOID_TURNS = ((), (0.0,), _symmetric(math.acosh(2)), _symmetric(0.0, math.acosh(5)))
+_TURNING_POINTS: dict[str, tuple[tuple[float, ...], ...]] = {
     "sigmoid": _SIGMOID_TURNS,
     "tanh": tuple(tuple(point / 2 for point in points) for points in _SIGMOID_TURNS),
     "softplus": ((), *_SIGMOID_TURNS[:3]),
     "gauss": (
         (0.0,),
-        _both(math.sqrt(0.5)),
-        _both(0.0, math.sqrt(1.5)),
-        _both(*(math.sqrt((3 + sign * math.sqrt(6)) / 2) for sign in (-1, 1))),
+        _symmetric(math.sqrt(0.5)),
+        _symmetric(0.0, math.sqrt(1.5)),
+        _symmetric(*(math.sqrt((3 + sign * math.sqrt(6)) / 2) for sign in (-1, 1))),
     ),
     "square": ((0.0,), (), (), ()),
     "cube": ((), (0.0,), (), ()),
     "gelu": (
         (-0.7517915246936,),
-        _both(1.4142135623731),
-        _both(0.0, 2.0),
-        _both(0.7922869913933, 2.5243377989621),
+        _symmetric(1.4142135623731),
+        _symmetric(0.0, 2.0),
+        _symmetric(0.7922869913933, 2.5243377989621),
     ),
     "gelu_tanh": (
         (-0.752461422071,),
-        _both(1.4185040087908),
-        _both(0.0, 2.0134807246243),
-        _both(0.7875761864189, 2.5534179143294),
+        _symmetric(1.4185040087908),
+        _symmetric(0.0, 2.0134807246243),
+        _symmetric(0.7875761864189, 2.5534179143294),
     ),
     "silu": (
         (-1.2784645427611,),
-        _both(2.3993572805155),
-        _both(0.0, 3.4358409935351),
-        _both(1.0319582417807, 4.4292351005572),
+        _symmetric(2.3993572805155),
+        _symmetric(0.0, 3.4358409935351),
+        _symmetric(1.0319582417807, 4.4292351005572),
     ),
 }
-_KINKS = {"relu": (0.0,), "elu": (0.0,), "abs": (0.0,), "hat": (-1.0, 0.0, 1.0)}
-# Nothing cancels in these, so their rounding is relative to their value.
-_RELATIVE = frozenset({"identity", "relu", "abs", "exp", "log", "inv", "square", "cube"})
 
 
 def value_range(activation: Activation, low: ArrayLike, high: ArrayLike) -> tuple[Floats, Floats]:
@@ -73,10 +70,11 @@ def derivative_range(
     low, high = np.broadcast_arrays(np.asarray(low, np.float64), np.asarray(high, np.float64))
     floor, ceiling = activation.row[LOW], activation.row[HIGH]
     with np.errstate(all="ignore"):
-        held = low.clip(floor, ceiling), high.clip(floor, ceiling)
-        least, most = _plain_range(activation, order, *held)
+        clipped = low.clip(floor, ceiling), high.clip(floor, ceiling)
+        least, most = _plain_range(activation, order, *clipped)
         if order and activation.clips:
-            flat, crosses = (high < floor) | (low > ceiling), (low < floor) | (high > ceiling)
+            flat = (high < floor) | (low > ceiling)
+            crosses = (low < floor) | (high > ceiling)
             jump = 0.0 if order == 1 else np.inf
             least = np.where(flat, 0.0, np.where(crosses, np.minimum(least, -jump), least))
             most = np.where(flat, 0.0, np.where(crosses, np.maximum(most, jump), most))
@@ -85,26 +83,31 @@ def derivative_range(
         least, most = activation.scale * least, activation.scale * most
         offset = 0.0 if order else activation.offset
         # A value may underflow before it is scaled.
-        spare = SLACK * (abs(offset) + rounding_floor(activation))
-        spare += TINY * (1 + abs(activation.scale))
-        least = least + offset - (SLACK * np.abs(least) + spare)
-        most = most + offset + (SLACK * np.abs(most) + spare)
+        allowance = SLACK * (abs(offset) + rounding_floor(activation))
+        allowance += TINY * (1 + abs(activation.scale))
+        least = least + offset - (SLACK * np.abs(least) + allowance)
+        most = most + offset + (SLACK * np.abs(most) + allowance)
     unknown = np.isnan(least) | np.isnan(most) | np.isnan(low) | np.isnan(high)
     return np.where(unknown, -np.inf, least), np.where(unknown, np.inf, most)
 
 
 def rounding_floor(activation: Activation) -> float:
     """A computed value v is within `SLACK * (|v| + |offset| + this)` of the true one."""
-    if activation.name in _RELATIVE:
+    if activation.function.has_relative_error:
         return 0.0
     return abs(activation.scale) * (1 + abs(activation.slope))
 
 
 def values(activation: Activation, z: Floats) -> Floats:
     """The activation at z, from the same library functions as its ranges."""
-    held = z.clip(activation.row[LOW], activation.row[HIGH]) if activation.clips else z
-    plain = derivative(activation.name, activation.slope, 0, held)
+    clipped = z.clip(activation.row[LOW], activation.row[HIGH]) if activation.clips else z
+    plain = derivative(activation.name, activation.slope, 0, clipped)
     return activation.scale * plain + activation.offset
+
+
+def magnitude(interval: tuple[Floats, Floats]) -> Floats:
+    """The largest absolute value in each interval."""
+    return np.maximum(-interval[0], interval[1])
 
 
 def _plain_range(
@@ -119,16 +122,17 @@ def _plain_range(
         least = np.where(where, np.minimum(least, min(found)), least)
         most = np.where(where, np.maximum(most, max(found)), most)
 
-    for point in TURNS[name][order] if name in TURNS else ():
+    for point in _TURNING_POINTS[name][order] if name in _TURNING_POINTS else ():
         value = float(derivative(name, slope, order, np.array(point)))
         include((low <= point) & (point <= high), value)
-    for point in _KINKS.get(name, ()):
+    for point in activation.function.kinks:
         sides = np.nextafter(point, [-np.inf, np.inf])
         found = derivative(name, slope, order, sides).tolist()
         left, right = derivative(name, slope, 1, sides)
-        if order > 1:
-            found += [np.inf] * bool(order > 2 or right > left)
-            found += [-np.inf] * bool(order > 2 or right < left)
+        if order == 3 or (order == 2 and right > left):
+            found.append(np.inf)
+        if order == 3 or (order == 2 and right < left):
+            found.append(-np.inf)
         include((low <= point) & (point <= high), *found)
     if name == "sin":
         margin = SLACK * (1 + np.maximum(np.abs(low), np.abs(high)))
@@ -172,8 +176,10 @@ def derivative(name: str, slope: float, order: int, z: Floats) -> Floats:
             result = derivative("inv", 0, order - 1, z) if order else np.log(z)
         case "inv":
             result = math.factorial(order) * (-1 / z) ** order / z
-        case _:
+        case "gelu" | "gelu_tanh" | "silu":
             result = z * _gate(name, order, z) + (order * _gate(name, order - 1, z) if order else 0)
+        case _:
+            raise NotImplementedError(f"the derivatives of {name}")
     return np.asarray(result, dtype=np.float64)
 
 
