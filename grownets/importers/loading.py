@@ -8,26 +8,33 @@ from grownets._util.errors import InputError
 from grownets._util.files import PathLike, read_bytes
 from grownets.importers.neat import from_neat_json, is_neat_json
 from grownets.importers.outputs import checked_outputs, with_outputs
-from grownets.models.model_file import from_document
+from grownets.models.model_file import AnyModel, from_document
 from grownets.models.network import Network
-from grownets.models.polynomial import Polynomial
 
 MAX_BYTES = 256 * 2**20
 
 
-def load(path: PathLike, outputs: Sequence[str] | None = None) -> Network | Polynomial:
+def load(path: PathLike, outputs: Sequence[str] | None = None) -> AnyModel:
     """Open a grownets model file, an ONNX file or neat-python's JSON export.
 
-    Parameters:
-        path: The file.
-        outputs: The names of the outputs to keep, in order. Whatever only feeds the others is
-            dropped. In an ONNX file, any value of the graph may be named.
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+    outputs : sequence of str, optional
+        The names of the outputs to keep, in order. Whatever only feeds the others is dropped.
+        In an ONNX file, any value of the graph may be named.
 
-    Returns:
-        The network or formula that the file holds.
+    Returns
+    -------
+    Network or Polynomial
+        The model in the file.
 
-    Example:
-        policy = gn.load("policy.onnx", outputs=["deterministic_continuous_actions"])
+    Examples
+    --------
+    >>> gn.Network.from_layers([[[1.0, 2.0]]], None, ["tanh"]).save("model.json")
+    >>> gn.load("model.json", outputs=["y2"])
+    <Network: 1 input, 1 output, 1 parameter>
     """
     names = None if outputs is None else checked_outputs(outputs)
     content = read_bytes(path, MAX_BYTES)
@@ -37,7 +44,7 @@ def load(path: PathLike, outputs: Sequence[str] | None = None) -> Network | Poly
         raise InputError(f"cannot open {path}: {error}") from error
 
 
-def _parse(content: bytes, path: Path, outputs: Sequence[str] | None) -> Network | Polynomial:
+def _parse(content: bytes, path: Path, outputs: Sequence[str] | None) -> AnyModel:
     if content.startswith((b"\x80", b"PK\x03\x04", b"\x89HDF")):
         raise InputError(
             "it is a pickle or a framework's own archive, which grownets never loads: "

@@ -22,7 +22,9 @@ from grownets.models.network import Network
 
 MAX_CONNECTIONS = 500_000
 
-_PROBES, _MAX_DRIFT = 128, 1e-8
+# Rewritten nodes are checked on this many rows, and may lose half of a double's digits.
+_PROBES = 128
+_MAX_DRIFT = 1e-8
 _AGGREGATIONS: dict[str, Callable[..., Any]] = {
     "sum": np.sum,
     "mean": np.mean,
@@ -42,7 +44,7 @@ class _Function(_Record):
     custom: bool = False
 
 
-class _Node(_Record):
+class _NeatNode(_Record):
     id: int
     activation: _Function
     aggregation: _Function
@@ -64,12 +66,32 @@ class _Topology(_Record):
 
 class _Export(_Record):
     topology: _Topology
-    nodes: list[_Node] = Field(fail_fast=True)
+    nodes: list[_NeatNode] = Field(fail_fast=True)
     connections: list[_Connection] = Field(fail_fast=True)
 
 
 def from_neat(genome: Any, config: Any) -> Network:
-    """The network that `neat.nn.FeedForwardNetwork.create(genome, config)` computes."""
+    """Import a neat-python genome.
+
+    Parameters
+    ----------
+    genome : neat.DefaultGenome
+        A feedforward genome, with built-in activations and aggregations.
+    config : neat.Config
+        The configuration that it was evolved with.
+
+    Returns
+    -------
+    Network
+        It computes what `neat.nn.FeedForwardNetwork.create(genome, config)` computes.
+
+    Examples
+    --------
+    >>> import neat
+    >>> def evolve(config, evaluate):
+    ...     winner = neat.Population(config).run(evaluate, 100)
+    ...     return gn.from_neat(winner, config)
+    """
     try:
         settings = config.genome_config
         if not settings.feed_forward:
@@ -120,9 +142,10 @@ def from_neat_json(document: Mapping[str, Any]) -> Network:
 
 
 def _network(document: Mapping[str, Any]) -> Network:
-    for field, most in ("nodes", MAX_NODES), ("connections", MAX_CONNECTIONS):
-        if isinstance(items := document.get(field), list) and len(items) > most:
-            raise InputError(f"it has {len(items):,} {field}, and the limit is {most:,}")
+    for field, limit in ("nodes", MAX_NODES), ("connections", MAX_CONNECTIONS):
+        items = document.get(field)
+        if isinstance(items, list) and len(items) > limit:
+            raise InputError(f"it has {len(items):,} {field}, and the limit is {limit:,}")
     try:
         export = _Export.model_validate(document)
     except ValidationError as error:
@@ -162,7 +185,7 @@ def _network(document: Mapping[str, Any]) -> Network:
 def _check_rewrites(
     network: Network,
     topology: _Topology,
-    nodes: Sequence[_Node],
+    nodes: Sequence[_NeatNode],
     incoming: Mapping[int, list[_Connection]],
     inverted: set[int],
 ) -> None:
@@ -172,7 +195,8 @@ def _check_rewrites(
     with np.errstate(all="ignore"):
         for node in nodes:
             total = np.full(_PROBES, float(node.aggregation.name == "product"))
-            if terms := [link.weight * values[link.sender] for link in incoming[node.id]]:
+            terms = [link.weight * values[link.sender] for link in incoming[node.id]]
+            if terms:
                 total = _AGGREGATIONS[node.aggregation.name](terms, axis=0)
             value = node.bias + node.response * total
             for gain, activation, bias in _steps(node, node.id in inverted):
@@ -198,18 +222,19 @@ def _in_order(outputs: Sequence[int], senders: Mapping[int, list[int]]) -> list[
         raise InputError(f"a recurrent network is not supported: a cycle joins {cycle}") from error
 
 
-def _steps(node: _Node, is_inverted: bool) -> list[Steepened]:
+def _steps(node: _NeatNode, is_inverted: bool) -> list[Steepened]:
     name = node.activation.name
     return EXACT_STEPS[name] if is_inverted and name in EXACT_STEPS else [NEAT_ACTIVATIONS[name]]
 
 
-def _value(circuit: Circuit, node: _Node, terms: list[Signal], is_inverted: bool) -> Signal:
+def _value(circuit: Circuit, node: _NeatNode, terms: list[Signal], is_inverted: bool) -> Signal:
     for kind, function, known in (
         ("activation", node.activation, NEAT_ACTIVATIONS),
         ("aggregation", node.aggregation, _AGGREGATIONS),
     ):
         if function.custom or function.name not in known:
-            named = f"{'custom ' * function.custom}{kind} {function.name!r}"
+            described = f"custom {kind}" if function.custom else kind
+            named = f"{described} {function.name!r}"
             raise InputError(f"node {node.id} has the {named}, which is not supported")
     aggregation = node.aggregation.name
     if not terms:
@@ -217,8 +242,8 @@ def _value(circuit: Circuit, node: _Node, terms: list[Signal], is_inverted: bool
     elif aggregation in _PAIRWISE:
         total = reduce(partial(_PAIRWISE[aggregation], circuit), terms)
     else:
-        share = 1 / len(terms) if aggregation == "mean" else 1.0
-        total = circuit.sum(0.0, [(share, term) for term in terms])
+        weight = 1 / len(terms) if aggregation == "mean" else 1.0
+        total = circuit.sum(0.0, [(weight, term) for term in terms])
     value = circuit.scaled(total, node.response, node.bias)
     for gain, activation, bias in _steps(node, is_inverted):
         value = circuit.unit(activation, circuit.scaled(value, gain, bias))

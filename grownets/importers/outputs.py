@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from grownets._util.errors import InputError, check_choice
 from grownets.models.box import Box
+from grownets.models.model_file import AnyModel
 from grownets.models.network import Network
-from grownets.models.polynomial import Polynomial
 from grownets.models.surgery import without_dead_units
 from grownets.models.target import Target
 
@@ -23,7 +23,7 @@ def checked_outputs(outputs: object) -> list[str]:
     return list(map(str, names))
 
 
-def with_outputs(model: Network | Polynomial, names: Sequence[str] | None) -> Network | Polynomial:
+def with_outputs(model: AnyModel, names: Sequence[str] | None) -> AnyModel:
     """The model with the named outputs alone, less the units that only feed others."""
     if names is None or tuple(names) == model.target.names:
         return model

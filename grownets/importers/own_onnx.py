@@ -15,9 +15,9 @@ from grownets.importers.outputs import with_outputs
 from grownets.models.activations.catalogue import LOGISTIC
 from grownets.models.domain import Domain
 from grownets.models.encoding import GAP, Column, Encoding, Feature
+from grownets.models.model_file import AnyModel
 from grownets.models.network import Network
 from grownets.models.onnx_record import recorded
-from grownets.models.polynomial import Polynomial
 from grownets.models.target import Target
 
 Importer = Callable[[bytes, Sequence[str] | None], Network]
@@ -27,9 +27,7 @@ Importer = Callable[[bytes, Sequence[str] | None], Network]
 _MAX_NUMBERED = 100_000
 
 
-def read_export(
-    content: bytes, outputs: Sequence[str] | None, importer: Importer
-) -> Network | Polynomial:
+def read_export(content: bytes, outputs: Sequence[str] | None, importer: Importer) -> AnyModel:
     """The model in an ONNX file. One that grownets did not write goes to `importer` as it is.
 
     An unedited export gives the recorded model. Of any other, all numbers are read from the graph,
@@ -50,7 +48,7 @@ def read_export(
     try:
         network = importer(proto.SerializeToString(), None if is_by_name else outputs)
     except InputError as error:
-        if isinstance(original, Polynomial) and not is_unedited:
+        if original is not None and not isinstance(original, Network) and not is_unedited:
             raise InputError(f"its formula was edited after the export, and {error}") from error
         raise
     if encoding is not None:
@@ -64,14 +62,14 @@ def read_export(
     return with_outputs(network, outputs if is_by_name else None)
 
 
-def _as_named(encoding: Encoding, model: Network | Polynomial) -> Encoding:
+def _as_named(encoding: Encoding, model: AnyModel) -> Encoding:
     if len(encoding.columns) != model.inputs:
         return encoding
     pairs = zip(encoding.columns, model.columns, strict=True)
     return Encoding(tuple(replace(column, name=name) for column, name in pairs))
 
 
-def _with_names(network: Network, original: Network | Polynomial, names_outputs: bool) -> Network:
+def _with_names(network: Network, original: AnyModel, names_outputs: bool) -> Network:
     """The record's names and box, wherever the graph still has the shape that they describe."""
     if network.inputs == original.inputs:
         domain = None if original.domain is None else Domain(original.domain.box)
@@ -97,7 +95,7 @@ class _Reading(NamedTuple):
     log_floor: float | None = None
 
 
-def _take_off_encoding(proto: ModelProto, original: Network | Polynomial | None) -> Encoding | None:
+def _take_off_encoding(proto: ModelProto, original: AnyModel | None) -> Encoding | None:
     """Make the graph take features in place of columns, and return the encoding between the two.
 
     If the graph reads a column in any way that an encoding cannot, it is left as it is.

@@ -22,7 +22,6 @@ from sklearn.preprocessing import (
     RobustScaler,
     StandardScaler,
 )
-from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import check_is_fitted
 
 from grownets._util.arrays import Floats
@@ -44,15 +43,24 @@ _SUPPORTED = (
 def from_sklearn(fitted: Any) -> Network:
     """Import a fitted scikit-learn network.
 
-    Parameters:
-        fitted: An MLPRegressor or MLPClassifier, alone or in a Pipeline after scalers, PCA,
-            a SimpleImputer, encoders of categories or a ColumnTransformer of those.
+    Parameters
+    ----------
+    fitted : estimator
+        An MLPRegressor or MLPClassifier, alone or in a Pipeline after scalers, PCA, a
+        SimpleImputer, encoders of categories or a ColumnTransformer of those.
 
-    Returns:
-        A network that takes the raw columns and computes the same function.
+    Returns
+    -------
+    Network
+        It takes the raw columns and computes the same function.
 
-    Example:
-        network = gn.from_sklearn(make_pipeline(StandardScaler(), MLPRegressor()).fit(x, y))
+    Examples
+    --------
+    >>> from sklearn.neural_network import MLPRegressor
+    >>> x = np.linspace(0, 1, 20).reshape(-1, 1)
+    >>> mlp = MLPRegressor(hidden_layer_sizes=[3], solver="lbfgs", random_state=0).fit(x, x[:, 0])
+    >>> np.allclose(gn.from_sklearn(mlp).predict(x), mlp.predict(x))
+    True
     """
     steps = list(_steps(fitted))
     if not steps:
@@ -146,8 +154,11 @@ def _by_columns(circuit: Circuit, step: Any, signals: list[Signal]) -> list[Sign
     positions = pd.DataFrame([range(len(signals))], columns=names)
     results, unused = [], set(range(len(signals)))
     for name, transformer, columns in step.transformers_:
-        chosen = np.ravel(_safe_indexing(positions, columns, axis=1)).tolist()
-        if transformer == "drop" or not chosen:
+        if transformer == "drop":
+            continue
+        selector = ColumnTransformer([("chosen", "passthrough", columns)])
+        chosen = np.ravel(selector.fit_transform(positions)).tolist()
+        if not chosen:
             continue
         unused.difference_update(chosen)
         part = [signals[at] for at in chosen]
@@ -166,7 +177,8 @@ def _by_columns(circuit: Circuit, step: Any, signals: list[Signal]) -> list[Sign
 
 def _ignore(circuit: Circuit, signal: Signal) -> None:
     """Let an input that a step drops have missing values."""
-    if (index := circuit.column_of(signal)) is not None:
+    index = circuit.column_of(signal)
+    if index is not None:
         circuit.columns.ignored.add(index)
 
 

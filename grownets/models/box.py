@@ -12,7 +12,18 @@ from grownets._util.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Box:
-    """The inputs with `low <= x <= high` in every column, in the user's units."""
+    """The inputs with `low <= x <= high` in every column, in the user's units.
+
+    Parameters
+    ----------
+    low, high : array_like
+        A finite limit for each column.
+
+    Examples
+    --------
+    >>> gn.Box([0, -1], [2.5, 1])
+    Box(low=[0.0, -1.0], high=[2.5, 1.0])
+    """
 
     __pydantic_config__ = STORED
 
@@ -36,6 +47,10 @@ class Box:
 
     def __len__(self) -> int:
         return len(self.low)
+
+    def __repr__(self) -> str:
+        # An array's own repr follows NumPy's print options, which round and abbreviate.
+        return f"Box(low={self.low.tolist()}, high={self.high.tolist()})"
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Box):

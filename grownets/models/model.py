@@ -31,7 +31,14 @@ _ROWS_AT_ONCE = 16384
 
 
 class OutsideDomainWarning(UserWarning):
-    """Some rows lie beyond the data or the box that the model was made for."""
+    """Some rows lie beyond the data or the box that the model was made for.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", gn.OutsideDomainWarning)
+    """
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -47,7 +54,7 @@ class Model(ABC):
     noise: tuple[float, ...] | None = None
     """Each output's mean squared error on validation rows: finer detail is not worth copying."""
     fidelity: float | None = None
-    """Agreement with the network that this model came from: R², or the share of equal labels."""
+    """Agreement with the network that it came from: R², or the fraction of equal labels."""
 
     def __post_init__(self) -> None:
         if self.noise is not None and (len(self.noise) != self.outputs or min(self.noise) < 0):
@@ -87,22 +94,43 @@ class Model(ABC):
 
     @property
     def inputs(self) -> int:
+        """The number of input columns."""
         return len(self.encoding.columns)
 
     @property
     def outputs(self) -> int:
+        """The number of outputs. Two classes have one."""
         return len(self.target.output_names)
 
     @property
     def columns(self) -> tuple[str, ...]:
+        """The names of the input columns."""
         return self.encoding.names
 
     @property
     def classes(self) -> tuple[Label, ...] | None:
+        """A classifier's sorted labels, or None."""
         return self.target.classes
 
     def __call__(self, x: ArrayLike) -> Floats:
-        """(rows, inputs) in, with a category as its level's index; (rows, outputs) out."""
+        """Compute the outputs.
+
+        Parameters
+        ----------
+        x : array_like
+            (rows, inputs), with a category as its level's index and a missing value as NaN.
+
+        Returns
+        -------
+        ndarray
+            (rows, outputs). A classifier gives probabilities.
+
+        Examples
+        --------
+        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
+        >>> model([[3]])
+        array([[7.]])
+        """
         rows = self.matrix(x)
         if not np.isfinite(rows).all():
             for column, values in zip(self.encoding.columns, rows.T, strict=True):
@@ -111,10 +139,24 @@ class Model(ABC):
         return np.ascontiguousarray(np.concatenate(map_threads(self._evaluate, chunks)))
 
     def predict(self, table: Any) -> NDArray[Any]:
-        """Values or class labels for a data frame (by column name) or an array (in order).
+        """Predict values or class labels, and warn of rows outside the domain.
 
-        A category is given by its value. In an array, one whose levels are all words may also be
-        given by its level's index.
+        Parameters
+        ----------
+        table : data frame or array_like
+            A data frame is read by column name, and an array in order. A category is given by
+            its value or, in an array and if its levels are all words, by its level's index.
+
+        Returns
+        -------
+        ndarray
+            One value or label for each row, or (rows, outputs) for several targets.
+
+        Examples
+        --------
+        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
+        >>> model.predict([[0], [3]])
+        array([1., 7.])
         """
         if not _is_frame(table) and self.encoding.is_category.any():
             from grownets.models.cells import with_names
@@ -127,17 +169,63 @@ class Model(ABC):
         return self.target.decode(self(x))
 
     def warn_outside(self, x: Floats) -> None:
-        """Warn the caller's caller if any row of `x` lies outside the domain."""
-        if message := self.outside_message(x):
+        """Give the caller's caller an `OutsideDomainWarning` if a row lies outside the domain.
+
+        Parameters
+        ----------
+        x : ndarray
+            (rows, inputs) floats, as `matrix` gives them.
+
+        Examples
+        --------
+        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
+        >>> model.warn_outside(np.zeros((1, 1)))
+        """
+        message = self.outside_message(x)
+        if message:
             warnings.warn(message, OutsideDomainWarning, stacklevel=3)
 
     def takes_in_order(self, names: Collection[str]) -> bool:
-        """Whether its inputs are x1, x2, ..., and a table has just as many under other names."""
+        """Tell whether a table's columns are taken by position and not by name.
+
+        Parameters
+        ----------
+        names : collection of str
+            The table's column names.
+
+        Returns
+        -------
+        bool
+            True if the inputs are x1, x2, ..., and the table has as many under other names.
+
+        Examples
+        --------
+        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
+        >>> model.takes_in_order(["speed"])
+        True
+        """
         unnamed = self.columns == Encoding.plain(len(names)).names
         return unnamed and not any(find_names([*self.columns, *self.target.names], names))
 
     def matrix(self, table: Any) -> Floats:
-        """A data frame or an array as the (rows, inputs) floats that the model takes."""
+        """Turn a table into the numbers that the model takes.
+
+        Parameters
+        ----------
+        table : data frame or array_like
+            A data frame is read by column name, and an array in order.
+
+        Returns
+        -------
+        ndarray
+            (rows, inputs) floats.
+
+        Examples
+        --------
+        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
+        >>> model.matrix([[3]])
+        array([[3.]])
+        """
         if _is_frame(table):
             from grownets.models.cells import as_pandas, to_matrix
 
@@ -154,10 +242,45 @@ class Model(ABC):
             raise InputError(f"expected x of shape (rows, {self.inputs}), not {x.shape}")
 
     def outside(self, x: Any) -> Bools:
-        """True for each row that lies beyond the box or has a level that training did not see."""
+        """Mark the rows that lie beyond the box, or have a level that training did not see.
+
+        Parameters
+        ----------
+        x : data frame or array_like
+            A data frame is read by column name, and an array in order.
+
+        Returns
+        -------
+        ndarray
+            One bool for each row.
+
+        Examples
+        --------
+        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
+        >>> model.outside([[3]])
+        array([False])
+        """
         return np.asarray(self._outside_cells(self.matrix(x)).any(axis=1))
 
     def outside_message(self, x: Floats) -> str | None:
+        """Say how many rows lie outside the domain, and in which columns.
+
+        Parameters
+        ----------
+        x : ndarray
+            (rows, inputs) floats, as `matrix` gives them.
+
+        Returns
+        -------
+        str or None
+            None if no row does.
+
+        Examples
+        --------
+        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
+        >>> model.outside_message(np.zeros((1, 1))) is None
+        True
+        """
         cells = self._outside_cells(x)
         if not cells.any():
             return None
@@ -176,20 +299,55 @@ class Model(ABC):
         return cells
 
     def to_json(self) -> str:
-        """The content of the model's file."""
+        """Give the content of the model's file.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
+        >>> "grownets-model" in model.to_json()
+        True
+        """
         fields = adapter(type(self)).dump_python(self, mode="json", exclude_defaults=True)
         document = {"format": FORMAT, "version": VERSION, "kind": self.kind, "model": fields}
         return json.dumps(document, allow_nan=False) + "\n"
 
     def save(self, path: PathLike) -> None:
-        """Write a JSON file that `load` turns into a model with identical outputs."""
+        """Write a JSON file that `load` turns into a model with identical outputs.
+
+        Parameters
+        ----------
+        path : str or Path
+            The file, which is replaced atomically.
+
+        Examples
+        --------
+        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
+        >>> model.save("model.json")
+        """
         write_atomically(path, self.to_json())
 
     def to_sympy(self, limits: bool = True) -> Any:
-        """An expression in symbols named as the columns, or a list of them for several outputs.
+        """Give the model as SymPy expressions, in symbols named as the columns.
 
-        With `limits=False`, a formula's inputs and outputs are not held within their ranges,
-        and gaps are not filled in.
+        Parameters
+        ----------
+        limits : bool, default True
+            With False, inputs and outputs are not clamped, and missing values are not filled in.
+
+        Returns
+        -------
+        sympy.Expr or list of sympy.Expr
+            A list if there are several outputs.
+
+        Examples
+        --------
+        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
+        >>> model.to_sympy()
+        2*x1 + 1
         """
         from grownets.models.symbolic import expressions
 
@@ -219,4 +377,6 @@ def _check_usable(column: Column, values: Floats) -> None:
     if np.isinf(values).any():
         raise InputError(f"column {column.name!r} holds an infinity")
     if column.levels is None and column.fill is None and np.isnan(values).any():
-        raise InputError(f"column {column.name!r} has a gap, and the model has no fill-in for it")
+        raise InputError(
+            f"column {column.name!r} has a missing value, and the model has no fill-in for it"
+        )

@@ -1,6 +1,6 @@
 """Reading the JSON that `Model.save` writes."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from pydantic import ValidationError
@@ -10,11 +10,14 @@ from grownets.models.model import FORMAT, VERSION, adapter
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 
-_KINDS: dict[str, type] = {kind.kind: kind for kind in (Network, Polynomial)}
+AnyModel = Network | Polynomial
+"""Every kind of model. A class that is added here can be loaded, under its `kind`."""
+
+_KINDS: dict[str, type] = {model.kind: model for model in get_args(AnyModel)}
 _MAX_STEPS_SHOWN = 8
 
 
-def from_document(document: Any) -> Network | Polynomial:
+def from_document(document: Any) -> AnyModel:
     """The model in a parsed model file."""
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError("it is not a grownets model file")
@@ -24,7 +27,7 @@ def from_document(document: Any) -> Network | Polynomial:
     if version != VERSION or kind not in _KINDS:
         raise InputError("the model file is damaged: its version or kind is missing or unknown")
     try:
-        model: Network | Polynomial = adapter(_KINDS[kind]).validate_python(document.get("model"))
+        model: AnyModel = adapter(_KINDS[kind]).validate_python(document.get("model"))
     except ValidationError as error:
         raise InputError(f"the model file is damaged: {first_problem(error)}") from error
     if isinstance(model, Network):
@@ -45,4 +48,5 @@ def first_problem(error: ValidationError) -> str:
     problems = error.errors()
     problem = next((each for each in problems if each["type"] == "value_error"), problems[0])
     place = ".".join(map(str, problem["loc"][:_MAX_STEPS_SHOWN]))
-    return f"{place}: " * bool(place) + problem["msg"].removeprefix("Value error, ")
+    message = problem["msg"].removeprefix("Value error, ")
+    return f"{place}: {message}" if place else message

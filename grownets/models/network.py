@@ -31,7 +31,22 @@ _MAX_FOLDED_SHIFT = 1000.0
 
 
 class Unit(NamedTuple):
-    """`activation(bias + sum of weight * node)`, with `links` from node number to weight."""
+    """`activation(bias + sum of weight * node)`, with `links` from node number to weight.
+
+    Parameters
+    ----------
+    activation : str or Activation
+        The unit's function.
+    bias : float
+        The constant in its net input.
+    links : mapping of int to float
+        The weight of each sender. Nodes number the inputs first, then the units.
+
+    Examples
+    --------
+    >>> gn.Network.from_units(2, [gn.Unit("relu", 1.0, {0: 2.0, 1: -1.0})], 1)([[3, 4]])
+    array([[3.]])
+    """
 
     activation: str | Activation
     bias: float
@@ -44,6 +59,39 @@ class Network(Model):
 
     Nodes number the encoding's features first, then the units. The last units are the outputs,
     and feed nothing. Unit u has the links `start[u]:start[u + 1]`, sorted by `source`.
+    A network usually comes from `train`, `load`, `from_layers` or `from_units`.
+
+    Parameters
+    ----------
+    encoding : Encoding
+        The input columns, and how they become features.
+    target : Target
+        The outputs' names, and a classifier's classes.
+    domain : Domain, optional
+        The inputs that the model was made for.
+    noise : tuple of float, optional
+        Each output's mean squared error on validation rows.
+    fidelity : float, optional
+        Agreement with the network that this one was made from.
+    start : array of int
+        Where each unit's links begin, and then the number of links.
+    source : array of int
+        The node that each link comes from.
+    weight : array of float
+        Each link's weight.
+    bias : array of float
+        Each unit's bias.
+    activations : tuple of Activation
+        Each unit's function.
+    softmax : bool, default False
+        Whether the outputs pass through a softmax.
+
+    Examples
+    --------
+    >>> print(gn.Network.from_layers([[[2.0]], [[3.0]]], [[1.0], None], ["tanh", "linear"]))
+    Network with 1 hidden unit, depth 1
+    h1 = tanh(1 + 2*x1)
+    y = 3*h1
     """
 
     kind: ClassVar[str] = "network"
@@ -75,7 +123,29 @@ class Network(Model):
     def from_units(
         cls, inputs: int, units: Sequence[Unit], outputs: int, softmax: bool = False
     ) -> "Network":
-        """A network on plain inputs x1, x2, ... whose last `outputs` units are its outputs."""
+        """Build a network of any shape on plain inputs x1, x2, ...
+
+        Parameters
+        ----------
+        inputs : int
+            The number of inputs.
+        units : sequence of Unit
+            Each is fed by inputs and earlier hidden units.
+        outputs : int
+            How many of the last units are outputs.
+        softmax : bool, default False
+            Whether the outputs pass through a softmax.
+
+        Returns
+        -------
+        Network
+
+        Examples
+        --------
+        >>> units = [gn.Unit("tanh", 0.0, {0: 1.0}), gn.Unit("linear", 0.0, {0: 1.0, 1: -1.0})]
+        >>> gn.Network.from_units(1, units, 1)
+        <Network: 1 input, 1 output, 3 parameters>
+        """
         links = [sorted(unit.links.items()) for unit in units]
         return cls(
             encoding=Encoding.plain(inputs),
@@ -95,7 +165,26 @@ class Network(Model):
         biases: Sequence[ArrayLike | None] | None,
         activations: Sequence[str | Activation],
     ) -> "Network":
-        """A layered network. `weights[i]` is (fan in, fan out); the last name may be softmax."""
+        """Build a layered network on plain inputs x1, x2, ...
+
+        Parameters
+        ----------
+        weights : sequence of array_like
+            A (fan in, fan out) matrix for each layer.
+        biases : sequence of array_like, or None
+            A vector for each layer. None stands for zeros.
+        activations : sequence of str or Activation
+            A function for each layer. The last may be "softmax".
+
+        Returns
+        -------
+        Network
+
+        Examples
+        --------
+        >>> gn.Network.from_layers([np.ones((2, 3)), np.ones((3, 1))], None, ["relu", "linear"])
+        <Network: 2 inputs, 1 output, 9 parameters>
+        """
         biases = [None] * len(weights) if biases is None else biases
         if not len(weights) == len(biases) == len(activations) > 0:
             raise InputError(
@@ -132,6 +221,7 @@ class Network(Model):
 
     @property
     def hidden_units(self) -> int:
+        """The number of units that are not outputs."""
         return len(self.bias) - self.outputs
 
     @cached_property
@@ -141,6 +231,7 @@ class Network(Model):
 
     @property
     def units(self) -> list[Unit]:
+        """The hidden units and then the outputs, with weights for the scaled features."""
         links = list(zip(self.source.tolist(), self.weight.tolist(), strict=True))
         spans = zip(self.activations, self.bias.tolist(), self.start, self.start[1:], strict=False)
         return [Unit(kind, bias, dict(links[first:end])) for kind, bias, first, end in spans]
@@ -162,37 +253,41 @@ class Network(Model):
 
     @property
     def link(self) -> Link:
+        """The outputs' activations, and any softmax."""
         return Link(self.activations[-self.outputs :], self.softmax)
 
     def with_link(self, link: Link) -> "Network":
-        """The same net inputs at the outputs, through another link."""
+        """Pass the outputs' net inputs through another link.
+
+        Parameters
+        ----------
+        link : Link
+            An activation for each output, and whether a softmax follows.
+
+        Returns
+        -------
+        Network
+
+        Examples
+        --------
+        >>> plain = gn.Network.from_layers([[[2.0]]], None, ["linear"])
+        >>> gn.Network.from_layers([[[3.0]]], None, ["tanh"]).with_link(plain.link)([[1]])
+        array([[3.]])
+        """
         activations = self.activations[: self.hidden_units] + link.activations
         return replace(self, activations=activations, softmax=link.softmax)
 
     @cached_property
     def folded(self) -> "Network":
         """The same function with the inputs' scaling folded into weights and biases."""
-        return self._folded_but_for(np.zeros(self.features))
+        return recentred(self, np.zeros(self.features))
 
     @cached_property
     def conditioned(self) -> "Network":
         """Like `folded`, but an input that lies far from zero keeps its shift, and its digits."""
         shift, scale = self.encoding.shift, self.encoding.scale
         is_far = np.abs(shift) > _MAX_FOLDED_SHIFT * scale
-        return self._folded_but_for(shift * is_far) if is_far.any() else self.folded
-
-    def _folded_but_for(self, shifts: Floats) -> "Network":
-        encoding, rest = self.encoding.unscaled, len(self.bias)
-        if shifts.any():
-            columns = list(encoding.columns)
-            for at in np.flatnonzero(shifts):
-                index = encoding.features[at].column
-                columns[index] = replace(columns[index], shift=float(shifts[at]))
-            encoding = Encoding(tuple(columns))
-        weight = self.weight / np.append(self.encoding.scale, np.ones(rest))[self.source]
-        moved = weight * np.append(self.encoding.shift - shifts, np.zeros(rest))[self.source]
-        bias = self.bias - np.bincount(self.receiver, moved, minlength=rest)
-        return replace(self, encoding=encoding, weight=weight, bias=bias)
+        return recentred(self, shift * is_far) if is_far.any() else self.folded
 
     @property
     def gives_probabilities(self) -> bool:
@@ -210,6 +305,7 @@ class Network(Model):
 
     @cached_property
     def program(self) -> Program:
+        """The ordered operations of one evaluation."""
         builder = Builder()
         shifts = self.conditioned.encoding.shift
         nodes = {
@@ -251,3 +347,20 @@ class Network(Model):
                 lines.append(f"{scores[index - self.hidden_units]} = {net}")
         lines += text.link_lines(self.target, self.link)
         return "\n".join(lines + text.input_lines(self.encoding, self.used_features, None))
+
+
+def recentred(network: Network, centres: Floats) -> Network:
+    """The same function of `feature - centre`, with all other scaling folded into the weights."""
+    old = network.encoding
+    encoding = old.unscaled
+    if centres.any():
+        columns = list(encoding.columns)
+        for at in np.flatnonzero(centres):
+            index = encoding.features[at].column
+            columns[index] = replace(columns[index], shift=float(centres[at]))
+        encoding = Encoding(tuple(columns))
+    units = len(network.bias)
+    weight = network.weight / np.append(old.scale, np.ones(units))[network.source]
+    moved = weight * np.append(old.shift - centres, np.zeros(units))[network.source]
+    bias = network.bias - np.bincount(network.receiver, moved, minlength=units)
+    return replace(network, encoding=encoding, weight=weight, bias=bias)

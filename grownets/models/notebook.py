@@ -27,7 +27,8 @@ def card(title: str, printed: str, encoding: Encoding, domain: Domain | None) ->
     ]
     count = len(encoding.columns)
     summary = counted(count, "input")
-    summary += f", of which the first {len(rows)}" * (count > len(rows))
+    if count > len(rows):
+        summary += f", of which the first {len(rows)}"
     body = escape("\n".join(lines))
     return (
         f"<div><strong>{escape(title)}</strong>"

@@ -12,9 +12,8 @@ from onnx import ModelProto, helper
 
 from grownets._util.errors import InputError
 from grownets.models.model import Model
-from grownets.models.model_file import from_document
+from grownets.models.model_file import AnyModel, from_document
 from grownets.models.network import Network
-from grownets.models.polynomial import Polynomial
 
 _MODEL, _DIGEST = "grownets.model", "grownets.digest"
 
@@ -34,7 +33,7 @@ def record(proto: ModelProto, model: Model) -> None:
     helper.set_model_props(proto, {_MODEL: text, _DIGEST: _digest(proto, text)})
 
 
-def recorded(proto: ModelProto) -> tuple[Network | Polynomial | None, bool]:
+def recorded(proto: ModelProto) -> tuple[AnyModel | None, bool]:
     """The recorded model, if it can be read, and whether the graph is known to compute it."""
     properties = {entry.key: entry.value for entry in proto.metadata_props}
     try:

@@ -20,28 +20,81 @@ from grownets.models.program import Builder, Program
 
 @dataclass(frozen=True)
 class Error:
-    """How far a formula is from its network: |network(x) − formula(x)|, the largest output's."""
+    """How far a formula is from its network: |network(x) − formula(x)|, the largest output's.
+
+    `prove` returns one, and a formula that was made to a tolerance carries one as `error`.
+
+    Parameters
+    ----------
+    seen : float
+        The worst error found at any point tried.
+    proven : float, optional
+        A bound that holds everywhere in `box`.
+    met : bool, optional
+        Whether the tolerance was proven; None if none was asked for.
+    by_output : tuple of Error
+        `seen`, `proven`, `met` and `tolerance` for each output alone.
+    box : Box, optional
+        The inputs that the bound covers.
+    tolerance : float, optional
+        What was asked for, in the outputs' units: the largest, if it differs between them.
+    subject : str, optional
+        The `fingerprint` of the formula that was proven. Any other formula drops this error.
+
+    Examples
+    --------
+    >>> error = gn.Error(seen=0.008, proven=0.01)
+    >>> error.seen <= error.proven
+    True
+    """
 
     __pydantic_config__ = STORED
 
     seen: float
-    """The worst error found at any point tried."""
     proven: float | None = None
-    """A bound that holds everywhere in `box`."""
     met: bool | None = None
-    """Whether the tolerance was proven; None if none was asked for."""
     by_output: "tuple[Error, ...]" = ()
-    """`seen`, `proven`, `met` and `tolerance` for each output alone."""
     box: Box | None = field(default=None, repr=False)
     tolerance: float | None = None
-    """What was asked for, in the outputs' units: the largest, if it differs between them."""
     subject: str | None = field(default=None, repr=False, compare=False)
-    """The `fingerprint` of the formula that was proven. Any other formula drops this error."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Polynomial(Model):
-    """Inputs are clamped to the domain's box if `holds_inputs`; then come body, link and limits."""
+    """A polynomial of the user's columns, in one piece or several.
+
+    Inputs are clamped if `holds_inputs` is set; then come the body, the link and the limits.
+    A polynomial usually comes from `deconstruct`, `taylor` or `load`.
+
+    Parameters
+    ----------
+    encoding : Encoding
+        The input columns, and how they become features.
+    target : Target
+        The outputs' names, and a classifier's classes.
+    domain : Domain, optional
+        The inputs that the model was made for.
+    noise : tuple of float, optional
+        Each output's mean squared error on validation rows.
+    fidelity : float, optional
+        Agreement with its network: R², or the fraction of equal labels.
+    body : Piece or Split
+        The terms, or a tree of thresholds with terms in each leaf.
+    link : Link
+        An activation for each output, and whether a softmax follows.
+    holds_inputs : bool, default False
+        Whether inputs are clamped to the domain's box.
+    limits : Box, optional
+        The range that each output is clamped to.
+    error : Error, optional
+        Its distance from its network.
+
+    Examples
+    --------
+    >>> network = gn.Network.from_layers([[[2.0]], [[1.0]]], None, ["square", "linear"])
+    >>> print(gn.taylor(network, degree=2, center=[0]))
+    y = 4*x1^2
+    """
 
     kind: ClassVar[str] = "polynomial"
 
@@ -107,10 +160,12 @@ class Polynomial(Model):
 
     @property
     def pieces(self) -> int:
+        """The number of leaves in the body."""
         return sum(1 for _ in self.body.leaves())
 
     @property
     def degree(self) -> int:
+        """The highest total degree of a term."""
         return max(int(leaf.powers.sum(axis=1).max()) for leaf in self.body.leaves())
 
     @property
@@ -120,7 +175,24 @@ class Polynomial(Model):
         return tuple(name[1:-1] if name.startswith("(") else name for name in names)
 
     def coefficients(self, output: int = 0) -> dict[tuple[int, ...], float]:
-        """The non-zero coefficients of one output, keyed by the power of each variable."""
+        """List the terms of a polynomial in one piece.
+
+        Parameters
+        ----------
+        output : int, default 0
+            The output's index.
+
+        Returns
+        -------
+        dict
+            The non-zero coefficients, keyed by the power of each of `variables`.
+
+        Examples
+        --------
+        >>> network = gn.Network.from_layers([[[2.0]], [[1.0]]], None, ["square", "linear"])
+        >>> gn.taylor(network, degree=2, center=[0]).coefficients()
+        {(2,): 4.0}
+        """
         check_count("output", output, 0, self.outputs - 1)
         piece = self._only_piece()
         pairs = zip(piece.powers.tolist(), piece.coefficients[:, output].tolist(), strict=True)
@@ -148,6 +220,7 @@ class Polynomial(Model):
 
     @cached_property
     def program(self) -> Program:
+        """The ordered operations of one evaluation."""
         builder = Builder()
         features = {
             at: builder.feature(self.encoding, at, self.input_clamp) for at in self.used_features

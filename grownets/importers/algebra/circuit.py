@@ -19,6 +19,7 @@ from grownets.models.network import Network, Unit
 MAX_NODES = 100_000
 MAX_LINKS = 5_000_000
 _MAX_WORK = 6 * MAX_LINKS
+# Making a signal counts as this many links towards the limit on work.
 _WORK_OF_A_SIGNAL = 25
 
 HUGE = 1e6
@@ -124,7 +125,7 @@ class Circuit:
         ):
             self._huge.add(node)
         self._links += len(net.links)
-        # A spelt-out activation leaves gates that nothing reads.
+        # An activation that was written as several operators leaves gates that nothing reads.
         _check_size(node // 3, self._links // 3)
         return Signal(0.0, {node: 1.0})
 
@@ -175,10 +176,10 @@ class Circuit:
         return (weight, self.gates[node]) if node in self.gates else None
 
     def softmax(self, scores: Sequence[Signal]) -> list[Signal]:
-        """Shares that a network can end in, but cannot compute with."""
-        shares = [self.unit(SHARE, Signal(0.0)) for _ in scores]
-        self._softmaxes[tuple(next(iter(share.links)) for share in shares)] = list(scores)
-        return shares
+        """Probabilities that a network can end in, but cannot compute with."""
+        outputs = [self.unit(SHARE, Signal(0.0)) for _ in scores]
+        self._softmaxes[tuple(next(iter(each.links)) for each in outputs)] = list(scores)
+        return outputs
 
     def softmax_scores(self, signals: Sequence[Signal]) -> list[Signal] | None:
         """The scores whose softmax the signals are, if they are one."""

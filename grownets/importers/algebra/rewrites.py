@@ -17,7 +17,7 @@ _LOWEST_SCORE = -1e38
 """Far below any real score, and still a float32 for the exports."""
 
 ERF = "Erf is supported only as part of GELU"
-STEP = "a comparison, such as Greater, is supported only where it spells a ReLU or an ELU"
+STEP = "a comparison, such as Greater, is supported only where it forms a ReLU or an ELU"
 
 RELU, TANH, EXP, INV = map(Activation, ("relu", "tanh", "exp", "inv"))
 SQUARE, CUBE, SOFTPLUS = map(Activation, ("square", "cube", "softplus"))
@@ -123,13 +123,17 @@ def product(circuit: Circuit, a: Signal, b: Signal) -> Signal:
     for left, right in ((a, b), (b, a)):
         if not left.links:
             return circuit.scaled(right, left.constant)
-    if (factor := ratio(a, b)) is not None:
+    factor = ratio(a, b)
+    if factor is not None:
         return circuit.scaled(circuit.unit(SQUARE, b), factor)
-    if gated := _gated(circuit, a, b) or _gated(circuit, b, a):
+    gated = _gated(circuit, a, b) or _gated(circuit, b, a)
+    if gated:
         return gated
-    if stepped := _stepped(circuit, a, b) or _stepped(circuit, b, a):
+    stepped = _stepped(circuit, a, b) or _stepped(circuit, b, a)
+    if stepped:
         return stepped
-    if name := _steep_source(circuit, a) or _steep_source(circuit, b):
+    name = _steep_source(circuit, a) or _steep_source(circuit, b)
+    if name:
         return circuit.unit(f"a product of {name} units cannot be represented accurately", a)
     if any(each.size >= HUGE * max(min(map(abs, each.links.values())), 1.0) for each in (a, b)):
         return circuit.unit("a product of masked scores cannot be represented accurately", a)
@@ -170,14 +174,17 @@ def _steep_source(circuit: Circuit, signal: Signal) -> str | None:
 
 def _gated(circuit: Circuit, a: Signal, b: Signal) -> Signal | None:
     """a * b, where b is a constant plus one gate that reads a multiple of a."""
-    if (lone := circuit.lone_gate(b)) is None:
+    lone = circuit.lone_gate(b)
+    if lone is None:
         return None
     weight, (kind, net) = lone
     # Each case is a * kind(net) = size * whole(gain * a) - rest * a.
     gain = ratio(net, a)
     if gain and gain < 0 and kind in (TANH, ERF):
         weight, gain = -weight, -gain
-    if gain is None and kind == TANH and (gain := _gelu_tanh_gain(circuit, a, net)):
+    gelu_gain = _gelu_tanh_gain(circuit, a, net) if gain is None and kind == TANH else None
+    if gelu_gain:
+        gain = gelu_gain
         whole, size, rest = _GELU_TANH, 2 / gain, 1.0
     elif not gain:
         return None
@@ -186,9 +193,11 @@ def _gated(circuit: Circuit, a: Signal, b: Signal) -> Signal | None:
     elif kind == LOGISTIC:
         whole, size, rest = _SILU, 1 / gain, 0.0
     elif kind == TANH:
-        whole, size, rest, gain = _SILU, 1 / gain, 1.0, 2 * gain
+        whole, size, rest = _SILU, 1 / gain, 1.0
+        gain *= 2
     elif kind == ERF:
-        whole, size, rest, gain = _GELU, math.sqrt(2) / gain, 1.0, math.sqrt(2) * gain
+        whole, size, rest = _GELU, math.sqrt(2) / gain, 1.0
+        gain *= math.sqrt(2)
     else:
         return None
     unit = circuit.unit(whole, circuit.scaled(a, gain))
@@ -197,15 +206,18 @@ def _gated(circuit: Circuit, a: Signal, b: Signal) -> Signal | None:
 
 def _stepped(circuit: Circuit, a: Signal, b: Signal) -> Signal | None:
     """a * b, where b is a step at the zero of a, which is linear on one side of it."""
-    if (step := circuit.lone_gate(b)) is None or step[1].activation != STEP:
+    step = circuit.lone_gate(b)
+    if step is None or step[1].activation != STEP:
         return None
     height, (_, excess) = step
-    if factor := ratio(a, excess):
+    factor = ratio(a, excess)
+    if factor:
         kept = circuit.scaled(circuit.unit(RELU, excess), factor)
     else:
         match circuit.lone_gate(a):
             case weight, Gate(Activation("relu" | "elu", _, None, None, scale, 0), net):
-                if a.constant or not (side := ratio(excess, net)):
+                side = ratio(excess, net)
+                if a.constant or not side:
                     return None
                 kept = circuit.scaled(circuit.unit(RELU, net), weight * scale)
                 kept = kept if side > 0 else difference(circuit, a, kept)
@@ -217,8 +229,10 @@ def _stepped(circuit: Circuit, a: Signal, b: Signal) -> Signal | None:
 def _gelu_tanh_gain(circuit: Circuit, a: Signal, net: Signal) -> float | None:
     """k, if `net` is GELU's inner cubic of k * a, to the precision of the source's constants."""
     extra = net.links.keys() - a.links.keys()
-    if len(extra) != 1 or (cube := circuit.gates.get(node := extra.pop())) is None:
+    if len(extra) != 1 or not extra <= circuit.gates.keys():
         return None
+    (node,) = extra
+    cube = circuit.gates[node]
     linear = ratio(circuit.sum(0.0, [(1.0, net), (-net.links[node], Signal(0.0, {node: 1.0}))]), a)
     inner = ratio(cube.net, a)
     if cube.activation != CUBE or not linear or not inner:
@@ -232,7 +246,8 @@ def logits(circuit: Circuit, row: Sequence[Signal]) -> list[Signal] | None:
     """The scores behind a row that is a softmax, or [1 - p, p] for a sigmoid p."""
     if len(row) != 2 or circuit.softmax_scores(row):
         return circuit.softmax_scores(row)
-    if not (left := circuit.lone_gate(row[0])) or not (right := circuit.lone_gate(row[1])):
+    left, right = map(circuit.lone_gate, row)
+    if not left or not right:
         return None
     (sign, first), (weight, second) = left, right
     if not first.activation == second.activation == LOGISTIC or (weight, row[1].constant) != (1, 0):

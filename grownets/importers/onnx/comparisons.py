@@ -35,14 +35,16 @@ def _compare(plain: Callable[..., Any], sign: float) -> Operator:
 
 
 def _not(node: Node) -> Tensor | Comparison:
-    if isinstance(test := node.inputs[0], Comparison):
+    test = node.inputs[0]
+    if isinstance(test, Comparison):
         excess = node.each(lambda circuit, z: circuit.scaled(z, -1.0), test.excess)
         return Comparison(excess, not test.is_strict)
     return np.asarray(np.logical_not(node.constant(0)))
 
 
 def _where(node: Node) -> Tensor:
-    if isinstance(test := node.inputs[0], Comparison):
+    test = node.inputs[0]
+    if isinstance(test, Comparison):
         if node[1].dtype.kind == "U":
             return imputed_text(node, test)
         return node.each(partial(_chosen, test.is_strict), test.excess, node[1], node[2])
@@ -62,7 +64,8 @@ def _chosen(
     if not excess.links:
         holds = excess.constant > 0 if is_strict else excess.constant >= 0
         return above if holds else below
-    if factor := rewrites.ratio(difference(circuit, above, below), excess):
+    factor = rewrites.ratio(difference(circuit, above, below), excess)
+    if factor:
         return circuit.sum(0.0, [(1.0, below), (factor, circuit.unit(rewrites.RELU, excess))])
     match circuit.lone_gate(below):
         case weight, Gate(rewrites.SOFTPLUS, net) if not below.constant:

@@ -26,10 +26,12 @@ def _abs(circuit: Circuit, z: Signal) -> Signal:
 def _divide(circuit: Circuit, a: Signal, b: Signal) -> Signal:
     match circuit.lone_gate(b):
         case weight, Gate(activation, net) if activation == rewrites.ABS and weight == b.constant:
-            if factor := rewrites.ratio(a, net):
+            factor = rewrites.ratio(a, net)
+            if factor:
                 return circuit.scaled(_softsign(circuit, net), factor / weight)
     inverse = reciprocal(circuit, b)
-    if a.links and (lone := circuit.lone_gate(inverse)) and lone[1].activation == rewrites.INV:
+    lone = circuit.lone_gate(inverse)
+    if a.links and lone and lone[1].activation == rewrites.INV:
         return circuit.unit("a Div of one varying value by another is not supported", a)
     return product(circuit, a, inverse)
 
@@ -81,8 +83,8 @@ def _of_constants(plain: np.ufunc) -> Operator:
 
 
 def _mean(node: Node) -> Tensor:
-    share = 1 / len(node.inputs)
-    return node.each(lambda c, *all_: c.sum(0.0, [(share, each) for each in all_]), *node.tensors)
+    weight = 1 / len(node.inputs)
+    return node.each(lambda c, *all_: c.sum(0.0, [(weight, each) for each in all_]), *node.tensors)
 
 
 def _activation(choose: Callable[[Node], Activation | str]) -> Operator:

@@ -40,7 +40,8 @@ class Batch(NamedTuple):
 
 def finish(circuit: Circuit, names: Sequence[str], results: list[Any], batch: Batch) -> Network:
     """The network whose outputs are the named results."""
-    if labelled := _several_labels(circuit, results, batch):
+    labelled = _several_labels(circuit, results, batch)
+    if labelled:
         return circuit.network(labelled)
     for name, result in zip(names, results, strict=True):
         if isinstance(result, Choice):
@@ -128,7 +129,8 @@ def _several_labels(circuit: Circuit, results: list[Any], batch: Batch) -> list[
 
 def _spelt_out(circuit: Circuit, row: list[Signal]) -> list[Signal]:
     """A softmax as units, because the link can be one only over all outputs."""
-    if (scores := circuit.softmax_scores(row)) is None:
+    scores = circuit.softmax_scores(row)
+    if scores is None:
         return row
     return [circuit.unit(rewrites.EXP, each) for each in rewrites.log_softmax(circuit, scores)]
 

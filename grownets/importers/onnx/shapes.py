@@ -86,7 +86,8 @@ def _squeeze(node: Node) -> Tensor:
 
 
 def _concat(node: Node) -> Any:
-    if isinstance(choice := node.inputs[0], Choice):
+    choice = node.inputs[0]
+    if isinstance(choice, Choice):
         if len(node.inputs) > 1:
             raise OnLabel(node.name, "of several labels, such as the branches of an action,")
         return choice
@@ -137,7 +138,8 @@ def _slice(node: Node) -> Tensor:
 
 def _gather(node: Node) -> Tensor | Choice:
     axis = node.get("axis", 0) if node.name == "Gather" else -1
-    if isinstance(choice := node.inputs[1], Choice):
+    choice = node.inputs[1]
+    if isinstance(choice, Choice):
         return looked_up(node, choice, axis)
     indices = node.constant(1) if node.name == "Gather" else node.constant(1).ravel()
     node.reserve([node[0].size // node[0].shape[axis], indices.size])
@@ -172,7 +174,8 @@ def _keeping_labels(operator: Operator) -> Operator:
     """An operator that only changes a shape, which may be that of a label."""
 
     def apply(node: Node) -> Any:
-        if not isinstance(choice := node.inputs[0], Choice):
+        choice = node.inputs[0]
+        if not isinstance(choice, Choice):
             return operator(node)
         stand_in = replace(node, inputs=[np.zeros(choice.shape), *node.inputs[1:]])
         return replace(choice, shape=operator(stand_in).shape)

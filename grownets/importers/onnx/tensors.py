@@ -114,7 +114,8 @@ class Node:
     def each(self, function: Callable[..., Signal], *tensors: Any) -> Tensor:
         """`function(circuit, *signals)` for each element, with broadcasting."""
         arrays = [np.asarray(tensor) for tensor in tensors]
-        self.reserve(shape := np.broadcast_shapes(*(array.shape for array in arrays)))
+        shape = np.broadcast_shapes(*(array.shape for array in arrays))
+        self.reserve(shape)
         operands = np.broadcast_arrays(*map(self.signals, arrays))
         own = np.logical_and.reduce([operand != OTHER_ROW for operand in operands])
         check_rows_alike(own, arrays)
