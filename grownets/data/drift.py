@@ -1,7 +1,8 @@
 """Telling rows in time order from rows that were sorted or laid out by design.
 
 In both, a row resembles the one before it. In a sorted or designed table, some columns set the
-order and explain that resemblance. In a time series, an input wanders on its own.
+order and explain that resemblance. In a time series, an input wanders on its own, or the target
+takes random steps, as no curve or surface does.
 """
 
 import math
@@ -28,6 +29,10 @@ _MOSTLY = 0.9
 """Leaves room for the odd missing or repeated row."""
 _FAR = 10
 """An order of magnitude between steps. A Gaussian walk never takes so long a step."""
+_MIN_STEPS = 150
+"""Fewer mix up a walk, whose steps have a correlation of 0, and a noisy curve, with about -0.5."""
+_MAX_STEP_CORRELATION = 0.25
+"""Halfway between those two."""
 
 # These bound the work on a large table.
 _MAX_ROWS = 100_000
@@ -48,7 +53,41 @@ def drifts(x: Floats, categorical: Bools, targets: Floats, labels: Ints | None) 
     least = max(correlations[1] + _MIN_TARGET_CORRELATION, _MIN_INPUT_CORRELATION)
     if _is_clear(correlations[turn], least, len(x)):
         lags.append(turn)
+    if 1 in lags and _are_unlike_a_curve(x) and any(map(_is_random_walk, targets.T)):
+        return True
     return bool(lags) and _an_input_wanders(x, categorical, targets, lags)
+
+
+def _are_unlike_a_curve(x: Floats) -> bool:
+    """Whether several inputs vary, and one of them stays close to its value in the row before."""
+    known = (column[~np.isnan(column)] for column in x.T)
+    varying = [column for column in known if len(column) and np.ptp(column) > 0]
+    return len(varying) > 1 and any(_is_persistent(_ranks(column)) for column in varying)
+
+
+def _is_random_walk(target: Floats) -> bool:
+    """Whether its steps are unrelated to one another.
+
+    Along a smooth curve a step is like the last, noise takes a step back, and a grid repeats them.
+    """
+    steps = np.diff(target)
+    if len(steps) < _MIN_STEPS or np.mean(steps != 0) < 0.5 or _is_swept(target):
+        return False
+    # A target that follows a sorted input takes random steps too, but mostly one way.
+    signs = np.sign(steps)
+    if _is_clear(abs(signs.mean()), 0, len(steps)):
+        return False
+    correlations = _autocorrelations(_ranks(steps))[1 : len(steps) // 2]
+    # Noise on a curve can cancel its correlation at lag 1, but not at lag 2 as well.
+    if max(abs(correlations[0]), correlations[1] - correlations[0]) > _MAX_STEP_CORRELATION:
+        return False
+    # Steps that are each mostly noise still share the slope of their curve.
+    nearby = correlations[1 : 1 + _MIN_RUN]
+    if _is_clear(nearby.mean(), 0, len(nearby) * len(steps)):
+        return False
+    # One standard error more, because this is the largest of many.
+    by_chance = (_STANDARD_ERRORS + 1) / math.sqrt(len(steps))
+    return bool(np.abs(correlations).max() < max(_MAX_STEP_CORRELATION, by_chance))
 
 
 def _an_input_wanders(x: Floats, categorical: Bools, targets: Floats, lags: list[int]) -> bool:
