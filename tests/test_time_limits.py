@@ -10,6 +10,7 @@ import grownets as gn
 from grownets._util import interrupts
 from grownets._util.jit import on_first_compile
 from grownets.cli.rewards import fresh_rewards
+from grownets.data import logarithms
 from grownets.deconstruction.certified.sparse import Search
 from grownets.models.domain import Mixture
 from grownets.optim import objective
@@ -133,3 +134,12 @@ def test_a_command_reports_on_as_many_episodes_as_its_limit_allows(clock):
     expected = game.play(network, seed=4).tolist()
     assert fresh_rewards(game, [network], 4, None).tolist() == [expected]
     assert fresh_rewards(game, [network] * 2, 4, 9).tolist() == [expected[:5]] * 2
+
+
+def test_choosing_logs_stops_in_time_with_the_most_relevant_column_done(clock, monkeypatch):
+    charge(monkeypatch, clock, logarithms, "_criteria", lambda *_: 0.1)
+    x = np.random.default_rng(0).lognormal(0, 1.5, (300, 40))
+    problem = gn.Problem(x, np.log(x[:, 30]))
+    network = gn.train(problem, gn.Backprop(hidden=(2,)), seconds=2).network
+    assert clock.seconds < 2
+    assert network.encoding.columns[30].logged

@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from grownets._util.arrays import Bools, Floats, Ints
+from grownets._util.interrupts import out_of_time
 from grownets._util.threads import serial_blas
 from grownets.data.problem import Problem
 from grownets.models.encoding import Encoding, is_skewed
@@ -102,6 +103,9 @@ def _better_logged(problem: Problem, raw: Floats, logs: Floats, places: Sequence
     # The second round judges each column beside the others in their better forms.
     for _ in range(min(len(places), 2)):
         for place in ranking[np.isin(ranking, places)].tolist():
+            # The most relevant columns come first, and the rest keep the form that they have.
+            if out_of_time():
+                return chosen
             others = features[:, ranking[ranking != place][:room]]
             partners = others[:, : min(_MAX_PARTNERS, room // 2)]
             shared = _shared_terms(others, partners, room)

@@ -158,7 +158,10 @@ def train(
             job, held_out = GameJob(problem, seed, stack.enter_context(playing(problem, jobs))), 0
         else:
             validation = validation_rows(problem, seed)
-            job, held_out = table_job(problem, validation, start), int(validation.sum())
+            # Choosing logs leaves half of the time to training. A checkpoint keeps the choice for
+            # every later call, so there it is not hurried.
+            with time_limit(None if checkpoint else deadline.seconds_left / 2):
+                job, held_out = table_job(problem, validation, start), int(validation.sum())
         run = TrainingRun(trainer, job.with_budget(min(budgets, default=None)), seed)
         file = None if checkpoint is None else Checkpoint(checkpoint, problem, run, seed)
         finish = cache(run.job.finish)
