@@ -21,7 +21,8 @@ def print_results(results: Results) -> None:
 def _print_problem(results: Results, subject: Subject) -> None:
     rows = results.rows_of(subject.name)
     _print_table(rows, subject)
-    print("* no model as small scores better   > recommended, without a look at that score")
+    outdoes = "has a higher AUC" if rows[0].ranked_by == "auc" else "scores better"
+    print(f"* no model as small {outdoes}   > recommended, without a look at that score")
     for note in (subject.scoring_note(results.plan.design), *results.cautions(subject)):
         print(printable(note))
     for row in rows:

@@ -10,6 +10,9 @@ from grownets.models.target import class_indices
 SOLVED_WITHIN = 0.4
 # From 60:40 on, always naming the commonest class scores well above chance.
 _UNEVEN_RATIO = 1.5
+# From 90:10 on, a good model may be no more accurate than the constant. A class of fewer rows than
+# this may be a stray label.
+_RARE_RATIO, _MIN_RARE_ROWS = 9, 5
 # In nats. With it, one slope must pass a likelihood-ratio test at about the 1% level.
 _LEAST_EVIDENCE = 2.0
 MIN_ROWS_TO_LEARN = 10
@@ -55,6 +58,12 @@ def is_uneven(targets: Floats) -> bool:
     return bool(len(counts) > 1 and counts.max() >= _UNEVEN_RATIO * counts.min())
 
 
+def has_rare_class(targets: Floats) -> bool:
+    """Whether some class is so small that accuracy cannot rank models."""
+    counts = class_counts(targets)
+    return bool(((counts >= _MIN_RARE_ROWS) & (_RARE_RATIO * counts <= counts.max())).any())
+
+
 def balanced_accuracy(targets: Floats, probabilities: Floats) -> float:
     """The mean recall of the classes that occur."""
     return 1 - error(targets, probabilities, classes=True)
@@ -72,6 +81,21 @@ def auc(targets: Floats, probabilities: Floats) -> float:
         return math.nan
     pairs = zip(targets.T[varying], probabilities.T[varying], strict=True)
     return float(np.mean([roc_auc_score(actual, predicted) for actual, predicted in pairs]))
+
+
+def auc_shares(targets: Floats, probabilities: Floats) -> Floats:
+    """Each row's part in the AUC, which is their mean. Their spread gives DeLong's variance."""
+    from scipy.stats import rankdata
+
+    varying = np.ptp(targets, axis=0) > 0
+    shares = np.zeros(len(targets))
+    for is_in, predicted in zip(targets.T[varying] > 0, probabilities.T[varying], strict=True):
+        ranks = rankdata(predicted)
+        for side, sign in ((is_in, 1), (~is_in, -1)):
+            # The fraction of the other side's rows that each row is above.
+            above = (ranks[side] - rankdata(predicted[side])) / np.sum(~side)
+            shares[side] += sign * (above - above.mean()) / side.mean()
+    return np.asarray(auc(targets, probabilities) + shares / varying.sum())
 
 
 def brier_skills(targets: Floats, probabilities: Floats, training_targets: Floats) -> Floats:

@@ -76,6 +76,11 @@ def block_scores(held: Problem, outputs: Floats) -> tuple[float, ...]:
     return block_means(held, 1 - missed)
 
 
+def block_aucs(held: Problem, outputs: Floats) -> tuple[float, ...]:
+    """The same for the AUC."""
+    return block_means(held, scores.auc_shares(held.targets, outputs))
+
+
 def block_means(held: Problem, values: Floats) -> tuple[float, ...]:
     """Means of one value for each row over disjoint sets of rows. Their mean is that of all."""
     units = np.arange(len(held))

@@ -151,10 +151,13 @@ class _Execution:
         if run.scored:
             outputs = model(held.x)
             found |= measures.measure(held, outputs, None if source is None else source(held.x))
-            if self._uneven:
+            if self._uneven or run.subject.has_rare_class:
                 found |= measures.uneven_class_measures(held, outputs)
             if run.subject.scoring == "test rows":
-                found["blocks"] = measures.block_scores(held, outputs)
+                blocks = (
+                    measures.block_aucs if run.subject.has_rare_class else measures.block_scores
+                )
+                found["blocks"] = blocks(held, outputs)
             if form in run.design.candidate_forms and isinstance(model, Model):
                 found |= self._validated(twin() if twin else model)
                 if self._judges_probabilities and isinstance(model, Network | Polynomial):

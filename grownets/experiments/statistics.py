@@ -34,10 +34,13 @@ class Difference(NamedTuple):
 
 def difference(row: Row, reference: Row, subject: Subject, design: Design) -> Difference:
     """`row` less `reference`, paired run by run."""
-    gaps = row.values("score") - reference.values("score")
+    gaps = row.values(row.ranked_by) - reference.values(row.ranked_by)
     if subject.scoring == "folds":
         # Repeats of the same blocks say nothing new about other rows.
         samples = gaps.reshape(-1, design.folds).mean(axis=0) if subject.ordered else gaps
+        samples = samples[~np.isnan(samples)]  # A fold of one class has no AUC.
+        if len(samples) < 2:
+            return Difference(row.merit - reference.merit)
         found = over_folds(samples, design.folds)
     elif subject.scoring == "test rows":
         found = _over_samples(
@@ -71,7 +74,7 @@ def _over_samples(mean: float, first: Floats, *others: Floats) -> Difference:
 
 def ranks(problems: Sequence[Sequence[Row]]) -> dict[Method, Floats]:
     """For each method that all problems have, its rank in each: 1 is best, and a failure last."""
-    scores = [{row.method: row.mean("score") for row in rows} for rows in problems]
+    scores = [{row.method: row.merit for row in rows} for rows in problems]
     shared = [method for method in scores[0] if all(method in each for each in scores)]
     table = np.array([[each[method] for method in shared] for each in scores])
     ranked = stats.rankdata(-np.nan_to_num(table.round(12), nan=-np.inf), axis=1)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Literal
 
 from grownets._util.errors import InputError
+from grownets.data.metrics import has_rare_class
 from grownets.data.problem import TEST, Problem
 from grownets.data.splits import check_folds, describe_split
 from grownets.environments.game import Game
@@ -27,6 +28,8 @@ class Subject:
     inputs: int
     targets: tuple[str, ...]
     classes: tuple[str, ...] = ()
+    has_rare_class: bool = False
+    """Whether the held-out rows have one. Models are then ranked by AUC."""
     rows: int = 0
     test_rows: int = 0
     grouped: bool = False
@@ -97,8 +100,12 @@ def _subject(problem: Problem | Game, name: str, design: Design) -> Subject:
     if isinstance(problem, Game):
         return subject(scoring="episodes", game_note=problem.scoring_note)
     test_rows = 0 if problem.parts is None else int((problem.parts == TEST).sum())
+    scoring: Scoring = "test rows" if test_rows else _scoring(problem, design.folds)
+    scored = problem.targets[problem.parts == TEST] if test_rows else problem.targets
+    holds_out_classes = problem.task == "classification" and scoring in ("folds", "test rows")
     return subject(
-        scoring="test rows" if test_rows else _scoring(problem, design.folds),
+        scoring=scoring,
+        has_rare_class=holds_out_classes and has_rare_class(scored),
         rows=len(problem),
         test_rows=test_rows,
         grouped=problem.groups is not None,

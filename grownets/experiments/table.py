@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -52,6 +52,17 @@ class Row:
     model_json: str | None = None
     path: str | None = None
     recommended: bool = False
+    ranked_by: str = "score"
+    """The measure by which rows are set against each other: "auc" for a rare class."""
+
+    @property
+    def merit(self) -> float:
+        """The mean of that measure."""
+        return self.mean_where_measured(self.ranked_by)
+
+    @property
+    def merit_spread(self) -> float:
+        return self.spread(self.ranked_by)
 
     @property
     def label(self) -> str:
@@ -82,10 +93,12 @@ class Row:
         return math.nan if self.failures or not len(known) else float(known.mean())
 
     def spread(self, name: str) -> float:
-        if self.failures or len(self.measured) < 2:
+        values = self.values(name)
+        known = values[~np.isnan(values)]
+        if self.failures or len(known) < 2:
             return math.nan
         with np.errstate(over="ignore"):
-            return float(self.values(name).std(ddof=1))
+            return float(known.std(ddof=1))
 
     def median(self, name: str) -> float:
         return math.nan if self.failures else float(np.median(self.values(name)))
@@ -150,7 +163,12 @@ def gather(plan: Plan, store: Store) -> list[Row]:
                 rows[place].add(run, record.outcomes[index])
     _name_models(list(rows.values()))
     for subject in plan.subjects:
-        _recommend([row for row in rows.values() if row.problem == subject.name], plan.design)
+        own = [row for row in rows.values() if row.problem == subject.name]
+        _recommend(own, plan.design)
+        # Groups or blocks in time can leave every fold with one class, and so without an AUC.
+        if subject.has_rare_class and any(row.mean_where_measured("auc") >= 0 for row in own):
+            for row in own:
+                row.ranked_by = "auc"
     return list(rows.values())
 
 
@@ -210,16 +228,21 @@ def fits(row: Row, budget: int | None) -> bool:
     return budget is None or ((model := row.model()) is not None and model.parameters <= budget)
 
 
+def merit_name(rows: Iterable[Row], subject: Subject) -> str:
+    """What the rows of one problem are ranked by."""
+    return "AUC" if any(row.ranked_by == "auc" for row in rows) else subject.measure
+
+
 def frontier(rows: Sequence[Row]) -> list[Row]:
     """The rows of one problem that no row as small outscores, from the smallest up."""
     leading: list[Row] = []
     scored = (row for row in rows if not row.failures)
-    for row in sorted(scored, key=lambda row: (row.median("parameters"), -row.mean("score"))):
-        if not leading or row.mean("score") > leading[-1].mean("score") or _ties(row, leading[-1]):
+    for row in sorted(scored, key=lambda row: (row.median("parameters"), -row.merit)):
+        if not leading or row.merit > leading[-1].merit or _ties(row, leading[-1]):
             leading.append(row)
     return leading
 
 
 def _ties(one: Row, other: Row) -> bool:
     same_size = one.median("parameters") == other.median("parameters")
-    return same_size and one.mean("score") == other.mean("score")
+    return same_size and one.merit == other.merit

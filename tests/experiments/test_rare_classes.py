@@ -8,6 +8,8 @@ from sklearn.metrics import balanced_accuracy_score, brier_score_loss, roc_auc_s
 
 import grownets as gn
 from grownets.data import metrics as scores
+from grownets.experiments.statistics import difference
+from grownets.experiments.table import frontier
 
 
 def frauds(seed, slope=1.1, rows=1500):
@@ -86,3 +88,25 @@ def test_a_fold_without_the_rare_class_is_left_out_of_the_auc(quick):
     y = np.where(x[:, 0] >= np.sort(x[:, 0])[-2], "rare", "common")
     [row] = quick(gn.Problem(x, y), [], yardsticks="linear").rows
     assert np.isnan(row.values("auc")).sum() == 1 and row.record()["auc"] == 1.0
+
+
+@pytest.mark.parametrize("parts", [None, np.arange(3000) % 2 * 2])
+def test_models_are_ranked_by_auc(quick, parts):
+    problem = gn.Problem(*frauds(0, rows=3000), parts=parts)
+    comparison = quick(problem, [], yardsticks=["constant", "linear"], folds=5)
+    constant, linear = comparison.rows
+    assert linear.mean("score") <= constant.mean("score")
+    assert frontier(comparison.rows) == [constant, linear]
+    gap = difference(linear, constant, comparison.plan.subjects[0], comparison.plan.design)
+    assert gap.mean == pytest.approx(linear.record()["auc"] - 0.5)
+    assert gap.is_clear() and gap.standard_error > 0.01
+
+
+def test_the_shares_of_the_auc_give_the_spread_of_a_bootstrap():
+    x, y = frauds(0, rows=3000)
+    targets, outputs = (y == "yes")[:, None].astype(float), x[:, :1].round(1)
+    shares = scores.auc_shares(targets, outputs)
+    draws = np.random.default_rng(0).integers(len(y), size=(300, len(y)))
+    spread = np.std([roc_auc_score(targets[rows], outputs[rows]) for rows in draws])
+    assert shares.mean() == pytest.approx(roc_auc_score(targets, outputs))
+    assert shares.std() / np.sqrt(len(y)) == pytest.approx(spread, rel=0.15)

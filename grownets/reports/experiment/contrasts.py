@@ -11,7 +11,7 @@ from grownets._util.arrays import Floats
 from grownets.experiments.methods import Method
 from grownets.experiments.statistics import Difference
 from grownets.experiments.subjects import Subject
-from grownets.experiments.table import Row, score_format
+from grownets.experiments.table import Row, merit_name, score_format
 from grownets.reports.drawing import GREY, INK, canvas, inline
 from grownets.reports.experiment.styles import (
     FORM_NAMES,
@@ -38,9 +38,9 @@ def draw_forms(
         figure.set_layout_engine("constrained", wspace=0.06)
         panels = figure.subplots(*shape, sharex=True, sharey=True, squeeze=False).ravel()
         for line, rows in enumerate(methods):
-            first = rows[0].mean("score")
+            first = rows[0].merit
             for row in rows:
-                axes, score = panels[forms.index(row.form)], row.mean("score")
+                axes, score = panels[forms.index(row.form)], row.merit
                 colour, shown = palette(row.method), max(score, low + 0.03 * (high - low))
                 axes.plot([first, shown], [line] * 2, color=colour, alpha=0.4, linewidth=2.5)
                 fill = colour if shown == score else "white"
@@ -51,7 +51,9 @@ def draw_forms(
                 spec = sign + score_format(value, subject)
                 _margin_note(axes, line, number(value, spec), fontsize=8)
         for axes, form in zip(panels, forms, strict=True):
-            axes.set(title=FORM_NAMES[form], xlabel=subject.measure, xlim=(low, high))
+            axes.set(
+                title=FORM_NAMES[form], xlabel=merit_name(methods[0], subject), xlim=(low, high)
+            )
             axes.locator_params(axis="x", nbins=3)
             _name_lines(axes, [palette.title(rows[0].method) for rows in methods])
             axes.label_outer()
@@ -86,7 +88,7 @@ def draw_differences(
             axes.set_xlim(*np.clip(axes.get_xlim(), -limit, limit))
         names = [textwrap.fill(palette.caption(row), 20 if narrow else 50) for row in rows]
         _name_lines(axes, names)
-        axes.set_xlabel(f"difference in {subject.measure}")
+        axes.set_xlabel(f"difference in {merit_name(rows, subject)}")
         axes.locator_params(axis="x", nbins=3 if narrow else 8)
         return inline(figure, f"Paired differences from the recommended model on {subject.name}")
 

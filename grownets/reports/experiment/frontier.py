@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
 from grownets.experiments.subjects import Subject
-from grownets.experiments.table import Row, frontier
+from grownets.experiments.table import Row, frontier, merit_name
 from grownets.reports.drawing import GREY, INK, canvas, inline, plain_log_ticks
 from grownets.reports.experiment.styles import (
     FORM_NAMES,
@@ -39,18 +39,16 @@ def plot_frontier(figure: Figure, rows: Sequence[Row], subject: Subject, palette
     rows = [row for row in rows if not row.failures]
     axes, (low, high) = figure.subplots(), score_range(rows)
     floor = low + 0.025 * (high - low)
-    places = {
-        row: (max(row.median("parameters"), 1), max(row.mean("score"), floor)) for row in rows
-    }
+    places = {row: (max(row.median("parameters"), 1), max(row.merit, floor)) for row in rows}
     sizes = [size for size, _ in places.values()]
     right = max(1.8 * max(sizes), 4 * min(sizes))
-    steps = np.array([(places[row][0], row.mean("score")) for row in frontier(rows)])
+    steps = np.array([(places[row][0], row.merit) for row in frontier(rows)])
     x, y = np.append(steps[:, 0], right), np.append(steps[:, 1], steps[-1, 1])
     axes.fill_between(x, y.clip(low), low, step="post", color="#f3f7fa", zorder=0)
     axes.step(x, y, where="post", color=INK, linewidth=0.8, zorder=2)
     for row, place in places.items():
-        colour, below = palette(row.method), row.mean("score") < floor
-        if not below and np.isfinite(spread := row.spread("score")):
+        colour, below = palette(row.method), row.merit < floor
+        if not below and np.isfinite(spread := row.merit_spread):
             ends = (place[1] - spread, place[1] + spread)
             axes.plot([place[0]] * 2, ends, color=colour, linewidth=0.8, alpha=0.35, zorder=1)
         fill = {"markerfacecolor": "white"} if below else {"markeredgecolor": "white"}
@@ -67,10 +65,10 @@ def plot_frontier(figure: Figure, rows: Sequence[Row], subject: Subject, palette
         if row.recommended:
             axes.plot(*place, "o", markersize=15, markerfacecolor="none", color=INK, zorder=5)
     axes.set(xscale="log", xlim=(min(sizes) / 1.5, right), ylim=(low, high))
-    axes.set(xlabel="parameters", ylabel=subject.measure)
+    axes.set(xlabel="parameters", ylabel=merit_name(rows, subject))
     axes.grid(axis="y")
     plain_log_ticks(axes.xaxis)
-    _legend(figure, rows, palette, any(row.mean("score") < floor for row in rows))
+    _legend(figure, rows, palette, any(row.merit < floor for row in rows))
     _name_points(figure, axes, places, palette)
 
 

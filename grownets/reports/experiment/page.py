@@ -18,6 +18,7 @@ from grownets.experiments.table import (
     contenders,
     error_format,
     frontier,
+    merit_name,
     score_format,
     validation_bar,
 )
@@ -67,6 +68,7 @@ class Section:
         self.subject, self._design, self._palette = subject, results.plan.design, palette
         self.rows, self.cautions = results.rows_of(subject.name), results.cautions(subject)
         self.leading, self.methods = frontier(self.rows), leading_methods(self.rows)
+        self.merit_name = merit_name(self.rows, subject)
         self.drawn = drawn and bool(self.leading)
         trainers = {row.method.key for row in self.rows if not row.method.is_yardstick}
         self.abridged = len(trainers) > MAX_METHODS_DRAWN
@@ -115,7 +117,7 @@ class Section:
 
     @property
     def top(self) -> Row:
-        return max(self.leading, key=lambda row: (row.mean("score"), row.recommended))
+        return max(self.leading, key=lambda row: (row.merit, row.recommended))
 
     @cached_property
     def differences(self) -> dict[Row, Difference]:

@@ -60,7 +60,7 @@ def _titles(variants: list[Method]) -> list[str]:
 
 def merit(forms: list[Row]) -> tuple[bool, float]:
     """Orders methods by their rows: the recommended one first, then by the best score."""
-    return any(row.recommended for row in forms), max(row.mean("score") for row in forms)
+    return any(row.recommended for row in forms), max(row.merit for row in forms)
 
 
 def leading_methods(rows: Sequence[Row]) -> list[list[Row]]:
@@ -76,13 +76,11 @@ def leading_methods(rows: Sequence[Row]) -> list[list[Row]]:
 def score_range(rows: Sequence[Row]) -> tuple[float, float]:
     """The scores worth room: one diverging Taylor series must not flatten all the others."""
     sound = [row for row in rows if not row.failures]
-    scores = [row.mean("score") for row in sound]
-    steady = [
-        row.mean("score") for row in sound if row.form != "taylor" and row.method.name != "constant"
-    ]
+    scores = [row.merit for row in sound]
+    steady = [row.merit for row in sound if row.form != "taylor" and row.method.name != "constant"]
     high, low = max(scores), min(steady or scores)
     if high <= 1 and np.median(steady or scores) > 0:
         low = min(score for score in steady or scores if score > 0)
     span = max(high - low, 0.01 * abs(high)) if high > low else 0.1 * abs(high) or 0.1
-    spread = np.nan_to_num(sound[scores.index(high)].spread("score"))
+    spread = np.nan_to_num(sound[scores.index(high)].merit_spread)
     return low - 0.14 * span, high + 0.08 * span + min(float(spread), 0.4 * span)
