@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ MAX_INPUTS = 1024
 MAX_OUTPUTS = 256
 MAX_STATES = 1000
 """The observations that are kept from one episode."""
+
+M = TypeVar("M", bound=Model)
 
 
 class Purpose(IntEnum):
@@ -182,6 +184,7 @@ class Game(ABC):
             The reward of each episode.
         """
         self._check(model)
+        model = self.adapted(model)
         if not isinstance(episodes, Iterable):
             check_count("episodes", episodes, 1, 1_000_000)
             check_count("seed", seed, 0)
@@ -204,7 +207,22 @@ class Game(ABC):
             Its `reward`, and up to 1,000 of its `states`.
         """
         self._check(model)
-        return self._episode(model, _episode_seed(seed))
+        return self._episode(self.adapted(model), _episode_seed(seed))
+
+    def adapted(self, model: M) -> M:
+        """Make another tool's outputs into this game's actions.
+
+        Parameters
+        ----------
+        model : Network or Polynomial
+            The policy.
+
+        Returns
+        -------
+        Network or Polynomial
+            The model as it plays. In Gymnasium, outputs that end in tanh span the actions' bounds.
+        """
+        return model
 
     def trial(self, network: Network, seeds: Sequence[int]) -> list[float]:
         """Play episodes during training.

@@ -23,13 +23,16 @@ from grownets.environments.game import (
     MAX_STATES,
     Episode,
     Game,
+    M,
     Purpose,
 )
 from grownets.models.activations.catalogue import Activation
 from grownets.models.encoding import Column, Encoding
 from grownets.models.link import Link
 from grownets.models.model import Model
+from grownets.models.network import Network
 from grownets.models.policy import Policy, respond
+from grownets.models.polynomial import Polynomial
 from grownets.models.target import Target
 
 PREFIX = "gym:"
@@ -157,6 +160,20 @@ class Gym(Game):
         scales = np.maximum(np.sqrt(np.mean(sizes**2, axis=0)), sizes.max(axis=0) / 4)
         rounded = [float(f"{scale:.2g}") if scale > 1e-12 else 1.0 for scale in scales]
         return Encoding(tuple(Column(f"x{at + 1}", scale=s) for at, s in enumerate(rounded)))
+
+    def adapted(self, model: M) -> M:
+        """Actions that tanh squashes, as in SAC and TD3, are stretched over the bounds."""
+        if self.target.classes is not None or not isinstance(model, Network | Polynomial):
+            return model
+        if set(model.link.activations) != {Activation("tanh")}:
+            return model
+        kinds = tuple(
+            Activation("tanh", scale=each.scale, offset=each.offset)
+            for each in self.link.activations
+        )
+        if isinstance(model, Network):
+            return replace(model, activations=model.activations[: model.hidden_units] + kinds)
+        return replace(model, link=Link(kinds))
 
     def _rewards(self, model: Model, seeds: Sequence[int]) -> list[float]:
         act = self._actor(model)

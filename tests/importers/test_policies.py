@@ -148,3 +148,15 @@ def test_outputs_are_picked_from_a_model_file_too(tmp_path):
     for outputs in ([], ["y1", "y1"], [0], ["z"]):
         with pytest.raises(gn.InputError, match="output"):
             gn.load(tmp_path / "network.json", outputs=outputs)
+
+
+def test_squashed_actions_are_stretched_over_the_bounds():
+    game, weights = gn.load_problem("gym:Pendulum-v1"), np.array([[0.1], [-0.4], [-0.05]])
+    network = gn.Network.from_layers([weights], [[0.0]], ["tanh"])
+    states = game.episode(network, 1).states
+    # The pendulum's own equation gives the torque, whose bounds are -2 and 2.
+    torques = (np.diff(states[:, 2]) / 0.05 - 15 * states[:-1, 1]) / 3
+    free = np.abs(states[1:, 2]) < 8
+    expected = 2 * np.tanh(states[:-1] @ weights)[:, 0]
+    np.testing.assert_allclose(torques[free], expected[free], atol=1e-4)
+    assert game.play(network, [1])[0] == game.episode(network, 1).reward
