@@ -18,6 +18,7 @@ from grownets.data.readers.sheet import Sheet, open_sheet
 from grownets.models.cells import level_text, to_matrix
 from grownets.models.encoding import Column
 from grownets.models.model import Model
+from grownets.models.number_text import read_number
 from grownets.models.spelling import find_names
 
 
@@ -27,9 +28,22 @@ def open_for(model: Model, path: Path, reading: dict[str, Any], predicting: bool
     sheet.check_places(model.columns, model.target.names)
     if not model.takes_in_order(sheet.columns):
         return sheet
+    if reading.get("header") is None and _may_be_data(model, sheet):
+        raise InputError(
+            f"the first row of {path} could be names or data: give --header or --no-header"
+        )
     note = f"the model's inputs have no names, so it takes {listing(sheet.columns)} in that order"
     columns = dict(zip(model.columns, sheet.columns.values(), strict=True))
     return replace(sheet, columns=columns, notes=(*sheet.notes, note))
+
+
+def _may_be_data(model: Model, sheet: Sheet) -> bool:
+    """Whether the model could take the header as a row. Above fractions, 0, 1, 2 are names."""
+    has_fractions = all(cells.mark for cells in sheet.columns.values())
+    return not has_fractions and all(
+        name in column.levels if column.levels else read_number(name).is_number
+        for name, column in zip(sheet.columns, model.encoding.columns, strict=True)
+    )
 
 
 def read_inputs(model: Model, sheet: Sheet) -> Floats:

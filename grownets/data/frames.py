@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 
 from grownets._util.arrays import Floats
-from grownets._util.errors import InputError, check_choice, unknown
+from grownets._util.errors import InputError, check_choice, keyword, unknown
 from grownets._util.phrases import listing
+from grownets.data.readers.grid import Cells
 from grownets.data.readers.kinds import (
     check_na_is_missing,
+    is_identifier,
     read_column,
     read_inputs,
     reason_to_drop,
@@ -19,6 +21,7 @@ from grownets.data.readers.kinds import (
 from grownets.data.readers.reader import Reader
 from grownets.data.readers.sheet import Sheet
 from grownets.data.readers.times import find_order, time_note
+from grownets.data.readers.totals import summary_rows
 from grownets.models.cells import as_pandas, level_text, sorted_levels, to_matrix, to_numbers
 from grownets.models.encoding import Column
 from grownets.models.target import Target
@@ -59,6 +62,8 @@ def read_rows(
     for name in categories:
         if name not in inputs.columns:
             raise unknown("input column", name, inputs.columns)
+    if isinstance(x, pd.DataFrame):
+        _check_no_totals(inputs, outputs)
     inputs, time, notes = _read_text_inputs(inputs, categories, find_time, x)
     outputs = _read_text_targets(outputs, task)
     columns = tuple(
@@ -93,13 +98,24 @@ def as_frame(values: Any, stem: str) -> Any:
 
 
 def _is_numeric(cells: Any) -> bool:
-    return bool(cells.infer_objects().dtype.kind in "biuf")
+    return bool((cells.infer_objects() if cells.dtype == object else cells).dtype.kind in "biuf")
 
 
 def _needs_reading(cells: Any) -> bool:
     if isinstance(cells.dtype, pd.CategoricalDtype):
         return bool(cells.dtype.categories.dtype.kind == "M")
     return not _is_numeric(cells)
+
+
+def _check_no_totals(inputs: Any, outputs: Any) -> None:
+    """A file's totals are left out, but a frame's rows must match the caller's other arrays."""
+    columns = [cells for frame in (inputs, outputs) for _, cells in frame.items()]
+    if inputs.index.dtype.kind == "O":
+        columns.append(inputs.index.to_flat_index().to_series())
+    if any(map(_needs_reading, columns)):
+        totals = summary_rows(list(map(Cells.of_series, columns)), len(inputs), labelled_only=True)
+        for row in inputs.index[totals][:1]:
+            raise InputError(f"row {row} holds the totals or means of other rows: drop it")
 
 
 def _read_text_inputs(
@@ -117,8 +133,13 @@ def _read_text_inputs(
     reasons = defaultdict(list)
     # An array's columns are known by their places, so they all stay.
     for name, cells in read.items() if isinstance(given, pd.DataFrame) else ():
-        if cells.dtype == object and name not in categories and cells.nunique() > 1:
+        if cells.dtype.kind == "O" and name not in categories and cells.nunique() > 1:
             reasons[reason_to_drop(name, cells)].append(name)
+    # Only a name condemns whole numbers, since a frame has no way to keep a mere count.
+    for name, cells in inputs.items() if isinstance(given, pd.DataFrame) else ():
+        cells = read.get(name, cells)
+        if cells.dtype.kind in "iuf" and name not in categories and is_identifier(name, cells):
+            reasons["an identifier"].append(name)
     for reason, names in reasons.items():
         if reason is not None:
             notes.append(f"not used: {listing(names)} ({reason})")
@@ -145,7 +166,9 @@ def _read_text_targets(outputs: Any, task: str | None) -> Any:
     read = read_column(reader, name).to_frame(name)
     if is_text and _is_numeric(read[name]) and read[name].notna().all():
         # Classes such as "01" are predicted as they were given.
-        return outputs if (task or _infer_task(read)) == "classification" else read
+        is_whole = (read[name] % 1 == 0).all()
+        is_classes = read[name].nunique() <= (_MAX_AMBIGUOUS_VALUES if is_whole else 2)
+        return outputs if task or is_classes else read
     return read
 
 
@@ -154,7 +177,7 @@ def _check_size(columns: Sequence[Column], rows: int) -> None:
         if len(column.levels or ()) > MAX_LEVELS:
             raise InputError(
                 f"column {column.name!r} has more than the limit of {MAX_LEVELS:,} levels: "
-                "leave it out with --ignore, or name it with --group"
+                f"leave it out, or give it as {keyword('group')}"
             )
     features = sum(len(column.levels or (None,)) for column in columns)
     if features > MAX_FEATURES or rows * features > MAX_FEATURE_VALUES:
@@ -169,13 +192,14 @@ def _check_magnitudes(names: Sequence[str], values: Floats) -> None:
     for at in np.flatnonzero((sizes > LARGEST) | ((sizes > 0) & (sizes < 1 / LARGEST))).tolist():
         raise InputError(
             f"the largest number in column {names[at]!r} is of size {sizes[at]:.3g}, and the limit "
-            f"is {1 / LARGEST:g} to {LARGEST:g}: use other units, or --missing if it marks a gap"
+            f"is {1 / LARGEST:g} to {LARGEST:g}: use other units, or "
+            f"{keyword('missing')} if it marks a missing value in a file"
         )
 
 
 def _encode_targets(outputs: Any, task: str | None) -> tuple[Target, Floats]:
     if outputs.isna().any(axis=None):
-        raise InputError(f"the target has gaps in {outputs.isna().any(axis=1).sum()} rows")
+        raise InputError(f"the target is missing in {outputs.isna().any(axis=1).sum()} rows")
     task = _infer_task(outputs) if task is None else task
     check_choice("task", task, TASKS)
     names = tuple(outputs.columns)
@@ -213,6 +237,7 @@ def _infer_task(outputs: Any) -> str:
     if distinct <= _MAX_AMBIGUOUS_VALUES and (to_numbers(cells) % 1 == 0).all():
         raise InputError(
             f"the target {cells.name!r} holds {distinct} distinct whole numbers, which could be "
-            "classes or amounts: give --task classification or --task regression (task= in Python)"
+            f"classes or amounts: give {keyword('task', 'classification')} or "
+            f"{keyword('task', 'regression')}"
         )
     return "regression"

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from grownets._util.arrays import Bools
-from grownets._util.errors import InputError
+from grownets._util.errors import InputError, keyword
 from grownets._util.files import PathLike
-from grownets._util.phrases import counted, listing, option
+from grownets._util.phrases import counted, listing
 from grownets.data.problem import Problem
 from grownets.data.readers.grid import Reading
 from grownets.data.readers.kinds import (
@@ -76,13 +76,16 @@ def read_table(
 
     Examples
     --------
-    >>> problem = read_table("tanks.csv", "loss", sep=";", decimal=",")  # doctest: +SKIP
+    >>> from pathlib import Path
+    >>> _ = Path("tanks.csv").write_text("depth;loss\\n1,5;0,31\\n2,25;0,52\\n3;1,4\\n")
+    >>> gn.read_table("tanks.csv", "loss").y.tolist()
+    [0.31, 0.52, 1.4]
     """
     reading = Reading(sep, decimal, header, skip_rows, sheet, encoding, missing)
     table = open_sheet(path, _listed(target), reading)
     if not _listed(target):
         raise InputError(
-            f"name the column to predict with {option('target')}: {listing(table.columns)}"
+            f"name the column to predict with {keyword('target')}: {listing(table.columns)}"
         )
     targets, groups, timers = (
         list(map(table.find, _listed(names))) for names in (target, group, time)
@@ -112,15 +115,15 @@ def read_table(
     for name in kept.intersection(timers):
         x[name] = read_column(reader, name)
     for reason, names in _useless(table, x, kept | categories).items():
-        advice = "; --keep uses it" if reason == ROW_NUMBER else ""
+        advice = f"; {keyword('keep')} uses it" if reason == ROW_NUMBER else ""
         notes.append(f"not used: {listing(names)} ({reason}{advice})")
         for name in names:
             del x[name]
     if not x:
         raise InputError("; ".join([f"{path} has no column to use as an input", *notes]))
     return Problem(
-        _as_read(pd.DataFrame(x, copy=False)),
-        _as_read(y),
+        pd.DataFrame(x, copy=False),
+        y,
         task,
         name=Path(Path(path).name.removesuffix(".gz")).stem,
         groups=reader.labels(groups[0]) if groups else None,
@@ -128,12 +131,6 @@ def read_table(
         split=split,
         notes=notes,
     )
-
-
-def _as_read(frame: Any) -> Any:
-    """The frame with its labels as categories, which `Problem` does not read a second time."""
-    labels = [name for name, dtype in frame.dtypes.items() if dtype.kind == "O"]
-    return frame.astype(dict.fromkeys(labels, "category")) if labels else frame
 
 
 def read_like(path: PathLike, problem: Problem, **reading: Any) -> Problem:
@@ -172,7 +169,8 @@ def _useless(sheet: Sheet, x: dict[str, Any], wanted: Collection[str]) -> dict[s
     for name, values in x.items():
         # The x1 of a file without a header says nothing about its column.
         heading = name if sheet.has_header else ""
-        if name not in wanted and (reason := reason_to_drop(heading, _whole(sheet, name, values))):
+        reason = None if name in wanted else reason_to_drop(heading, _whole(sheet, name, values))
+        if reason:
             found[reason].append(name)
     # With nothing else to predict from, a count is what the table is about.
     if sum(map(len, found.values())) == len(x):
@@ -182,7 +180,7 @@ def _useless(sheet: Sheet, x: dict[str, Any], wanted: Collection[str]) -> dict[s
 
 def _whole(sheet: Sheet, name: str, values: Any) -> Any:
     """The column over all rows, since leaving some out would disguise a row number."""
-    if len(values) == len(sheet) or values.dtype == object:
+    if len(values) == len(sheet) or values.dtype.kind == "O":
         return values
     numbers = Reader(sheet).plain_numbers(name)
     return values if numbers is None or values.nunique() <= 1 else pd.Series(numbers)
@@ -195,7 +193,7 @@ def _read_targets(
     rows = _rows_with_targets(sheet, names)
     reader = Reader(sheet, rows)
     y = pd.DataFrame({name: _read_target(reader, name, task, name in categories) for name in names})
-    # Some gaps show only once the column is known to hold numbers.
+    # Some missing values show only once the column is known to hold numbers.
     rows[rows] = y.notna().all(axis=1)
     return y.dropna(), rows
 
@@ -203,11 +201,11 @@ def _read_targets(
 def _rows_with_targets(sheet: Sheet, targets: list[str]) -> Bools:
     reader, rows = Reader(sheet), np.ones(len(sheet), dtype=bool)
     for name in targets:
-        numbers, gaps = reader.plain_numbers(name), reader.gaps(name)
-        rows &= ~(gaps if numbers is None else np.isnan(numbers))
+        numbers = reader.plain_numbers(name)
+        rows &= ~(reader.missing(name) if numbers is None else np.isnan(numbers))
         if numbers is None:
-            advice = 'give --missing NA if it is a gap, and --missing "" if it is a class'
-            check_na_is_missing(reader, name, f"{advice} (missing= in Python)")
+            advice = f"give {keyword('missing', 'NA')} if it is missing"
+            check_na_is_missing(reader, name, f"{advice}, and {keyword('missing', '')} if not")
     if not rows.any():
         raise InputError(f"{sheet.path} has no row with a target")
     return rows

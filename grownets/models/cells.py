@@ -18,6 +18,8 @@ from grownets.models.spelling import GAPS, NUMBER_GAPS, find_levels, find_names
 UNSEEN = -1.0
 """The index of a level that a column does not list."""
 
+_FEW_CELLS = 1000
+
 
 def as_pandas(table: Any) -> Any:
     """A frame or series of polars, PyArrow and the like in pandas; anything else as it is."""
@@ -95,23 +97,39 @@ def match_columns(columns: Sequence[Column], names: Collection[str]) -> list[str
     """The name that each column has in a table."""
     wanted = [column.name for column in columns]
     found = find_names(wanted, names)
-    if missing := [repr(name) for name, match in zip(wanted, found, strict=True) if match is None]:
+    missing = [repr(name) for name, match in zip(wanted, found, strict=True) if match is None]
+    if missing:
         raise InputError(f"the table lacks {listing(missing)}; it has {listing(names)}")
     return list(map(str, found))
 
 
 def to_matrix(table: Any, columns: Sequence[Column]) -> Floats:
     """The named columns of a DataFrame as `model(x)` takes them."""
-    labels = {str(label): label for label in table.columns}
-    x = np.empty((len(table), len(columns)))
-    for index, (column, name) in enumerate(
-        zip(columns, match_columns(columns, labels), strict=True)
-    ):
-        cells = table[labels[name]]
-        if cells.ndim > 1:
-            raise InputError(f"the table has more than one column named {column.name!r}")
-        x[:, index] = to_numbers(cells) if column.levels is None else _indices(cells, column.levels)
-    return x
+    labels = list(map(str, table.columns.tolist()))
+    places = {label: at for at, label in enumerate(labels)}
+    # Taking a column out of a frame costs more than converting a few rows of all of them.
+    few = table.to_numpy(object) if table.size <= _FEW_CELLS else None
+    x = np.empty((len(table), len(columns)), order="F")
+    for index, name in enumerate(match_columns(columns, places)):
+        at, levels = places[name], columns[index].levels
+        if len(places) < len(labels) and labels.count(name) > 1:
+            raise InputError(f"the table has more than one column named {columns[index].name!r}")
+        plain = None if few is None else _plain_values(few[:, at].tolist(), levels)
+        if plain is not None:
+            x[:, index] = plain
+        else:
+            cells = table.iloc[:, at]
+            x[:, index] = to_numbers(cells) if levels is None else _indices(cells, levels)
+    return np.ascontiguousarray(x)
+
+
+def _plain_values(cells: list[Any], levels: Sequence[str] | None) -> list[Any] | None:
+    """The cells' values, if each is a finite number or exactly a level."""
+    if levels is None:
+        is_plain = all(type(cell) in (float, int) and abs(cell) < 1e300 for cell in cells)
+        return cells if is_plain else None
+    is_plain = all(type(cell) is str and cell in levels for cell in cells)
+    return list(map(levels.index, cells)) if is_plain else None
 
 
 def to_numbers(cells: Any) -> Floats:
@@ -123,7 +141,8 @@ def to_numbers(cells: Any) -> Floats:
 
     if cells.dtype.kind in "Mm":
         raise InputError(f"column {cells.name!r} holds dates or times: turn them into numbers")
-    cells = cells.infer_objects()
+    if cells.dtype == object:
+        cells = cells.infer_objects()
     if cells.dtype.kind in "biuf":
         numbers: Floats = cells.to_numpy(np.float64, na_value=np.nan)
         for row in np.flatnonzero(np.isinf(numbers))[:1]:

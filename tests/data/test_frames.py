@@ -74,3 +74,20 @@ def test_an_array_gives_a_word_by_itself_or_by_its_index(penguins, penguin_netwo
     expected = penguin_network.predict(frame).tolist()
     assert penguin_network.predict(frame.to_numpy()).tolist() == expected
     assert penguin_network.predict(penguins.x[:20]).tolist() == expected
+
+
+def test_a_numbered_identifier_is_no_input():
+    problem = gn.Problem(pd.DataFrame({"patient_id": range(500, 580, 2), "a": VALUES}), Y)
+    assert [each.name for each in problem.columns] == ["a"]
+    assert problem.notes == ("not used: patient_id (an identifier)",)
+
+
+def test_a_few_digits_as_text_are_classes():
+    assert gn.Problem(VALUES[:, None], list("0123") * 10).target.classes == tuple("0123")
+
+
+@pytest.mark.parametrize("rows", [1, 5])
+def test_a_few_rows_give_what_many_give(penguins, penguin_network, rows):
+    frame = penguins.frame()
+    expected = penguin_network.matrix(frame)[:rows]
+    np.testing.assert_array_equal(penguin_network.matrix(frame[:rows]), expected)

@@ -26,7 +26,7 @@ def test_the_target_decides_the_task():
     assert gn.Problem(x, ["a", "b", "c"] * 10).task == "classification"
     assert gn.Problem(x, [1.5, 7] * 15).target.classes == (1.5, 7)
     assert gn.Problem(x, np.arange(30)).task == "regression"
-    with pytest.raises(gn.InputError, match="--task"):
+    with pytest.raises(gn.InputError, match="task="):
         gn.Problem(x, [1, 2, 3] * 10)
 
 

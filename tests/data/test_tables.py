@@ -117,7 +117,7 @@ FORMS = {
     "xlsx": lambda: workbook(ROWS),
     "xlsx with titles": lambda: workbook([["Penguins"], [], *ROWS]),
 } | {
-    f"gaps as {gap!r}": lambda gap=gap: text(cells(lambda cell: cell.replace("NA", gap)))
+    f"missing as {gap!r}": lambda gap=gap: text(cells(lambda cell: cell.replace("NA", gap)))
     for gap in ("", "N/A", "#N/A", "NaN", "?")
 }
 
@@ -146,7 +146,7 @@ def test_options_choose_the_columns(tmp_path):
     assert problem.notes == ("left out 1 row without a target",)
 
 
-def test_another_encoding_and_other_gaps(tmp_path):
+def test_another_encoding_and_other_missing_values(tmp_path):
     content = "a,b,y\n-999.0,NA,да\n2,EU,нет\n3,-,да\n".encode("cp1251")
     problem = read(tmp_path, content, encoding="cp1251", missing=["-999", "-"])
     assert problem.target.classes == ("да", "нет") and problem.columns[1].levels == ("EU", "NA")
@@ -194,7 +194,7 @@ def test_useless_columns_are_left_out_and_named(tmp_path):
     problem = read(tmp_path, text([header, *rows]))
     assert [each.name for each in problem.columns] == ["year", "size"]
     assert problem.notes == (
-        "not used: item (a row number; --keep uses it)",
+        "not used: item (a row number; keep= uses it)",
         "not used: customer_id, code (an identifier)",
         "not used: site (constant)",
         "not used: comment (free text)",
@@ -313,14 +313,14 @@ def test_numbers_can_be_column_names(tmp_path):
         ("a,y\n1,p\n2,q,3\n3,p\n", "line 3 has 3 cells, but line 1 has 2"),
         ("a,b,y\n1,2,p\n2,q\n3,4,p\n", "line 3 has 2 cells"),
         ('a,b,y\n1,2,p\n3,4,"q\n5,6,p\n', "line 3 opens a quote"),
-        ("a,y\n1,EU\n2,NA\n3,AS\n", "line 3.*could be a gap, or a class"),
+        ("a,y\n1,EU\n2,NA\n3,AS\n", "line 3.*could be a missing value, or a class"),
         ("a,y\n1,2024-01-31\n2,2024-02-01\n", "column 'y'.*is a date"),
         ("a,y\n" + "".join(f"{n} kg,p\n" for n in range(30)), "number with a unit"),
         ("a,y\n7,p\n" + "".join(f"USD {n}.5,p\n" for n in range(30)), "line 3.*with a unit"),
         ("d,y\nJan-24,p\nFeb-24,q\n", "no column to use as an input"),
         ("a,y\n" + "".join(f"<1,p\n<1,q\n{n}.5,p\n" for n in range(6)), "'<1' is not a number"),
         ("a,y\n1,5,2,5\n2,5,3,5\n", "line 2 has 4 cells, but line 1 has 2"),
-        ("a,y\n1,eu\n2,NA\n3,as\n", "could be a gap, or a class"),
+        ("a,y\n1,eu\n2,NA\n3,as\n", "could be a missing value, or a class"),
         ("a,y\n12%,p\n15,q\n", "line 3.*lacks the %"),
         ("a,y\nu,p\nv,q\na,y\nu,q\n", "line 4 repeats the header"),
         ("a b\n0.5 2 3\n1.5 4 5\n", "line 2 has 3 cells"),
@@ -441,3 +441,44 @@ def test_a_surveys_second_and_third_header_are_skipped(tmp_path):
     assert len(problem) == 8 and problem.notes == (
         "skipped the units or second header on lines 2, 3",
     )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("name", ["µ", "Ø", "°C", "Größe", "m²", "€", "É", "½", "ñ", "§1±"])
+def test_short_names_are_decoded(tmp_path, name, encoding):
+    problem = read(tmp_path, f"{name},y\n1.5,2.5\n2.5,3.5\n4,1\n".encode(encoding))
+    assert problem.columns[0].name == name
+
+
+@pytest.mark.parametrize("form", ["{}x", "{}×", "approx. {}", "ca. {}", "~{}", "about {}"])
+@pytest.mark.parametrize("distinct", [4, 12, 60])
+def test_numbers_with_an_affix_are_refused(tmp_path, form, distinct):
+    rows = [[form.format(n % distinct + 2), n % 7, n / 8] for n in range(max(12, distinct))]
+    with pytest.raises(gn.InputError, match=r"line 2, column 'a'.*number with a unit"):
+        read(tmp_path, text([["a", "b", "y"], *rows]))
+
+
+def test_a_reworded_header_among_labels_is_refused(tmp_path):
+    rows = [["red", "big", "yes"], ["blue", "small", "no"], ["red", "small", "no"]] * 5
+    content = text([["colour", "size", "y"], *rows, ["Farbe", "Größe", "Klasse"], *rows])
+    with pytest.raises(gn.InputError, match="line 17 looks like a second header"):
+        read(tmp_path, content)
+    assert len(read(tmp_path, content.replace("Klasse", "no"))) == 31
+
+
+@pytest.mark.parametrize("cell", ["oops", "inf", "1e999", "True", "1_0", "0x1F", "1,5"])
+def test_a_fault_far_down_a_column_is_named(tmp_path, cell):
+    rows = [[n / 4, n % 7 + 0.5] for n in range(900)]
+    rows[700][0] = cell
+    with pytest.raises(gn.InputError, match=f"line 702, column 'a': '{cell}'"):
+        read(tmp_path, text([["a", "y"], *rows], ";"))
+
+
+def test_numbers_are_read_to_the_last_bit(tmp_path):
+    values = np.random.default_rng(0).lognormal(0, 20, (500, 2))
+    assert (read(tmp_path, text([["a", "y"], *values.tolist()])).x[:, 0] == values[:, 0]).all()
+
+
+def test_codes_that_are_equal_as_numbers_stay_apart(tmp_path):
+    problem = read(tmp_path, "a,y\n1.1,0.5\n1.10,0.7\n1.2,0.1\n", categorical="a")
+    assert problem.columns[0].levels == ("1.1", "1.10", "1.2")

@@ -79,3 +79,40 @@ def test_no_row_of_data_is_taken_for_a_summary(tmp_path):
         frame["y"] = np.resize(["p", "q"], rows)
         frame.to_csv(tmp_path / "t.csv", index=False)
         assert len(gn.read_table(tmp_path / "t.csv", "y", keep="c0")) == rows, frame
+
+
+def rows_read(tmp_path, frame):
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    return len(gn.read_table(tmp_path / "t.csv", frame.columns[-1], task="regression"))
+
+
+@pytest.mark.parametrize("figures", [["mean"], ["sum"], ["mean", "sum"], ["sum", "mean"]])
+def test_summaries_without_a_label_are_left_out(tmp_path, figures):
+    frame = pd.DataFrame(np.random.default_rng(2).normal(0, 9, (50, 3)).round(2)).add_prefix("c")
+    assert rows_read(tmp_path, pd.concat([frame, frame.agg(figures).round(2)])) == 50
+
+
+def test_a_total_in_the_last_of_many_columns_is_left_out(tmp_path):
+    frame = pd.DataFrame(np.random.default_rng(2).uniform(1, 9, (30, 14)).round(2)).add_prefix("c")
+    assert rows_read(tmp_path, pd.concat([frame, frame.iloc[:, -2:].agg(["sum"]).round(2)])) == 30
+
+
+def test_a_doubling_series_and_a_centre_point_are_data(tmp_path):
+    dose = 2.0 ** np.arange(12)
+    for response in (np.log1p(dose).round(3), 3 * dose):
+        assert rows_read(tmp_path, pd.DataFrame({"dose": dose, "y": response})) == 12
+    corners = [(a, b) for a in (10.25, 30.25) for b in (1.125, 5.125)] * 2
+    design = pd.DataFrame([*corners, (20.25, 3.125)], columns=["a", "b"])
+    assert rows_read(tmp_path, design.assign(y=design.a + 2 * design.b)) == 9
+
+
+def test_a_parquet_file_loses_its_total_and_a_frame_is_refused(tmp_path):
+    frame = pd.concat([DATA, summary("Total", DATA)], ignore_index=True)
+    frame.to_parquet(tmp_path / "t.parquet")
+    assert gn.read_table(tmp_path / "t.parquet", "y").y.tolist() == DATA.y.tolist()
+    with pytest.raises(gn.InputError, match="row 40 holds the totals"):
+        gn.Problem(frame[["site", "a"]], frame.y)
+    numbers = DATA[["a", "y"]].copy()
+    numbers.loc["Total"] = numbers.sum()
+    with pytest.raises(gn.InputError, match="row Total holds the totals"):
+        gn.Problem(numbers[["a"]], numbers.y)

@@ -11,15 +11,13 @@ from typing import NamedTuple
 
 from charset_normalizer import from_bytes
 
-from grownets._util.errors import InputError
-from grownets._util.phrases import option
-from grownets.data.readers.grid import MAX_COLUMNS, Grid, Reading, check_size
+from grownets._util.errors import InputError, keyword
+from grownets.data.readers.grid import MAX_COLUMNS, UNIT_SEPARATOR, Grid, Reading, check_size
 
 _SAMPLE_ROWS = 200
 _MAX_REMARKS = 20
 _SAMPLE_CHARACTERS = 2**21
-_LINE_END = re.compile(r"\r\n?|\n")
-_FANN_COUNTS = re.compile(r"\d+ +\d+ +\d+ *[\r\n]")
+_FANN_COUNTS = re.compile(r"([1-9]\d*) +([1-9]\d*) +([1-9]\d*) *\n")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*?[\r\n]')
 _ONE_COLUMN_OF_DECIMAL_COMMAS = re.compile(r"[^,;\t\r\n]+(?:[\r\n]+[+-]?\d+(?:,\d+)?)+\s*")
 
@@ -32,22 +30,35 @@ class Dialect(NamedTuple):
 
 # In order of preference: a file that splits as well at semicolons as at commas has decimal commas.
 _DIALECTS = (*map(Dialect, "\t;|, "), Dialect(" ", padded=False))
-_ONE_COLUMN = Dialect("\x1f")
+_ONE_COLUMN = Dialect(UNIT_SEPARATOR)
 
 
-def read_delimited(content: bytes, reading: Reading) -> Grid:
+def read_delimited(content: bytes, reading: Reading) -> tuple[Grid, bool]:
+    """The file's cells, and whether it is a FANN training file."""
     text = _decode(content, reading.encoding).removeprefix("\ufeff").rstrip("\x1a")
     if "\0" in text:
-        raise InputError(f"it holds NUL bytes: it is no table, or it needs {option('encoding')}")
+        raise InputError(f"it holds NUL bytes: it is no table, or it needs {keyword('encoding')}")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if not text.endswith("\n"):
+        text += "\n"
     if reading.skip_rows:
         # Empty lines take their place, so that messages count lines as an editor does.
-        *skipped, rest = _LINE_END.split(text + "\n", min(reading.skip_rows, len(text) + 1))
+        *skipped, rest = text.split("\n", min(reading.skip_rows, len(text)))
         text = "\n" * len(skipped) + rest
     separator = reading.separator
-    if hint := _EXCEL_HINT.match(text):
-        separator, text = separator or hint[1], text[hint.end() - 1 :]
+    hint = _EXCEL_HINT.match(text)
+    if hint:
+        separator = separator or hint[1]
+        text = text[hint.end() - 1 :]
+    if reading.header is None and separator in (None, " "):
+        rows = _fann_rows(text)
+        if rows:
+            return Grid.of(rows, " "), True
     dialect = Dialect(separator) if separator else _choose_dialect(text[:_SAMPLE_CHARACTERS])
-    return Grid.of(_rows(text, dialect), dialect.separator)
+    if '"' in text or dialect.separator == " " or not dialect.separator.isascii():
+        return Grid.of(_rows(text, dialect), dialect.separator), False
+    return Grid(text.encode(), dialect.separator, dialect.separator), False
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
@@ -56,12 +67,32 @@ def _decode(content: bytes, encoding: str | None) -> str:
             return content.decode(encoding)
         except (LookupError, UnicodeError) as error:
             raise InputError(f"it cannot be read as {encoding}: {error}") from error
-    matches = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10)
-    # The library's own ranking is made for prose, and garbles some short tables in UTF-8.
-    match = max(matches, key=lambda each: each.multi_byte_usage, default=None)
+    # The library's scores are made for prose. With a sample of one byte, validity alone decides.
+    match = from_bytes(
+        content, steps=1, chunk_size=1, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
     if match is None:
-        raise InputError(f"it is not UTF-8, UTF-16 or Windows-1252 text: give {option('encoding')}")
+        raise InputError(
+            f"it is not UTF-8, UTF-16 or Windows-1252 text: give {keyword('encoding')}"
+        )
     return str(match)
+
+
+def _fann_rows(text: str) -> list[tuple[int, list[str]]]:
+    """FANN's training files count the rows, inputs and outputs, and give each row two lines."""
+    counts = _FANN_COUNTS.match(text)
+    if counts is None:
+        return []
+    rows, inputs, outputs = map(int, counts.groups())
+    _, *lines = (each for each in enumerate(map(str.split, text.split("\n")), 1) if each[1])
+    widths = [len(cells) for _, cells in lines]
+    if set(widths[::2]) != {inputs} or set(widths[1::2]) != {outputs}:
+        return []
+    if len(lines) != 2 * rows:
+        if inputs == outputs == 3:
+            return []
+        raise InputError(f"it is a FANN training file without the {rows:,} rows that it announces")
+    return [(line, x + y) for (line, x), (_, y) in zip(lines[::2], lines[1::2], strict=True)]
 
 
 def _lines(text: str, dialect: Dialect) -> Iterator[str]:
@@ -82,9 +113,7 @@ def _rows(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
         for row in reader:
             if reader.line_num > line and _swallows_rows(row, dialect):
                 raise InputError(f"line {line} opens a quote that it does not close")
-            # In a table of one column, an empty line is a missing value.
-            if row or dialect == _ONE_COLUMN:
-                yield line, row
+            yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -106,9 +135,6 @@ def _swallows_rows(row: list[str], dialect: Dialect) -> bool:
 def _choose_dialect(sample: str) -> Dialect:
     if _ONE_COLUMN_OF_DECIMAL_COMMAS.fullmatch(sample[:4000].rsplit("\n", 1)[0]):
         return _ONE_COLUMN
-    # The lines of a FANN file alternate in length, so they agree on nothing.
-    if _FANN_COUNTS.match(sample):
-        return Dialect(" ")
     agreement = {dialect: _agreement(sample, dialect) for dialect in _DIALECTS}
     best = max(agreement, key=agreement.__getitem__)
     return best if agreement[best] else _ONE_COLUMN

@@ -1,11 +1,12 @@
 """Finding the lines that are no part of a table: remarks below it, and comments within it."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from grownets._util.arrays import Bools, Ints
-from grownets.data.readers.grid import Texts
+from grownets.data.readers.grid import Cells
 from grownets.models.number_text import read_number
 
 SPREADSHEET_ERROR = re.compile(
@@ -16,12 +17,12 @@ _RANK_OR_COLOUR = re.compile(r"#(?:\d+|(?:[0-9a-f]{3}){1,2})", re.IGNORECASE)
 _MAX_ROWS = 20
 
 
-def rows_above_remarks(cells: Texts, lines: Ints) -> int:
+def rows_above_remarks(columns: Sequence[Cells], lines: Ints) -> int:
     """Remarks fill one cell each, and begin after an empty line or with a #."""
-    end = len(cells)
+    end = len(lines)
     for at in range(end - 1, max(end - _MAX_ROWS, 1), -1):
-        filled = cells[at][cells[at] != ""]
-        if cells.shape[1] == 1 or len(filled) > 1 or read_number(filled[0]).is_number:
+        filled = [cells.sample([at])[0] for cells in columns if cells.filled[at]]
+        if len(columns) == 1 or len(filled) > 1 or read_number(filled[0]).is_number:
             break
         # Some files have an empty line after every row.
         set_apart = lines[at] - lines[at - 1] > lines[at - 1] - lines[at - 2]
@@ -30,20 +31,20 @@ def rows_above_remarks(cells: Texts, lines: Ints) -> int:
     return end
 
 
-def commented_rows(cells: Texts) -> Bools:
+def commented_rows(columns: Sequence[Cells]) -> Bools:
     """The rows that begin with a #, unless the column's labels do, as colours and ranks can."""
-    column = cells[:, 0]
-    marked: Bools = np.strings.startswith(column, "#")
-    texts = column[marked].tolist()
-    marked[marked] = [text != "#N/A" and not SPREADSHEET_ERROR.fullmatch(text) for text in texts]
-    others = column[~marked & (column != "")]
-    if marked.any() and not any(read_number(cell).is_number for cell in others[:_MAX_ROWS]):
-        is_alone = (cells[marked, 1:] == "").all(axis=1)
-        marked[marked] = is_alone | [not _RANK_OR_COLOUR.fullmatch(c) for c in column[marked]]
-    if marked.sum() <= len(others):
+    first, *rest = columns
+    marked = first.where(
+        lambda text: text[:1] == "#" and text != "#N/A" and not SPREADSHEET_ERROR.fullmatch(text)
+    )
+    if not marked.any():
         return marked
+    is_alone = ~np.any([cells.filled for cells in rest], axis=0)
+    others = first.sample(~marked & first.filled)
+    if not any(read_number(cell).is_number for cell in others[:_MAX_ROWS]):
+        marked &= is_alone | ~first.where(_RANK_OR_COLOUR.fullmatch)
     # Most rows are commented out only if, without their mark, they resemble the others.
-    bare = set(np.strings.lstrip(column[marked], "# ").tolist())
-    if any(cell in bare or read_number(cell).is_number for cell in others.tolist()):
+    bare = {text.lstrip("# ") for text in first.sample(marked)}
+    if marked.sum() <= len(others) or any(c in bare or read_number(c).is_number for c in others):
         return marked
-    return np.asarray(marked & (cells[:, 1:] == "").all(axis=1) & (cells.shape[1] > 1))
+    return np.asarray(marked & is_alone & bool(rest))

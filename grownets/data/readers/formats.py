@@ -4,14 +4,10 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
-from typing import Any, cast
-
-import numpy as np
+from typing import Any
 
 from grownets._util.errors import InputError
-from grownets.data.readers.grid import MAX_BYTES, Grid, Texts, check_size
-from grownets.models.cells import cell_text, distinct_cells
+from grownets.data.readers.grid import MAX_BYTES, check_size
 
 _TEXT = rb"(?:\xef\xbb\xbf)?\s*"
 _OTHER_FORMATS = {
@@ -42,7 +38,6 @@ _OTHER_FORMATS = {
     "HTML or XML": _TEXT + rb"<(?i:\?xml|!doctype|html|table)\b",
     "a LIBSVM (svmlight) file": rb"(?:#[^\n]*\n)*[-+\d.]+ (?:qid:\d+ )?(?:\d+:[-+\d.eE]+\s+){3}",
 }
-_FANN_COUNTS = re.compile(r"([1-9]\d*) ([1-9]\d*) ([1-9]\d*)")
 _BYTES_SEARCHED = 2**16
 
 
@@ -82,32 +77,3 @@ def read_parquet(content: bytes) -> Any:
         raise InputError(f"it is not a sound Parquet file: {error}") from error
     named = [name for name in frame.index.names if name is not None and name not in frame]
     return frame.reset_index(named) if named else frame
-
-
-def as_texts(cells: Any) -> Texts:
-    """A Series as a text file would hold it."""
-    codes, distinct = distinct_cells(cells)
-    texts: Any = np.array([*map(cell_text, distinct), ""], dtype=np.dtypes.StringDType())
-    return cast(Texts, texts[codes])
-
-
-def join_fann_rows(grid: Grid) -> Grid | None:
-    """FANN's training files count the rows, inputs and outputs, and give each row two lines."""
-    if grid.separator != " " or len(grid.lines) < 3:
-        return None
-    counts = _FANN_COUNTS.fullmatch(" ".join(grid.cells[0]).strip())
-    if counts is None:
-        return None
-    rows, inputs, outputs = map(int, counts.groups())
-    if (grid.widths[1::2] != inputs).any() or (grid.widths[2::2] != outputs).any():
-        return None
-    if len(grid.lines) != 2 * rows + 1:
-        if inputs == outputs == 3:
-            return None
-        raise InputError(f"it is a FANN training file without the {rows:,} rows that it announces")
-
-    def joined() -> Iterator[tuple[int, list[str]]]:
-        for at in range(1, len(grid.lines), 2):
-            yield grid.lines[at], [*grid.cells[at, :inputs], *grid.cells[at + 1, :outputs]]
-
-    return Grid.of(joined(), " ")

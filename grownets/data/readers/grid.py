@@ -1,23 +1,36 @@
-"""A file's cells as text, in a rectangle."""
+"""A file's cells in a rectangle, which pandas parses into columns of numbers or of text."""
 
-from collections.abc import Iterable
+import csv
+import io
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from grownets._util.arrays import Ints
+from grownets._util.arrays import Bools, Floats, Ints
 from grownets._util.errors import InputError, check_choice, check_count
-from grownets.models.number_text import COMMA, POINT
+from grownets.models.cells import cell_text, distinct_cells
+from grownets.models.number_text import COMMA, POINT, read_number
+from grownets.models.spelling import NUMBER_GAPS
 
 MAX_BYTES = 2**30
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 20_000
 
-Texts = np.ndarray[tuple[Any, ...], np.dtypes.StringDType]
+ROWS_SEARCHED = 200
+"""The rows in which titles and the header are looked for."""
+UNIT_SEPARATOR = "\x1f"
 
-_ROWS_AT_ONCE = 500
+# The sample only chooses the quicker way to parse a column, so it can be small.
+_ROWS_SAMPLED = 20
+# From 3.1 on, pandas rounds correctly by default.
+_IS_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _IS_OLD_PANDAS else {}
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " ", r"\s+": " "}
 
 
@@ -51,7 +64,7 @@ class Reading:
         return None if self.sep is None else _SEPARATOR_NAMES.get(self.sep, str(self.sep))
 
     @property
-    def gaps(self) -> tuple[str, ...] | None:
+    def missing_spellings(self) -> tuple[str, ...] | None:
         """The spellings of a missing value, if the user gave them."""
         if self.missing is None:
             return None
@@ -59,52 +72,166 @@ class Reading:
         return ("", *(str(each).strip() for each in (self.missing if several else [self.missing])))
 
 
-class Grid(NamedTuple):
-    """The rows that are not empty. Cells are stripped, and short rows are padded."""
+@dataclass
+class Cells:
+    """One column. The text of a column of plain numbers is read only on demand."""
 
-    cells: Texts
-    lines: Ints
-    widths: Ints
-    """How many cells each row had in the file."""
-    separator: str | None
-    """None for a workbook."""
-    empty_lines: Ints
-    """The rows that have cells, all of them empty."""
-    merged: tuple[tuple[int, int, int], ...] = ()
-    """The line, first column and last column of each cell that is merged sideways."""
+    read_texts: Callable[[], Any]
+    numbers: Floats | None = None
+    mark: str | None = None
+    """The decimal mark that the numbers were written with, if they have one."""
 
     @classmethod
-    def of(cls, rows: Iterable[tuple[int, list[str]]], separator: str | None) -> "Grid":
-        """From each row's line number and cells."""
-        numbered, blocks = iter(rows), []
-        lines: list[int] = []
-        widths: list[int] = []
-        widest = 0
-        while batch := list(islice(numbered, _ROWS_AT_ONCE)):
-            lines += [line for line, _ in batch]
-            widths += [len(row) for _, row in batch]
-            widest = max(widest, *widths[-len(batch) :])
-            check_size(len(lines), widest)
-            padded = [r if len(r) == widest else r + [""] * (widest - len(r)) for _, r in batch]
-            blocks.append(np.strings.strip(np.array(padded, dtype=np.dtypes.StringDType())))
-        kept = [(block != "").any(axis=1) for block in blocks]
-        cells = np.zeros((sum(map(np.sum, kept)), widest), np.dtypes.StringDType(), order="F")
-        end = len(cells)
-        for filled in reversed(kept):
-            block = blocks.pop()[filled]
-            cells[end - len(block) : end, : block.shape[1]] = block
-            end -= len(block)
-        filled = np.concatenate([np.empty(0, dtype=bool), *kept])
-        numbers, counts = np.array(lines, int), np.array(widths, int)
-        # A line without cells is a row only between the values of a single column.
-        within = numbers < numbers[filled].max(initial=0)
-        is_row = counts > 1 if widest > 1 else within | (counts > 0)
-        return cls(cells, numbers[filled], counts[filled], separator, numbers[~filled & is_row])
+    def of(cls, codes: Ints, distinct: Iterable[str]) -> "Cells":
+        """From each cell's index among the distinct texts."""
+        merged, texts = pd.factorize(np.array([text.strip() for text in distinct], dtype=object))
+        column = pd.Categorical.from_codes(merged[codes], pd.Index(texts, dtype=object))
+        return cls(lambda: column)
 
-    def take(self, rows: Any) -> "Grid":
-        return self._replace(
-            cells=self.cells[rows], lines=self.lines[rows], widths=self.widths[rows]
+    @classmethod
+    def of_series(cls, column: Any) -> "Cells":
+        def read_texts() -> Any:
+            codes, distinct = distinct_cells(column)
+            return cls.of(codes, [*map(cell_text, distinct), ""]).texts
+
+        # float32's 0.1 is read as the 0.1 that a text file would hold.
+        if column.dtype.kind in "iu" or column.dtype == np.float64:
+            numbers = column.to_numpy(np.float64, na_value=np.nan)
+            return cls(read_texts, None if np.isinf(numbers).any() else numbers)
+        return cls(read_texts)
+
+    @cached_property
+    def texts(self) -> Any:
+        """The stripped cells as a pandas Categorical."""
+        return self.read_texts()
+
+    @cached_property
+    def filled(self) -> Bools:
+        return self.where(bool) if self.numbers is None else ~np.isnan(self.numbers)
+
+    def where(self, test: Callable[[str], object]) -> Bools:
+        """Which cells pass a test. None of a column of numbers does."""
+        if self.numbers is not None:
+            return np.zeros(len(self.numbers), dtype=bool)
+        passed = np.array([bool(test(text)) for text in self.texts.categories.tolist()])
+        return np.asarray(passed[self.texts.codes], dtype=bool)
+
+    def sample(self, rows: Any) -> list[str]:
+        """A few cells as text, with numbers in their plainest spelling."""
+        if self.numbers is None:
+            return list(self.texts.categories.to_numpy()[self.texts.codes[rows]])
+        return ["" if np.isnan(each) else cell_text(each) for each in self.numbers[rows].tolist()]
+
+    def take(self, rows: Any) -> "Cells":
+        numbers = None if self.numbers is None else self.numbers[rows]
+        return Cells(lambda: self.texts[rows], numbers, self.mark)
+
+
+class Grid:
+    """The lines of unquoted text that are not blank, each padded to the same number of cells.
+
+    `separator` is the file's own, or None for a workbook; `delimiter` is the one in `content`.
+    """
+
+    def __init__(
+        self, content: bytes, delimiter: str, separator: str | None, lines: Ints | None = None
+    ) -> None:
+        self.delimiter = delimiter
+        self.separator = separator
+        data = np.frombuffer(content, np.uint8)
+        ends = np.flatnonzero(data == ord("\n"))
+        is_blank = np.diff(ends, prepend=-1) == 1
+        lines = np.arange(1, len(ends) + 1) if lines is None else lines
+        self.blank_lines = lines[is_blank]
+        self.lines = lines[~is_blank]
+        if is_blank.any():
+            data = np.delete(data, ends[is_blank])
+            ends = np.flatnonzero(data == ord("\n"))
+        starts = np.append(0, ends + 1)[:-1]
+        counts = np.add.reduceat(data == ord(delimiter), starts, dtype=np.int32)
+        self.widths: Ints = counts + 1
+        """How many cells each row had in the file."""
+        self.width = int(self.widths.max(initial=0))
+        check_size(len(ends), self.width)
+        padding = self.width - self.widths
+        if padding.any():
+            data = np.insert(data, np.repeat(ends, padding), ord(delimiter))
+        self._starts = np.append(0, ends + np.cumsum(padding) + 1)
+        self._content = data.tobytes() if padding.any() or is_blank.any() else content
+        rows = ((at, self._row(at)) for at in range(len(ends)))
+        self.opening = dict(islice(((at, row) for at, row in rows if any(row)), ROWS_SEARCHED))
+        """The first rows that are not empty, by their index."""
+
+    @classmethod
+    def of(cls, rows: Iterable[tuple[int, Sequence[str]]], separator: str | None) -> "Grid":
+        """From each row's line number and cells."""
+        lines, content = [], io.BytesIO()
+        for line, row in rows:
+            text = UNIT_SEPARATOR.join(row)
+            if row and text.count(UNIT_SEPARATOR) >= len(row):
+                text = UNIT_SEPARATOR.join(cell.replace(UNIT_SEPARATOR, " ") for cell in row)
+            if row and not text:
+                text = " "  # An empty cell is no blank line.
+            content.write(text.replace("\n", " ").replace("\r", " ").encode() + b"\n")
+            lines.append(line)
+        return cls(content.getvalue(), UNIT_SEPARATOR, separator, np.array(lines, dtype=np.int64))
+
+    def columns(self, start: int, reading: Reading) -> list[Cells]:
+        """The columns from row `start` on."""
+        sample = [self._row(at) for at in range(start, len(self.lines))[:_ROWS_SAMPLED]]
+        readings = [list(map(read_number, cells)) for cells in zip(*sample, strict=True)]
+        proofs = [{each.proves for each in column} for column in readings]
+        mark = reading.decimal or max((POINT, COMMA), key=lambda m: sum(m in p for p in proofs))
+        likely = [at for at, column in enumerate(readings) if any(c.is_number for c in column)]
+        frame = self._parse(
+            start,
+            decimal=mark,
+            dtype=dict.fromkeys(set(range(self.width)).difference(likely), object),
+            na_values=dict.fromkeys(likely, reading.missing_spellings or NUMBER_GAPS),
         )
+        columns = {}
+        for at in likely:
+            values = frame.pop(at).to_numpy()
+            read_texts = partial(self._read_texts, start, at)
+            # 1.234 could be a thousand, unless the user or another cell shows the decimal mark.
+            is_certain = reading.decimal or mark in proofs[at]
+            if values.dtype.kind == "i":
+                columns[at] = Cells(read_texts, values.astype(np.float64))
+            elif values.dtype.kind == "f" and is_certain and not np.isinf(values).any():
+                columns[at] = Cells(read_texts, values, mark)
+        columns |= _text_columns(frame)
+        failed = [at for at in likely if at not in columns]
+        if failed:
+            columns |= _text_columns(self._parse(start, dtype=object, usecols=failed))
+        return [columns[at] for at in range(self.width)]
+
+    def _row(self, at: int) -> list[str]:
+        line = self._content[self._starts[at] : self._starts[at + 1]].decode()
+        return [cell.strip() for cell in line.split(self.delimiter)]
+
+    def _read_texts(self, start: int, at: int) -> Any:
+        return _text_columns(self._parse(start, dtype=object, usecols=[at]))[at].texts
+
+    def _parse(self, start: int, **options: Any) -> Any:
+        source = io.BytesIO(self._content)
+        source.seek(self._starts[start])
+        # A column of mixed types is parsed again as text.
+        with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+            return pd.read_csv(
+                source,
+                sep=self.delimiter,
+                header=None,
+                names=range(self.width),
+                quoting=csv.QUOTE_NONE,
+                skip_blank_lines=False,
+                keep_default_na=False,
+                **_EXACT_FLOATS,
+                **options,
+            )
+
+
+def _text_columns(frame: Any) -> dict[int, Cells]:
+    return {at: Cells.of(*pd.factorize(cells.to_numpy())) for at, cells in frame.items()}
 
 
 def check_size(rows: int, columns: int) -> None:

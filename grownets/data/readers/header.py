@@ -8,7 +8,6 @@ from grownets.data.readers.dates import is_date
 from grownets.models.number_text import read_number
 from grownets.models.spelling import find_names
 
-ROWS_SEARCHED = 200
 # Survey tools write up to two more rows under the names, and instruments a row of units.
 _MAX_SUBHEADERS = 3
 
@@ -42,7 +41,7 @@ def find_first_row(rows: Rows, expected: Collection[str]) -> int:
         if not (is_title or rows[first][0].startswith("#")):
             break
         first += 1
-    # Without a header, a first row that has gaps is as short as a title.
+    # Without a header, a first row with missing values is as short as a title.
     while first and all(_is_like_those_below(rows, at) for at in (first, first - 1)):
         first -= 1
     return first
@@ -56,7 +55,7 @@ def _is_like_those_below(rows: Rows, at: int) -> bool:
     return all(cell in below for cell, below in columns)
 
 
-def is_header(rows: Rows, gaps: Collection[str], expected: Collection[str]) -> bool:
+def is_header(rows: Rows, missing: Collection[str], expected: Collection[str]) -> bool:
     """Whether the first row names the columns, rather than being one more row of data."""
     found = find_names(expected, rows[0])
     if len(found) > 1 and all(found):
@@ -65,8 +64,8 @@ def is_header(rows: Rows, gaps: Collection[str], expected: Collection[str]) -> b
         return not _has_number(rows[0])
     numbers, repeats, labels = [], 0, 0
     for head, *cells in zip(*rows, strict=True):
-        body = [cell for cell in cells if cell not in gaps]
-        if head in gaps or not body:
+        body = [cell for cell in cells if cell not in missing]
+        if head in missing or not body:
             continue
         if 2 * sum(map(_is_number, body[:20])) > len(body[:20]):
             if not _is_number(head.removeprefix("#").lstrip()):
@@ -86,20 +85,20 @@ def is_header(rows: Rows, gaps: Collection[str], expected: Collection[str]) -> b
     return rising and not repeats and labels > 0
 
 
-def count_subheaders(rows: Rows, gaps: Collection[str]) -> int:
+def count_subheaders(rows: Rows, missing: Collection[str]) -> int:
     """How many of the rows below the names hold units, questions or types, and not data."""
     count = 0
-    while count < min(_MAX_SUBHEADERS, len(rows) - 1) and _is_subheader(rows[count:], gaps):
+    while count < min(_MAX_SUBHEADERS, len(rows) - 1) and _is_subheader(rows[count:], missing):
         count += 1
     return count
 
 
-def _is_subheader(rows: Rows, gaps: Collection[str]) -> bool:
+def _is_subheader(rows: Rows, missing: Collection[str]) -> bool:
     words_over_values = new_labels = like_data = 0
     for head, *cells in zip(*rows, strict=True):
-        body = [cell for cell in cells if cell not in gaps]
+        body = [cell for cell in cells if cell not in missing]
         # A pure number has the unit 1.
-        if head in gaps or head == "1" or not body:
+        if head in missing or head == "1" or not body:
             continue
         if 2 * sum(map(_is_value, body[:20])) > len(body[:20]):
             is_word = not (_is_value(head) or head.startswith(("<", ">", "#")))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grownets._util.phrases import option
+from grownets._util.errors import keyword
 from grownets.data.readers.numbers import FEW_LEVELS, have_units
 from grownets.data.readers.reader import Reader
 from grownets.data.readers.times import holds_times
@@ -32,20 +32,16 @@ _MEASURE_NAME = re.compile(
 )
 _UNIT_IN_NAME = re.compile(r"\S ?[(\[].+[)\]]$")
 _MIN_ROWS_TO_JUDGE = 8
-_OR_LABELS = (
-    f"leave the column out, or mark it as labels with {option('categorical')} or a frame's "
-    'dtype "category"'
-)
-_ADVICE = f": mend it, {_OR_LABELS}. In a file, {option('missing')} can mark it as missing"
 
 ROW_NUMBER = "a row number"
 
 
 def read_column(reader: Reader, name: str) -> Any:
     """A Series of numbers or of labels. Numbers with a stray word among them are an error."""
-    if (values := reader.plain_numbers(name)) is not None:
+    values = reader.plain_numbers(name)
+    if values is not None:
         return pd.Series(values, copy=False)
-    codes, distinct = reader.distinct(name, reader.gaps(name, numeric=True))
+    codes, distinct = reader.distinct(name, reader.missing(name, numeric=True))
     counts = np.bincount(codes[codes >= 0])
     is_number = np.array([read_number(cell).is_number for cell in distinct])
     numbers, words = counts[is_number], counts[~is_number]
@@ -57,14 +53,19 @@ def read_column(reader: Reader, name: str) -> Any:
     mostly_numbers = numbers.sum() >= words.sum() and not (like_levels or like_codes)
     # A word such as "<0.5" can fill most cells, but levels would repeat.
     varied = len(numbers) > (FEW_LEVELS if numbers.sum() >= 2 * len(numbers) else 4) * len(words)
+    or_labels = (
+        f"leave the column out, or mark it as labels with {keyword('categorical')} or a frame's "
+        'dtype "category"'
+    )
     if mostly_numbers or (varied and not like_codes):
-        return pd.Series(reader.numbers(name, _ADVICE), copy=False)
+        advice = f": mend it, {or_labels}. In a file, {keyword('missing')} can mark it as missing"
+        return pd.Series(reader.numbers(name, advice), copy=False)
     if holds_times(reader, name):
         raise reader.fault(name, codes >= 0, "is a date or a time: turn the column into a number")
     if have_units(distinct[:200]):
         has_digit = [bool(re.search(r"\d", cell)) for cell in distinct]
         worded = np.append(~is_number & has_digit, False)[codes]
-        problem = f"is a number with a unit: move the unit to the header, {_OR_LABELS}"
+        problem = f"is a number with a unit: move the unit to the header, {or_labels}"
         raise reader.fault(name, worded, problem)
     return reader.labels(name)
 
@@ -86,31 +87,35 @@ def read_inputs(
 
 def check_na_is_missing(reader: Reader, name: str, advice: str) -> None:
     """Among classes such as EU and AS, NA may be one more."""
-    spelt_na = reader.cells(name) == "NA"
+    spelt_na = reader.columns[name].where("NA".__eq__)
     if reader.sheet.missing is None and spelt_na.any():
-        others = reader.distinct(name, reader.gaps(name))[1]
+        others = reader.distinct(name, reader.missing(name))[1]
         if 2 * sum(bool(_SHORT_CODE.fullmatch(label)) for label in others) > len(others):
-            problem = f"could be a gap, or a class like {others[0]!r}: {advice}"
+            problem = f"could be a missing value, or a class like {others[0]!r}: {advice}"
             raise reader.fault(name, spelt_na, problem)
 
 
 def reason_to_drop(name: str, values: Any) -> str | None:
     """Why a column is of no use as an input, if it is not."""
+    is_text = values.dtype.kind == "O"
+    if not is_text and _has_varied_fractions(values.to_numpy()[:_MIN_ROWS_TO_JUDGE]):
+        return None
     known = values.dropna()
-    is_text, distinct = values.dtype == object, known.nunique()
+    distinct = known.nunique()
     if distinct + (is_text and 0 < len(known) < len(values)) <= 1:
         return "constant" if distinct else "empty"
     if is_text:
         repeats = distinct < len(known) and (distinct <= FEW_LEVELS or 2 * distinct <= len(known))
         if repeats or len(known) < _MIN_ROWS_TO_JUDGE:
             return None
-        return "free text" if known.head(200).str.count(" ").mean() >= 2 else "an identifier"
+        return (
+            "free text"
+            if known.head(200).astype(str).str.count(" ").mean() >= 2
+            else "an identifier"
+        )
     if (known % 1).any() or _UNIT_IN_NAME.search(name):
         return None
-    hardly_repeats = distinct >= 0.9 * len(known)
-    if _ID_NAME.search(name) and (hardly_repeats or distinct > FEW_LEVELS):
-        return "an identifier"
-    if _NUMBERING_NAME.search(name) and hardly_repeats:
+    if is_identifier(name, values):
         return "an identifier"
     counts_rows = distinct == len(values) and np.ptp(known.to_numpy()) == distinct - 1
     # A count begins at 0 or 1, or at a number such as 1001. From 20 to 49 is a measurement.
@@ -118,3 +123,18 @@ def reason_to_drop(name: str, values: Any) -> str | None:
     if counts_rows and from_start and distinct >= _MIN_ROWS_TO_JUDGE:
         return None if _MEASURE_NAME.search(name) else ROW_NUMBER
     return None
+
+
+def is_identifier(name: str, values: Any) -> bool:
+    """Whether a Series of numbers is named as an identifier, and holds whole numbers like one."""
+    if not (_ID_NAME.search(name) or _NUMBERING_NAME.search(name)) or _UNIT_IN_NAME.search(name):
+        return False
+    known = values.dropna()
+    distinct = known.nunique()
+    is_varied = distinct >= 0.9 * len(known) or (_ID_NAME.search(name) and distinct > FEW_LEVELS)
+    return bool(is_varied and not (known % 1).any())
+
+
+def _has_varied_fractions(values: Any) -> bool:
+    """This settles most columns of measurements without counting their distinct values."""
+    return len(set(values[values % 1 > 0])) > 1

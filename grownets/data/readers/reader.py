@@ -10,7 +10,7 @@ import pandas as pd
 from grownets._util.arrays import Bools, Floats
 from grownets._util.errors import InputError
 from grownets.data.readers.footer import SPREADSHEET_ERROR
-from grownets.data.readers.grid import Texts
+from grownets.data.readers.grid import Cells
 from grownets.data.readers.sheet import Sheet
 from grownets.data.readers.workbooks import UNCALCULATED
 from grownets.models.cells import level_text, match_columns
@@ -33,44 +33,42 @@ class Reader:
     def __init__(self, sheet: Sheet, rows: Bools | None = None) -> None:
         self.sheet = sheet
         self._rows = np.arange(len(sheet)) if rows is None else np.flatnonzero(rows)
-
-    def cells(self, name: str) -> Texts:
-        column = self.sheet.columns[name]
-        return column if len(self._rows) == len(column) else column[self._rows]
+        self.columns: dict[str, Cells] = sheet.columns
+        if len(self._rows) < len(sheet):
+            self.columns = {name: cells.take(rows) for name, cells in sheet.columns.items()}
 
     def fault(self, name: str, where: Bools, problem: str) -> InputError:
         """The error for the first of the cells marked."""
         return self.sheet.fault(name, self._rows[where.argmax()], problem)
 
-    def gaps(self, name: str, numeric: bool = False, levels: Collection[str] = ()) -> Bools:
-        usual = NUMBER_GAPS if numeric else GAPS
-        spellings = [gap for gap in self.sheet.missing or usual if gap not in levels]
-        cells = self.cells(name)
-        found: Bools = np.strings.str_len(cells) <= max(map(len, spellings), default=0)
-        found[found] = pd.Index(cells[found].tolist(), dtype=object).isin(spellings)
-        return found
+    def missing(self, name: str, numeric: bool = False, levels: Collection[str] = ()) -> Bools:
+        """Which cells are missing values. No spelling among the `levels` is one."""
+        spellings = set(self.sheet.missing or (NUMBER_GAPS if numeric else GAPS)) - set(levels)
+        return np.asarray(self.columns[name].texts.isin(spellings))
 
     def plain_numbers(self, name: str) -> Floats | None:
-        """The column, if each cell is a gap or a number that has one reading. This is quick."""
-        gaps, values = self.gaps(name, numeric=True), np.full(len(self._rows), np.nan)
-        cells = self.cells(name)[~gaps] if gaps.any() else self.cells(name)
+        """The column, if each cell is missing or a number that has one reading. This is quick."""
+        numbers = self.columns[name].numbers
+        if numbers is not None:
+            return self._without_codes(numbers)
+        codes, distinct = self._factorize(name, self.missing(name, numeric=True))
         try:
-            values[~gaps] = known = cells.astype(np.float64)
+            values = np.array(distinct, dtype=np.float64)
         except ValueError:
             return None
-        if not np.isfinite(known).all() or (np.strings.find(cells, "_") >= 0).any():
+        if not np.isfinite(values).all() or "_" in "".join(distinct):
             return None
-        dotted = np.flatnonzero(np.strings.find(cells, ".") >= 0)
-        may_group = all(MAYBE_THOUSANDS.fullmatch(cells[at]) for at in dotted)
-        if len(dotted) and (may_group or self.sheet.decimal == COMMA):
+        dotted = [cell for cell in distinct if "." in cell]
+        if dotted and (self.sheet.decimal == COMMA or all(map(MAYBE_THOUSANDS.fullmatch, dotted))):
             return None
-        return self._without_codes(values)
+        return self._without_codes(np.append(values, np.nan)[codes])
 
     def numbers(self, name: str, advice: str = "") -> Floats:
-        """The column with NaN for gaps. A cell that is no number, or could be two, is an error."""
-        if (values := self.plain_numbers(name)) is not None:
+        """The column, NaN where missing. A cell that is no number, or could be two, is refused."""
+        values = self.plain_numbers(name)
+        if values is not None:
             return values
-        codes, distinct = self.distinct(name, self.gaps(name, numeric=True))
+        codes, distinct = self.distinct(name, self.missing(name, numeric=True))
 
         def fault(code: int, problem: str) -> InputError:
             explained = problem + advice if problem == NOT_A_NUMBER else problem
@@ -84,8 +82,8 @@ class Reader:
         return self._without_codes(np.array([*found, np.nan])[codes])
 
     def labels(self, name: str, levels: Collection[str] | None = None) -> Any:
-        """The column as a Series of labels. Without known `levels`, spellings of a word merge."""
-        codes, distinct = self.distinct(name, self.gaps(name, levels=levels or ()))
+        """A Series of categories. Without known `levels`, spellings of a word merge."""
+        codes, distinct = self.distinct(name, self.missing(name, levels=levels or ()))
         labels = list(map(tidy, distinct))
         labels = self._as_numbers(labels, levels)
         if levels is None:
@@ -95,14 +93,12 @@ class Reader:
                 .sum()
             )
             labels = list(map(merge_spellings(counts.to_dict()).__getitem__, labels))
-        return pd.Series(np.array([*labels, None], dtype=object)[codes], dtype=object)
+        merged, names = pd.factorize(np.array(labels, dtype=object))
+        return pd.Series(pd.Categorical.from_codes(np.append(merged, -1)[codes], names))
 
-    def distinct(self, name: str, gaps: Bools) -> tuple[Any, list[str]]:
-        """Each cell's index among the distinct cells, with -1 for a gap, and those cells."""
-        cells = self.cells(name).astype(object)
-        cells[gaps] = None
-        codes, distinct = pd.factorize(cells)
-        texts = distinct.tolist()
+    def distinct(self, name: str, missing: Bools) -> tuple[Any, list[str]]:
+        """Each cell's index among the distinct cells, with -1 if `missing`, and those cells."""
+        codes, texts = self._factorize(name, missing)
         for code, text in enumerate(texts):
             if text == UNCALCULATED:
                 problem = "is a formula without a stored value: open the workbook and save it again"
@@ -123,12 +119,18 @@ class Reader:
         }
         return pd.DataFrame(cells, copy=False)
 
+    def _factorize(self, name: str, missing: Bools) -> tuple[Any, list[str]]:
+        texts = self.columns[name].texts
+        codes = np.full(len(texts), -1)
+        codes[~missing], used = pd.factorize(texts.codes[~missing])
+        return codes, texts.categories[used].tolist()
+
     def _like(self, column: Column, name: str) -> Any:
         if column.levels is not None:
             return self.labels(name, column.levels)
         if column.two_valued and self.plain_numbers(name) is None:
             # A DataFrame's booleans are numbers to a model, and words once they are saved.
-            codes, distinct = self.distinct(name, self.gaps(name))
+            codes, distinct = self.distinct(name, self.missing(name))
             truths = [TRUTH_VALUES.get(cell.lower()) for cell in distinct]
             if None not in truths:
                 return np.array([*truths, np.nan])[codes]
@@ -156,17 +158,21 @@ class Reader:
         ]
 
     def _without_codes(self, values: Floats) -> Floats:
-        """A gap given as a number, such as -999, is one however it is written."""
-        codes = [read_number(gap).point for gap in self.sheet.missing or ()]
-        values[np.isin(values, [code for code in codes if code is not None])] = np.nan
-        return values
+        """A missing value given as a number, such as -999, is one however it is written."""
+        readings = [read_number(spelling).point for spelling in self.sheet.missing or ()]
+        codes = [code for code in readings if code is not None]
+        return np.where(np.isin(values, codes), np.nan, values) if codes else values
 
     @cached_property
     def _file_mark(self) -> str | None:
         """The decimal mark, if the file's columns of numbers show one and only one."""
-        marks = set()
+        marks: set[str] = set()
         for cells in self.sheet.columns.values():
-            spread = set(cells[:: 1 + len(cells) // _CELLS_FOR_EVIDENCE].tolist()) - set(GAPS)
+            if cells.numbers is not None:
+                marks |= {cells.mark} if cells.mark else set()
+                continue
+            step = 1 + len(self.sheet) // _CELLS_FOR_EVIDENCE
+            spread = set(cells.sample(slice(None, None, step))) - set(GAPS)
             readings = list(map(read_number, spread))
             if 2 * sum(each.is_number for each in readings) > len(readings):
                 marks |= {each.proves for each in readings if each.proves}

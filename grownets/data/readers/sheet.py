@@ -1,54 +1,40 @@
-"""A table file as named columns of text."""
+"""A table file as named columns."""
 
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from grownets._util.arrays import Ints
-from grownets._util.errors import InputError, unknown
+from grownets._util.errors import InputError, keyword, unknown
 from grownets._util.files import PathLike, read_bytes
-from grownets._util.phrases import counted, listing, option
+from grownets._util.phrases import counted, listing
 from grownets.data.readers.delimited import read_delimited
 from grownets.data.readers.footer import commented_rows, rows_above_remarks
-from grownets.data.readers.formats import (
-    as_texts,
-    is_parquet,
-    join_fann_rows,
-    read_parquet,
-    unpack,
-)
-from grownets.data.readers.grid import MAX_BYTES, Grid, Reading, Texts
-from grownets.data.readers.header import (
-    ROWS_SEARCHED,
-    count_subheaders,
-    find_first_row,
-    is_header,
-)
+from grownets.data.readers.formats import is_parquet, read_parquet, unpack
+from grownets.data.readers.grid import MAX_BYTES, ROWS_SEARCHED, Cells, Grid, Reading
+from grownets.data.readers.header import count_subheaders, find_first_row, is_header
 from grownets.data.readers.totals import summary_rows
 from grownets.data.readers.workbooks import is_workbook, read_workbook
 from grownets.models.spelling import GAPS, find_names, fold, tidy
 
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
 _NO_HEADER = "the file has no header, so its columns are called x1, x2, ..."
-_OVERRULE = (
-    f"if the layout was misread, give {option('sep')}, {option('skip_rows')} or {option('header')}"
-)
 
 
 @dataclass(frozen=True)
 class Sheet:
     path: str
-    columns: dict[str, Texts]
+    columns: dict[str, Cells]
     lines: Any
     """Each row's line in the file, or its label in a frame."""
     separator: str | None = None
     decimal: str | None = None
     missing: tuple[str, ...] | None = None
-    """The spellings of a gap that the user gave, in place of `GAPS`."""
+    """The spellings of a missing value that the user gave, in place of `GAPS`."""
     notes: tuple[str, ...] = ()
     hint: str = ""
     """What to add to a message about a column that is not there."""
@@ -60,9 +46,9 @@ class Sheet:
 
     @classmethod
     def of_frame(cls, name: str, frame: Any) -> "Sheet":
-        """A DataFrame as the text that a file would hold."""
+        """A DataFrame as the cells that a file would hold."""
         _check_names(list(map(str, frame.columns)))
-        columns = {str(label): as_texts(cells) for label, cells in frame.items()}
+        columns = {str(label): Cells.of_series(cells) for label, cells in frame.items()}
         return cls(name, columns, frame.index, line_word="row")
 
     def __len__(self) -> int:
@@ -101,7 +87,7 @@ class Sheet:
         return found
 
     def fault(self, name: str, row: int, problem: str) -> InputError:
-        cell = str(self.columns[name][row])[:80]
+        cell = str(self.columns[name].texts[row])[:80]
         return InputError(
             f"{self.path}, {self.line_word} {self.lines[row]}, column {name!r}: {cell!r} {problem}"
         )
@@ -121,108 +107,144 @@ def open_sheet(
         if is_parquet(content):
             frame = read_parquet(content)
             frame.index = range(1, len(frame) + 1)
-            return replace(Sheet.of_frame(str(path), frame), missing=reading.gaps)
+            sheet = replace(Sheet.of_frame(str(path), frame), missing=reading.missing_spellings)
+            return _without_totals(sheet, predicting)
         if is_workbook(content):
             grid, notes = read_workbook(content, reading)
         else:
-            grid = read_delimited(content, reading)
+            grid, is_fann = read_delimited(content, reading)
+            if is_fann:
+                notes.append("read as a FANN training file, with the outputs as the last columns")
+                reading = replace(reading, header=False, skip_rows=0)
         del content
-        if reading.header is None and (joined := join_fann_rows(grid)) is not None:
-            notes.append("read as a FANN training file, with the outputs as the last columns")
-            grid, reading = joined, replace(reading, header=False, skip_rows=0)
-        return _lay_out(str(path), grid, expected, reading, predicting, notes)
+        return _without_totals(_lay_out(str(path), grid, expected, reading, notes), predicting)
     except InputError as error:
         raise InputError(f"cannot read {path}: {'; '.join([str(error), *notes])}") from error
 
 
+class _Body(NamedTuple):
+    """The rows below the header."""
+
+    columns: list[Cells]
+    lines: Ints
+    widths: Ints
+
+    def take(self, rows: Any) -> "_Body":
+        columns = [cells.take(rows) for cells in self.columns]
+        return _Body(columns, self.lines[rows], self.widths[rows])
+
+    def filled(self, start: int = 0) -> Any:
+        """Which rows have a cell in the columns from `start` on."""
+        return np.any([cells.filled for cells in self.columns[start:]], axis=0)
+
+
 def _lay_out(
-    path: str,
-    grid: Grid,
-    expected: Collection[str],
-    reading: Reading,
-    predicting: bool,
-    notes: list[str],
+    path: str, grid: Grid, expected: Collection[str], reading: Reading, notes: list[str]
 ) -> Sheet:
-    if not len(grid.cells):
+    if not grid.opening:
         raise InputError("it is empty")
-    gaps, opening = reading.gaps or GAPS, grid.cells[:ROWS_SEARCHED].tolist()
+    missing = reading.missing_spellings or GAPS
+    opening = list(grid.opening.values())
     first = find_first_row(opening, expected) if reading.skip_rows is None else 0
+    top = list(grid.opening)[first]
     if first:
-        notes.append(f"skipped the titles above line {grid.lines[first]}")
+        notes.append(f"skipped the titles above line {grid.lines[top]}")
     has_header = reading.header
     if has_header is None:
-        has_header = is_header(opening[first:], gaps, expected)
+        has_header = is_header(opening[first:], missing, expected)
     if not has_header:
         notes.append(_NO_HEADER)
-    hint = f" ({'; '.join([*notes, _OVERRULE])})"
-    top = grid.take(slice(first, first + 1))
-    body, above, other_lines = _data_rows(grid, first, has_header, gaps, notes)
-    last = np.inf if body.lines[-1] == grid.lines[-1] else body.lines[-1]
-    empty_lines = grid.empty_lines[(grid.empty_lines > above) & (grid.empty_lines < last)]
+    hint = f" ({'; '.join([*notes, _overrule()])})"
+    if has_header and len(opening) == first + 1 < ROWS_SEARCHED:
+        raise InputError("it has a header but no rows")
+    start = top + has_header
+    body = _Body(grid.columns(start, reading), grid.lines[start:], grid.widths[start:])
+    body, empty_lines, commented_out = _data_rows(body, grid, top, notes)
     if has_header:
-        _check_no_second_header(top.cells[0], body)
-    totals = summary_rows(body.cells, labelled_only=predicting)
-    if totals.any() and not totals.all():
-        notes.append(f"left out the totals or means on {_lines(body.lines[totals])}")
-        other_lines = np.append(other_lines, body.lines[totals])
-        body = body.take(~totals)
-    names = _column_names(top if has_header else body.take(slice(1)), body, has_header)
+        sample = [cells.sample(slice(ROWS_SEARCHED)) for cells in body.columns]
+        count = count_subheaders(list(zip(*sample, strict=True)), missing)
+        if count:
+            notes.append(f"skipped the units or second header on {_lines(body.lines[:count])}")
+            empty_lines = empty_lines[empty_lines > body.lines[count - 1]]
+            body = body.take(slice(count, None))
+        _check_no_second_header(opening[first], body, missing)
+    names = _column_names(grid, top, body, has_header)
     return Sheet(
         path,
-        {name: body.cells[:, index] for index, name in names.items()},
+        {name: body.columns[index] for index, name in names.items()},
         body.lines,
         grid.separator,
         reading.decimal,
-        reading.gaps,
+        reading.missing_spellings,
         tuple(notes),
         hint,
         empty_lines=empty_lines,
-        other_lines=other_lines,
+        other_lines=commented_out,
     )
 
 
-def _data_rows(
-    grid: Grid, first: int, has_header: bool, gaps: Collection[str], notes: list[str]
-) -> tuple[Grid, int, Ints]:
-    """The rows of the table, the last line of its header, and the rows that are commented out."""
-    body = grid.take(slice(first + has_header, None))
-    above = grid.lines[first] - (not has_header)
-    if len(body.lines) and (end := rows_above_remarks(body.cells, body.lines)) < len(body.lines):
+def _data_rows(body: _Body, grid: Grid, top: int, notes: list[str]) -> tuple[_Body, Ints, Ints]:
+    """The rows with data, and the lines of those that are empty or commented out."""
+    filled = body.filled()
+    empty_lines = body.lines[~filled & (body.widths >= min(2, grid.width))]
+    if not filled.all():
+        body = body.take(filled)
+    if grid.width == 1:
+        # Between the values of a single column, a blank line is a missing value.
+        blank = grid.blank_lines
+        is_within = (blank > grid.lines[top]) & (blank < grid.lines[-1])
+        empty_lines = np.append(empty_lines, blank[is_within])
+    end = rows_above_remarks(body.columns, body.lines)
+    if end < len(body.lines):
         notes.append(f"skipped the remarks from line {body.lines[end]} on")
         body = body.take(slice(end))
-    comments = commented_rows(body.cells)
-    commented_out = body.lines[comments & (body.widths >= grid.widths[first])]
+        empty_lines = empty_lines[empty_lines < body.lines[-1]]
+    comments = commented_rows(body.columns)
+    commented_out = body.lines[comments & (body.widths >= grid.widths[top])]
     if comments.any():
         notes.append(f"skipped the comments on {_lines(body.lines[comments])}")
         body = body.take(~comments)
     if not len(body.lines):
         raise InputError("it has a header but no rows")
-    if has_header and (count := count_subheaders(body.cells[:ROWS_SEARCHED].tolist(), gaps)):
-        notes.append(f"skipped the units or second header on {_lines(body.lines[:count])}")
-        above, body = body.lines[count - 1], body.take(slice(count, None))
-    # Only now, since a title or a remark that is merged across the table is no row of it.
-    for line, left, right in grid.merged:
-        for row in body.cells[slice(*np.searchsorted(body.lines, [line, line + 1]))]:
-            if (row != "").sum() > 1:
-                row[left : right + 1] = row[left]
-    return body, above, commented_out
+    return body, empty_lines, commented_out
 
 
-def _lines(lines: Ints) -> str:
-    return f"{'line' if len(lines) == 1 else 'lines'} {listing(lines, 5)}"
+def _without_totals(sheet: Sheet, predicting: bool) -> Sheet:
+    totals = summary_rows(list(sheet.columns.values()), len(sheet), labelled_only=predicting)
+    if not totals.any() or totals.all():
+        return sheet
+    lines = np.asarray(sheet.lines)
+    note = f"left out the totals or means on {_lines(lines[totals], sheet.line_word)}"
+    return replace(
+        sheet,
+        columns={name: cells.take(~totals) for name, cells in sheet.columns.items()},
+        lines=lines[~totals],
+        notes=(*sheet.notes, note),
+        other_lines=np.append(sheet.other_lines, lines[totals]),
+    )
 
 
-def _column_names(top: Grid, body: Grid, has_header: bool) -> dict[int, str]:
-    """The name of each column in use. `top` is the header, or else the first row."""
-    in_use = (body.cells != "").any(axis=0)
-    heads, width = list(map(tidy, top.cells[0].tolist())), int(top.widths[0])
-    if has_header:
+def _overrule() -> str:
+    options = f"{keyword('sep')}, {keyword('skip_rows')} or {keyword('header')}"
+    return f"if the layout was misread, give {options}"
+
+
+def _lines(lines: Ints, word: str = "line") -> str:
+    return f"{word}{'' if len(lines) == 1 else 's'} {listing(lines, 5)}"
+
+
+def _column_names(grid: Grid, top: int, body: _Body, has_header: bool) -> dict[int, str]:
+    """The name of each column in use. Row `top` is the header, or else the first row."""
+    in_use = np.array([cells.filled.any() for cells in body.columns])
+    heads = list(map(tidy, grid.opening[top]))
+    width = int(grid.widths[top])
+    if has_header and grid.separator in (" ", "\t"):
         heads, width = _aligned(heads, width, body)
     needed = max((i for i, head in enumerate(heads) if head), default=0) + 1
-    _check_widths(body, top.lines[0], width, needed)
+    _check_widths(body, grid.lines[top], width, needed)
     if not has_header:
-        # A column of gaps keeps its number, but a workbook's table can begin anywhere.
-        margin = int(in_use.argmax()) if body.separator is None else 0
+        # An empty column keeps its number, but a workbook's table can begin anywhere.
+        margin = int(in_use.argmax()) if grid.separator is None else 0
         count = int(np.flatnonzero(in_use)[-1]) + 1 - margin
         heads = [""] * margin + [f"x{i + 1}" for i in range(count)]
     names = {i: head or f"column {i + 1}" for i, head in enumerate(heads) if head or in_use[i]}
@@ -231,44 +253,54 @@ def _column_names(top: Grid, body: Grid, has_header: bool) -> dict[int, str]:
 
 
 def _check_names(names: Iterable[str]) -> None:
-    if repeated := [repr(name) for name, count in Counter(names).items() if count > 1]:
+    repeated = [repr(name) for name, count in Counter(names).items() if count > 1]
+    if repeated:
         raise InputError(f"more than one column is named {listing(repeated)}")
 
 
-def _aligned(heads: list[str], width: int, grid: Grid) -> tuple[list[str], int]:
+def _aligned(heads: list[str], width: int, body: _Body) -> tuple[list[str], int]:
     """The names and their count, where a header is by custom one cell longer or shorter."""
-    if grid.separator not in (" ", "\t"):
-        return heads, width
-    if heads[0] == "#" and (grid.widths == width - 1).all():
+    if heads[0] == "#" and (body.widths == width - 1).all():
         return [*heads[1:], ""], width - 1
-    if (grid.widths == width + 1).all() and (grid.cells[:, width] != "").any():
+    if (body.widths == width + 1).all() and body.columns[width].filled.any():
         # R's write.table gives the row names no header.
-        names = grid.cells[:, 0].tolist()
+        names = body.columns[0].texts.tolist()
         if len(set(names)) == len(names) and not any(map(_FRACTION.fullmatch, names)):
             return ["", *heads[:-1]], width + 1
     return heads, width
 
 
-def _check_no_second_header(header: Texts, body: Grid) -> None:
-    """Files that were joined end to end repeat it, which among labels nothing else would show."""
-    last = int(np.flatnonzero(header != "")[-1])
-    name, column = str(header[last]), body.cells[:, last]
+def _check_no_second_header(header: list[str], body: _Body, missing: Collection[str]) -> None:
+    """Files that were joined end to end have one, which among labels nothing else would show."""
+    named = [(fold(name), cells) for name, cells in zip(header, body.columns, strict=True) if name]
     # A header of numbers, or of one word, can equal a row by chance.
-    if last and not name[0].isdigit():
-        spellings = {name, name.lower(), name.upper(), name.capitalize()}
-        for row in np.flatnonzero(np.any([column == each for each in spellings], axis=0)):
-            if all(fold(a) == fold(b) for a, b in zip(body.cells[row], header, strict=True)):
-                raise InputError(f"line {body.lines[row]} repeats the header")
+    if len(named) < 2 or named[-1][0][:1].isdigit() or any(c.numbers is not None for _, c in named):
+        return
+    same = np.zeros(len(body.lines), dtype=int)
+    unique = np.zeros(len(body.lines), dtype=int)
+    for name, cells in named:
+        same += cells.where(lambda text, name=name: fold(text) == name)  # type: ignore[misc]
+        is_unique = np.bincount(cells.texts.codes)[cells.texts.codes] == 1
+        # A label that occurs once tells only where the others all repeat.
+        if is_unique.sum() == 1:
+            unique += is_unique & ~cells.texts.isin(missing)
+    for row in np.flatnonzero(same == len(named))[:1]:
+        raise InputError(f"line {body.lines[row]} repeats the header")
+    # Two rare labels can meet in a row of data, so a third sign is needed.
+    for row in np.flatnonzero((unique >= max(2, len(named) - 1)) & (unique + same >= 3))[:1]:
+        raise InputError(
+            f"line {body.lines[row]} looks like a second header, since no other row has its "
+            "labels: remove it"
+        )
 
 
-def _check_widths(body: Grid, top_line: int, most: int, needed: int) -> None:
+def _check_widths(body: _Body, top_line: int, most: int, needed: int) -> None:
     """A row with a cell too many or too few has probably slipped sideways."""
     usual = np.bincount(body.widths).argmax()
-    overflows = (body.cells[:, most:] != "").any(axis=1)
     # Under empty trailing names, an unquoted separator shows only in the row's length.
-    slipped = (body.widths > usual) & (body.cells[:, needed:] != "").any(axis=1)
-    for row in np.flatnonzero((body.widths < needed) | overflows | slipped)[:1]:
+    slipped = (body.widths > usual) & body.filled(needed)
+    for row in np.flatnonzero((body.widths < needed) | body.filled(most) | slipped)[:1]:
         raise InputError(
             f"line {body.lines[row]} has {counted(body.widths[row], 'cell')}, "
-            f"but line {top_line} has {most}; {_OVERRULE}"
+            f"but line {top_line} has {most}; {_overrule()}"
         )

@@ -1,28 +1,22 @@
 """From a table's date and time columns to the order of its rows."""
 
 from collections.abc import Sequence
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 from grownets._util.arrays import Floats
-from grownets._util.errors import InputError
-from grownets._util.phrases import listing, option
+from grownets._util.errors import InputError, keyword
+from grownets._util.phrases import listing
 from grownets.data.readers.dates import is_clock, is_date, is_duration, read_seconds
 from grownets.data.readers.reader import Reader
-from grownets.models.spelling import NUMBER_GAPS
 
 _CELLS_JUDGED = 200
-_DURATION_ADVICE = (
-    f"turn the column into a number or leave it out, or give it as {option('time')} if it orders "
-    "the rows"
-)
 
 
 def holds_times(reader: Reader, name: str) -> bool:
     """Whether most of a column is dates, times of day or durations."""
-    cells = _opening(reader, name)
+    cells = _opening(reader, name) if reader.columns[name].numbers is None else []
     return 2 * sum(map(is_date, cells)) > len(cells)
 
 
@@ -35,7 +29,7 @@ def find_order(
     dates = [name for name in names if name not in clocks]
     for name in dates:
         if is_duration(_opening(reader, name)[0]):
-            raise reader.fault(name, ~reader.gaps(name), f"is a duration: {_DURATION_ADVICE}")
+            raise reader.fault(name, ~reader.missing(name), f"is a duration: {_duration_advice()}")
     times = {name: read_times(reader, name) for name in (names if wanted else clocks)}
     varying = [name for name in dates if wanted and pd.Series(times[name]).nunique() > 1]
     # Of a birth date and a visit date, the one that the rows are sorted by is their order.
@@ -43,21 +37,22 @@ def find_order(
     if len({_ranks(times[name]) for name in chosen}) > 1:
         raise InputError(
             f"{reader.sheet.path} has several date columns, {listing(chosen)}: give the one that "
-            f"orders the rows as {option('time')}"
+            f"orders the rows as {keyword('time')}"
         )
     chosen = chosen[:1]
     for name in clocks:
         # 1:23:45 can be a lap time, which the user would expect to be an input.
         is_time_of_day = dates and len(clocks) == 1 and np.nanmax(times[name]) < 24 * 3600
         if not (is_time_of_day or _is_sorted(times[name])):
-            problem = f"could be a time of day or a duration: {_DURATION_ADVICE}"
-            raise reader.fault(name, ~reader.gaps(name), problem)
+            problem = f"could be a time of day or a duration: {_duration_advice()}"
+            raise reader.fault(name, ~reader.missing(name), problem)
     if wanted and not (chosen and _is_sorted(times[chosen[0]])):
         chosen += clocks[:1]
     elif wanted and len(clocks) == 1 and _is_sorted(times[chosen[0]] + times[clocks[0]]):
         chosen += clocks
     notes = [time_note(chosen)] if chosen else []
-    if unused := [name for name in names if name not in chosen]:
+    unused = [name for name in names if name not in chosen]
+    if unused:
         notes.append(f"not used: {listing(unused)} (dates or times)")
     return (np.sum([times[name] for name in chosen], axis=0) if chosen else None), notes
 
@@ -70,26 +65,33 @@ def read_times(reader: Reader, name: str) -> Floats:
     """A column of dates, times or numbers, as numbers in the same order."""
     if not holds_times(reader, name):
         return reader.numbers(name, " or a date")
-    codes, distinct = reader.distinct(name, reader.gaps(name, numeric=True))
+    codes, distinct = reader.distinct(name, reader.missing(name, numeric=True))
     first, *others = (np.append(each, np.nan)[codes] for each in read_seconds(distinct))
-    if (unread := np.isnan(first) & (codes >= 0)).any():
-        advice = f"write it as 2024-01-31, or name the column in {option('categorical')}"
+    unread = np.isnan(first) & (codes >= 0)
+    if unread.any():
+        advice = f"write it as 2024-01-31, or name the column in {keyword('categorical')}"
         raise reader.fault(name, unread, f"is not a date like the others: {advice}")
     if others and _ranks(first) != _ranks(others[0]):
         raise reader.fault(
             name,
             (first != others[0]) & (codes >= 0),
             "could have the day or the month first, and the order of the rows depends on it: "
-            f"write dates as 2024-01-31, or leave the column out and give {option('split')}",
+            f"write dates as 2024-01-31, or leave the column out and give {keyword('split')}",
         )
     return np.asarray(first)
 
 
+def _duration_advice() -> str:
+    return (
+        f"turn the column into a number or leave it out, or give it as {keyword('time')} if it "
+        "orders the rows"
+    )
+
+
 def _opening(reader: Reader, name: str) -> list[str]:
     """The first cells that are not missing."""
-    cells = reader.cells(name)
-    gaps = reader.sheet.missing or NUMBER_GAPS
-    return list(islice((cell for cell in cells if cell not in gaps), _CELLS_JUDGED))
+    known = np.flatnonzero(~reader.missing(name, numeric=True))
+    return reader.columns[name].sample(known[:_CELLS_JUDGED])
 
 
 def _is_sorted(times: Floats) -> bool:

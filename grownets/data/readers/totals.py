@@ -6,13 +6,15 @@ rows above or below it.
 """
 
 import re
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from grownets._util.arrays import Bools, Floats, Ints
-from grownets.data.readers.grid import Texts
+from grownets.data.readers.grid import Cells
 from grownets.models.number_text import COMMA, POINT, read_number
 
 _TOTAL = re.compile(r"(?:.* )?(?:sub-?)?totals?:?|sub-?total\b.*|sum:?", re.IGNORECASE)
@@ -22,7 +24,8 @@ _STATISTIC = re.compile(
     r"|st(?:d|andard)?\.? ?(?:dev(?:iation)?|err(?:or)?))\.?:?",
     re.IGNORECASE,
 )
-_COLUMNS_CHECKED = 8
+# A total without a label is the largest number in several columns.
+_LARGEST_ROWS_CHECKED = 8
 _CELLS_SAMPLED = 100
 _MIN_FOR_SPREAD = 5
 # The probability of a match by accident that is accepted: for a row that says "total", for one
@@ -30,6 +33,8 @@ _MIN_FOR_SPREAD = 5
 _TOTAL_RISK = 0.5
 _NAMED_RISK = 0.05
 _UNNAMED_RISK = 0.002
+# Every table has a first and a last row, so a match there without any label must be far rarer.
+_UNLABELLED_RISK = 1e-4
 
 
 class _Labels(NamedTuple):
@@ -45,30 +50,51 @@ class _Labels(NamedTuple):
     has_own_label: Bools
 
 
-def summary_rows(cells: Texts, labelled_only: bool = False) -> Bools:
-    """The rows that sum up others. With `labelled_only`, a row of plain numbers is never one."""
-    found = np.zeros(len(cells), dtype=bool)
-    marks = [_decimal_mark(column) for column in cells.T]
-    checked = [at for at, mark in enumerate(marks) if mark][:_COLUMNS_CHECKED]
-    if not checked or len(cells) < 3:
+class _Suspects(NamedTuple):
+    """The rows that may be summaries, and the runs of other rows between them."""
+
+    rows: Ints
+    values: Floats
+    last_digits: Floats
+    """What one step in each value's last digit is worth."""
+    is_designed: Bools
+    """The value is the middle of its column's range, or twice its neighbour."""
+    starts: Ints
+    """The first row of each run. A suspect is a run of its own."""
+    moments: Floats
+    """Each run's count, sum and sum of squares in each column, taken about `centre`."""
+    centre: Floats
+
+
+def summary_rows(columns: Sequence[Cells], count: int, labelled_only: bool = False) -> Bools:
+    """Which of `count` rows sum up others. With `labelled_only`, no row of plain numbers does."""
+    found = np.zeros(count, dtype=bool)
+    numbers = [_numbers(cells, count) for cells in columns] if count >= 3 else []
+    if all(each is None for each in numbers):
         return found
-    values = np.column_stack([_numbers(cells[:, at], str(marks[at])) for at in checked])
-    words = [column for column, mark in zip(cells.T, marks, strict=True) if not mark]
-    labels = _read_labels(words, cells[:, checked], values)
+    values = np.array([each for each in numbers if each is not None]).T
+    labels = _read_labels(columns, numbers, count)
     named = labels.name >= 0
-    suspects = named | labels.stands_out
-    suspects[[0, -1]] = True
-    suspects[np.nan_to_num(np.abs(values)).argmax(axis=0)] = True
+    labelled = named | labels.stands_out
+    at_end = np.arange(count) >= count - 2
+    suspected = labelled | at_end
+    suspected[0] = True
+    largest = Counter(np.fmax(np.abs(column), 0).argmax() for column in values.T)
+    suspected[[row for row, _ in largest.most_common(_LARGEST_ROWS_CHECKED)]] = True
     if labelled_only:
-        suspects &= named | labels.stands_out | labels.has_own_label
-    rows = np.flatnonzero(suspects)
-    last_digits = np.column_stack([_last_digits(cells[rows, at], str(marks[at])) for at in checked])
+        suspected &= labelled | labels.has_own_label
+    if not suspected.any():
+        return found
+    suspects = _measure(values, np.flatnonzero(suspected))
     # Summaries spoil the sums that other summaries are compared with, so they are set aside:
-    # first all that look like one, then those that have proved to be.
-    found[rows] = _explained(values, rows, last_digits, labels, named | labels.stands_out)
+    # first all that look like one, then the last rows too, then those that have proved to be.
+    for aside in (labelled, labelled | (at_end & suspected)):
+        found[suspects.rows] |= _explained(suspects, labels, aside)
     for _ in range(2):
-        found[rows] |= _explained(values, rows, last_digits, labels, named | found)
-    found[rows] |= _other_statistics(values, rows, last_digits, labels, found)
+        found[suspects.rows] |= _explained(suspects, labels, named | found)
+    found[suspects.rows] |= _other_statistics(values, suspects, labels, found)
+    if not named.any():
+        return found
     found |= _plain_totals(values, labels, found)
     # A label is a statistic in all its rows or in none.
     found[named] = pd.Series(found[named]).groupby(labels.name[named]).transform("mean") > 0.5
@@ -77,50 +103,65 @@ def summary_rows(cells: Texts, labelled_only: bool = False) -> Bools:
     return found | (named & np.isin(runs, runs[found & named]))
 
 
-def _decimal_mark(column: Texts) -> str | None:
-    """The mark of a column that holds mostly numbers, and None for any other column."""
-    sample = column[:: 1 + len(column) // _CELLS_SAMPLED].tolist()
+def _numbers(cells: Cells, count: int) -> Floats | None:
+    """A column that holds mostly numbers, with NaN for its other cells."""
+    if cells.numbers is not None:
+        return cells.numbers
+    sample = cells.sample(slice(None, None, 1 + count // _CELLS_SAMPLED))
     readings = [read_number(cell) for cell in sample if cell]
     if 2 * sum(each.is_number for each in readings) <= len(readings):
         return None
-    return max((POINT, COMMA), key=[each.proves for each in readings].count)
+    mark = max((POINT, COMMA), key=[each.proves for each in readings].count)
+    texts = cells.texts.categories
+    values = np.full(len(texts), np.nan)
+    if mark == POINT:
+        values[:] = pd.to_numeric(texts, errors="coerce")
+    failed = np.isnan(values)
+    values[failed] = np.array([read_number(text).under(mark) for text in texts[failed]], float)
+    return np.asarray(values[cells.texts.codes])
 
 
-def _numbers(column: Texts, mark: str) -> Floats:
-    """NaN stands for whatever is no number, and for numbers whose squares would overflow."""
-    values = np.full(len(column), np.nan)
-    filled = np.flatnonzero(column != "")
-    cells: Any = column[filled]
-    if mark == COMMA:
-        cells = np.strings.replace(np.strings.replace(cells, POINT, ""), COMMA, POINT)
-    try:
-        values[filled] = cells.astype(np.float64)
-    except ValueError:
-        values[filled] = pd.to_numeric(cells.astype(object), errors="coerce")
-        failed = filled[np.isnan(values[filled])]
-        codes, distinct = pd.factorize(column[failed].astype(object))
-        values[failed] = np.array([read_number(c).under(mark) for c in distinct], float)[codes]
-    return np.where(np.abs(values) < 1e100, values, np.nan)
+def _measure(values: Floats, rows: Ints) -> _Suspects:
+    """Also blanks the numbers whose squares would overflow."""
+    starts = np.union1d(0, [rows, rows + 1])
+    starts = starts[starts < len(values)]
+    moments = np.empty((3, len(starts), values.shape[1]))
+    centre = np.empty(values.shape[1])
+    for at, column in enumerate(values.T):
+        known = np.abs(column) < 1e100
+        column[~known] = np.nan
+        # Centring keeps the digits of the sums.
+        centre[at] = np.nan_to_num(column[known.argmax()])
+        centred = np.where(known, column - centre[at], 0)
+        for moment, terms in zip(moments, (known, centred, centred**2), strict=True):
+            moment[:, at] = np.add.reduceat(terms, starts, dtype=np.float64)
+    own = values[rows]
+    last_digits = np.full(own.shape, 1e-15)
+    for decimals in range(14, -1, -1):
+        last_digits[np.isclose(own.round(decimals), own, rtol=1e-15, atol=0)] = 10.0**-decimals
+    # Among fractions, 12 was written as 12.0.
+    last_digits[(last_digits == 1) & (values[:_CELLS_SAMPLED] % 1 > 0).any(axis=0)] = 0.1
+    middle = (np.fmin.reduce(values) + np.fmax.reduce(values)) / 2
+    is_designed = np.abs(own - middle) <= last_digits / 2
+    for step in (-1, 1):
+        is_designed |= np.isclose(own, 2 * values.take(rows + step, axis=0, mode="clip"), 0.01, 0)
+    return _Suspects(rows, own, last_digits, is_designed, starts, moments, centre)
 
 
-def _last_digits(cells: Texts, mark: str) -> Floats:
-    """What one step in each cell's last digit is worth."""
-    fractions = (re.match(r"\d*", cell.partition(mark)[2]) for cell in cells.tolist())
-    decimals = np.array([len(each[0]) if each else 0 for each in fractions])
-    return np.asarray(10.0 ** -(decimals + 2 * np.strings.endswith(cells, "%")))
-
-
-def _read_labels(words: list[Texts], numbers: Texts, values: Floats) -> _Labels:
-    rows = len(values)
+def _read_labels(columns: Sequence[Cells], numbers: list[Floats | None], rows: int) -> _Labels:
     labels = _Labels(np.full(rows, -1), *np.zeros((4, rows), dtype=bool))
-    coded: list[tuple[Any, ...]] = [
-        (*pd.factorize(column.astype(object)), True) for column in words
-    ]
-    for column, unread in zip(numbers.T, np.isnan(values).T, strict=True):
-        codes = np.full(rows, -1)
-        codes[unread], distinct = pd.factorize(column[unread].astype(object))
-        coded.append((codes, distinct, False))
-    for place, (codes, distinct, is_text) in enumerate(coded):
+    first_numbers = [each is not None for each in numbers].index(True)
+    for place, (cells, values) in enumerate(zip(columns, numbers, strict=True)):
+        is_text = values is None
+        is_word = np.ones(rows, dtype=bool) if values is None else np.isnan(values)
+        if not is_word.any():
+            continue
+        if cells.numbers is None:
+            codes = np.where(is_word, cells.texts.codes.astype(np.int64), -1)
+            distinct = cells.texts.categories.to_numpy()
+        else:
+            codes = np.where(is_word, 0, -1)
+            distinct = np.array([""], dtype=object)
         # Each array has one more entry at its end, for the code -1 of a number.
         counts = np.bincount(codes[codes >= 0], minlength=len(distinct) + 1)
         repeated = codes[1:][(codes[1:] == codes[:-1]) & (codes[1:] >= 0)]
@@ -135,32 +176,29 @@ def _read_labels(words: list[Texts], numbers: Texts, values: Floats) -> _Labels:
         labels.says_total[totals[codes]] = True
         labels.has_hole[(blank & (counts == 1))[codes]] = True
         labels.has_own_label[(counts == 1)[codes]] = True
-        if is_text or place == len(words):
+        if is_text or place == first_numbers:
             own = (counts == 1) & (2 * (counts == 1).sum() < rows)
             own |= scattered & (4 * len(repeated) > rows) & is_text
             labels.stands_out[(own | (blank & scattered))[codes]] = True
     return labels
 
 
-def _explained(
-    values: Floats, rows: Ints, last_digits: Floats, labels: _Labels, aside: Bools
-) -> Bools:
-    """Whether each of the `rows` holds the sums or means of a block of rows not set `aside`."""
-    own, known = values[rows], ~np.isnan(values) & ~aside[:, None]
+def _explained(suspects: _Suspects, labels: _Labels, aside: Bools) -> Bools:
+    """Whether each suspect holds the sums or means of a block of rows not set `aside`."""
+    rows, own, last_digits, is_designed, starts, moments, centre = suspects
     filled = (~np.isnan(own)).sum(axis=1)
     is_named = labels.name[rows] >= 0
     is_labelled = labels.stands_out[rows] | labels.has_own_label[rows]
-    is_outermost = labels.stands_out[rows] & np.isin(rows, [0, len(values) - 1])
-    # Centring keeps the digits of the running sums.
-    centre = np.nan_to_num(values[known.argmax(axis=0), range(values.shape[1])])
-    centred = np.where(known, values - centre, 0)
-    blocks = _blocks(rows, labels.name[rows], aside)
-    moments = [_block_sums(each, rows, blocks) for each in (known, centred, centred**2)]
+    is_outermost = labels.stands_out[rows] & np.isin(rows, [0, len(aside) - 1])
+    runs = np.searchsorted(starts, rows)
+    moments = np.where(aside[starts, None], 0, moments)
+    running = np.pad(moments.cumsum(axis=1), ((0, 0), (1, 0), (0, 0)))
     # A small whole number would often match by accident if it could be rounded.
     rounding = np.where((last_digits < 1) | (np.abs(own) >= 100), last_digits / 2, 0)
     slack = 1e-12 * np.abs(own)
     found, likely = np.zeros((2, len(rows)), dtype=bool)
-    for count, first, second in zip(*moments, strict=True):
+    for start, stop in _blocks(runs, labels.name[rows], aside[starts]):
+        count, first, second = running[:, stop] - running[:, start] - moments[:, runs]
         mean = first / np.maximum(count, 1)
         spread = np.sqrt(np.maximum(second / np.maximum(count, 1) - mean**2, 0))
         mean += centre
@@ -175,17 +213,20 @@ def _explained(
         sum_risk = window / distance * np.where(count >= _MIN_FOR_SPREAD, rarity, 1)
         mean_risk = last_digits / np.maximum(spread, last_digits)
         agrees = is_sum | is_mean
-        risk = np.where(is_sum, sum_risk, np.where(is_mean, mean_risk, 1)).prod(axis=1)
+        risks = np.where(is_sum, sum_risk, np.where(is_mean, mean_risk, 1))
+        risk = risks.prod(axis=1)
         adds_up = 2 * (is_sum & (count >= 2)).sum(axis=1) > filled
         found |= labels.says_total[rows] & adds_up & (risk < _TOTAL_RISK)
         likely |= labels.stands_out[rows] & adds_up & (risk < _TOTAL_RISK / 2)
         found |= is_named & (2 * agrees.sum(axis=1) >= filled) & (risk < _NAMED_RISK)
-        # The centre point of a designed experiment holds the means of all its inputs.
-        all_agree = is_labelled & (agrees.sum(axis=1) == filled)
+        all_agree = agrees.sum(axis=1) == filled
         found |= all_agree & is_outermost & (risk < _NAMED_RISK / 5)
+        # A design's centre point holds its means, and a doubling series nearly its sum.
+        risk = np.where(is_designed & (count > 3), 1, risks).prod(axis=1)
         large_sums = is_sum & (count >= 3) & (np.abs(own - mean) > 2 * spread)
         sums_up = 2 * large_sums.sum(axis=1) >= np.maximum(filled, 1)
-        found |= (all_agree | sums_up) & (risk * len(rows) < _UNNAMED_RISK)
+        found |= ((all_agree & is_labelled) | sums_up) & (risk * len(rows) < _UNNAMED_RISK)
+        found |= all_agree & (filled >= 2) & (risk < _UNLABELLED_RISK)
     # One weak match can be an accident, but not one in most of the rows that stand out.
     if likely.sum() >= 2 and 2 * likely.sum() > labels.stands_out.sum():
         found |= likely
@@ -210,28 +251,19 @@ def _blocks(rows: Ints, names: Ints, aside: Bools) -> list[tuple[Ints, Ints]]:
     ]
 
 
-def _block_sums(terms: Floats | Bools, rows: Ints, blocks: list[tuple[Ints, Ints]]) -> list[Floats]:
-    """For each kind of block, the sums over each row's block without the row itself."""
-    running = np.zeros((len(terms) + 1, terms.shape[1]))
-    np.cumsum(terms, axis=0, out=running[1:])
-    return [running[stop] - running[start] - terms[rows] for start, stop in blocks]
-
-
-def _other_statistics(
-    values: Floats, rows: Ints, last_digits: Floats, labels: _Labels, found: Bools
-) -> Bools:
-    """Whether each of the `rows` holds the table's medians, extremes or standard deviations."""
+def _other_statistics(values: Floats, suspects: _Suspects, labels: _Labels, found: Bools) -> Bools:
+    """Whether each suspect holds the table's medians, extremes or standard deviations."""
+    rows, own, last_digits, *_ = suspects
     beside_summary = np.convolve(found, np.ones(3), "same") > 0
-    suspects = labels.has_own_label & ((labels.name >= 0) | (labels.stands_out & beside_summary))
-    if not suspects.any():
+    likely = labels.has_own_label & ((labels.name >= 0) | (labels.stands_out & beside_summary))
+    if not likely.any():
         return np.zeros(len(rows), dtype=bool)
-    figures = pd.DataFrame(values[~(suspects | found)]).agg(["median", "min", "max", "std"])
-    own = values[rows]
+    figures = pd.DataFrame(values[~(likely | found)]).agg(["median", "min", "max", "std"])
     agrees = np.abs(own - figures.to_numpy(float)[:, None]) <= 0.501 * last_digits
     chances = last_digits / np.fmax(figures.loc["std"].to_numpy(float), last_digits)
     risk = np.where(np.isnan(own), 1, chances).prod(axis=1)
     all_agree = (agrees | np.isnan(own)).all(axis=2).any(axis=0)
-    return np.asarray(suspects[rows] & all_agree & (risk < _NAMED_RISK))
+    return np.asarray(likely[rows] & all_agree & (risk < _NAMED_RISK))
 
 
 def _plain_totals(values: Floats, labels: _Labels, found: Bools) -> Bools:

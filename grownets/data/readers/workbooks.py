@@ -10,8 +10,8 @@ from typing import Any
 import pandas as pd
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from grownets._util.errors import InputError, unknown
-from grownets._util.phrases import listing, option
+from grownets._util.errors import InputError, keyword, unknown
+from grownets._util.phrases import listing
 from grownets.data.readers.grid import MAX_BYTES, Grid, Reading, check_size
 from grownets.models.cells import cell_text
 from grownets.models.number_text import POINT
@@ -38,15 +38,24 @@ def read_workbook(content: bytes, reading: Reading) -> tuple[Grid, list[str]]:
         rows = sheet.to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"it is not a sound xlsx workbook: {error}") from error
-    merged = []
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
-        for at in range(top, min(bottom + 1, len(rows))) if left < len(rows[0]) else ():
-            rows[at][left] = rows[top][left]
-            if right > left:
-                merged.append((at + 1, left, right))
     skipped, mark = reading.skip_rows or 0, reading.decimal or POINT
-    texts = ([_text(cell, mark) for cell in row] for row in rows[skipped:])
-    return Grid.of(enumerate(texts, skipped + 1), None)._replace(merged=tuple(merged)), notes
+    texts = [[_text(cell, mark) for cell in row] for row in rows]
+    sideways = []
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for row in texts[top : bottom + 1] if texts and left < len(texts[0]) else ():
+            row[left] = texts[top][left]
+            # A title or a remark that is merged across the table is no row of it.
+            if right > left and sum(map(bool, row)) > 1:
+                sideways.append((row, left, min(right + 1, len(row))))
+    grid = Grid.of(enumerate(texts[skipped:], skipped + 1), None)
+    if sideways:
+        for row, left, end in sideways:
+            row[left:end] = [row[left]] * (end - left)
+        # A name that is merged across columns names only the first.
+        opening = grid.opening
+        grid = Grid.of(enumerate(texts[skipped:], skipped + 1), None)
+        grid.opening = opening
+    return grid, notes
 
 
 def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[Any, list[str]]:
@@ -64,7 +73,7 @@ def _choose_sheet(book: CalamineWorkbook, reading: Reading) -> tuple[Any, list[s
     if not others:
         return first, []
     names = listing(repr(each.name) for each in others)
-    return first, [f"read the sheet {first.name!r}; {option('sheet')} can choose {names}"]
+    return first, [f"read the sheet {first.name!r}; {keyword('sheet')} can choose {names}"]
 
 
 def _text(cell: object, decimal: str) -> str:
