@@ -13,7 +13,7 @@ from grownets._util.errors import InputError
 from grownets._util.phrases import listing
 from grownets.models.encoding import Column
 from grownets.models.number_text import MAYBE_THOUSANDS, read_number, read_numbers
-from grownets.models.spelling import GAPS, NUMBER_GAPS, find_levels, find_names
+from grownets.models.spelling import MISSING, MISSING_NUMBERS, find_levels, find_names
 
 UNSEEN = -1.0
 """The index of a level that a column does not list."""
@@ -150,7 +150,7 @@ def to_numbers(cells: Any) -> Floats:
         return numbers
     codes, distinct = distinct_cells(cells)
     texts = [cell_text(int(cell) if isinstance(cell, bool) else cell) for cell in distinct]
-    known = [code for code, text in enumerate(texts) if text not in NUMBER_GAPS]
+    known = [code for code, text in enumerate(texts) if text not in MISSING_NUMBERS]
     values = np.full(len(texts) + 1, np.nan)
     values[known] = read_numbers(
         [texts[code] for code in known],
@@ -164,7 +164,7 @@ def _indices(cells: Any, levels: Sequence[str]) -> Floats:
     codes, distinct = distinct_cells(cells)
     labels = [_label(cell, position) for cell in distinct]
     found = [
-        position.get(level, np.nan if label in GAPS else UNSEEN)
+        position.get(level, np.nan if label in MISSING else UNSEEN)
         for label, level in zip(labels, find_levels(labels, levels), strict=True)
     ]
     # The code -1 picks the NaN at the end.

@@ -5,8 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from grownets._util.errors import InputError
-from grownets._util.phrases import option
+from grownets._util.errors import InputError, keyword
 
 POINT, COMMA = ".", ","
 MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
@@ -100,7 +99,7 @@ def read_numbers(
             raise fault(
                 at,
                 f"could be {reading.point:g} or {reading.comma:g}, and no other number shows the "
-                f"decimal mark: convert the column, or read the file with {option('decimal')}",
+                f"decimal mark: convert the column, or read the file with {keyword('decimal')}",
             )
         if has_percents and abs(value) > 1 and "%" not in cell:
             raise fault(at, "lacks the % that others in its column have")

@@ -12,9 +12,9 @@ _SURELY_A_WORD = 5
 _PLAIN_NUMBER = re.compile(r"[-+]?\d{1,15}(?:\.\d*)?")
 
 TRUTH_VALUES = {"false": 0.0, "true": 1.0}
-GAPS = ("", "NA", "N/A", "#N/A", "NaN", "?", "nan", "n/a")
+MISSING = ("", "NA", "N/A", "#N/A", "NaN", "?", "nan", "n/a")
 """The usual spellings of a missing value."""
-NUMBER_GAPS = (*GAPS, "na", "Na", "NAN", "Nan")
+MISSING_NUMBERS = (*MISSING, "na", "Na", "NAN", "Nan")
 """The same among numbers, where no label can be meant."""
 
 

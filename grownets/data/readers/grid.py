@@ -16,7 +16,7 @@ from grownets._util.arrays import Bools, Floats, Ints
 from grownets._util.errors import InputError, check_choice, check_count
 from grownets.models.cells import cell_text, distinct_cells
 from grownets.models.number_text import COMMA, POINT, read_number
-from grownets.models.spelling import NUMBER_GAPS
+from grownets.models.spelling import MISSING_NUMBERS
 
 MAX_BYTES = 2**30
 MAX_CELLS = 100_000_000
@@ -187,7 +187,7 @@ class Grid:
             start,
             decimal=mark,
             dtype=dict.fromkeys(set(range(self.width)).difference(likely), object),
-            na_values=dict.fromkeys(likely, reading.missing_spellings or NUMBER_GAPS),
+            na_values=dict.fromkeys(likely, reading.missing_spellings or MISSING_NUMBERS),
         )
         columns = {}
         for at in likely:

@@ -22,7 +22,7 @@ from grownets.models.number_text import (
     read_number,
     read_numbers,
 )
-from grownets.models.spelling import GAPS, NUMBER_GAPS, TRUTH_VALUES, merge_spellings, tidy
+from grownets.models.spelling import MISSING, MISSING_NUMBERS, TRUTH_VALUES, merge_spellings, tidy
 
 _CELLS_FOR_EVIDENCE = 2000
 
@@ -43,7 +43,9 @@ class Reader:
 
     def missing(self, name: str, numeric: bool = False, levels: Collection[str] = ()) -> Bools:
         """Which cells are missing values. No spelling among the `levels` is one."""
-        spellings = set(self.sheet.missing or (NUMBER_GAPS if numeric else GAPS)) - set(levels)
+        spellings = set(self.sheet.missing or (MISSING_NUMBERS if numeric else MISSING)) - set(
+            levels
+        )
         return np.asarray(self.columns[name].texts.isin(spellings))
 
     def plain_numbers(self, name: str) -> Floats | None:
@@ -172,7 +174,7 @@ class Reader:
                 marks |= {cells.mark} if cells.mark else set()
                 continue
             step = 1 + len(self.sheet) // _CELLS_FOR_EVIDENCE
-            spread = set(cells.sample(slice(None, None, step))) - set(GAPS)
+            spread = set(cells.sample(slice(None, None, step))) - set(MISSING)
             readings = list(map(read_number, spread))
             if 2 * sum(each.is_number for each in readings) > len(readings):
                 marks |= {each.proves for each in readings if each.proves}
