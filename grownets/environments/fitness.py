@@ -1,6 +1,6 @@
 """A game that is the user's own function of a model."""
 
-import copy
+import math
 import uuid
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, check_count, check_number
 from grownets.environments.game import MAX_INPUTS, MAX_OUTPUTS, MAX_STATES, Episode, Game
 from grownets.models.encoding import Column, Encoding
 from grownets.models.link import Link
-from grownets.models.model import Model
+from grownets.models.model import Model, recording
 from grownets.models.target import Target
 
 
@@ -40,7 +39,8 @@ class Fitness(Game):
         self._encoding = Encoding(tuple(map(Column, columns)))
         self.varies = self.repeatable = bool(seeded)
         if not seeded:
-            self.training_episodes, self.validation_episodes = 1, 0
+            self.training_episodes = 1
+            self.validation_episodes = 0
 
     @cached_property
     def release(self) -> str:
@@ -57,26 +57,20 @@ class Fitness(Game):
 
     def _episode(self, model: Model, seed: int) -> Episode:
         seen = [np.empty((0, self.inputs))]
-
-        def watch(x: Floats) -> Floats:
-            seen.append(x.copy())
-            return model._evaluate(x)
-
-        # The function gets a true model, whose evaluations are overheard.
-        watched = copy.copy(model)
-        watched.__dict__["_evaluate"] = watch
-        [reward] = self._rewards(watched, [seed])
+        with recording(model, seen) as recorded:
+            [reward] = self._rewards(recorded, [seed])
         states = np.concatenate(seen)
-        return Episode(reward, states[:: 1 + (len(states) - 1) // MAX_STATES or 1])
+        stride = max(math.ceil(len(states) / MAX_STATES), 1)
+        return Episode(reward, states[::stride])
 
 
 def _names(
-    kind: str, given: int | Sequence[str], most: int, plain: Callable[[int], tuple[str, ...]]
+    kind: str, given: int | Sequence[str], limit: int, plain: Callable[[int], tuple[str, ...]]
 ) -> tuple[str, ...]:
     if isinstance(given, Sequence) and not isinstance(given, str):
-        check_count(f"the number of {kind}", len(given), 1, most)
+        check_count(f"the number of {kind}", len(given), 1, limit)
         return tuple(map(str, given))
-    check_count(kind, given, 1, most)
+    check_count(kind, given, 1, limit)
     return plain(int(given))
 
 

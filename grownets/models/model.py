@@ -1,9 +1,11 @@
 """What networks and polynomials have in common."""
 
+import copy
 import json
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, ClassVar
@@ -28,6 +30,8 @@ FORMAT = "grownets-model"
 VERSION = 1
 
 _ROWS_AT_ONCE = 16384
+# Filled by `recording`. It is not kept on the models, which are immutable and may be pickled.
+_RECORDINGS: dict["Model", list[Floats]] = {}
 
 
 class OutsideDomainWarning(UserWarning):
@@ -135,6 +139,8 @@ class Model(ABC):
         if not np.isfinite(rows).all():
             for column, values in zip(self.encoding.columns, rows.T, strict=True):
                 _check_usable(column, values)
+        if self in _RECORDINGS:
+            _RECORDINGS[self].append(rows.copy())
         chunks = [rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows) or 1, _ROWS_AT_ONCE)]
         return np.ascontiguousarray(np.concatenate(map_threads(self._evaluate, chunks)))
 
@@ -361,6 +367,17 @@ class Model(ABC):
     def __repr__(self) -> str:
         sizes = {"input": self.inputs, "output": self.outputs, "parameter": self.parameters}
         return f"<{type(self).__name__}: {', '.join(map(counted, sizes.values(), sizes))}>"
+
+
+@contextmanager
+def recording(model: Model, inputs: list[Floats]) -> Iterator[Model]:
+    """A copy of the model. Within the block, the rows of each call to it are added to `inputs`."""
+    recorded = copy.copy(model)
+    _RECORDINGS[recorded] = inputs
+    try:
+        yield recorded
+    finally:
+        del _RECORDINGS[recorded]
 
 
 @cache

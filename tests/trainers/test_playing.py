@@ -1,5 +1,6 @@
 import math
 import os
+import pickle
 import subprocess
 import sys
 import threading
@@ -38,6 +39,20 @@ def test_the_result_has_the_highest_fitness_and_the_users_names():
     assert len(values) <= result.evaluations + 1
     assert (result.network.columns, result.network.target.names) == (("gap",), ("push",))
     assert result.network.domain.box == gn.Box(-1, 1)
+
+
+def test_an_episode_records_the_inputs_and_leaves_the_model_an_ordinary_one():
+    kept = []
+
+    def fitness(network):
+        kept.append(network)
+        assert pickle.loads(pickle.dumps(network)).to_json() == model.to_json()
+        return network([[1], [2]]).sum() + network.predict([[3]]).sum() + model([[9]]).sum()
+
+    model = gn.Network.from_layers([[[2.0]]], None, ["linear"])
+    episode = game_of(fitness).episode(model)
+    assert episode.reward == 30 and episode.states.tolist() == [[1], [2], [3]]
+    assert type(kept[0]) is gn.Network
 
 
 @pytest.mark.parametrize("failure", [math.nan, math.inf])
