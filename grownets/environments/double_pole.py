@@ -27,9 +27,17 @@ _SCALES = {
     "short_speed": 2.0,
 }
 _ENCODING = Encoding(tuple(Column(name, scale=scale) for name, scale in _SCALES.items()))
-_FORCE, _TRACK_END, _FALLEN = 10.0, 2.4, math.radians(36)
-_GRAVITY, _HINGE_FRICTION, _CART_MASS = -9.8, 2e-6, 1.0
-_LONG_MASS, _LONG_HALF, _SHORT_MASS, _SHORT_HALF = 0.1, 0.5, 0.01, 0.05
+# The benchmark's standard values, in SI units. `_HALF` is half of a pole's length.
+_FORCE = 10.0
+_TRACK_END = 2.4
+_FALLEN = math.radians(36)
+_GRAVITY = -9.8
+_HINGE_FRICTION = 2e-6
+_CART_MASS = 1.0
+_LONG_MASS = 0.1
+_LONG_HALF = 0.5
+_SHORT_MASS = 0.01
+_SHORT_HALF = 0.05
 _TICK = 0.01
 _NO_STATES = np.empty((0, len(_SCALES)))
 
@@ -43,7 +51,8 @@ class DoublePole(Game):
     starts anywhere within ±2°.
     """
 
-    training_episodes, validation_episodes = 1, 0
+    training_episodes = 1
+    validation_episodes = 0
 
     def __init__(self) -> None:
         push = Activation("identity", low=-1.0, high=1.0, scale=_FORCE)

@@ -41,6 +41,7 @@ CHECKPOINT_FILE = FileFormat("grownets-checkpoint", "checkpoint", (_from_version
 _MAX_BYTES = 2**30
 _WORK_PER_SAVE = 10
 """A step is saved once the run has worked this many times as long as the last save took."""
+# A noisy fitness function is unlikely to give one value this many times in a row.
 _REPLAYS = 5
 _STRING_OR_INFINITY = re.compile(r'"(?:[^"\\]|\\.)*"|Infinity')
 
@@ -54,7 +55,9 @@ class Checkpoint:
     def __init__(
         self, path: PathLike, problem: Problem | Game, run: TrainingRun, seed: int
     ) -> None:
-        self._path, self._problem, self._run = Path(path), problem, run
+        self._path = Path(path)
+        self._problem = problem
+        self._run = run
         self._begun_in_version_1 = False
         self._identity = {
             "problem": _describe(problem),
@@ -102,12 +105,14 @@ class Checkpoint:
 
     def close(self) -> None:
         """Save a run that is over, or that still stands at the step last offered."""
-        began, step = time.monotonic(), self._unsaved
+        began = time.monotonic()
+        step = self._unsaved
         if self._run.ending is not None:
             self._write(None)
         elif step is not None and step.state is not None:
             self._write(step.state())
-        self._unsaved, ended = None, time.monotonic()
+        self._unsaved = None
+        ended = time.monotonic()
         self._due = ended + _WORK_PER_SAVE * (ended - began)
 
     def _write(self, state: Any) -> None:
@@ -134,13 +139,15 @@ class Checkpoint:
         write_atomically(self._path, f'{head[:-1]}, "run": {text}}}\n')
 
     def _load(self, saved: dict[str, Any]) -> None:
-        run, best = self._run, _networks(saved["best"])
+        run = self._run
+        best = _networks(saved["best"])
         if isinstance(self._problem, Fitness) and best:
             self._check_fitness(best[-1], saved["losses"][-1])
         verdict = _networks(saved["verdict"])
         run.verdict = (verdict[0], verdict[-1]) if verdict else None
         run.records = [Record(*record) for record in saved["records"]]
-        run.stages, run.ending = _networks(saved["stages"]), saved["ending"]
+        run.stages = _networks(saved["stages"])
+        run.ending = saved["ending"]
         run.rng.bit_generator.state = saved["rng"]
         for network in best:
             run.choice.offer(network)
@@ -153,13 +160,15 @@ class Checkpoint:
                 _check_same(f"setting {name}", saved.get(name, "the default"), value)
             elif saved.get(name, value) != value:
                 former[name] = saved[name]
-        self._run.trainer, self._given = with_settings(self._run.trainer, former), given
+        self._run.trainer = with_settings(self._run.trainer, former)
+        self._given = given
 
     def _check_fitness(self, network: Network, loss: float) -> None:
         """A function is known only by its values. One that gives new ones each time is noisy."""
         values = set()
         for _ in range(_REPLAYS):
-            values.add(replayed := float(self._run.job.loss([network])[0]))
+            replayed = float(self._run.job.loss([network])[0])
+            values.add(replayed)
             if len(values) > 1 or math.isclose(replayed, loss, rel_tol=1e-9):
                 return
         raise InputError(

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from grownets._util.arrays import Floats
+from grownets._util.arrays import Floats, Ints
 from grownets._util.interrupts import Deadline
 from grownets.environments.game import Game, Purpose, reaches
 from grownets.models.domain import Domain
@@ -19,7 +18,12 @@ from grownets.trainers.contract import Assessment, Job
 from grownets.trainers.workers import Play, play_here
 
 _RUNGS = ((1, 1.0), (3, 0.25), (8, 0.08), (math.inf, 0.025))
-"""Each rung: the episodes played by its end, and the fraction of the networks that reach it."""
+"""Each rung: the episodes played by its end, and the fraction of the networks that reach it.
+
+Each rung plays about three times the episodes of the last with a third of the networks, so all cost
+about the same.
+"""
+# A policy's domain is the states of this many episodes, which are played after training has ended.
 _DOMAIN_EPISODES = 8
 
 _Rewards = dict[int, float]
@@ -36,7 +40,8 @@ class GameJob(Job):
     has_targets = False
 
     def __init__(self, game: Game, seed: int = 0, play: Play | None = None) -> None:
-        self.inputs, self.outputs = game.inputs, game.outputs
+        self.inputs = game.inputs
+        self.outputs = game.outputs
         self.classifies = game.target.classes is not None
         self.goal = game.goal
         self._game = game
@@ -57,7 +62,8 @@ class GameJob(Job):
         # The order changes with the population, so that no one episode picks every generation.
         entropy = int.from_bytes(hashlib.sha256(b"".join(keys)).digest())
         order = np.random.default_rng(entropy).permutation(self._training).tolist()
-        losses, remaining = np.zeros(len(keys)), np.arange(len(keys))
+        losses = np.zeros(len(keys))
+        remaining = np.arange(len(keys))
         rungs = []
         for episodes, fraction in _RUNGS:
             count = max(math.ceil(fraction * len(keys)), 2)
@@ -76,12 +82,12 @@ class GameJob(Job):
             self._rewards.setdefault(key, {})
             self._population[key] = network
             loss = -float(self._mean_rewards([network], [key], self._training)[0])
-            validation_loss, goal = None, self.goal
-            solved = goal is not None and -loss >= goal
+            validation_loss = None
+            solved = self.goal is not None and -loss >= self.goal
             if self._validation:
                 validation_loss = -float(self._mean_rewards([network], [key], self._validation)[0])
                 rewards = np.array([self._rewards[key][seed] for seed in self._validation])
-                solved = solved and reaches(rewards, goal)
+                solved = solved and reaches(rewards, self.goal)
             size = _size(network)
             self._assessments[key] = Assessment(loss, validation_loss, solved, size)
         return self._assessments[key]
@@ -97,7 +103,8 @@ class GameJob(Job):
             key, network = max(played, key=lambda pair: _rank(self._rewards[pair[0]]))
             rewards = list(self._rewards[key].values())
         else:
-            key, network = self._key(default), default
+            key = self._key(default)
+            network = default
             rewards = self._game.trial(default, self._training[:1])
         loss = -sum(rewards) / len(rewards)
         self._assessments.setdefault(key, Assessment(loss, None, False, _size(network)))
@@ -129,7 +136,8 @@ class GameJob(Job):
     def _mean_rewards(
         self, networks: Sequence[Network], keys: list[bytes], seeds: list[int]
     ) -> Floats:
-        known, wanted = self._rewards, {}
+        known = self._rewards
+        wanted = {}
         for network, key in zip(networks, keys, strict=True):
             missing = [seed for seed in seeds if seed not in known[key]]
             if missing:
@@ -154,14 +162,15 @@ def _rank(rewards: _Rewards) -> tuple[bool, int, float]:
     return math.isfinite(total), len(rewards), total
 
 
-def _estimated_losses(rungs: list[tuple[Any, Floats]]) -> Floats:
+def _estimated_losses(rungs: list[tuple[Ints, Floats]]) -> Floats:
     """Losses on the scale of the last rung: a dropout trails by as much as it did in its own."""
     losses = np.full(len(rungs[0][0]), math.nan)
     losses[rungs[-1][0]] = rungs[-1][1]
     for remaining, own in reversed(rungs[:-1]):
         went_on = ~np.isnan(losses[remaining])
         later = losses[remaining[went_on]]
-        worst, cut = later[np.isfinite(later)].max(initial=-math.inf), own[went_on].max()
+        worst = later[np.isfinite(later)].max(initial=-math.inf)
+        cut = own[went_on].max()
         trailing = own[~went_on]
         if math.isfinite(worst) and math.isfinite(cut):
             # Strictly behind, so that the best of a population has always played every episode.

@@ -22,14 +22,16 @@ BRANCHES: dict[Instruction, int] = {
     "end": 0,
     "wire": 0,
 }
+# Edits are drawn from this list. Most set incoming links, because those start at zero.
 _EDITS: tuple[Instruction, ...] = ("in", "in", "in", "in", "out", "out", "bias", "bias", "cut")
+# Far more than a cell has links, so that the remainder is uniform.
 _LINK_NUMBERS = 2**20
 
 
 class Symbol(NamedTuple):
     instruction: Instruction
     link: int = 0
-    """Which of the cell's links an edit acts on, counting round and round."""
+    """Which of the cell's links an edit acts on, modulo their number."""
     value: float = 0.0
 
 
@@ -86,8 +88,9 @@ class Cellular(EvolutionaryTrainer[Tree]):
             if len(tree) <= self.max_symbols:
                 return tree
 
-    def breed(self, parents: Sequence[Tree], turn: int, frame: Frame, rng: Random) -> Tree:
-        mother, draw = tournament(parents, rng), rng.random()
+    def breed(self, parents: Sequence[Tree], index: int, frame: Frame, rng: Random) -> Tree:
+        mother = tournament(parents, rng)
+        draw = rng.random()
         if draw >= self.crossover + self.structure:
             return _revalued(mother, rng)
         first = rng.randrange(len(mother))
@@ -132,7 +135,7 @@ class _Embryo:
         self._wires: set[int] = set()
 
     def divide(self, cell: int, in_series: bool) -> int:
-        """In series the daughter takes over the outgoing links; in parallel she copies all."""
+        """In series the daughter takes over the outgoing links; in parallel it copies all."""
         daughter = self.order[0] + len(self.order)
         self.order.insert(self.order.index(cell) + 1, daughter)
         self._outgoing[daughter] = list(self._outgoing[cell])
@@ -140,7 +143,8 @@ class _Embryo:
             links = self._incoming[receiver]
             links[daughter] = links.pop(cell) if in_series else links[cell]
         if in_series:
-            self._incoming[daughter], self._bias[daughter] = {cell: 1.0}, 0.0
+            self._incoming[daughter] = {cell: 1.0}
+            self._bias[daughter] = 0.0
             self._outgoing[cell] = [daughter]
         else:
             self._incoming[daughter] = dict(self._incoming[cell])
@@ -166,7 +170,8 @@ class _Embryo:
         """A cell that ended as a wire hands its sum on unchanged, and is no neuron."""
         sums: Neurons = {}
         for cell in self.order:
-            bias, links = self._bias[cell], dict[int, float]()
+            bias = self._bias[cell]
+            links: dict[int, float] = {}
             for sender, weight in self._incoming[cell].items():
                 if weight and sender in self._wires:
                     bias += weight * sums[sender][0]
@@ -216,7 +221,8 @@ def _mutated(branch: Tree, rng: Random) -> Tree:
 
 
 def _revalued(tree: Tree, rng: Random) -> Tree:
-    spread, fraction = step_size(rng), rng.random()
+    spread = step_size(rng)
+    fraction = rng.random()
     return tuple(
         Symbol(each.instruction, each.link, rng.gauss(each.value, spread))
         if rng.random() < fraction

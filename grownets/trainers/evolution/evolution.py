@@ -1,4 +1,4 @@
-"""The evaluation and selection that the four encodings fraction."""
+"""The evaluation and selection that the four encodings share."""
 
 import json
 import math
@@ -24,12 +24,13 @@ G = TypeVar("G")
 MIN_GAIN = 0.005
 """The fraction by which a validation loss must fall for an evolution's patience to be renewed."""
 
+# Parents are already the better half, so a small tournament gives enough selection pressure.
 _TOURNAMENT = 3
 
 
 @dataclass
 class _SearchState(Generic[G]):
-    """All that the next generation depends on."""
+    """All that the next generation depends on. Checkpoints store the fields by name."""
 
     __pydantic_config__ = ConfigDict(extra="forbid", ser_json_inf_nan="strings")
 
@@ -39,12 +40,14 @@ class _SearchState(Generic[G]):
     parents: list[tuple[float, G]] = field(default_factory=list)
     """Losses and genomes, the best first."""
     record: float = math.inf
+    """The lowest training loss since the last restart."""
     stalled: int = 0
     """Generations since this population last beat its `record`."""
     validation_record: float = math.inf
     waited: int = 0
     """Generations since any population last beat the `validation_record`."""
     most_units: int = -1
+    """The hidden units of the largest champion. A larger one is a growth stage."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,8 +78,8 @@ class EvolutionaryTrainer(ABC, Generic[G]):
         """A random genome."""
 
     @abstractmethod
-    def breed(self, parents: Sequence[G], turn: int, frame: Frame, rng: Random) -> G:
-        """Child number `turn` of the parents, which stand best first."""
+    def breed(self, parents: Sequence[G], index: int, frame: Frame, rng: Random) -> G:
+        """Child number `index` of the parents, which are sorted best first."""
 
     @abstractmethod
     def develop(self, genome: G, frame: Frame) -> Neurons:
@@ -87,7 +90,6 @@ class EvolutionaryTrainer(ABC, Generic[G]):
         gain = 3.0 if job.classifies else 0.5
         frame = Frame(job.inputs, job.outputs, as_activation(self.activation), gain, job.budget)
         run = _SearchState[G](int(rng.integers(2**63))) if state is None else self._resumed(state)
-        stopping = EarlyStopping(self.patience, MIN_GAIN, 0.0, run.validation_record, run.waited)
         while run.waited < self.patience:
             if run.generation >= self.generations:
                 return "generation limit"
@@ -95,8 +97,10 @@ class EvolutionaryTrainer(ABC, Generic[G]):
             best = frame.network(self.develop(run.parents[0][1], frame))
             validation_loss = job.assess(best).validation_loss
             if validation_loss is not None:
+                stopping = EarlyStopping(math.inf, MIN_GAIN, 0.0, run.validation_record, run.waited)
                 stopping.should_stop(validation_loss)
-                run.validation_record, run.waited = stopping.best, stopping.waited
+                run.validation_record = stopping.best
+                run.waited = stopping.waited
             grew = best.hidden_units > run.most_units
             run.most_units = max(run.most_units, best.hidden_units)
             saved = partial(self._saved, replace(run))
@@ -108,10 +112,12 @@ class EvolutionaryTrainer(ABC, Generic[G]):
         rng = Random(run.seed + (run.generation << 63))
         if run.parents and run.stalled < self.stagnation:
             parents = [genome for _, genome in run.parents]
-            turns = range(self.population - len(parents))
-            children = [self.breed(parents, turn, frame, rng) for turn in in_time(turns)]
+            indices = range(self.population - len(parents))
+            children = [self.breed(parents, index, frame, rng) for index in in_time(indices)]
         else:
-            run.parents, run.record, run.stalled = [], math.inf, 0
+            run.parents = []
+            run.record = math.inf
+            run.stalled = 0
             children = [self.spawn(frame, rng) for _ in in_time(range(self.population))]
         networks = [frame.network(self.develop(child, frame)) for child in in_time(children)]
         losses = job.loss(networks)
@@ -121,7 +127,8 @@ class EvolutionaryTrainer(ABC, Generic[G]):
         run.evaluations += len(children)
         run.stalled += 1
         if run.parents[0][0] < run.record - job.resolution:
-            run.record, run.stalled = run.parents[0][0], 0
+            run.record = run.parents[0][0]
+            run.stalled = 0
 
     def _saved(self, run: _SearchState[G]) -> Any:
         return json.loads(_adapter(self.genome).dump_json(run))
@@ -143,9 +150,14 @@ def survivors(scored: Sequence[tuple[float, G]], count: int) -> list[tuple[float
 
     Those that repeat a loss come last, or copies of the best would soon be all that is left.
     """
-    ranked = sorted(scored, key=lambda pair: pair[0])
-    repeats = [index > 0 and pair[0] == ranked[index - 1][0] for index, pair in enumerate(ranked)]
-    return [ranked[index] for index in sorted(range(len(ranked)), key=repeats.__getitem__)[:count]]
+    distinct: list[tuple[float, G]] = []
+    repeats = []
+    for loss, genome in sorted(scored, key=lambda pair: pair[0]):
+        if distinct and loss == distinct[-1][0]:
+            repeats.append((loss, genome))
+        else:
+            distinct.append((loss, genome))
+    return (distinct + repeats)[:count]
 
 
 def tournament(parents: Sequence[G], rng: Random) -> G:
@@ -154,5 +166,5 @@ def tournament(parents: Sequence[G], rng: Random) -> G:
 
 
 def step_size(rng: Random) -> float:
-    """The spread of one child's weight mutations: fine, coarse or anything between."""
+    """The standard deviation of one child's weight mutations, log-uniform from 1/16 to 2."""
     return float(2 ** rng.uniform(-4, 1))

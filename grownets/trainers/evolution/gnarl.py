@@ -11,7 +11,9 @@ from grownets.trainers.evolution.phenotype import Frame, Neurons
 Graph = dict[int, tuple[float, dict[int, float]]]
 """The network itself: each unit's bias and links, by node number. A link runs to a higher one."""
 
-_MAX_UNIT_CHANGES, _MAX_LINK_CHANGES = 3, 5
+# A change is of one unit or link in a good parent, and at most these in the worst.
+_MAX_UNIT_CHANGES = 3
+_MAX_LINK_CHANGES = 5
 _BIAS_FRACTION = 0.3
 
 
@@ -69,10 +71,10 @@ class Gnarl(EvolutionaryTrainer[Graph]):
             self._add_link(graph, frame, rng)
         return _perturbed(graph, 2.0, rng)
 
-    def breed(self, parents: Sequence[Graph], turn: int, frame: Frame, rng: Random) -> Graph:
+    def breed(self, parents: Sequence[Graph], index: int, frame: Frame, rng: Random) -> Graph:
         # The paper's temperature is the fraction of the best fitness that is missing. A game has no
         # known best, so the parent's rank stands in for it.
-        rank = turn % len(parents)
+        rank = index % len(parents)
         return self.mutated(parents[rank], (rank + 1) / len(parents), frame, rng)
 
     def develop(self, genome: Graph, frame: Frame) -> Neurons:
@@ -80,14 +82,14 @@ class Gnarl(EvolutionaryTrainer[Graph]):
 
     def mutated(self, parent: Graph, temperature: float, frame: Frame, rng: Random) -> Graph:
         child = {node: (bias, dict(links)) for node, (bias, links) in parent.items()}
-        for change, most in (
+        for change, limit in (
             (self._delete_unit, _MAX_UNIT_CHANGES),
             (self._add_unit, _MAX_UNIT_CHANGES),
             (self._delete_link, _MAX_LINK_CHANGES),
             (self._add_link, _MAX_LINK_CHANGES),
         ):
             if rng.random() < self.structure:
-                for _ in range(1 + int(rng.random() * rng.random() * temperature * most)):
+                for _ in range(1 + int(rng.random() * rng.random() * temperature * limit)):
                     change(child, frame, rng)
         return _perturbed(child, self.power * rng.random() * temperature, rng)
 

@@ -10,7 +10,8 @@ from grownets.models.graph import ancestors
 from grownets.trainers.evolution.evolution import EvolutionaryTrainer, step_size, tournament
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 
-_FIRST_LINKS = 6
+# A random neuron is sparse, so that it is likely to pass on a signal and not noise.
+_MAX_INITIAL_LINKS = 6
 
 
 class GridNode(NamedTuple):
@@ -80,23 +81,24 @@ class Pdgp(EvolutionaryTrainer[Nodes]):
                 frame.inputs + rng.randrange(earlier)
                 if earlier and rng.random() < 0.4
                 else rng.randrange(frame.inputs)
-                for _ in range(rng.randint(1, _FIRST_LINKS))
+                for _ in range(rng.randint(1, _MAX_INITIAL_LINKS))
             ]
             nodes.append(GridNode(rng.gauss(0, 0.5), tuple((n, rng.gauss(0, 1)) for n in senders)))
         return tuple(nodes)
 
-    def breed(self, parents: Sequence[Nodes], turn: int, frame: Frame, rng: Random) -> Nodes:
+    def breed(self, parents: Sequence[Nodes], index: int, frame: Frame, rng: Random) -> Nodes:
         mother = tournament(parents, rng)
         if rng.random() >= self.crossover:
             return _reweighted(mother, rng)
-        father = (
-            self.spawn(frame, rng) if rng.random() < self.strangers else tournament(parents, rng)
-        )
-        here, there = (rng.choice(self._active(each, frame)) for each in (mother, father))
+        is_stranger = rng.random() < self.strangers
+        father = self.spawn(frame, rng) if is_stranger else tournament(parents, rng)
+        here = rng.choice(self._active(mother, frame))
+        there = rng.choice(self._active(father, frame))
         if max(here, there) < self._cells and rng.random() < 0.5:
             return self.grafted(mother, here, father, there, frame)
         # Point crossover of two link lists, the father's moved to the mother's place on the grid.
-        own, given = mother[here].links, self._moved(father[there], there, here, frame).links
+        own = mother[here].links
+        given = self._moved(father[there], there, here, frame).links
         links = own[: rng.randint(0, len(own))] + given[rng.randint(0, len(given)) :]
         return (*mother[:here], GridNode(mother[here].bias, _merged(links)), *mother[here + 1 :])
 
@@ -121,7 +123,9 @@ class Pdgp(EvolutionaryTrainer[Nodes]):
         for sender, weight in node.links:
             if sender < frame.inputs:
                 links.append((sender, weight))
-            elif (to := self._shifted(sender - frame.inputs, origin, goal)) is not None:
+                continue
+            to = self._shifted(sender - frame.inputs, origin, goal)
+            if to is not None:
                 links.append((frame.inputs + to, weight))
         return GridNode(node.bias, tuple(links))
 
@@ -157,7 +161,8 @@ def _merged(links: Sequence[tuple[int, float]]) -> tuple[tuple[int, float], ...]
 
 
 def _reweighted(nodes: Nodes, rng: Random) -> Nodes:
-    spread, fraction = step_size(rng), rng.random()
+    spread = step_size(rng)
+    fraction = rng.random()
     return tuple(
         GridNode(rng.gauss(bias, spread), tuple((n, rng.gauss(w, spread)) for n, w in links))
         if rng.random() < fraction

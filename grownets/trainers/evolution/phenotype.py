@@ -40,49 +40,49 @@ class Frame:
         return Network.from_units(self.inputs, units, self.outputs)
 
     def _live(self, neurons: Neurons) -> Neurons:
-        """Without zero links, and without neurons that hear no input or reach no output."""
-        inputs, outputs = self.inputs, list(neurons)[-self.outputs :]
+        """Without zero links, and without neurons that no input feeds or that feed no output."""
+        inputs = self.inputs
+        outputs = list(neurons)[-self.outputs :]
         fed: Neurons = {}
         for node, (bias, links) in neurons.items():
-            heard = {n: w for n, w in links.items() if w and (n < inputs or n in fed)}
-            if heard or node in outputs:
-                fed[node] = bias, heard
+            incoming = {n: w for n, w in links.items() if w and (n < inputs or n in fed)}
+            if incoming or node in outputs:
+                fed[node] = bias, incoming
         needed = set(ancestors(outputs, lambda node: fed[node][1] if node in fed else ()))
         return {node: neuron for node, neuron in fed.items() if node in needed}
 
     def _strongest(self, neurons: Neurons, budget: int) -> Neurons:
-        """Going back from the outputs, the strongest links that the budget pays for."""
+        """Going back from the outputs, the strongest links that fit in the budget."""
         kept: dict[int, dict[int, float]] = {}
-        frontier: list[tuple[float, int, int]] = []
+        queue: list[tuple[float, int, int]] = []
 
-        def price(sender: int) -> int:
-            # A new neuron brings its bias, and its strongest link so that it hears an input.
-            return 1 if sender < self.inputs or sender in kept else 2 + price(strongest(sender))
+        def cost(sender: int) -> int:
+            # A new neuron brings its bias, and its strongest link so that an input feeds it.
+            return 1 if sender < self.inputs or sender in kept else 2 + cost(strongest(sender))
 
         def strongest(node: int) -> int:
             links = neurons[node][1]
             return max(links, key=lambda sender: abs(links[sender]))
 
-        def open_up(node: int) -> None:
+        def add_neuron(node: int) -> None:
             kept[node] = {}
             for sender, weight in neurons[node][1].items():
-                heapq.heappush(frontier, (-abs(weight), node, sender))
+                heapq.heappush(queue, (-abs(weight), node, sender))
 
-        def keep(node: int, sender: int) -> None:
+        def add_link(node: int, sender: int) -> None:
             kept[node][sender] = neurons[node][1][sender]
             if sender >= self.inputs and sender not in kept:
-                open_up(sender)
-                keep(sender, strongest(sender))
+                add_neuron(sender)
+                add_link(sender, strongest(sender))
 
         for node in list(neurons)[-self.outputs :]:
-            open_up(node)
+            add_neuron(node)
         budget -= self.outputs
-        while frontier and budget > 0:
-            _, node, sender = heapq.heappop(frontier)
-            cost = price(sender)
-            if sender not in kept[node] and cost <= budget:
-                budget -= cost
-                keep(node, sender)
+        while queue and budget > 0:
+            _, node, sender = heapq.heappop(queue)
+            if sender not in kept[node] and cost(sender) <= budget:
+                budget -= cost(sender)
+                add_link(node, sender)
         return {node: (bias, kept[node]) for node, (bias, _) in neurons.items() if node in kept}
 
 

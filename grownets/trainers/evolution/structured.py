@@ -10,14 +10,15 @@ from grownets.trainers.evolution.evolution import EvolutionaryTrainer, tournamen
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 
 BITS = 8
-_LARGEST_WEIGHT = 4.0
-_FIRST_LINKS = 4
+# One link of this weight saturates a tanh unit.
+_MAX_WEIGHT = 4.0
+_INITIAL_LINKS = 4
 
 
 def _weights() -> dict[str, float]:
     """Gray codes, so that one flip always reaches the next weight. Small weights lie closer."""
     levels = {step ^ (step >> 1): (2 * step + 1) / 2**BITS - 1 for step in range(2**BITS)}
-    return {f"{code:0{BITS}b}": _LARGEST_WEIGHT * x * abs(x) for code, x in levels.items()}
+    return {f"{code:0{BITS}b}": _MAX_WEIGHT * x * abs(x) for code, x in levels.items()}
 
 
 WEIGHTS = _weights()
@@ -81,9 +82,9 @@ class StructuredGa(EvolutionaryTrainer[Chromosome]):
 
     def spawn(self, frame: Frame, rng: Random) -> Chromosome:
         # Each input's link is rarer in a wide table, where most would only add noise.
-        from_input = min(0.75, _FIRST_LINKS / frame.inputs)
+        from_input = min(0.75, _INITIAL_LINKS / frame.inputs)
         switches = "".join(
-            "01"[rng.random() < (from_input if 0 < gene <= frame.inputs else 0.5)]
+            "1" if rng.random() < (from_input if 0 < gene <= frame.inputs else 0.5) else "0"
             for genes in self._runs(frame)
             for gene in range(genes)
         )
@@ -91,7 +92,7 @@ class StructuredGa(EvolutionaryTrainer[Chromosome]):
         return Chromosome(switches, f"{rng.getrandbits(bits):0{bits}b}")
 
     def breed(
-        self, parents: Sequence[Chromosome], turn: int, frame: Frame, rng: Random
+        self, parents: Sequence[Chromosome], index: int, frame: Frame, rng: Random
     ) -> Chromosome:
         child = tournament(parents, rng)
         if rng.random() < self.crossover:
@@ -108,15 +109,17 @@ class StructuredGa(EvolutionaryTrainer[Chromosome]):
         neurons: Neurons = {}
         first = 0
         for node, genes in enumerate(self._runs(frame), frame.inputs):
-            links, gene = {}, first - 1
-            while (gene := genome.switches.find("1", gene + 1, first + genes)) >= 0:
+            links = {}
+            gene = genome.switches.find("1", first, first + genes)
+            while gene >= 0:
                 links[gene - first - 1] = WEIGHTS[genome.weights[gene * BITS : (gene + 1) * BITS]]
+                gene = genome.switches.find("1", gene + 1, first + genes)
             neurons[node] = links.pop(-1, 0.0), links
             first += genes
         return neurons
 
     def _runs(self, frame: Frame) -> list[int]:
-        """Each unit's number of genes: it may hear all inputs and earlier hidden units."""
+        """Each unit's number of genes: it may be fed by all inputs and earlier hidden units."""
         units = range(self.units + frame.outputs)
         return [1 + frame.inputs + min(unit, self.units) for unit in units]
 
@@ -124,7 +127,8 @@ class StructuredGa(EvolutionaryTrainer[Chromosome]):
 def crossed(mother: Chromosome, father: Chromosome, rng: Random) -> Chromosome:
     """Two-point crossover. Both levels are cut alike, so a switch stays with its weight."""
     first, end = sorted(rng.choices(range(len(mother.weights) + 1), k=2))
-    low, high = first // BITS, end // BITS
+    low = first // BITS
+    high = end // BITS
     return Chromosome(
         mother.switches[:low] + father.switches[low:high] + mother.switches[high:],
         mother.weights[:first] + father.weights[first:end] + mother.weights[end:],
@@ -133,9 +137,13 @@ def crossed(mother: Chromosome, father: Chromosome, rng: Random) -> Chromosome:
 
 def _flipped(bits: str, rates: dict[str, float], rng: Random) -> str:
     """Each bit flipped at the rate for its value. It skips ahead, as flips are rare."""
-    most, result = max(rates.values()), bytearray(bits, "ascii")
-    at = 0.0
-    while most and (at := at + rng.expovariate(most)) < len(bits):
-        if rng.random() * most < rates[bits[int(at)]]:
+    max_rate = max(rates.values())
+    if not max_rate:
+        return bits
+    result = bytearray(bits, "ascii")
+    at = rng.expovariate(max_rate)
+    while at < len(bits):
+        if rng.random() * max_rate < rates[bits[int(at)]]:
             result[int(at)] ^= 1
+        at += rng.expovariate(max_rate)
     return result.decode()

@@ -1,4 +1,4 @@
-"""neat-python's genome, with quick versions of the methods that run for every child.
+"""neat-python's genes and genome, with quick versions of the methods that run for every child.
 
 Genes never change, so relatives share them and a child costs little more than its mutations.
 """
@@ -6,14 +6,16 @@ Genes never change, so relatives share them and a child costs little more than i
 import math
 from collections.abc import Iterable, Sequence
 from random import choice, random, sample
+from struct import Struct
 from typing import NamedTuple, TypeVar
 
 import neat
+from neat.genes import DefaultConnectionGene, DefaultNodeGene
 from neat.genome import DefaultGenomeConfig
 from neat.graphs import creates_cycle
 
 from grownets._util.interrupts import check_time
-from grownets.trainers.neat.genes import LinkGene, NodeGene
+from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 
 # As in neat-python's XOR example.
 _WEIGHT_RATE = 0.8
@@ -21,11 +23,41 @@ _WEIGHT_COEFFICIENT = 0.5
 # Stanley and Miikkulainen (2002).
 _KEEP_DISABLED = 0.75
 _TOGGLE_PROBABILITY = 0.05
+# One child in five, so that most children keep the functions that their weights were fitted to.
 _ACTIVATION_PROBABILITY = 0.2
 # A uniform step of this width has a standard deviation of 1.
 _WIDTH = math.sqrt(12)
+# Each gene also holds itself as a row of floats, from which kernels' arrays are quick to join.
+_PACK_LINK = Struct("4d").pack
+_PACK_NODE = Struct("3d").pack
+_ACTIVATION_NUMBERS = {name: number for number, name in enumerate(NEAT_ACTIVATIONS)}
 
 T = TypeVar("T")
+
+
+class LinkGene(DefaultConnectionGene):  # type: ignore[misc]
+    def __init__(self, key: tuple[int, int], weight: float, enabled: bool = True) -> None:
+        self.key = key
+        self.weight = weight
+        self.enabled = enabled
+        self.packed = _PACK_LINK(key[0], key[1], weight, enabled)
+
+    @property
+    def innovation(self) -> tuple[int, int]:
+        """No node's number is used twice, so a link's ends mark its history."""
+        return self.key
+
+
+class NodeGene(DefaultNodeGene):  # type: ignore[misc]
+    response = 1.0
+    aggregation = "sum"
+    time_constant = 1.0
+
+    def __init__(self, key: int, bias: float = 0.0, activation: str = "identity") -> None:
+        self.key = key
+        self.bias = bias
+        self.activation = activation
+        self.packed = _PACK_NODE(key, bias, _ACTIVATION_NUMBERS[activation])
 
 
 class Variation(NamedTuple):
@@ -39,11 +71,11 @@ class Variation(NamedTuple):
     compatibility: float
     """The distance within which genomes are of one species."""
     bias_rate: float
-    finest: float
-    """Each child scales its steps by a factor between this and 1, even on a log scale."""
-    first_weights: float
+    min_step_scale: float
+    """Each child scales its steps by a factor that is log-uniform between this and 1."""
+    initial_spread: float
     """The spread of a new link's weight."""
-    max_steps: float
+    max_mutations: float
     """The rates fall in a big genome, so that about this many weights or biases move."""
     budget: float = math.inf
 
@@ -51,7 +83,9 @@ class Variation(NamedTuple):
 class GenomeConfig(DefaultGenomeConfig):  # type: ignore[misc]
     """What the inherited methods read, without the file that they usually get it from."""
 
-    num_hidden, feed_forward, initial_connection = 0, True, "full_direct"
+    num_hidden = 0
+    feed_forward = True
+    initial_connection = "full_direct"
 
     def __init__(self, inputs: Iterable[int], outputs: int, variation: Variation) -> None:
         """`inputs` are the numbers of those that may be linked."""
@@ -72,7 +106,7 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
         self.nodes = {key: NodeGene(key) for key in config.output_keys}
         for key in self.compute_full_connections(config, direct=True):
             self.connections[key] = _new_link(key, config)
-        self._keep_to(config.variation.budget)
+        self._enforce_budget(config.variation.budget)
 
     def configure_crossover(self, one: "Genome", other: "Genome", config: GenomeConfig) -> None:
         """The fitter parent's structure. Matching genes come from either."""
@@ -81,33 +115,35 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
             one, other = other, one
         self.connections = links = one.connections.copy()
         self.nodes = nodes = one.nodes.copy()
-        for key, twin in other.connections.items():
+        for key, match in other.connections.items():
             # Compared by value, because a resumed run shares no genes and must draw the same.
-            link = links.get(key, twin)
-            if link.packed == twin.packed:
+            link = links.get(key, match)
+            if link.packed == match.packed:
                 continue
             if random() < 0.5:
-                links[key] = twin
-            if link.enabled != twin.enabled:
+                links[key] = match
+            if link.enabled != match.enabled:
                 links[key] = LinkGene(key, links[key].weight, random() > _KEEP_DISABLED)
         for number, node in other.nodes.items():
             if number in nodes and random() < 0.5:
                 nodes[number] = node
 
     def mutate(self, config: GenomeConfig) -> None:
-        variation, links, nodes = config.variation, self.connections, self.nodes
+        variation = config.variation
+        links = self.connections
+        nodes = self.nodes
         # A hidden unit is of no use without its bias and two links.
         if random() < variation.add_unit and 3 * len(nodes) < variation.budget and links:
             self.mutate_add_node(config)
         for _ in range(int(variation.add_link + random()) if links else 0):
             self.mutate_add_connection(config)
-        width = _WIDTH * variation.weight_power * variation.finest ** random()
-        for link in _some(list(links.values()), _WEIGHT_RATE, variation.max_steps):
+        width = _WIDTH * variation.weight_power * variation.min_step_scale ** random()
+        for link in _mutating(list(links.values()), _WEIGHT_RATE, variation.max_mutations):
             links[link.key] = LinkGene(
                 link.key, link.weight + (random() - 0.5) * width, link.enabled
             )
-        width = _WIDTH * variation.bias_power * variation.finest ** random()
-        for node in _some(list(nodes.values()), variation.bias_rate, variation.max_steps):
+        width = _WIDTH * variation.bias_power * variation.min_step_scale ** random()
+        for node in _mutating(list(nodes.values()), variation.bias_rate, variation.max_mutations):
             nodes[node.key] = NodeGene(
                 node.key, node.bias + (random() - 0.5) * width, node.activation
             )
@@ -118,20 +154,24 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
             node = choice(list(nodes.values()))
             if node.key >= config.num_outputs:
                 nodes[node.key] = NodeGene(node.key, node.bias, choice(variation.activation))
-        self._keep_to(variation.budget)
+        self._enforce_budget(variation.budget)
 
     def mutate_add_node(self, config: GenomeConfig) -> None:
         """Split a link."""
         links = self.connections
-        old, new = choice(list(links.values())), config.get_new_node_key(self.nodes)
+        old = choice(list(links.values()))
+        new = config.get_new_node_key(self.nodes)
         self.nodes[new] = NodeGene(new, 0.0, choice(config.variation.activation))
-        into, out = (old.key[0], new), (new, old.key[1])
+        sender, receiver = old.key
         links[old.key] = LinkGene(old.key, old.weight, False)
-        links[into], links[out] = LinkGene(into, 1.0), LinkGene(out, old.weight)
+        links[sender, new] = LinkGene((sender, new), 1.0)
+        links[new, receiver] = LinkGene((new, receiver), old.weight)
 
     def mutate_add_connection(self, config: GenomeConfig) -> None:
         """Join two nodes, or enable the link between them, unless that would close a cycle."""
-        nodes, inputs, outputs = list(self.nodes), len(config.input_keys), config.num_outputs
+        nodes = list(self.nodes)
+        inputs = len(config.input_keys)
+        outputs = config.num_outputs
         place = int(random() * (inputs + len(nodes) - outputs)) - inputs
         sender = config.input_keys[place] if place < 0 else nodes[outputs + place]
         key = sender, nodes[int(random() * len(nodes))]
@@ -145,28 +185,30 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
     def distance(self, other: "Genome", config: GenomeConfig) -> float:
         """neat-python's distance, with coefficients 1 for disjoint genes and 0.5 for weights."""
         check_time()
-        shared, unlike = 0, 0.0
+        shared = 0
+        difference = 0.0
         for number, node in self.nodes.items():
             match = other.nodes.get(number)
             if match is not None:
                 shared += 1
-                unlike += abs(node.bias - match.bias) + (node.activation != match.activation)
-        by_nodes = _gene_distance(len(self.nodes), len(other.nodes), shared, unlike)
-        shared, unlike = 0, 0.0
+                difference += abs(node.bias - match.bias) + (node.activation != match.activation)
+        by_nodes = _gene_distance(len(self.nodes), len(other.nodes), shared, difference)
+        shared = 0
+        difference = 0.0
         for key, link in self.connections.items():
-            twin = other.connections.get(key)
-            if twin is not None:
+            match = other.connections.get(key)
+            if match is not None:
                 shared += 1
-                if twin is not link:
-                    unlike += abs(link.weight - twin.weight) + (link.enabled != twin.enabled)
+                if match is not link:
+                    difference += abs(link.weight - match.weight) + (link.enabled != match.enabled)
         return by_nodes + _gene_distance(
-            len(self.connections), len(other.connections), shared, unlike
+            len(self.connections), len(other.connections), shared, difference
         )
 
     def _closes_cycle(self, key: tuple[int, int]) -> bool:
         return bool(creates_cycle([each for each in self.connections if each[0] >= 0], key))
 
-    def _keep_to(self, budget: float) -> None:
+    def _enforce_budget(self, budget: float) -> None:
         if len(self.connections) + len(self.nodes) > budget:
             enabled = [link for link in self.connections.values() if link.enabled]
             excess = int(len(enabled) + len(self.nodes) - budget)
@@ -175,16 +217,16 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
 
 
 def _new_link(key: tuple[int, int], config: GenomeConfig) -> LinkGene:
-    return LinkGene(key, (random() - 0.5) * _WIDTH * config.variation.first_weights)
+    return LinkGene(key, (random() - 0.5) * _WIDTH * config.variation.initial_spread)
 
 
-def _some(genes: list[T], rate: float, most: float) -> list[T]:
-    """Each gene with the probability `rate`, unless that would give more than `most`."""
-    if rate * len(genes) > most:
-        return [genes[int(random() * len(genes))] for _ in range(int(most))]
+def _mutating(genes: list[T], rate: float, limit: float) -> list[T]:
+    """Each gene with the probability `rate`, unless that would give more than `limit`."""
+    if rate * len(genes) > limit:
+        return [genes[int(random() * len(genes))] for _ in range(int(limit))]
     return [gene for gene in genes if random() < rate]
 
 
-def _gene_distance(genes: int, other_genes: int, shared: int, unlike: float) -> float:
+def _gene_distance(genes: int, other_genes: int, shared: int, difference: float) -> float:
     disjoint = genes + other_genes - 2 * shared
-    return (disjoint + _WEIGHT_COEFFICIENT * unlike) / max(genes, other_genes, 1)
+    return (disjoint + _WEIGHT_COEFFICIENT * difference) / max(genes, other_genes, 1)

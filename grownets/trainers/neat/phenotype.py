@@ -15,13 +15,12 @@ from grownets.models.network import Network
 from grownets.models.target import Target
 from grownets.models.wiring import Wiring
 from grownets.optim.losses import dot, errors
-from grownets.trainers.neat.genes import LinkGene, NodeGene
-from grownets.trainers.neat.genome import Genome
-from grownets.trainers.neat.wiring import wire
+from grownets.trainers.neat.genome import Genome, LinkGene, NodeGene
 from grownets.trainers.table_job import TableJob
 
 _KINDS = activation_table([each.activation for each in NEAT_ACTIVATIONS.values()])
 _GAINS = np.array([each.gain for each in NEAT_ACTIVATIONS.values()])
+# About 10 ms of work, which is far more than handing it to a thread costs.
 _PRODUCTS_WORTH_A_THREAD = 20_000_000
 # Packing a gene for the kernel takes as long as using it on so many rows.
 _ROWS_LIKE_PACKING = 200
@@ -51,17 +50,19 @@ class Expression:
     def with_weights(self, genome: Genome, network: Network) -> Genome:
         """A copy of the genome with the weights of `network`, which has its structure."""
         _, node_order, link_order = self._wire(genome)
-        nodes, keys = list(genome.nodes.values()), list(genome.connections)
-        taught = Genome(genome.key)
-        taught.nodes, taught.connections = dict(genome.nodes), dict(genome.connections)
+        nodes = list(genome.nodes.values())
+        keys = list(genome.connections)
+        tuned = Genome(genome.key)
+        tuned.nodes = dict(genome.nodes)
+        tuned.connections = dict(genome.connections)
         gains = {node.key: NEAT_ACTIVATIONS[node.activation].gain for node in nodes}
         for index, bias in zip(node_order, network.bias.tolist(), strict=True):
             node = nodes[index]
-            taught.nodes[node.key] = NodeGene(node.key, bias / gains[node.key], node.activation)
+            tuned.nodes[node.key] = NodeGene(node.key, bias / gains[node.key], node.activation)
         for index, weight in zip(link_order, network.weight.tolist(), strict=True):
             key = keys[index]
-            taught.connections[key] = LinkGene(key, weight / gains[key[1]])
-        return taught
+            tuned.connections[key] = LinkGene(key, weight / gains[key[1]])
+        return tuned
 
     def measure(self, genomes: Sequence[Genome], job: TableJob) -> Floats:
         """Rows of each genome's loss, units and links. It is `job.loss`, but makes no networks."""
@@ -79,12 +80,97 @@ class Expression:
         return np.hstack(map_threads(measure_some, range(0, len(genomes), at_once)))
 
     def _wire(self, genome: Genome) -> tuple[Wiring, Ints, Ints]:
-        nodes, links = _rows(genome.nodes.values(), 3), _rows(genome.connections.values(), 4)
-        return wire(nodes, links, _KINDS, _GAINS, self._inputs, self._outputs)
+        nodes = _rows(genome.nodes.values(), 3)
+        links = _rows(genome.connections.values(), 4)
+        return _wire(nodes, links, _KINDS, _GAINS, self._inputs, self._outputs)
 
 
 def _rows(genes: Iterable[LinkGene | NodeGene], columns: int) -> Floats:
     return np.frombuffer(bytearray().join([gene.packed for gene in genes])).reshape(-1, columns)
+
+
+@kernel
+def _wire(
+    nodes: Floats, links: Floats, kinds: Floats, gains: Floats, inputs: int, outputs: int
+) -> tuple[Wiring, Ints, Ints]:
+    """The wiring, and the rows of `nodes` and of `links` that it was made from, in its order.
+
+    The rows are packed genes. `kinds` and `gains` describe the activations.
+    """
+    senders = _places(nodes, links, 0)
+    receivers = _places(nodes, links, 1)
+    heights = _heights(senders, receivers, links, len(nodes), outputs)
+    node_order = np.empty(len(nodes), np.int64)
+    unit_of = np.empty(len(nodes), np.int64)
+    units = 0
+    for height in range(len(nodes) - 1, -1, -1):
+        for node in range(len(nodes)):
+            if heights[node] == height:
+                node_order[units] = node
+                unit_of[node] = units
+                units += 1
+    start = np.empty(units + 1, np.int64)
+    link_order = np.empty(len(links), np.int64)
+    source = np.empty(len(links), np.int64)
+    weight = np.empty(len(links))
+    bias = np.empty(units)
+    table = np.empty((units, kinds.shape[1]))
+    start[0] = count = 0
+    for unit in range(units):
+        node = node_order[unit]
+        kind = int(nodes[node, 2])
+        bias[unit] = gains[kind] * nodes[node, 1]
+        for column in range(kinds.shape[1]):
+            table[unit, column] = kinds[kind, column]
+        for link in range(len(links)):
+            if receivers[link] == node and links[link, 3]:
+                sender = senders[link]
+                number = -1 - sender if sender < 0 else inputs + unit_of[sender]
+                # An insertion sort, because a unit's links must be in the order of their senders.
+                at = count
+                while at > start[unit] and source[at - 1] > number:
+                    source[at] = source[at - 1]
+                    link_order[at] = link_order[at - 1]
+                    at -= 1
+                source[at] = number
+                link_order[at] = link
+                count += 1
+        start[unit + 1] = count
+        for at in range(start[unit], count):
+            weight[at] = gains[kind] * links[link_order[at], 2]
+    wiring = Wiring(start, source[:count], weight[:count], bias, table)
+    return wiring, node_order[:units], link_order[:count]
+
+
+@kernel
+def _places(nodes: Floats, links: Floats, end: int) -> Ints:
+    """The row in `nodes` of one end of each link. An input keeps its negative key."""
+    places = np.empty(len(links), np.int64)
+    for link in range(len(links)):
+        places[link] = links[link, end]
+        for node in range(len(nodes) if places[link] > 0 else 0):
+            if nodes[node, 0] == links[link, end]:
+                places[link] = node
+                break
+    return places
+
+
+@kernel
+def _heights(senders: Ints, receivers: Ints, links: Floats, nodes: int, outputs: int) -> Ints:
+    """Each node's longest path to an output, or -1 if it has none."""
+    heights = np.empty(nodes, np.int64)
+    for node in range(nodes):
+        heights[node] = 0 if node < outputs else -1
+    settled = False
+    while not settled:
+        settled = True
+        for link in range(len(links)):
+            sender = senders[link]
+            below = heights[receivers[link]]
+            if sender >= 0 and links[link, 3] and below >= max(heights[sender], 0):
+                heights[sender] = below + 1
+                settled = False
+    return heights
 
 
 @kernel
@@ -100,10 +186,13 @@ def _measure(
 ) -> Floats:
     out = np.empty((3, len(counts)))
     for genome in range(len(counts)):
-        own_nodes, own_links = counts[genome, 0], counts[genome, 1]
-        wiring = wire(nodes[:own_nodes], links[:own_links], kinds, gains, len(x), len(y))[0]
-        nodes, links = nodes[own_nodes:], links[own_links:]
-        missed = errors(wiring, link, x, y).ravel()
-        out[0, genome] = dot(missed, missed) / len(missed)
-        out[1, genome], out[2, genome] = len(wiring.bias), len(wiring.weight)
+        own_nodes = counts[genome, 0]
+        own_links = counts[genome, 1]
+        wiring = _wire(nodes[:own_nodes], links[:own_links], kinds, gains, len(x), len(y))[0]
+        nodes = nodes[own_nodes:]
+        links = links[own_links:]
+        residuals = errors(wiring, link, x, y).ravel()
+        out[0, genome] = dot(residuals, residuals) / len(residuals)
+        out[1, genome] = len(wiring.bias)
+        out[2, genome] = len(wiring.weight)
     return out

@@ -76,7 +76,8 @@ class Breeder:
             genome.fitness = value
         species = neat.DefaultSpeciesSet(None, self._reporters)
         species.species = dict(enumerate(self.speciate(population)))
-        reproduction, nodes = self._reproduction, count(next_node)
+        reproduction = self._reproduction
+        nodes = count(next_node)
         reproduction.genome_indexer = count(1 + max(genome.key for genome in genomes))
         reproduction.ancestors.clear()
         self._genes.node_indexer = nodes

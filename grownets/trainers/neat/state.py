@@ -8,8 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter
 
 from grownets._util.errors import InputError
-from grownets.trainers.neat.genes import LinkGene, NodeGene
-from grownets.trainers.neat.genome import Genome
+from grownets.trainers.neat.genome import Genome, LinkGene, NodeGene
 from grownets.trainers.neat.population import Lineage, Population
 
 
@@ -36,7 +35,8 @@ class State(NamedTuple):
     picks: Picks | None = None
 
     def to_json(self) -> dict[str, Any]:
-        population, picks = self.population, self.picks
+        population = self.population
+        picks = self.picks
         return population._asdict() | {
             "genomes": list(map(_genes, population.genomes)),
             "lineages": [[_genes(each.representative), *each[1:]] for each in population.lineages],
@@ -94,7 +94,8 @@ def _genes(genome: Genome) -> list[Any]:
 
 def _check(genome: Genome, inputs: int, outputs: int, next_node: int) -> None:
     """Kernels trust a genome's structure, so one from outside must be sound."""
-    keys, order = list(genome.nodes), TopologicalSorter[int]()
+    keys = list(genome.nodes)
+    order = TopologicalSorter[int]()
     if keys[:outputs] != list(range(outputs)) or not 0 <= min(keys) <= max(keys) < next_node:
         raise ValueError("the nodes do not fit the run")
     hidden = set(keys[outputs:])

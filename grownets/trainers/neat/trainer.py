@@ -25,14 +25,21 @@ _FOR_TASKS = Variation(
     bias_power=1.0,
     compatibility=4.0,
     bias_rate=0.7,
-    finest=0.3,
-    first_weights=1.0,
-    max_steps=3,
+    min_step_scale=0.3,
+    initial_spread=1.0,
+    max_mutations=3,
 )
-_FOR_TABLES = _FOR_TASKS._replace(weight_power=0.3, bias_power=0.3, first_weights=0.1, finest=0.05)
+_FOR_TABLES = _FOR_TASKS._replace(
+    weight_power=0.3, bias_power=0.3, initial_spread=0.1, min_step_scale=0.05
+)
 # Small steps, which leave what gradient tuning has found nearly intact.
 _FOR_TUNING = _FOR_TABLES._replace(
-    add_link=1.5, add_unit=0.3, weight_power=0.05, bias_power=0.05, first_weights=0.05, max_steps=2
+    add_link=1.5,
+    add_unit=0.3,
+    weight_power=0.05,
+    bias_power=0.05,
+    initial_spread=0.05,
+    max_mutations=2,
 )
 # Many games are symmetric, so biases move slowly. A Gaussian can act on a few states only.
 _FOR_GAMES = Variation(
@@ -43,11 +50,13 @@ _FOR_GAMES = Variation(
     bias_power=0.3,
     compatibility=1.0,
     bias_rate=0.2,
-    finest=0.1,
-    first_weights=1.0,
-    max_steps=math.inf,
+    min_step_scale=0.1,
+    initial_spread=1.0,
+    max_mutations=math.inf,
 )
-_TABLE_PATIENCE, _GAME_PATIENCE = 20, 60
+# Rewards rise in jumps, with long plateaus between them, so a game waits longer.
+_TABLE_PATIENCE = 20
+_GAME_PATIENCE = 60
 _LIMITS = {
     "add_link": 100,
     "add_unit": 1,
@@ -118,9 +127,9 @@ class Neat:
             check_count(name, getattr(self, name))
         if self.patience is not None:
             check_count("patience", self.patience)
-        for name, most in _LIMITS.items():
+        for name, limit in _LIMITS.items():
             if getattr(self, name) is not None:
-                check_number(name, getattr(self, name), 0, most)
+                check_number(name, getattr(self, name), 0, limit)
         check_number("survival", self.survival, 0, 1)
         if self.tune is not None:
             check_switch("tune", self.tune)
