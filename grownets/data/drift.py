@@ -53,9 +53,23 @@ def drifts(x: Floats, categorical: Bools, targets: Floats, labels: Ints | None) 
     least = max(correlations[1] + _MIN_TARGET_CORRELATION, _MIN_INPUT_CORRELATION)
     if _is_clear(correlations[turn], least, len(x)):
         lags.append(turn)
-    if 1 in lags and _are_unlike_a_curve(x) and any(map(_is_random_walk, targets.T)):
+    if 1 in lags and any(_walks_on_its_own(target, x) for target in targets.T):
         return True
     return bool(lags) and _an_input_wanders(x, categorical, targets, lags)
+
+
+def _walks_on_its_own(target: Floats, x: Floats) -> bool:
+    """Whether the target takes random steps that no sorting of the rows explains."""
+    if not _is_random_walk(target) or not _are_unlike_a_curve(x):
+        return False
+    steps = np.diff(target)
+    if not _is_clear(abs(np.sign(steps).mean()), 0, len(steps)):
+        return not _is_swept(target)
+    # A sorted column also takes random steps, all one way, and what follows from it takes the same
+    # ones. Only time lines up two columns whose steps are unrelated.
+    walks = (column for column in x.T if not np.isnan(column).any() and _is_random_walk(column))
+    shared = [abs(np.corrcoef(_ranks(steps), _ranks(np.diff(walk)))[0, 1]) for walk in walks]
+    return bool(shared) and max(shared) < _MAX_STEP_CORRELATION
 
 
 def _are_unlike_a_curve(x: Floats) -> bool:
@@ -65,17 +79,15 @@ def _are_unlike_a_curve(x: Floats) -> bool:
     return len(varying) > 1 and any(_is_persistent(_ranks(column)) for column in varying)
 
 
-def _is_random_walk(target: Floats) -> bool:
+def _is_random_walk(column: Floats) -> bool:
     """Whether its steps are unrelated to one another.
 
     Along a smooth curve a step is like the last, noise takes a step back, and a grid repeats them.
     """
-    steps = np.diff(target)
-    if len(steps) < _MIN_STEPS or np.mean(steps != 0) < 0.5 or _is_swept(target):
+    steps = np.diff(column)
+    if len(steps) < _MIN_STEPS or np.mean(steps != 0) < 0.5:
         return False
-    # A target that follows a sorted input takes random steps too, but mostly one way.
-    signs = np.sign(steps)
-    if _is_clear(abs(signs.mean()), 0, len(steps)):
+    if np.allclose(steps, steps[0], atol=0):
         return False
     correlations = _autocorrelations(_ranks(steps))[1 : len(steps) // 2]
     # Noise on a curve can cancel its correlation at lag 1, but not at lag 2 as well.

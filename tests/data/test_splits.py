@@ -82,6 +82,8 @@ SERIES = {
     "a counter among noise": lambda r: (beside(T, noise(r, 2)), walk(r)),
     "only a calendar": lambda r: (beside(T // 72, T % 24), walk(r)),
     "meter readings": lambda r: (r.gamma(2, size=(N, 3)).cumsum(axis=0), walk(r)),
+    "steady growth": lambda r: (walk(r, 3) / 5 + T[:, None], walk(r) + T / 2),
+    "only meters": lambda r: (r.gamma(2, size=(N, 2)).cumsum(axis=0), r.gamma(2, size=N).cumsum()),
     "slow sensors": lambda r: (walk(r, 3)[T // 10], walk(r)),
     "a running total": lambda r: (walk(r, 3), r.uniform(size=N).cumsum()),
     "autoregressive": lambda r: (autoregressive(r, 3), autoregressive(r)),
