@@ -18,6 +18,7 @@ from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, check_count
 from grownets._util.interrupts import interruptible
 from grownets.data.frames import as_frame
+from grownets.data.metrics import class_columns
 from grownets.data.problem import Problem
 from grownets.deconstruction.dispatch import deconstruct
 from grownets.models.cells import as_pandas
@@ -69,7 +70,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -85,6 +87,12 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if _holds_text(x) if reset else self._has_text:
             return validate_data(self, x, reset=reset, dtype=object, ensure_all_finite=False)
         return validate_data(self, x, reset=reset, dtype=np.float64, ensure_all_finite="allow-nan")
+
+    def _training_rows(self, x: Any, y: Any) -> Any:
+        if y is None:
+            name = type(self).__name__
+            raise InputError(f"{name} requires y to be passed, but the target y is None")
+        return self._rows(x, reset=True)
 
     @interruptible()
     def _fit(self, rows: Any, y: Any, task: str, target: Target | None = None) -> Self:
@@ -117,10 +125,38 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
 
 class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
-    """Trains `network_` with `trainer`. With `terms`, it predicts with `formula_` instead."""
+    """A scikit-learn regressor that trains a small network, and can predict with its formula.
+
+    Parameters
+    ----------
+    trainer : Trainer or str, optional
+        The trainer or its name. The default is `Smallest()`. `set_params` reaches its settings,
+        as in `trainer__pool=4`.
+    terms : int, optional
+        If given, the estimator predicts with a formula of at most this many terms.
+    random_state : int or numpy.random.RandomState, optional
+        Fixes the result.
+
+    Attributes
+    ----------
+    network_ : Network
+        The trained network.
+    formula_ : Polynomial
+        The network's formula.
+
+    Examples
+    --------
+    >>> import grownets as gn
+    >>> x = [[value] for value in range(40)]
+    >>> y = [2 * value + 1 for value in range(40)]
+    >>> regressor = gn.Regressor(gn.Backprop(hidden=(2,)), random_state=0).fit(x, y)
+    >>> regressor.score(x, y) > 0.99
+    True
+    """
 
     def fit(self, X: Any, y: Any) -> Self:
-        rows, y = _training_rows(self, X, y), as_pandas(y)
+        rows = self._training_rows(X, y)
+        y = as_pandas(y)
         values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         check_consistent_length(rows, values)
         targets = y if isinstance(y, pd.DataFrame | pd.Series) else values
@@ -140,10 +176,40 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
 
 class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
-    """Trains `network_` with `trainer`. With `terms`, it predicts with `formula_` instead."""
+    """A scikit-learn classifier that trains a small network, and can predict with its formula.
+
+    Parameters
+    ----------
+    trainer : Trainer or str, optional
+        The trainer or its name. The default is `Smallest()`. `set_params` reaches its settings,
+        as in `trainer__pool=4`.
+    terms : int, optional
+        If given, the estimator predicts with a formula of at most this many terms.
+    random_state : int or numpy.random.RandomState, optional
+        Fixes the result.
+
+    Attributes
+    ----------
+    network_ : Network
+        The trained network.
+    formula_ : Polynomial
+        The network's formula.
+    classes_ : ndarray
+        The labels, in the order of the columns of `predict_proba`.
+
+    Examples
+    --------
+    >>> import grownets as gn
+    >>> x = [[value] for value in range(40)]
+    >>> y = ["low"] * 20 + ["high"] * 20
+    >>> classifier = gn.Classifier(gn.Backprop(hidden=(2,)), random_state=0).fit(x, y)
+    >>> classifier.predict([[3], [35]]).tolist()
+    ['low', 'high']
+    """
 
     def fit(self, X: Any, y: Any) -> Self:
-        rows, y = _training_rows(self, X, y), as_pandas(y)
+        rows = self._training_rows(X, y)
+        y = as_pandas(y)
         labels = check_array(
             column_or_1d(y, warn=True), ensure_2d=False, dtype=None, input_name="y"
         )
@@ -162,8 +228,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Floats:
         x = self._matrix(X)
         self._predictor.warn_outside(x)
-        shares = self._predictor(x)
-        return np.column_stack([1 - shares, shares]) if shares.shape[1] == 1 else shares
+        return class_columns(self._predictor(x))
 
     def predict(self, X: Any) -> NDArray[Any]:
         likeliest = self.predict_proba(X).argmax(axis=1)
@@ -174,13 +239,6 @@ def _holds_text(x: Any) -> bool:
     """Whether text stands among numbers, as after a ColumnTransformer that passes it on."""
     is_mixed = isinstance(x, list) or getattr(x, "dtype", None) == np.dtype(object)
     return is_mixed and any(isinstance(cell, str) for cell in np.asarray(x, dtype=object).flat)
-
-
-def _training_rows(estimator: _Estimator, x: Any, y: Any) -> Any:
-    if y is None:
-        name = type(estimator).__name__
-        raise InputError(f"{name} requires y to be passed, but the target y is None")
-    return estimator._rows(x, reset=True)
 
 
 def _settings(trainer: object, prefix: str) -> Iterator[tuple[str, Any]]:

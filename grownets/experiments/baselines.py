@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
 from grownets._util.arrays import Floats
@@ -32,9 +33,9 @@ def constant(problem: Problem, seed: int, budget: int | None) -> Polynomial:
     slopes = np.zeros((len(encoding.features), problem.targets.shape[1]))
     means = problem.targets.mean(axis=0)
     if problem.task == "classification":
-        shares = means.clip(1e-12, 1 - 1e-12)
-        means = np.log(shares / (1 - shares) if len(shares) == 1 else shares / shares.max())
-    return _plane(problem, encoding, slopes, means)
+        priors = means.clip(1e-12, 1 - 1e-12)
+        means = np.log(priors / (1 - priors) if len(priors) == 1 else priors / priors.max())
+    return _linear_model(problem, encoding, slopes, means)
 
 
 def linear(problem: Problem, seed: int, budget: int | None) -> Polynomial:
@@ -45,7 +46,7 @@ def linear(problem: Problem, seed: int, budget: int | None) -> Polynomial:
     outputs = problem.targets.shape[1]
     if problem.labels is None:
         slopes = model.coef_.reshape(outputs, -1).T
-        return _plane(problem, encoding, slopes, np.reshape(model.intercept_, outputs))
+        return _linear_model(problem, encoding, slopes, np.reshape(model.intercept_, outputs))
     rows = np.column_stack([model.coef_, model.intercept_])
     if outputs > 1:
         full = np.zeros((outputs, rows.shape[1]))
@@ -53,25 +54,29 @@ def linear(problem: Problem, seed: int, budget: int | None) -> Polynomial:
         # A softmax ignores what all scores share, so one class needs no coefficients.
         full[model.classes_] = np.vstack([0 * rows, rows]) if len(rows) == 1 else rows - rows[0]
         rows = full
-    return _plane(problem, encoding, rows[:, :-1].T, rows[:, -1])
+    return _linear_model(problem, encoding, rows[:, :-1].T, rows[:, -1])
 
 
 def direct_polynomial(problem: Problem, seed: int, budget: int | None) -> Polynomial:
     """The term selection of `deconstruct`, run straight on the rows."""
     encoding = learn_encoding(problem)
     rows = np.random.default_rng(seed).permutation(len(problem))[:_MAX_ROWS_FOR_SELECTION]
-    classifies, features = problem.task == "classification", len(encoding.features)
-    # An information criterion: the best of many candidates gains about this much by luck alone.
-    luck = (math.log(len(rows)) + 2 * math.log(features + 1)) / len(rows)
-    floor, price = 1e-6, max(TERM_PRICE, luck)
+    classifies = problem.task == "classification"
+    features = len(encoding.features)
+    # An information criterion: the best of many candidates gains about this much by chance alone.
+    penalty = (math.log(len(rows)) + 2 * math.log(features + 1)) / len(rows)
     if classifies:
-        floor, price = 1e-3 if problem.exhaustive else luck / (4 * TERM_PRICE), TERM_PRICE
+        floor = 1e-3 if problem.exhaustive else penalty / (4 * TERM_PRICE)
+        price = TERM_PRICE
+    else:
+        floor = 1e-6
+        price = max(TERM_PRICE, penalty)
     if not problem.exhaustive:
         budget = min(budget or len(rows), max(len(rows) // 2, 4))
     sample = Sample(problem.x[rows], problem.targets[rows])
     size = Budget(floor, price, parameters=budget)
     body = fit_terms(encoding, range(features), sample, classifies, size)
-    return _formula(problem, encoding, body, held=bool(body.powers.sum(axis=1).max(initial=0) > 1))
+    return _formula(problem, encoding, body, clamped=bool(body.powers.sum(axis=1).max(initial=0) > 1))
 
 
 def as_formula(network: Network) -> Polynomial:
@@ -87,8 +92,8 @@ def as_formula(network: Network) -> Polynomial:
     )
 
 
-def _plane(problem: Problem, encoding: Encoding, slopes: Floats, constants: Floats) -> Polynomial:
-    return _formula(problem, encoding, _unscaled(encoding, slopes, constants), held=False)
+def _linear_model(problem: Problem, encoding: Encoding, slopes: Floats, constants: Floats) -> Polynomial:
+    return _formula(problem, encoding, _unscaled(encoding, slopes, constants), clamped=False)
 
 
 def _unscaled(encoding: Encoding, slopes: Floats, constants: Floats) -> Piece:
@@ -100,7 +105,7 @@ def _unscaled(encoding: Encoding, slopes: Floats, constants: Floats) -> Piece:
     return Piece.from_terms(kept, terms, len(constants))
 
 
-def _formula(problem: Problem, encoding: Encoding, body: Piece, held: bool) -> Polynomial:
+def _formula(problem: Problem, encoding: Encoding, body: Piece, clamped: bool) -> Polynomial:
     classifies = problem.task == "classification"
     domain = Domain.of_rows(encoding, problem.x, None if classifies else problem.targets)
     return Polynomial(
@@ -109,8 +114,8 @@ def _formula(problem: Problem, encoding: Encoding, body: Piece, held: bool) -> P
         domain=domain,
         body=body,
         link=(Link.for_classes if classifies else Link.plain)(problem.targets.shape[1]),
-        holds_inputs=held,
-        limits=domain.outputs if held else None,
+        holds_inputs=clamped,
+        limits=domain.outputs if clamped else None,
     )
 
 
@@ -122,6 +127,7 @@ class Boosting:
     fitted: list[Any]
     outputs: int
     classifies: bool
+    training_features: Floats
 
     def __call__(self, x: Floats) -> Floats:
         features = self.encoding(x)
@@ -131,22 +137,37 @@ class Boosting:
 
     @property
     def parameters(self) -> int:
-        """The thresholds and leaf values."""
-        return sum(len(tree.nodes) for tree in self._trees)
+        """The thresholds and leaf values. A tree has one threshold fewer than it has leaves."""
+        leaves = sum(_count_leaves(model, self.training_features) for model in self.fitted)
+        return 2 * leaves - self.operations
 
     @property
     def operations(self) -> int:
         """One addition for each tree: comparisons are free, as in every model."""
-        return len(self._trees)
+        return sum(model.n_iter_ * model.n_trees_per_iteration_ for model in self.fitted)
 
-    @property
-    def _trees(self) -> list[Any]:
-        # scikit-learn has no public view of these trees.
-        return [tree for model in self.fitted for stage in model._predictors for tree in stage]
+
+def _count_leaves(model: Any, training_features: Floats) -> int:
+    """The distinct values that each tree adds to a score, summed over the trees.
+
+    scikit-learn does not expose these trees, but every leaf holds a training row. Leaves of one
+    tree with equal values count once, so the count never overstates the size.
+    """
+    staged = model.staged_decision_function if is_classifier(model) else model.staged_predict
+    leaves = 0
+    previous = 0.0
+    for scores in staged(training_features):
+        added = np.sort(scores - previous, axis=0)
+        # Two rows of one leaf can differ by the rounding of one addition and one subtraction each.
+        rounding = 4 * np.spacing(np.abs(scores).max() + np.abs(added).max())
+        leaves += model.n_trees_per_iteration_ + int((np.diff(added, axis=0) > rounding).sum())
+        previous = scores
+    return leaves
 
 
 def boosting(problem: Problem, seed: int, budget: int | None) -> Boosting:
-    encoding, labels = Encoding.learn(problem.columns, problem.x), problem.labels
+    encoding = Encoding.learn(problem.columns, problem.x)
+    labels = problem.labels
     features = encoding(problem.x)
     settings = {
         "random_state": seed % 2**32,
@@ -159,7 +180,7 @@ def boosting(problem: Problem, seed: int, budget: int | None) -> Boosting:
         ]
     else:
         fitted = [HistGradientBoostingClassifier(**settings).fit(features, labels)]
-    return Boosting(encoding, fitted, problem.targets.shape[1], labels is not None)
+    return Boosting(encoding, fitted, problem.targets.shape[1], labels is not None, features)
 
 
 FITS: dict[str, Callable[[Problem, int, int | None], Polynomial | Boosting]] = {

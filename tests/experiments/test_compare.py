@@ -8,6 +8,7 @@ from sklearn.metrics import r2_score
 from unruly import Unruly
 
 import grownets as gn
+from grownets.experiments.baselines import boosting
 
 
 def test_penguins(penguins, tmp_path, pages):
@@ -133,3 +134,10 @@ def test_several_problems_and_a_game(quick, line):
 def test_bad_options_are_refused(quick, line, options, message):
     with pytest.raises(gn.InputError, match=message):
         quick(line, Unruly(), **options)
+
+
+def test_the_size_of_boosting_is_counted_without_a_look_at_its_trees():
+    x = np.repeat(np.arange(4.0), 20)[:, None]
+    model = boosting(gn.Problem(x, x[:, 0] ** 2), seed=0, budget=None)
+    # Each of the 100 trees separates the four values: four leaves and three thresholds.
+    assert (model.parameters, model.operations) == (700, 100)
