@@ -3,14 +3,14 @@
 import sys
 
 import grownets as gn
+from grownets.experiments.summary import summarize
 from grownets.reports.drawing import canvas
 from grownets.reports.experiment.frontier import SIZE, plot_frontier
 from grownets.reports.experiment.styles import Palette
 
 folder, image = sys.argv[1:]
 comparison = gn.load_comparison(folder)
-subject = comparison.plan.subjects[0]
+summary = summarize(comparison, comparison.manifest)
 with canvas(*SIZE) as figure:
-    rows = comparison.rows_of(subject.name)
-    plot_frontier(figure, rows, subject, Palette(comparison.plan.methods))
+    plot_frontier(figure, summary.problems[0], Palette(summary.methods))
     figure.savefig(image)

@@ -58,7 +58,8 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     words = {word: names[each] for each in reversed(names) for word in re.split(r"[\W_]+", each)}
     hint = ""
     for spellings, likeness in (names, 0.6), (words, 0.8):
-        if nearest := difflib.get_close_matches(str(name).lower(), spellings, 1, likeness):
+        nearest = difflib.get_close_matches(str(name).lower(), spellings, 1, likeness)
+        if nearest:
             hint = f" Did you mean {spellings[nearest[0]]!r}?"
             break
     return InputError(f"unknown {kind} {name!r}.{hint} Choose from: {listing(names.values())}.")

@@ -24,22 +24,30 @@ Names = list[str] | None
 def compare(
     context: typer.Context,
     source: opt.Source,
-    methods: Annotated[Names, Option(help="Names separated by commas, or all.")] = None,
-    forms: Annotated[Names, Option(help="[default: network,flat,taylor,polynomial]")] = None,
-    yardsticks: Annotated[
-        Names, Option(help="[default: constant,linear,boosting,direct-polynomial]")
+    methods: Annotated[Names, Option(help="The trainers, separated by commas, or all.")] = None,
+    forms: Annotated[
+        Names, Option(help="The forms to score.  [default: network,flat,taylor,polynomial]")
     ] = None,
-    folds: Annotated[int | None, Option(help="[default: 5]")] = None,
-    repeats: Annotated[int | None, Option(help="Rounds of folds.  [default: 1]")] = None,
+    yardsticks: Annotated[
+        Names, Option(help="The baselines.  [default: constant,linear,boosting,direct-polynomial]")
+    ] = None,
+    folds: Annotated[int | None, Option(help="Cross-validation folds.  [default: 5]")] = None,
+    repeats: Annotated[
+        int | None, Option(help="How often to repeat every run with new seeds.  [default: 1]")
+    ] = None,
     test: Annotated[Path | None, Option(help="A table to score on, in place of folds.")] = None,
-    jobs: Annotated[int | None, Option(help="Runs at once.  [default: all cores]")] = None,
+    jobs: Annotated[
+        int | None, Option(help="The number of runs at once.  [default: all cores]")
+    ] = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
     ] = None,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="A run that takes longer fails.")
     ] = None,
-    retries: Annotated[int | None, Option(help="For a run that fails.  [default: 2]")] = None,
+    retries: Annotated[
+        int | None, Option(help="Further attempts at a run that fails.  [default: 2]")
+    ] = None,
     out: Annotated[
         Path | None, Option(help="A folder for the results. Runs that it holds are not repeated.")
     ] = None,
@@ -117,8 +125,9 @@ def _command(context: typer.Context) -> str:
     for option in context.command.params:
         given = context.params[str(option.name)]
         if option.name not in ("source", "jobs", "scheduler", "out", "as_json", "force"):
-            values = given if isinstance(given, list | tuple) else [given] * (given is not None)
-            words += [word for value in values for word in (option.opts[0], str(value))]
+            for value in given if isinstance(given, list | tuple) else [given]:
+                if value is not None:
+                    words += [option.opts[0], str(value)]
     return shlex.join(words)
 
 
@@ -127,7 +136,7 @@ def _stoppable(out: Path | None) -> Iterator[None]:
     """Say what an early end leaves."""
     from grownets.experiments.executors.contract import ExecutorError
 
-    kept = f"Finished runs are in {out}: repeat the command to go on."
+    kept = f"Finished runs are in {out}: repeat the command to resume."
     advice = kept if out is not None else "With --out DIR, finished runs are kept."
     try:
         yield

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 Source = Annotated[str, Argument(help="A table, a built-in problem's name or a TOML config.")]
 ModelPath = Annotated[Path, Argument(help="A model file, an ONNX file or neat-python's JSON.")]
-Seed = Annotated[int | None, Option(help="Fixes the result.  [default: 0]")]
+Seed = Annotated[int | None, Option(help="The random seed.  [default: 0]")]
 Parameters = Annotated[int | None, Option(help="The most parameters that a model may have.")]
 Settings = Annotated[
     list[str] | None,
@@ -16,7 +16,7 @@ Settings = Annotated[
 BoxText = Annotated[
     str | None, Option("--box", metavar="LOW:HIGH,...", help="The range of each input.")
 ]
-Data = Annotated[Path | None, Option(help="A table whose rows show where the inputs lie.")]
+Data = Annotated[Path | None, Option(help="A table whose rows define the input domain.")]
 Force = Annotated[bool, Option("--force", help="Overwrite a file that grownets did not write.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 

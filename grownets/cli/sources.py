@@ -29,9 +29,12 @@ class Experiment:
     def open(
         cls, source: str, table: dict[str, Any], settings: list[str] | None, **options: Any
     ) -> "Experiment":
-        path, folder, text = Path(source), Path(), None
+        path = Path(source)
+        folder = Path()
+        text = None
         if path.suffix.lower() == ".toml":
-            (config, text), folder = read_config(path), path.parent
+            config, text = read_config(path)
+            folder = path.parent
         else:
             config = Config(problems=[ProblemConfig.model_construct(source=source)])
         reading = {key: value for key, value in table.items() if value not in (None, [], "")}
@@ -54,15 +57,16 @@ class Experiment:
 
     @property
     def problem(self) -> Problem | Game:
-        if (count := len(self.config.problems)) > 1:
+        count = len(self.config.problems)
+        if count > 1:
             raise InputError(f"{self.files[0]} has {count} problems, and this command takes one")
         return self.problems[0]
 
     def trainers(self, names: list[str]) -> list[Trainer]:
         """One trainer for each name, with its settings."""
         for name in names:
-            if open_keys := self.config.grid.get(name):
-                key = next(iter(open_keys))
+            if self.config.grid.get(name):
+                key = next(iter(self.config.grid[name]))
                 raise InputError(f"{name} has a grid: choose a value with --set {name}.{key}=VALUE")
         return self.grid_trainers(names)
 

@@ -22,18 +22,19 @@ def describe_problem(problem: Problem | Game) -> str:
         counts = zip(problem.target.classes, np.bincount(problem.labels), strict=False)
         lines.append(f"  classes: {listing(f'{label} ({count})' for label, count in counts)}")
     columns = problem.columns
-    gaps = zip(columns, np.isnan(problem.x).sum(axis=0), strict=True)
+    missing = zip(columns, np.isnan(problem.x).sum(axis=0), strict=True)
     kinds = {
         "numbers": [each.name for each in columns if each.levels is None],
         "categories": [
             f"{each.name} ({len(each.levels)} levels)" for each in columns if each.levels
         ],
-        "gaps": [f"{column.name} ({count})" for column, count in gaps if count],
+        "missing values": [f"{column.name} ({count})" for column, count in missing if count],
     }
     lines += [f"  {kind}: {listing(names)}" for kind, names in kinds.items() if names]
     if problem.groups is not None:
         lines.append(f"  groups: {len(set(problem.groups))}, each kept whole")
-    if split := describe_split(problem):
+    split = describe_split(problem)
+    if split:
         lines.append(f"  split: {split}")
     return "\n".join(map(text.printable, [*lines, *(f"  {note}" for note in problem.notes)]))
 
@@ -43,7 +44,7 @@ def describe_size(model: Model) -> str:
 
 
 def describe_fidelity(model: Model) -> str:
-    measure = "share of equal labels" if model.gives_probabilities else "R²"
+    measure = "fraction of equal labels" if model.gives_probabilities else "R²"
     return f"fidelity to the network ({measure}): {model.fidelity:.6g}"
 
 

@@ -12,10 +12,12 @@ Command = Callable[..., None]
 Target = Annotated[list[str] | None, Option(help="The column to predict; repeat for several.")]
 Task = Annotated[str | None, Option(help="regression or classification.")]
 Ignore = Annotated[list[str] | None, Option(help="Columns to leave out, separated by commas.")]
-Categorical = Annotated[list[str] | None, Option(help="Number columns that are categories.")]
+Categorical = Annotated[list[str] | None, Option(help="Numeric columns to treat as categorical.")]
 Group = Annotated[str | None, Option(help="A column whose equal values stay in one fold.")]
 Keep = Annotated[list[str] | None, Option(help="Columns to use though they look like identifiers.")]
-Time = Annotated[str | None, Option(help="The column that orders the rows; it is no input.")]
+Time = Annotated[
+    str | None, Option(help="The column that orders the rows; it is not used as an input.")
+]
 Split = Annotated[str | None, Option(help="ordered (in contiguous blocks) or shuffled.")]
 Sep = Annotated[str | None, Option(help="The separator: one character, tab or space.")]
 DecimalMark = Annotated[str | None, Option(help="The decimal mark: a point or a comma.")]
@@ -29,7 +31,7 @@ TextEncoding = Annotated[
 ]
 Missing = Annotated[
     list[str] | None,
-    Option(help="The spellings of a gap besides a blank.  [default: NA,N/A,#N/A,NaN,?]"),
+    Option(help="Marks of a missing value, besides a blank.  [default: NA,N/A,#N/A,NaN,?]"),
 ]
 
 _COLUMN_OPTIONS = {
@@ -67,7 +69,7 @@ def _gathered(command: Command, keyword: str, options: dict[str, Any]) -> Comman
     @functools.wraps(command)
     def gathering(**given: Any) -> None:
         values = {name: given.pop(name) for name in options}
-        spellings = [gap for value in values["missing"] or () for gap in value.split(",")]
+        spellings = [text for value in values["missing"] or () for text in value.split(",")]
         command(**given, **{keyword: values | {"missing": spellings or None}})
 
     signature = inspect.signature(command)

@@ -29,12 +29,18 @@ def train(
     method: Annotated[
         str | None, typer.Option(help="The trainer's name.  [default: smallest; neat for a game]")
     ] = None,
-    start: Annotated[Path | None, typer.Option(help="A network to prune or train on.")] = None,
+    start: Annotated[
+        Path | None, typer.Option(help="A network to prune, or to train further.")
+    ] = None,
     checkpoint: Annotated[
         Path | None, typer.Option(help="A file that an evolution saves to, and resumes from.")
     ] = None,
-    seconds: Annotated[float | None, typer.Option(help="Stop after about this long.")] = None,
-    jobs: Annotated[int, typer.Option(help="Processes that share a game's episodes.")] = 1,
+    seconds: Annotated[
+        float | None, typer.Option(help="Stop after about this many seconds.")
+    ] = None,
+    jobs: Annotated[
+        int, typer.Option(help="The number of processes that play a game's episodes.")
+    ] = 1,
     *,
     table: dict[str, Any],
     outputs: Outputs = None,
@@ -98,7 +104,7 @@ def train(
     print(f"stopped after {work}: {result.stop}")
     note(f"Saved {out}")
     if result.interrupted:
-        resuming = " Run the same command to go on." * (checkpoint is not None)
+        resuming = "" if checkpoint is None else " Run the same command to resume."
         note(f"It is the best network so far.{resuming}")
         raise typer.Exit(exit_status())
     if isinstance(problem, Game):
@@ -124,9 +130,10 @@ def _print_scores(problem: "Problem", result: "Result", seed: int) -> None:
 
     validation = validation_rows(problem, seed)
     refitted = result.validated is not result.network
+    validation_name = "validation rows, before the refit on them" if refitted else "validation rows"
     parts = {
         "training rows": (~validation, result.network),
-        "validation rows" + ", before the refit on them" * refitted: (validation, result.validated),
+        validation_name: (validation, result.validated),
     }
     for kind, (rows, network) in parts.items():
         if rows.any():

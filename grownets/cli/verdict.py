@@ -17,7 +17,8 @@ def describe_cost(network: Network, formula: Polynomial) -> str:
         lines.append(f"{label:<8}" + "".join(f"{pair[side]:>12,}" for pair in sizes.values()))
     if formula.pieces > 1:
         lines[-1] += f"   in {formula.pieces} pieces"
-    if dearer := [name for name, (theirs, ours) in sizes.items() if ours >= theirs]:
+    dearer = [name for name, (theirs, ours) in sizes.items() if ours >= theirs]
+    if dearer:
         lines.append(f"The formula is not cheaper than the network in {' or '.join(dearer)}.")
     else:
         fewer = [

@@ -76,7 +76,9 @@ def direct_polynomial(problem: Problem, seed: int, budget: int | None) -> Polyno
     sample = Sample(problem.x[rows], problem.targets[rows])
     size = Budget(floor, price, parameters=budget)
     body = fit_terms(encoding, range(features), sample, classifies, size)
-    return _formula(problem, encoding, body, clamped=bool(body.powers.sum(axis=1).max(initial=0) > 1))
+    return _formula(
+        problem, encoding, body, clamped=bool(body.powers.sum(axis=1).max(initial=0) > 1)
+    )
 
 
 def as_formula(network: Network) -> Polynomial:
@@ -92,7 +94,9 @@ def as_formula(network: Network) -> Polynomial:
     )
 
 
-def _linear_model(problem: Problem, encoding: Encoding, slopes: Floats, constants: Floats) -> Polynomial:
+def _linear_model(
+    problem: Problem, encoding: Encoding, slopes: Floats, constants: Floats
+) -> Polynomial:
     return _formula(problem, encoding, _unscaled(encoding, slopes, constants), clamped=False)
 
 

@@ -21,12 +21,37 @@ from grownets.experiments.results import Results
 from grownets.experiments.running import ExecutorConfig, Progress, complete
 from grownets.experiments.store import MANIFEST, REPORT, TABLE, Folder, Manifest, Memory, Store
 from grownets.experiments.subjects import describe
+from grownets.experiments.summary import summarize
 
 _REPORTS = Path(__file__).parents[1] / "reports"
 
 
 class Comparison(Results):
-    """What `compare` found: its `table`, the `best` model, each `model`, and `save`."""
+    """What `compare` found. It comes from `compare`, `run_experiment` or `load_comparison`.
+
+    Attributes
+    ----------
+    table : pandas.DataFrame
+        One row for each problem, method and form. `records` holds the same as a list of dicts.
+    best : Network or Polynomial
+        The recommended model. With several problems, call `recommended(name)`.
+    notes, failures : sequence of str
+        How the rows were scored, and which runs failed and why.
+    manifest : Manifest
+        The experiment's plan, and the command and config that it came from.
+    store : Store
+        The results of the single runs, in memory or in a folder.
+    reused : int
+        The number of runs that were already in the store.
+
+    Examples
+    --------
+    >>> import grownets as gn
+    >>> problem = gn.load_problem("concrete")
+    >>> comparison = gn.compare(problem, [], yardsticks=["constant", "linear"], jobs=1)
+    >>> comparison.model("constant").parameters
+    1
+    """
 
     def __init__(self, manifest: Manifest, store: Store, reused: int = 0) -> None:
         if manifest.plan is None:
@@ -34,15 +59,17 @@ class Comparison(Results):
         super().__init__(manifest.plan, store)
         self.manifest = replace(manifest, models=tuple(row.path for row in self.rows if row.path))
         self.reused = reused
-        """The number of runs that were found in the store."""
 
     def save(self, folder: PathLike, *, force: bool = False) -> None:
         """Write results.csv, report.html, models/ and runs/, as `--out` does."""
         target = Folder(folder)
         with target.claimed(force):
             for run in self.plan:
-                held = target.get(run)
-                if (held is None or not held.finished) and (record := self.store.get(run)):
+                saved = target.get(run)
+                if saved is not None and saved.finished:
+                    continue
+                record = self.store.get(run)
+                if record is not None:
                     target.put(record)
             self._publish(target)
 
@@ -60,7 +87,7 @@ class Comparison(Results):
                 return
         from grownets.reports.experiment.page import report
 
-        write_atomically(folder.path / REPORT, report(self, self.manifest, stamp))
+        write_atomically(folder.path / REPORT, report(summarize(self, self.manifest), stamp))
 
     def _stamp(self) -> str:
         """A digest of all that the page depends on."""
@@ -92,10 +119,63 @@ def compare(
 ) -> Comparison:
     """Score each method in every form, beside the yardsticks, on the same folds.
 
-    `jobs` defaults to the number of cores. One job runs in this process, unless there is a
-    `time_limit` or `isolate` is set. With `out`, each run is stored as it ends, and the runs that
-    the folder already holds are not repeated. `progress` is told the runs done and their total.
-    `origin` holds the command and the config that the report quotes.
+    Parameters
+    ----------
+    problem : Problem, Game or an iterable of them
+        What to compare the methods on.
+    methods : Trainer, str or an iterable of them, optional
+        Trainers or their names, or "all". The default is a standard set for the kind of problem.
+    forms : str or iterable of str
+        Any of "network", "flat", "taylor" and "polynomial". The default is all four.
+    yardsticks : str or iterable of str, optional
+        The baselines: any of "constant", "linear", "boosting" and "direct-polynomial". The default
+        is all four.
+    folds : int
+        The number of cross-validation folds, for a table without test rows.
+    repeats : int
+        How often to repeat every run with new seeds.
+    seed : int
+        Fixes the folds and the results.
+    parameters : int, optional
+        The most parameters that a network or a formula may have.
+    time_limit : float, optional
+        The seconds that one attempt at a run may take, not counting compilation.
+    retries : int
+        The number of further attempts at a run that fails.
+    jobs : int, optional
+        The number of runs at once. The default is the number of cores.
+    scheduler : str, optional
+        The address of a Dask scheduler whose workers carry out the runs.
+    isolate : bool
+        Use a worker process even for one job. Otherwise one job without a `time_limit` runs in
+        this process.
+    out : path, optional
+        A result folder. Each run is stored as it ends, and stored runs are not repeated.
+    force : bool
+        Write to `out` even if it holds result files that grownets did not write.
+    progress : callable, optional
+        Called with the number of runs that are done and their total.
+    origin : Manifest, optional
+        The command and the config that the report quotes.
+
+    Returns
+    -------
+    Comparison
+        The table of results, the models and the recommendation.
+
+    References
+    ----------
+    Nadeau and Bengio (2003), Inference for the generalization error.
+    Demšar (2006), Statistical comparisons of classifiers over multiple data sets.
+
+    Examples
+    --------
+    >>> import grownets as gn
+    >>> problem = gn.load_problem("concrete")
+    >>> method = gn.Backprop(hidden=(2,))
+    >>> comparison = gn.compare(problem, method, forms="network", yardsticks="linear", jobs=1)
+    >>> comparison.table["method"].tolist()
+    ['backprop', 'linear']
     """
     design = Design(
         folds=folds, repeats=repeats, seed=seed, parameters=parameters, forms=_names(forms)
@@ -124,7 +204,29 @@ def compare(
 
 
 def run_experiment(config: PathLike, **options: Any) -> Comparison:
-    """Carry out a TOML config. `options` are those of `compare`, and outrank the config's."""
+    """Carry out the experiment that a TOML config describes.
+
+    Parameters
+    ----------
+    config : path
+        The config file. Paths inside it are relative to it.
+    **options
+        Keywords of `compare`, which override the config's values.
+
+    Returns
+    -------
+    Comparison
+        The table of results, the models and the recommendation.
+
+    Examples
+    --------
+    >>> import pathlib
+    >>> import grownets as gn
+    >>> lines = ['problems = ["xor"]', 'methods = ["cascade"]']
+    >>> _ = pathlib.Path("study.toml").write_text("\\n".join(lines))
+    >>> gn.run_experiment("study.toml", forms="network", yardsticks=[], jobs=1).records[0]["score"]
+    1.0
+    """
     path = Path(config)
     read, text = read_config(path)
     problems = read.open_problems(path)
@@ -133,7 +235,26 @@ def run_experiment(config: PathLike, **options: Any) -> Comparison:
 
 
 def load_comparison(folder: PathLike) -> Comparison:
-    """The last experiment that ended in a result folder."""
+    """Open the last experiment that ended in a result folder.
+
+    Parameters
+    ----------
+    folder : path
+        A folder that `compare(out=)` or `Comparison.save` wrote.
+
+    Returns
+    -------
+    Comparison
+        The stored results. Nothing is trained again.
+
+    Examples
+    --------
+    >>> import grownets as gn
+    >>> problem = gn.load_problem("concrete")
+    >>> comparison = gn.compare(problem, [], yardsticks="linear", jobs=1, out="results")
+    >>> gn.load_comparison("results").records == comparison.records
+    True
+    """
     store = Folder(folder)
     return Comparison(store.manifest(), store)
 

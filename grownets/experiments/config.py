@@ -28,7 +28,7 @@ MAX_BYTES = 2**20
 MAX_PROBLEMS = 1000
 
 
-class _Section(BaseModel):
+class _ConfigTable(BaseModel):
     model_config: ClassVar[ConfigDict] = ConfigDict(strict=True, frozen=True)
 
     @model_validator(mode="before")
@@ -57,7 +57,7 @@ _NAME_LISTS = {
 Source = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 
 
-class ProblemConfig(_Section):
+class ProblemConfig(_ConfigTable):
     source: Source
     """A built-in problem, or a file."""
     name: str | None = None
@@ -93,7 +93,7 @@ class ProblemConfig(_Section):
         return problem
 
 
-class Config(_Section):
+class Config(_ConfigTable):
     problems: list[ProblemConfig] = Field(min_length=1, max_length=MAX_PROBLEMS)
     methods: list[str] | None = None
     yardsticks: list[str] | None = None
@@ -189,7 +189,8 @@ def read_config(path: Path) -> tuple[Config, str]:
     """The config, and its text."""
     content = read_bytes(path, MAX_BYTES)
     try:
-        document = tomllib.loads(text := content.decode("utf-8-sig"))
+        text = content.decode("utf-8-sig")
+        document = tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not in UTF-8, which TOML requires: save it so") from error
     except (ValueError, RecursionError) as error:

@@ -29,7 +29,8 @@ class Design:
             check_choice("form", form, FORMS)
         object.__setattr__(self, "forms", tuple(form for form in FORMS if form in self.forms))
         for name in ("folds", "repeats", "seed", "parameters"):
-            if (value := getattr(self, name)) is not None:
+            value = getattr(self, name)
+            if value is not None:
                 object.__setattr__(self, name, int(value))  # NumPy's integers are not JSON.
 
     @property

@@ -20,11 +20,11 @@ _FOLDS = 5
 _RIDGE_PENALTIES = (0.1, 1.0, 10.0, 100.0, 1000.0)
 # Folds are scored until they have held out this many rows, which is enough to rank the variants.
 _ENOUGH_ROWS = 2000
-# In standard errors. A variant that leads by luck would be worse than ordinary regression.
+# In standard errors. A variant that leads by chance would be worse than ordinary regression.
 _CLEAR_LEAD = 2.0
 
 
-class _Variant(NamedTuple):
+class _LinearCandidate(NamedTuple):
     encoding: Encoding
     model: Any
     losses: Floats
@@ -52,7 +52,7 @@ def class_probabilities(model: Any, features: Floats, outputs: int) -> Floats:
     return probabilities[:, -outputs:]
 
 
-def _best_penalty(problem: Problem, encoding: Encoding, folds: Ints | None) -> _Variant:
+def _best_penalty(problem: Problem, encoding: Encoding, folds: Ints | None) -> _LinearCandidate:
     if problem.labels is None:
         # The first penalty only settles collinear columns, such as the levels of a category.
         models = [Ridge(1e-10, solver="svd"), *map(Ridge, _RIDGE_PENALTIES)]
@@ -61,13 +61,14 @@ def _best_penalty(problem: Problem, encoding: Encoding, folds: Ints | None) -> _
         models = [LogisticRegression(C=each, max_iter=2000) for each in (1.0, 1e4)]
     features = encoding(problem.x)
     first, *others = (
-        _Variant(encoding, model, _losses(model, features, problem, folds)) for model in models
+        _LinearCandidate(encoding, model, _losses(model, features, problem, folds))
+        for model in models
     )
     second = min(others, key=lambda variant: variant.losses.sum())
     return second if _leads(second, first, _CLEAR_LEAD if problem.labels is None else 0) else first
 
 
-def _leads(variant: _Variant, rival: _Variant, standard_errors: float) -> bool:
+def _leads(variant: _LinearCandidate, rival: _LinearCandidate, standard_errors: float) -> bool:
     leads = rival.losses - variant.losses
     if len(leads) < 2:
         return False
@@ -82,16 +83,16 @@ def _leads(variant: _Variant, rival: _Variant, standard_errors: float) -> bool:
 def _losses(model: Any, features: Floats, problem: Problem, folds: Ints | None) -> Floats:
     losses: list[float] = []
     for fold in () if folds is None else np.unique(folds):
-        held = folds == fold
-        training, targets = problem.subset(~held), problem.targets[held]
+        held_out = folds == fold
+        training, targets = problem.subset(~held_out), problem.targets[held_out]
         if not np.ptp(training.targets, axis=0).any():
             continue
-        fitted = _fitted(model, features[~held], training)
+        fitted = _fitted(model, features[~held_out], training)
         if problem.labels is None:
-            missed = fitted.predict(features[held]).reshape(targets.shape) - targets
+            missed = fitted.predict(features[held_out]).reshape(targets.shape) - targets
             missed /= np.where(np.ptp(problem.targets, axis=0) > 0, problem.targets.std(axis=0), 1)
         else:
-            missed = class_probabilities(fitted, features[held], targets.shape[1]) - targets
+            missed = class_probabilities(fitted, features[held_out], targets.shape[1]) - targets
         losses += np.mean(missed**2, axis=1).tolist()
         if len(losses) >= _ENOUGH_ROWS:
             break

@@ -18,13 +18,13 @@ _SAMPLED_POINTS = 1000
 _BLOCKS = 20
 
 
-def measure(held: Problem, outputs: Floats, source: Floats | None) -> dict[str, float]:
+def measure(held_out: Problem, outputs: Floats, source: Floats | None) -> dict[str, float]:
     """`source` holds the outputs of the network that the model came from."""
-    classifies = held.task == "classification"
+    classifies = held_out.task == "classification"
     with np.errstate(over="ignore", invalid="ignore"):
         found = {
-            "score": scores.score(held.targets, outputs, classifies),
-            "error": scores.error(held.targets, outputs, classifies),
+            "score": scores.score(held_out.targets, outputs, classifies),
+            "error": scores.error(held_out.targets, outputs, classifies),
         }
         if source is not None:
             found["fidelity"] = scores.score(source, outputs, classifies)
@@ -33,13 +33,13 @@ def measure(held: Problem, outputs: Floats, source: Floats | None) -> dict[str, 
     return found
 
 
-def uneven_class_measures(held: Problem, outputs: Floats) -> dict[str, float]:
+def uneven_class_measures(held_out: Problem, outputs: Floats) -> dict[str, float]:
     """Balanced accuracy and AUC. Rows that are all of one class have neither."""
-    if len(scores.class_counts(held.targets)) < 2:
+    if len(scores.class_counts(held_out.targets)) < 2:
         return {}
     return {
-        "balanced_accuracy": scores.balanced_accuracy(held.targets, outputs),
-        "auc": scores.auc(held.targets, outputs),
+        "balanced_accuracy": scores.balanced_accuracy(held_out.targets, outputs),
+        "auc": scores.auc(held_out.targets, outputs),
     }
 
 
@@ -49,16 +49,18 @@ def evidence(training: Problem, model: Network | Polynomial) -> float:
     return scores.evidence(training.targets, model(training.x), *sizes)
 
 
-def predictions(held: Problem, outputs: Floats, run: Run) -> dict[str, Any]:
+def predictions(held_out: Problem, outputs: Floats, run: Run) -> dict[str, Any]:
     """A confusion matrix, or a sample of predictions that is bounded over all folds."""
-    if held.labels is not None:
+    if held_out.labels is not None:
         shape = (len(run.subject.classes),) * 2
-        cells = np.ravel_multi_index((held.labels, class_indices(outputs)), shape)
+        cells = np.ravel_multi_index((held_out.labels, class_indices(outputs)), shape)
         used, counts = np.unique(cells, return_counts=True)
         return {"confusion": np.column_stack([*np.unravel_index(used, shape), counts]).tolist()}
-    share = _SAMPLED_POINTS // (1 if run.fold is None else run.design.folds) or 1
-    rows = np.random.default_rng(run.seed).choice(len(held), min(share, len(held)), replace=False)
-    return {"sample": np.column_stack([held.targets[rows, 0], outputs[rows, 0]]).tolist()}
+    count = _SAMPLED_POINTS // (1 if run.fold is None else run.design.folds) or 1
+    rows = np.random.default_rng(run.seed).choice(
+        len(held_out), min(count, len(held_out)), replace=False
+    )
+    return {"sample": np.column_stack([held_out.targets[rows, 0], outputs[rows, 0]]).tolist()}
 
 
 def standard_error(scores: Sequence[float] | Floats) -> float | None:
@@ -66,29 +68,31 @@ def standard_error(scores: Sequence[float] | Floats) -> float | None:
     return float(np.std(scores, ddof=1) / np.sqrt(len(scores))) if len(scores) > 1 else None
 
 
-def block_scores(held: Problem, outputs: Floats) -> tuple[float, ...]:
-    """Shares of the score from disjoint sets of rows, scaled so that their mean is the score."""
-    if held.labels is not None:
-        missed = (held.labels != class_indices(outputs)).astype(float)
+def block_scores(held_out: Problem, outputs: Floats) -> tuple[float, ...]:
+    """Parts of the score from disjoint sets of rows, scaled so that their mean is the score."""
+    if held_out.labels is not None:
+        missed = (held_out.labels != class_indices(outputs)).astype(float)
     else:
-        spread = held.targets.var(axis=0)
-        missed = ((held.targets - outputs) ** 2 / np.where(spread > 0, spread, np.inf)).mean(axis=1)
-    return block_means(held, 1 - missed)
+        spread = held_out.targets.var(axis=0)
+        missed = ((held_out.targets - outputs) ** 2 / np.where(spread > 0, spread, np.inf)).mean(
+            axis=1
+        )
+    return block_means(held_out, 1 - missed)
 
 
-def block_aucs(held: Problem, outputs: Floats) -> tuple[float, ...]:
+def block_aucs(held_out: Problem, outputs: Floats) -> tuple[float, ...]:
     """The same for the AUC."""
-    return block_means(held, scores.auc_shares(held.targets, outputs))
+    return block_means(held_out, scores.auc_shares(held_out.targets, outputs))
 
 
-def block_means(held: Problem, values: Floats) -> tuple[float, ...]:
+def block_means(held_out: Problem, values: Floats) -> tuple[float, ...]:
     """Means of one value for each row over disjoint sets of rows. Their mean is that of all."""
-    units = np.arange(len(held))
-    if held.groups is not None and np.ptp(held.groups) > 0:
-        units = np.unique(held.groups, return_inverse=True)[1]
+    units = np.arange(len(held_out))
+    if held_out.groups is not None and np.ptp(held_out.groups) > 0:
+        units = np.unique(held_out.groups, return_inverse=True)[1]
     block = np.random.default_rng(0).permutation(int(units.max()) + 1)[units] % _BLOCKS
-    count = min(_BLOCKS, separable_units(held))
-    if count > 1 and (held.time is not None or held.copies is not None):
-        block = assign_folds(held, count, np.random.default_rng(0))
+    count = min(_BLOCKS, separable_units(held_out))
+    if count > 1 and (held_out.time is not None or held_out.copies is not None):
+        block = assign_folds(held_out, count, np.random.default_rng(0))
     sums, sizes = np.bincount(block, values - values.mean()), np.bincount(block)
     return tuple((values.mean() + sums / sizes.mean()).tolist())

@@ -10,7 +10,7 @@ from grownets._util.errors import InputError
 from grownets.experiments.design import MAX_RUNS, Design
 from grownets.experiments.keys import digest
 from grownets.experiments.methods import Method
-from grownets.experiments.subjects import Subject
+from grownets.experiments.subjects import ProblemInfo
 
 _GAME_FORMS = ("network", "polynomial")
 
@@ -21,7 +21,7 @@ class Run:
 
     code: str
     design: Design
-    subject: Subject
+    subject: ProblemInfo
     method: Method
     repeat: int
     fold: int | None
@@ -76,7 +76,7 @@ class Plan:
     """The digest of grownets' own code."""
     versions: dict[str, str]
     design: Design
-    subjects: tuple[Subject, ...]
+    subjects: tuple[ProblemInfo, ...]
     methods: tuple[Method, ...]
 
     def __post_init__(self) -> None:
@@ -104,9 +104,9 @@ class Plan:
                     for fold in range(design.folds) if has_folds else [None]:
                         yield Run(code, design, subject, method, repeat, fold)
 
-    def scored_runs(self, subject: Subject) -> int:
+    def scored_runs(self, subject: ProblemInfo) -> int:
         """For each method."""
         return self.design.repeats * (self.design.folds if subject.scoring == "folds" else 1)
 
-    def _methods_for(self, subject: Subject) -> list[Method]:
+    def _methods_for(self, subject: ProblemInfo) -> list[Method]:
         return [method for method in self.methods if method.plays or subject.task != "game"]

@@ -17,7 +17,7 @@ from grownets.models.model import Model
 from grownets.trainers.neat.trainer import Neat
 from grownets.trainers.training import train
 
-LINEAR_PLAYER = Neat(population=100, generations=100, patience=25, add_unit=0.0, compatibility=4.0)
+LINEAR_POLICY = Neat(population=100, generations=100, patience=25, add_unit=0.0, compatibility=4.0)
 """The yardstick: evolution that may not add a hidden unit."""
 
 _VALIDATION_EPISODES = 50
@@ -26,7 +26,7 @@ _STEPS_SHOWN, _INPUTS_SHOWN, _ACTIONS_SHOWN = 500, 6, 2
 
 def play(game: Game, run: Run) -> list[Outcome]:
     """An outcome for each of the run's forms. All methods of a repeat meet the same episodes."""
-    trainer = LINEAR_PLAYER if run.method.is_yardstick else run.method.trainer
+    trainer = LINEAR_POLICY if run.method.is_yardstick else run.method.trainer
     budget, began = run.design.parameters, time.perf_counter()
     result = train(game, trainer, seed=run.seed, parameters=budget, keep_on_interrupt=False)
     training_seconds = time.perf_counter() - began

@@ -10,7 +10,7 @@ from grownets._util.errors import InputError, check_choice
 from grownets._util.phrases import listing
 from grownets.experiments.plan import Plan
 from grownets.experiments.store import Store
-from grownets.experiments.subjects import Subject
+from grownets.experiments.subjects import ProblemInfo
 from grownets.experiments.table import COLUMNS, Row, fits, gather
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
@@ -18,7 +18,8 @@ from grownets.models.polynomial import Polynomial
 
 class Results:
     def __init__(self, plan: Plan, store: Store) -> None:
-        self.plan, self.store = plan, store
+        self.plan = plan
+        self.store = store
         self.rows = gather(plan, store)
 
     @property
@@ -61,7 +62,8 @@ class Results:
         names = [subject.name for subject in self.plan.subjects]
         if problem is None and len(names) > 1:
             raise InputError(f"name one of the problems: {listing(names)}")
-        check_choice("problem", name := names[0] if problem is None else problem, names)
+        name = names[0] if problem is None else problem
+        check_choice("problem", name, names)
         return [row for row in self.rows if row.problem == name]
 
     @property
@@ -69,16 +71,17 @@ class Results:
         """How the rows were scored, and what a reader should know of the recommended model."""
         several = len(self.plan.subjects) > 1
         return tuple(
-            f"{subject.name}: " * several + note
+            f"{subject.name}: {note}" if several else note
             for subject in self.plan.subjects
             for note in (subject.scoring_note(self.plan.design), *self.cautions(subject))
         )
 
-    def cautions(self, subject: Subject) -> list[str]:
+    def cautions(self, subject: ProblemInfo) -> list[str]:
         chosen = next((row for row in self.rows_of(subject.name) if row.recommended), None)
         if chosen is None:
             return ["No model can be recommended."]
-        cautions, budget = [], self.plan.design.parameters
+        cautions = []
+        budget = self.plan.design.parameters
         if not fits(chosen, budget):
             cautions.append(f"No model that could be recommended fits in {budget} parameters.")
         predicted = {label for each in chosen.details for _, label, _ in each.confusion}
@@ -104,7 +107,7 @@ class Results:
         ]
 
     def __repr__(self) -> str:
-        hidden = ["model"] + ["problem"] * (len(self.plan.subjects) == 1)
+        hidden = ["model", "problem"] if len(self.plan.subjects) == 1 else ["model"]
         hidden += [name for name in ("balanced_accuracy", "auc") if self.table[name].isna().all()]
         return str(self.table.drop(columns=hidden).to_string(index=False))
 

@@ -46,12 +46,12 @@ def _split(problem: Problem, run: Run) -> tuple[Problem, Problem]:
     """The rows to train on, and the rows to score on."""
     if run.fold is not None:
         rng = np.random.default_rng([run.design.seed, run.repeat])
-        held = assign_folds(problem, run.design.folds, rng) == run.fold
+        held_out = assign_folds(problem, run.design.folds, rng) == run.fold
     elif run.subject.scoring == "test rows":
-        held = np.asarray(problem.parts == TEST)
+        held_out = np.asarray(problem.parts == TEST)
     else:
         return problem, problem
-    return problem.subset(~held), problem.subset(held)
+    return problem.subset(~held_out), problem.subset(held_out)
 
 
 def _timed(make: Callable[[], T]) -> tuple[T, float]:
@@ -61,12 +61,13 @@ def _timed(make: Callable[[], T]) -> tuple[T, float]:
 
 class _Execution:
     def __init__(self, problem: Problem, run: Run) -> None:
-        self._run, self._budget = run, run.design.parameters
-        self._training, self._held = _split(problem, run)
+        self._run = run
+        self._budget = run.design.parameters
+        self._training, self._held_out = _split(problem, run)
         # The same rows that `train` keeps back with this seed.
         self._validates = validation_rows(self._training, run.seed)
         self._flat: dict[Network, Network] = {}
-        # Where the rows are learnt by heart, getting each one right is the whole aim.
+        # Where the rows are memorised, getting each one right is the whole aim.
         generalises = run.subject.scoring in ("folds", "test rows")
         self._judges_probabilities = problem.task == "classification" and generalises
         self._uneven = problem.task == "classification" and scores.is_uneven(problem.targets)
@@ -145,24 +146,27 @@ class _Execution:
         **found: Any,
     ) -> Outcome:
         """If the model has learnt from the validation rows, `twin` makes one that has not."""
-        run, held = self._run, self._held
+        run = self._run
+        held_out = self._held_out
         if run.keeps_models and isinstance(model, Model):
             found["model"] = model.to_json()
         if run.scored:
-            outputs = model(held.x)
-            found |= measures.measure(held, outputs, None if source is None else source(held.x))
+            outputs = model(held_out.x)
+            found |= measures.measure(
+                held_out, outputs, None if source is None else source(held_out.x)
+            )
             if self._uneven or run.subject.has_rare_class:
-                found |= measures.uneven_class_measures(held, outputs)
+                found |= measures.uneven_class_measures(held_out, outputs)
             if run.subject.scoring == "test rows":
                 blocks = (
                     measures.block_aucs if run.subject.has_rare_class else measures.block_scores
                 )
-                found["blocks"] = blocks(held, outputs)
+                found["blocks"] = blocks(held_out, outputs)
             if form in run.design.candidate_forms and isinstance(model, Model):
                 found |= self._validated(twin() if twin else model)
                 if self._judges_probabilities and isinstance(model, Network | Polynomial):
                     found["evidence"] = measures.evidence(self._training, model)
-                found |= measures.predictions(held, outputs, run) if run.detailed else {}
+                found |= measures.predictions(held_out, outputs, run) if run.detailed else {}
         return Outcome(form=form, parameters=model.parameters, operations=model.operations, **found)
 
     def _validated(self, model: Model | Boosting) -> dict[str, float | None]:

@@ -10,7 +10,7 @@ from scipy import stats
 from grownets._util.arrays import Floats
 from grownets.experiments.design import Design
 from grownets.experiments.methods import Method
-from grownets.experiments.subjects import Subject
+from grownets.experiments.subjects import ProblemInfo
 from grownets.experiments.table import Row
 
 RISK = 0.05
@@ -32,32 +32,34 @@ class Difference(NamedTuple):
         return abs(self.mean) > self.margin(comparisons) + 1e-9
 
 
-def difference(row: Row, reference: Row, subject: Subject, design: Design) -> Difference:
+def difference(row: Row, reference: Row, subject: ProblemInfo, design: Design) -> Difference:
     """`row` less `reference`, paired run by run."""
-    gaps = row.values(row.ranked_by) - reference.values(row.ranked_by)
+    differences = row.values(row.ranked_by) - reference.values(row.ranked_by)
     if subject.scoring == "folds":
         # Repeats of the same blocks say nothing new about other rows.
-        samples = gaps.reshape(-1, design.folds).mean(axis=0) if subject.ordered else gaps
+        samples = (
+            differences.reshape(-1, design.folds).mean(axis=0) if subject.ordered else differences
+        )
         samples = samples[~np.isnan(samples)]  # A fold of one class has no AUC.
         if len(samples) < 2:
             return Difference(row.merit - reference.merit)
         found = over_folds(samples, design.folds)
     elif subject.scoring == "test rows":
         found = _over_samples(
-            float(gaps.mean()), np.atleast_1d(row.blocks - reference.blocks), gaps
+            float(differences.mean()), np.atleast_1d(row.blocks - reference.blocks), differences
         )
     else:
-        return _over_samples(float(gaps.mean()), gaps)
+        return _over_samples(float(differences.mean()), differences)
     # Accuracy moves in whole rows, so a few folds can agree exactly by chance.
     one_row = 1 / (subject.test_rows or subject.rows) if subject.classes else 0.0
     return found._replace(standard_error=max(found.standard_error, one_row))
 
 
-def over_folds(gaps: Floats, folds: int) -> Difference:
+def over_folds(differences: Floats, folds: int) -> Difference:
     """Nadeau and Bengio's (2003) corrected t, which allows for overlapping training rows."""
     with np.errstate(over="ignore"):
-        variance = gaps.var(ddof=1) * (1 / len(gaps) + 1 / (folds - 1))
-    return Difference(float(gaps.mean()), math.sqrt(variance), len(gaps) - 1)
+        variance = differences.var(ddof=1) * (1 / len(differences) + 1 / (folds - 1))
+    return Difference(float(differences.mean()), math.sqrt(variance), len(differences) - 1)
 
 
 def _over_samples(mean: float, first: Floats, *others: Floats) -> Difference:

@@ -20,7 +20,7 @@ _MEASURES = {"regression": "R²", "classification": "accuracy", "game": "mean re
 
 
 @dataclass(frozen=True, kw_only=True)
-class Subject:
+class ProblemInfo:
     name: str
     key: str
     task: str
@@ -46,16 +46,18 @@ class Subject:
         return _MEASURES[self.task]
 
     def scoring_note(self, design: Design) -> str:
-        over = f", {design.repeats} times over" * (design.repeats > 1)
+        over = f", {design.repeats} times over" if design.repeats > 1 else ""
+        whole = " that keep each group whole" if self.grouped else ""
+        repeats = f" There were {design.repeats} repeats." if design.repeats > 1 else ""
         trained_on = f"on all rows, which were also trained on{over}."
         note = {
             "folds": f"The score is {self.measure} on held-out rows, over {design.folds} folds"
-            f"{' that keep each group whole' * self.grouped}{over}.",
+            f"{whole}{over}.",
             "test rows": f"The score is {self.measure} on the {self.test_rows:,} test rows{over}.",
             "task": f"This is a task, so the score is {self.measure} {trained_on}",
             "all rows": f"The table is too small for folds, so the score is {self.measure} "
             + trained_on,
-            "episodes": self.game_note + f" There were {design.repeats} repeats." * bool(over),
+            "episodes": self.game_note + repeats,
         }[self.scoring]
         if self.split and self.scoring == "folds":
             return f"{note} The split is {self.split}."
@@ -72,24 +74,26 @@ class Subject:
         }.get(self.scoring, "from the first run")
 
 
-def describe(problems: Iterable[Problem | Game], design: Design) -> list[Subject]:
+def describe(problems: Iterable[Problem | Game], design: Design) -> list[ProblemInfo]:
     """A subject for each problem. A name that is taken gets a number."""
-    subjects: dict[str, Subject] = {}
+    subjects: dict[str, ProblemInfo] = {}
     for problem in problems:
         if not isinstance(problem, Problem | Game):
             raise InputError(f"expected a Problem or a Game, not a {type(problem).__name__}")
-        name, number = str(problem.name), 1
+        name = str(problem.name)
+        number = 1
         while name in subjects:
-            name = f"{problem.name}-{(number := number + 1)}"
+            number += 1
+            name = f"{problem.name}-{number}"
         subjects[name] = _subject(problem, name, design)
     if not subjects:
         raise InputError("there is no problem to compare on")
     return list(subjects.values())
 
 
-def _subject(problem: Problem | Game, name: str, design: Design) -> Subject:
+def _subject(problem: Problem | Game, name: str, design: Design) -> ProblemInfo:
     subject = partial(
-        Subject,
+        ProblemInfo,
         name=name,
         key=problem_key(problem),
         task=problem.task,

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,10 +16,10 @@ from grownets.experiments.methods import Method
 from grownets.experiments.outcomes import Outcome
 from grownets.experiments.plan import Plan, Run
 from grownets.experiments.store import Store
-from grownets.experiments.subjects import Subject
 from grownets.models.model_file import from_document
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
+from grownets.optim.model_selection import pareto_front, smallest_within
 
 COLUMNS = (
     *("problem", "settings", "method", "form", "score", "score_sd", "error", "parameters"),
@@ -66,7 +66,9 @@ class Row:
 
     @property
     def label(self) -> str:
-        return self.method.label + f" / {self.form}" * (self.form != "yardstick")
+        if self.method.is_yardstick:
+            return self.method.label
+        return f"{self.method.label} / {self.form}"
 
     def add(self, run: Run, outcome: Outcome) -> None:
         if outcome.failure is not None:
@@ -75,7 +77,8 @@ class Row:
         self.model_json = outcome.model or self.model_json
         if run.scored:
             self.measured[run.index] = [getattr(outcome, name) for name in _MEASURES]
-            self.details += [outcome] * run.detailed
+        if run.detailed:
+            self.details.append(outcome)
         if outcome.blocks:
             self.blocks += np.array(outcome.blocks) / len(self.measured)
 
@@ -106,13 +109,9 @@ class Row:
     def model(self) -> Network | Polynomial | None:
         return None if self.model_json is None else from_document(json.loads(self.model_json))
 
-    def record(self) -> dict[str, Any]:
-        """The row's cells, with None for an empty one."""
-        cells = {
-            "problem": self.problem,
-            "settings": self.method.settings,
-            "method": self.method.name,
-            "form": self.form,
+    def numbers(self) -> dict[str, Any]:
+        """The row's numeric cells, with NaN for an empty one."""
+        return {
             "score": self.mean("score"),
             "score_sd": self.spread("score"),
             "error": self.mean("error"),
@@ -121,30 +120,26 @@ class Row:
             "runs": len(self.measured),
             # A failed refit is no scored run, but it too leaves the row without a score.
             "failed": min(self.failures.total(), len(self.measured)),
-            "recommended": self.recommended,
-            "model": self.path,
             **{name: self.mean_where_measured(name) for name in ("balanced_accuracy", "auc")},
         }
-        return {
-            name: None if isinstance(cell, float) and not math.isfinite(cell) else cell
-            for name, cell in cells.items()
+
+    def record(self) -> dict[str, Any]:
+        """The row's cells in the order of `COLUMNS`, with None for an empty one."""
+        cells = {
+            "problem": self.problem,
+            "settings": self.method.settings,
+            "method": self.method.name,
+            "form": self.form,
+            "recommended": self.recommended,
+            "model": self.path,
         }
+        for name, value in self.numbers().items():
+            cells[name] = value if math.isfinite(value) else None
+        return {name: cells[name] for name in COLUMNS}
 
 
 def _whole(value: float) -> float:
     return int(value) if value.is_integer() else value
-
-
-def score_format(value: float, subject: Subject) -> str:
-    """A share needs three decimals. A reward may have any size."""
-    if subject.task == "game" and 0 < abs(value) < 0.1:
-        return "#.3g"
-    return ".3f" if abs(value) < 10 else ",.1f" if abs(value) < 1e6 else ".3g"
-
-
-def error_format(value: float) -> str:
-    """Three digits at least, with their trailing zeros."""
-    return "#.3g" if abs(value) < 99.95 else ",.0f" if abs(value) < 1e9 else ".3g"
 
 
 def gather(plan: Plan, store: Store) -> list[Row]:
@@ -153,7 +148,8 @@ def gather(plan: Plan, store: Store) -> list[Row]:
     for run in plan:
         record = store.get(run)
         for index, form in enumerate(run.forms):
-            if (place := (run.subject.name, run.method.key, form)) not in rows:
+            place = (run.subject.name, run.method.key, form)
+            if place not in rows:
                 measured = np.full((plan.scored_runs(run.subject), len(_MEASURES)), np.nan)
                 repeats = plan.design.repeats if run.subject.ordered else 1
                 rows[place] = Row(run.subject.name, run.method, form, measured, repeats)
@@ -180,7 +176,7 @@ def _name_models(rows: Sequence[Row]) -> None:
             stem = re.sub(r"[^\w-]+", "_", f"{row.problem[:40]}-{row.method.name[:40]}-{row.form}")
             taken[stem.casefold()] += 1
             count = taken[stem.casefold()]
-            row.path = f"models/{stem}{f'-{count}' * (count > 1)}.json"
+            row.path = f"models/{stem}.json" if count == 1 else f"models/{stem}-{count}.json"
 
 
 def contenders(rows: Sequence[Row], design: Design) -> list[Row]:
@@ -214,35 +210,26 @@ def validation_bar(rows: Sequence[Row]) -> tuple[Row, float]:
 
 
 def _recommend(rows: Sequence[Row], design: Design) -> None:
-    """Mark the smallest contender that clears the bar. No held-out score has a say."""
-    if entered := contenders(rows, design):
-        bar = validation_bar(entered)[1] - 1e-9
-        good = [row for row in entered if row.mean("validation_score") >= bar]
-        chosen = min(
-            good, key=lambda row: (row.median("parameters"), -row.mean("validation_score"))
-        )
+    """Mark a contender by the one-standard-error rule, which reads no held-out score."""
+    entered = contenders(rows, design)
+    if entered:
+        limit = -validation_bar(entered)[1] + 1e-9
+        chosen = smallest_within(entered, _size, lambda row: -row.mean("validation_score"), limit)
         chosen.recommended = True
 
 
 def fits(row: Row, budget: int | None) -> bool:
-    return budget is None or ((model := row.model()) is not None and model.parameters <= budget)
-
-
-def merit_name(rows: Iterable[Row], subject: Subject) -> str:
-    """What the rows of one problem are ranked by."""
-    return "AUC" if any(row.ranked_by == "auc" for row in rows) else subject.measure
+    if budget is None:
+        return True
+    model = row.model()
+    return model is not None and model.parameters <= budget
 
 
 def frontier(rows: Sequence[Row]) -> list[Row]:
-    """The rows of one problem that no row as small outscores, from the smallest up."""
-    leading: list[Row] = []
+    """The Pareto front of one problem's rows, smallest first."""
     scored = (row for row in rows if not row.failures)
-    for row in sorted(scored, key=lambda row: (row.median("parameters"), -row.merit)):
-        if not leading or row.merit > leading[-1].merit or _ties(row, leading[-1]):
-            leading.append(row)
-    return leading
+    return pareto_front(scored, _size, lambda row: -row.merit, keep_ties=True)
 
 
-def _ties(one: Row, other: Row) -> bool:
-    same_size = one.median("parameters") == other.median("parameters")
-    return same_size and one.merit == other.merit
+def _size(row: Row) -> float:
+    return row.median("parameters")

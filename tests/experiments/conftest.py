@@ -21,7 +21,7 @@ def pages(monkeypatch):
     """Stands in for drawing the report, which takes seconds. It lists the pages asked for."""
     stamps = []
 
-    def report(results, manifest, stamp):
+    def report(experiment, stamp):
         stamps.append(stamp)
         return stamp
 

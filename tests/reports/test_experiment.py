@@ -9,6 +9,7 @@ from unruly import Unruly
 
 import grownets as gn
 from grownets.experiments.methods import Method
+from grownets.experiments.summary import summarize_method
 from grownets.reports.experiment.formula import typeset
 from grownets.reports.experiment.styles import Palette
 
@@ -69,6 +70,6 @@ def test_the_typeset_formula_computes_what_the_model_does_though_terms_cancel():
 def test_the_points_of_a_grid_have_distinct_short_names():
     trainers = [gn.Cascade(pool=pool, max_units=5) for pool in (2, 3)]
     trainers += [Unruly(always=f"{'a' * 30}{middle}{'a' * 30}") for middle in "xy"]
-    methods = [Method.of(each) for each in [*trainers, gn.Neat(population=20)]]
+    methods = [summarize_method(Method.of(each)) for each in [*trainers, gn.Neat(population=20)]]
     titles = list(map(Palette(methods).title, methods))
     assert titles == ["cascade pool=2", "cascade pool=3", "unruly 1", "unruly 2", "neat"]

@@ -1,18 +1,14 @@
 """Figures that set rows against each other: by form, in pairs, and by rank."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
 
-from grownets._util.arrays import Floats
-from grownets.experiments.methods import Method
-from grownets.experiments.statistics import Difference
-from grownets.experiments.subjects import Subject
-from grownets.experiments.table import Row, merit_name, score_format
 from grownets.reports.drawing import GREY, INK, canvas, inline
+from grownets.reports.experiment.records import ProblemSummary, Ranking, RowSummary
 from grownets.reports.experiment.styles import (
     FORM_NAMES,
     MARKERS,
@@ -23,9 +19,11 @@ from grownets.reports.experiment.styles import (
 )
 from grownets.reports.page import number
 
+_MAX_RANKED = 25
+
 
 def draw_forms(
-    methods: Sequence[Sequence[Row]], subject: Subject, palette: Palette, narrow: bool
+    methods: Sequence[Sequence[RowSummary]], problem: ProblemSummary, palette: Palette, narrow: bool
 ) -> Markup:
     """A panel for each form, and a line for each method, with what the form loses."""
     forms = [
@@ -48,55 +46,58 @@ def draw_forms(
                     shown, line, MARKERS[row.form], color=colour, markerfacecolor=fill, markersize=5
                 )
                 value, sign = (score, "") if row is rows[0] else (score - first, "+")
-                spec = sign + score_format(value, subject)
+                spec = sign + problem.score_format(value)
                 _margin_note(axes, line, number(value, spec), fontsize=8)
         for axes, form in zip(panels, forms, strict=True):
-            axes.set(
-                title=FORM_NAMES[form], xlabel=merit_name(methods[0], subject), xlim=(low, high)
-            )
+            axes.set(title=FORM_NAMES[form], xlabel=problem.merit_name, xlim=(low, high))
             axes.locator_params(axis="x", nbins=3)
             _name_lines(axes, [palette.title(rows[0].method) for rows in methods])
             axes.label_outer()
-        return inline(figure, f"The score of each method in each form on {subject.name}")
+        return inline(figure, f"The score of each method in each form on {problem.name}")
 
 
-def draw_differences(
-    differences: Mapping[Row, Difference], subject: Subject, palette: Palette, narrow: bool
-) -> Markup:
+def draw_differences(problem: ProblemSummary, palette: Palette, narrow: bool) -> Markup:
+    differences = problem.differences
     rows = sorted(differences, key=lambda row: -differences[row].mean)
     with canvas(NARROW if narrow else WIDE, 0.8 + (0.36 if narrow else 0.22) * len(rows)) as figure:
         axes = figure.subplots()
         axes.axvline(0, color=INK, linewidth=0.8)
         for line, row in enumerate(rows):
-            gap, colour = differences[row], palette(row.method)
-            axes.plot([gap.mean - gap.margin(), gap.mean + gap.margin()], [line] * 2, color=colour)
-            axes.plot(gap.mean, line, MARKERS[row.form], color=colour, markersize=5.5)
-            verdict, weight = "better" if gap.mean > 0 else "worse", "bold"
-            if not gap.is_clear(len(rows)):
-                verdict, weight = f"perhaps {verdict}" if gap.is_clear() else "not clear", "normal"
+            contrast = differences[row]
+            colour = palette(row.method)
+            axes.plot(
+                [contrast.mean - contrast.margin, contrast.mean + contrast.margin],
+                [line] * 2,
+                color=colour,
+            )
+            axes.plot(contrast.mean, line, MARKERS[row.form], color=colour, markersize=5.5)
+            verdict = "better" if contrast.mean > 0 else "worse"
+            if not contrast.survives_correction:
+                verdict = f"perhaps {verdict}" if contrast.is_significant else "not clear"
             _margin_note(
                 axes,
                 line,
                 verdict.replace(" ", "\n" if narrow else " "),
-                weight=weight,
-                color=INK if gap.is_clear() else GREY,
+                weight="bold" if contrast.survives_correction else "normal",
+                color=INK if contrast.is_significant else GREY,
             )
         # One wild interval is cut off, so that the others can be read.
-        reach = np.median([abs(gap.mean) + gap.margin() for gap in differences.values()])
-        limit = max(5 * reach, *(1.1 * abs(gap.mean) for gap in differences.values()))
+        reach = np.median(
+            [abs(contrast.mean) + contrast.margin for contrast in differences.values()]
+        )
+        limit = max(5 * reach, *(1.1 * abs(contrast.mean) for contrast in differences.values()))
         if limit > 0:
             axes.set_xlim(*np.clip(axes.get_xlim(), -limit, limit))
         names = [textwrap.fill(palette.caption(row), 20 if narrow else 50) for row in rows]
         _name_lines(axes, names)
-        axes.set_xlabel(f"difference in {merit_name(rows, subject)}")
+        axes.set_xlabel(f"difference in {problem.merit_name}")
         axes.locator_params(axis="x", nbins=3 if narrow else 8)
-        return inline(figure, f"Paired differences from the recommended model on {subject.name}")
+        return inline(figure, f"Paired differences from the recommended model on {problem.name}")
 
 
-def draw_ranks(
-    ranks: Mapping[Method, Floats], count: int, critical: float, form: str, palette: Palette
-) -> Markup:
-    """`ranks` holds the first of `count` methods, best first."""
+def draw_ranks(ranking: Ranking, palette: Palette) -> Markup:
+    form, every_rank, critical = ranking
+    ranks = dict(list(every_rank.items())[:_MAX_RANKED])
     means = [float(each.mean()) for each in ranks.values()]
     with canvas(4.3, 1.0 + 0.24 * len(ranks)) as figure:
         axes = figure.subplots()
@@ -108,7 +109,7 @@ def draw_ranks(
             _margin_note(axes, line, f"{means[line]:.1f}")
         _name_lines(axes, [palette.title(method) for method in ranks])
         title = f"{FORM_NAMES[form]} form"
-        axes.set(xlim=(0.6, count + 0.4), xlabel="rank (1 is best)", title=title)
+        axes.set(xlim=(0.6, len(every_rank) + 0.4), xlabel="rank (1 is best)", title=title)
         axes.locator_params(axis="x", integer=True)
         return inline(figure, f"Ranks across problems in the {form} form")
 

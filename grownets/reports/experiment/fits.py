@@ -5,21 +5,23 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from grownets.experiments.subjects import Subject
-from grownets.experiments.table import Row
 from grownets.reports.drawing import GREY, INK, canvas, inline, label, plain_log_ticks
+from grownets.reports.experiment.records import ProblemSummary, RowSummary
 
 MAX_CLASSES_DRAWN = 20
 _MAX_CURVES = 5
 
 
-def draw_curves(row: Row, title: str, colour: str, limits: tuple[float, float] | None) -> Markup:
+def draw_curves(
+    row: RowSummary, title: str, colour: str, limits: tuple[float, float] | None
+) -> Markup:
     """`limits` are those of the loss, shared by all methods. Without them it is minus a reward."""
     with canvas(2.9, 2.1) as figure:
         axes = figure.subplots()
-        for outcome in row.details[:_MAX_CURVES]:
-            epochs, loss, validation = np.array(outcome.curve, dtype=float).reshape(-1, 3).T
-            sign, dot = 1 if limits else -1, "o" if len(epochs) == 1 else ""
+        for curve in row.curves[:_MAX_CURVES]:
+            epochs, loss, validation = np.array(curve, dtype=float).reshape(-1, 3).T
+            sign = 1 if limits else -1
+            dot = "o" if len(epochs) == 1 else ""
             validates = np.isfinite(validation).any()
             style: dict[str, Any] = {"linewidth": 0.9, "marker": dot, "markersize": 3, "alpha": 0.8}
             axes.plot(epochs, sign * loss, color="#b4bac4" if validates else colour, **style)
@@ -38,11 +40,9 @@ def draw_curves(row: Row, title: str, colour: str, limits: tuple[float, float] |
         return inline(figure, f"Learning curves of {row.method.label}")
 
 
-def loss_limits(rows: list[Row]) -> tuple[float, float]:
+def loss_limits(rows: list[RowSummary]) -> tuple[float, float]:
     """From the lowest loss to a little above the usual first one and every last one."""
-    curves = [
-        np.array(each.curve, dtype=float) for row in rows for each in row.details if each.curve
-    ]
+    curves = [np.array(curve, dtype=float) for row in rows for curve in row.curves if curve]
     firsts = [np.nanmax(curve[0, 1:]) for curve in curves] or [1.0]
     lasts = [np.nanmax(curve[-1, 1:]) for curve in curves]
     high = float(max([np.quantile(firsts, 0.8), *lasts])) or 1.0
@@ -50,10 +50,10 @@ def loss_limits(rows: list[Row]) -> tuple[float, float]:
     return max(low, 1e-6 * high) / 1.3, high * 1.5
 
 
-def draw_predictions(row: Row, subject: Subject, colour: str) -> Markup:
-    actual, predicted = np.array([point for each in row.details for point in each.sample]).T
+def draw_predictions(row: RowSummary, problem: ProblemSummary, colour: str) -> Markup:
+    actual, predicted = np.array(row.sample).T
     with canvas(4.3, 4.0) as figure:
-        axes, name = figure.subplots(), label(subject.targets[0], 36)
+        axes, name = figure.subplots(), label(problem.targets[0], 36)
         ends = min(actual.min(), predicted.min()), max(actual.max(), predicted.max())
         axes.plot(ends, ends, color=INK, linewidth=0.8)
         alpha = 0.45 if len(actual) > 100 else 0.8
@@ -61,28 +61,28 @@ def draw_predictions(row: Row, subject: Subject, colour: str) -> Markup:
             actual, predicted, "o", color=colour, markersize=3.5, alpha=alpha, markeredgewidth=0
         )
         axes.set(xlabel=f"actual {name}", ylabel=f"predicted {name}", box_aspect=1)
-        return inline(figure, f"Predicted against actual {subject.targets[0]}")
+        return inline(figure, f"Predicted against actual {problem.targets[0]}")
 
 
-def draw_confusion(row: Row, subject: Subject) -> Markup:
-    counts = np.zeros((len(subject.classes),) * 2, dtype=int)
-    for actual, predicted, count in (cell for each in row.details for cell in each.confusion):
+def draw_confusion(row: RowSummary, problem: ProblemSummary) -> Markup:
+    counts = np.zeros((len(problem.classes),) * 2, dtype=int)
+    for actual, predicted, count in row.confusion:
         counts[actual, predicted] += count
-    names = [label(name, 18) for name in subject.classes]
+    names = [label(name, 18) for name in problem.classes]
     if len(names) > MAX_CLASSES_DRAWN:
         kept = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[: MAX_CLASSES_DRAWN - 1])
         rest = ~np.isin(np.arange(len(names)), kept)
         merge = np.vstack([np.eye(len(names), dtype=int)[kept], rest])
         counts, names = merge @ counts @ merge.T, [*(names[at] for at in kept), "all others"]
-    shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+    fractions = counts / counts.sum(axis=1, keepdims=True).clip(1)
     side = min(2.4 + 0.22 * len(names), 6.5)
     with canvas(side + 0.3, side) as figure:
         axes, places = figure.subplots(), range(len(names))
         axes.pcolormesh(
-            places, places, shares, cmap="Blues", vmin=-0.02, vmax=1.15, edgecolors="white"
+            places, places, fractions, cmap="Blues", vmin=-0.02, vmax=1.15, edgecolors="white"
         )
         for (actual, predicted), count in np.ndenumerate(counts):
-            colour = "white" if shares[actual, predicted] > 0.6 else INK if count else GREY
+            colour = "white" if fractions[actual, predicted] > 0.6 else INK if count else GREY
             if count or len(names) <= 5:
                 axes.text(predicted, actual, f"{count:,}", ha="center", va="center", color=colour)
         slanted = max(map(len, names)) * len(names) > 10 * side - 4
@@ -91,4 +91,4 @@ def draw_confusion(row: Row, subject: Subject) -> Markup:
         axes.set(xlabel="predicted", ylabel="actual", box_aspect=1, ylim=(len(names) - 0.5, -0.5))
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-        return inline(figure, f"Confusion matrix of {subject.targets[0]}")
+        return inline(figure, f"Confusion matrix of {problem.targets[0]}")

@@ -9,9 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
-from grownets.experiments.subjects import Subject
-from grownets.experiments.table import Row, frontier, merit_name
 from grownets.reports.drawing import GREY, INK, canvas, inline, plain_log_ticks
+from grownets.reports.experiment.records import ProblemSummary, RowSummary
 from grownets.reports.experiment.styles import (
     FORM_NAMES,
     MARKERS,
@@ -29,30 +28,30 @@ _OFFSETS = [
 ]
 
 
-def draw_frontier(rows: Sequence[Row], subject: Subject, palette: Palette, narrow: bool) -> Markup:
+def draw_frontier(problem: ProblemSummary, palette: Palette, narrow: bool) -> Markup:
     with canvas(*(_NARROW_SIZE if narrow else SIZE)) as figure:
-        plot_frontier(figure, rows, subject, palette)
-        return inline(figure, f"Score against parameters on {subject.name}")
+        plot_frontier(figure, problem, palette)
+        return inline(figure, f"Score against parameters on {problem.name}")
 
 
-def plot_frontier(figure: Figure, rows: Sequence[Row], subject: Subject, palette: Palette) -> None:
-    rows = [row for row in rows if not row.failures]
+def plot_frontier(figure: Figure, problem: ProblemSummary, palette: Palette) -> None:
+    rows = [row for row in problem.rows if not row.failed]
     axes, (low, high) = figure.subplots(), score_range(rows)
     floor = low + 0.025 * (high - low)
-    places = {row: (max(row.median("parameters"), 1), max(row.merit, floor)) for row in rows}
+    places = {row: (max(row.parameters, 1), max(row.merit, floor)) for row in rows}
     sizes = [size for size, _ in places.values()]
     right = max(1.8 * max(sizes), 4 * min(sizes))
-    steps = np.array([(places[row][0], row.merit) for row in frontier(rows)])
+    steps = np.array([(places[row][0], row.merit) for row in problem.front])
     x, y = np.append(steps[:, 0], right), np.append(steps[:, 1], steps[-1, 1])
     axes.fill_between(x, y.clip(low), low, step="post", color="#f3f7fa", zorder=0)
     axes.step(x, y, where="post", color=INK, linewidth=0.8, zorder=2)
     for row, place in places.items():
         colour, below = palette(row.method), row.merit < floor
-        if not below and np.isfinite(spread := row.merit_spread):
-            ends = (place[1] - spread, place[1] + spread)
+        if not below and np.isfinite(row.merit_spread):
+            ends = (place[1] - row.merit_spread, place[1] + row.merit_spread)
             axes.plot([place[0]] * 2, ends, color=colour, linewidth=0.8, alpha=0.35, zorder=1)
         fill = {"markerfacecolor": "white"} if below else {"markeredgecolor": "white"}
-        # A network can coincide with its flat form, or with a linear player, and must still show.
+        # A network can coincide with its flat form, or with a linear policy, and must still show.
         layer = 4 if row.recommended else 2.5 if row.form in ("flat", "yardstick") else 3
         size = 9 if row.form == "yardstick" else 6.5
         style: dict[str, Any] = {
@@ -65,14 +64,14 @@ def plot_frontier(figure: Figure, rows: Sequence[Row], subject: Subject, palette
         if row.recommended:
             axes.plot(*place, "o", markersize=15, markerfacecolor="none", color=INK, zorder=5)
     axes.set(xscale="log", xlim=(min(sizes) / 1.5, right), ylim=(low, high))
-    axes.set(xlabel="parameters", ylabel=merit_name(rows, subject))
+    axes.set(xlabel="parameters", ylabel=problem.merit_name)
     axes.grid(axis="y")
     plain_log_ticks(axes.xaxis)
     _legend(figure, rows, palette, any(row.merit < floor for row in rows))
     _name_points(figure, axes, places, palette)
 
 
-def _legend(figure: Figure, rows: Sequence[Row], palette: Palette, any_below: bool) -> None:
+def _legend(figure: Figure, rows: Sequence[RowSummary], palette: Palette, any_below: bool) -> None:
     def mark(marker: str, colour: str = INK, **style: Any) -> Line2D:
         return Line2D([], [], color=colour, marker=marker, linestyle="", markersize=5.5, **style)
 
@@ -82,13 +81,15 @@ def _legend(figure: Figure, rows: Sequence[Row], palette: Palette, any_below: bo
         if not method.is_yardstick
     ]
     is_narrow = figure.get_figwidth() < WIDE
-    entries += [(mark(""), "")] * bool(entries and not is_narrow)
+    if entries and not is_narrow:
+        entries.append((mark(""), ""))
     for form in dict.fromkeys(row.form for row in rows):
         entries.append(
             (mark(MARKERS[form], INK if form in FORM_NAMES else GREY), FORM_NAMES.get(form, form))
         )
-    entries += [(mark("o", markerfacecolor="white"), "below the axis")] * any_below
-    entries.append((Line2D([], [], color=INK, linewidth=0.8), "frontier"))
+    if any_below:
+        entries.append((mark("o", markerfacecolor="white"), "below the axis"))
+    entries.append((Line2D([], [], color=INK, linewidth=0.8), "Pareto front"))
     handles, names = zip(*entries, strict=True)
     if is_narrow:
         figure.legend(handles, names, loc="outside lower left", handlelength=1.1, ncols=2)
@@ -97,7 +98,7 @@ def _legend(figure: Figure, rows: Sequence[Row], palette: Palette, any_below: bo
 
 
 def _name_points(
-    figure: Figure, axes: Any, places: dict[Row, tuple[float, float]], palette: Palette
+    figure: Figure, axes: Any, places: dict[RowSummary, tuple[float, float]], palette: Palette
 ) -> None:
     """Put each name where it covers the fewest points and other names."""
     figure.draw_without_rendering()
@@ -106,7 +107,7 @@ def _name_points(
     for row in sorted(places, key=lambda row: not row.recommended):
         if not (row.recommended or row.method.is_yardstick):
             continue
-        name = "recommended:\n" * row.recommended + palette.caption(row)
+        name = f"recommended:\n{palette.caption(row)}" if row.recommended else palette.caption(row)
         style = {"color": INK, "weight": "bold"} if row.recommended else {"color": GREY}
         note = axes.annotate(name, places[row], (0, 0), textcoords="offset points", **style)
 

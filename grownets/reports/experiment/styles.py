@@ -5,14 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from grownets.experiments.methods import Method
-from grownets.experiments.table import Row
 from grownets.models.text import printable
 from grownets.reports.drawing import COLOURS, GREY, label
+from grownets.reports.experiment.records import MethodSummary, RowSummary
 
 MARKERS = {"network": "o", "flat": "s", "taylor": "^", "polynomial": "D", "yardstick": "X"}
 FORM_NAMES = {"network": "network", "flat": "flat", "taylor": "Taylor", "polynomial": "polynomial"}
-MAX_METHODS_DRAWN = 12
 WIDE, NARROW = 8.0, 3.9
 """The widths of a figure for a page and for a phone, in inches."""
 
@@ -22,8 +20,8 @@ _LONGEST_TITLE = 28
 class Palette:
     """A colour and a short name for each method. If many, a trainer's variants share a colour."""
 
-    def __init__(self, methods: Sequence[Method]) -> None:
-        self._titles: dict[Method, str] = {}
+    def __init__(self, methods: Sequence[MethodSummary]) -> None:
+        self._titles: dict[MethodSummary, str] = {}
         for name in dict.fromkeys(method.name for method in methods):
             variants = [method for method in methods if method.name == name]
             self._titles |= zip(variants, _titles(variants), strict=True)
@@ -32,21 +30,22 @@ class Palette:
         groups = dict.fromkeys(map(self.group, trainers))
         self._colours = {group: COLOURS[at % len(COLOURS)] for at, group in enumerate(groups)}
 
-    def __call__(self, method: Method) -> str:
+    def __call__(self, method: MethodSummary) -> str:
         return GREY if method.is_yardstick else self._colours[self.group(method)]
 
-    def group(self, method: Method) -> str:
+    def group(self, method: MethodSummary) -> str:
         """What its colour stands for."""
         return label(method.name) if self._shares_colours else self.title(method)
 
-    def title(self, method: Method) -> str:
+    def title(self, method: MethodSummary) -> str:
         return self._titles[method]
 
-    def caption(self, row: Row) -> str:
-        return self.title(row.method) + f" / {row.form}" * (not row.method.is_yardstick)
+    def caption(self, row: RowSummary) -> str:
+        title = self.title(row.method)
+        return title if row.method.is_yardstick else f"{title} / {row.form}"
 
 
-def _titles(variants: list[Method]) -> list[str]:
+def _titles(variants: list[MethodSummary]) -> list[str]:
     """The name with the settings that tell the variants apart, or else with a number."""
     name = label(variants[0].name)
     settings = [re.split(r", (?=\w+=)", method.settings) for method in variants]
@@ -58,24 +57,9 @@ def _titles(variants: list[Method]) -> list[str]:
     return [f"{name} {number + 1}" for number in range(len(variants))]
 
 
-def merit(forms: list[Row]) -> tuple[bool, float]:
-    """Orders methods by their rows: the recommended one first, then by the best score."""
-    return any(row.recommended for row in forms), max(row.merit for row in forms)
-
-
-def leading_methods(rows: Sequence[Row]) -> list[list[Row]]:
-    """The sound rows of each trainer: of the best few if there are many, in the table's order."""
-    methods: dict[str, list[Row]] = {}
-    for row in rows:
-        if not (row.method.is_yardstick or row.failures):
-            methods.setdefault(row.method.key, []).append(row)
-    best = sorted(methods.values(), key=merit, reverse=True)[:MAX_METHODS_DRAWN]
-    return [forms for forms in methods.values() if forms in best]
-
-
-def score_range(rows: Sequence[Row]) -> tuple[float, float]:
+def score_range(rows: Sequence[RowSummary]) -> tuple[float, float]:
     """The scores worth room: one diverging Taylor series must not flatten all the others."""
-    sound = [row for row in rows if not row.failures]
+    sound = [row for row in rows if not row.failed]
     scores = [row.merit for row in sound]
     steady = [row.merit for row in sound if row.form != "taylor" and row.method.name != "constant"]
     high, low = max(scores), min(steady or scores)
