@@ -11,7 +11,7 @@ from grownets._util import interrupts
 from grownets._util.jit import on_first_compile
 from grownets.cli.rewards import fresh_rewards
 from grownets.data import logarithms
-from grownets.deconstruction.certified.sparse import Search
+from grownets.deconstruction.certified.sparse import MinimaxSelector
 from grownets.models.domain import Mixture
 from grownets.optim import objective
 from grownets.trainers.training import playing_methods
@@ -94,7 +94,7 @@ def test_a_large_network_is_sampled_within_the_limit(clock, monkeypatch):
     layers = [rng.normal(size=(784, 256)) / 28, rng.normal(size=(256, 10)) / 16]
     network = gn.Network.from_layers(layers, None, ["relu", "softmax"])
     charge(monkeypatch, clock, gn.Network, "_evaluate", lambda _, x: 1e-4 * len(x))
-    charge(monkeypatch, clock, Search, "_useful", lambda *_: 0.3)
+    charge(monkeypatch, clock, MinimaxSelector, "_best_additions", lambda *_: 0.3)
     charge(monkeypatch, clock, Layers, "scores", lambda _, centre, __: 0.03 * centre.shape[1])
     box = gn.Box([0] * 784, [1] * 784)
     formula = gn.deconstruct(network, domain=box, tolerance="5%", seconds=1)

@@ -1,4 +1,7 @@
-"""Coefficients with the least worst strain, by Newton's method on ever higher norms of it."""
+"""Minimax fits of a linear model, by Newton's method on ever higher norms (Pólya's algorithm).
+
+A residual is normalised: it is the distance to a band of allowed scores, times the band's slope.
+"""
 
 from typing import NamedTuple
 
@@ -8,12 +11,12 @@ from scipy.linalg.lapack import dposv
 from grownets._util.arrays import Floats, Ints
 from grownets._util.jit import kernel, summing_kernel
 
-# A norm is named by how often the strain is squared: 3 is the 8-norm, and 9 the 512-norm.
+# A norm is named by how often the residual is squared: 3 is the 8-norm, and 9 the 512-norm.
 LOOSE, FIRM, SHARP = 3, 5, 9
 
 _STEPS = 25
-_LEAST_GAIN = 2e-3
-_LEAST_WEIGHT = 1e-7
+_MIN_GAIN = 2e-3
+_MIN_WEIGHT = 1e-7
 _RIDGE = 1e-13
 
 
@@ -22,17 +25,17 @@ class Solution(NamedTuple):
     worst: float
     norm: float
     least: float
-    """About the lowest worst strain that these terms can reach."""
+    """About the lowest worst residual that these terms can reach."""
     active: Ints
-    """The points whose strain counts."""
+    """The points whose residual counts."""
     roots: Floats
     """The square roots of their weights in the Hessian."""
     pull: Floats
-    """Their signed strain, weighted so that `(values * roots) @ pull` is the gradient."""
+    """Their signed residual, weighted so that `(values * roots) @ pull` is the gradient."""
 
 
 def solve(values: Floats, band: Floats, start: Floats, squarings: int) -> Solution:
-    """The coefficients of `values` (terms, points) that minimise one norm of the strain."""
+    """The coefficients of `values` (terms, points) that minimise one norm of the residual."""
     coefficients, scores = start, start @ values
     for _ in range(_STEPS):
         active, roots, pull, worst, norm, least = _weigh(scores, band, squarings)
@@ -43,7 +46,7 @@ def solve(values: Floats, band: Floats, start: Floats, squarings: int) -> Soluti
         step = -solved(weighted @ weighted.T, weighted @ pull)
         change = step @ values
         length, reached = _search_line(scores, change, band, squarings, norm)
-        if reached > norm * (1 - _LEAST_GAIN / 2**squarings):
+        if reached > norm * (1 - _MIN_GAIN / 2**squarings):
             break
         coefficients, scores = coefficients + length * step, scores + length * change
     else:
@@ -52,7 +55,7 @@ def solve(values: Floats, band: Floats, start: Floats, squarings: int) -> Soluti
 
 
 def sharpened(values: Floats, band: Floats, found: Solution, aim: float | None = None) -> Solution:
-    """On toward the least worst strain; with an `aim`, until it is met or out of reach."""
+    """Lower the worst residual; with an `aim`, until that is met or out of reach."""
     for squarings in range(FIRM, SHARP + 1, 2):
         if aim is not None and (found.worst <= aim or found.least > 1.01 * aim):
             break
@@ -78,21 +81,21 @@ def _weigh(
     scores: Floats, band: Floats, squarings: int
 ) -> tuple[Ints, Floats, Floats, float, float, float]:
     count = len(scores)
-    strains = np.empty(count)
-    norm, worst = _norm(scores, scores, 0.0, band, squarings, strains)
+    residuals = np.empty(count)
+    norm, worst = _norm(scores, scores, 0.0, band, squarings, residuals)
     active, roots, pull = np.empty(count, np.int64), np.empty(count), np.empty(count)
     kept, upper, lower = 0, 0.0, 1e-300
     for point in range(count):
-        # After the loop, the strain's share of the worst, to half of the norm's power.
-        share = half = strains[point] / worst
+        # After the loop, the residual over the worst, to half of the norm's power.
+        ratio = half = residuals[point] / worst
         for _ in range(squarings - 1):
             half *= half
-        if half > _LEAST_WEIGHT**0.5 * share:
+        if half > _MIN_WEIGHT**0.5 * ratio:
             is_above = scores[point] > band[0, point]
             active[kept] = point
-            roots[kept] = half / share * (band[1, point] if is_above else band[3, point])
+            roots[kept] = half / ratio * (band[1, point] if is_above else band[3, point])
             pull[kept] = half * (worst if is_above else -worst)
-            upper, lower, kept = upper + half * half, lower + half * half / share, kept + 1
+            upper, lower, kept = upper + half * half, lower + half * half / ratio, kept + 1
     return active[:kept], roots[:kept], pull[:kept], worst, norm, worst * upper / lower
 
 
@@ -114,24 +117,24 @@ def _search_line(
 
 @summing_kernel
 def _norm(
-    scores: Floats, change: Floats, length: float, band: Floats, squarings: int, strains: Floats
+    scores: Floats, change: Floats, length: float, band: Floats, squarings: int, residuals: Floats
 ) -> tuple[float, float]:
-    """The norm and the worst of the strains at `scores + length * change`, which it writes out."""
+    """The norm and the worst of the residuals at `scores + length * change`. It fills them in."""
     top, rise, bottom, fall = band[0], band[1], band[2], band[3]
     for point in range(len(scores)):
         score = scores[point] + length * change[point]
         above, below = (score - top[point]) * rise[point], (bottom[point] - score) * fall[point]
         larger = below if below > above else above
-        strains[point] = 0.0 if larger < 0.0 else larger
+        residuals[point] = 0.0 if larger < 0.0 else larger
     # Floats that are not negative have the order of their bits, and that loop vectorises.
-    bits, highest = strains.view(np.int64), 0
+    bits, highest = residuals.view(np.int64), 0
     for point in range(len(scores)):
         highest = max(highest, bits[point] & 0x7FFFFFFFFFFFFFFF)
     worst = np.int64(highest).view(np.float64)
     total, inverse = 0.0, 1.0 / (worst + 1e-300)
     for point in range(len(scores)):
-        share = strains[point] * inverse
+        ratio = residuals[point] * inverse
         for turn in range(SHARP):
-            share = share * share if turn < squarings else share
-        total += share
+            ratio = ratio * ratio if turn < squarings else ratio
+        total += ratio
     return worst * total ** (0.5**squarings), worst

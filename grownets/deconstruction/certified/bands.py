@@ -1,6 +1,6 @@
 """A tolerance on the outputs, as a band that each score must stay in at each point.
 
-A band is four rows: top, rise, bottom and fall. A score p has the strain
+A band is four rows: top, rise, bottom and fall. A score p has the normalised residual
 `max(0, (p - top) * rise, (bottom - p) * fall)`, which is 1 where the tolerance is just met.
 Where a link saturates, one side is infinite: any score beyond it will do.
 """
@@ -13,7 +13,10 @@ from grownets.models.activations import ranges
 from grownets.models.activations.catalogue import Activation
 from grownets.models.link import Link, softmax
 
-_FARTHEST_LOGIT = 40.0
+# Beyond this, a probability is 0 or 1 in double precision.
+_MAX_LOGIT = 40.0
+# They find the room to within a part in 8,000.
+_BISECTIONS = 14
 
 
 def most_contested(scores: Floats) -> int:
@@ -21,8 +24,8 @@ def most_contested(scores: Floats) -> int:
 
     With its score fixed at 0, a border with it asks exactness of one score, and not of two.
     """
-    chances = softmax(scores)
-    return int((chances * (1 - chances)).sum(axis=0).argmax())
+    probabilities = softmax(scores)
+    return int((probabilities * (1 - probabilities)).sum(axis=0).argmax())
 
 
 def bands(link: Link, scores: Floats, tolerance: Floats, base: int = 0) -> Floats:
@@ -33,7 +36,7 @@ def bands(link: Link, scores: Floats, tolerance: Floats, base: int = 0) -> Float
         return np.array(list(map(_of_activation, link.activations, scores.T, tolerance)))
 
 
-def strain(band: Floats, scores: Floats) -> Floats:
+def residuals(band: Floats, scores: Floats) -> Floats:
     top, rise, bottom, fall = band
     return np.asarray(np.maximum((scores - top) * rise, (bottom - scores) * fall).clip(0))
 
@@ -53,28 +56,32 @@ def _of_activation(activation: Activation, scores: Floats, tolerance: float) -> 
 
 def _of_softmax(scores: Floats, tolerance: Floats, base: int) -> Floats:
     """The base's score is 0. The others get room that holds even if all of them use theirs."""
-    chances = softmax(scores)
+    probabilities = softmax(scores)
     others = 1 - np.eye(scores.shape[1])
-    odds = np.log(chances) - np.log(chances @ others)
-    up = np.fmin(logit(chances + tolerance) - odds, _FARTHEST_LOGIT)
-    down = np.fmin(odds - logit(chances - tolerance), _FARTHEST_LOGIT)
+    odds = np.log(probabilities) - np.log(probabilities @ others)
+    up = np.fmin(logit(probabilities + tolerance) - odds, _MAX_LOGIT)
+    down = np.fmin(odds - logit(probabilities - tolerance), _MAX_LOGIT)
     up[:, base] = down[:, base] = 0.0
-    share, step = np.zeros((len(scores), 1)), 1.0
-    for _ in range(14):
-        high, low = chances * np.exp((share + step) * up), chances / np.exp((share + step) * down)
+    fraction, step = np.zeros((len(scores), 1)), 1.0
+    for _ in range(_BISECTIONS):
+        high = probabilities * np.exp((fraction + step) * up)
+        low = probabilities / np.exp((fraction + step) * down)
         most, least = high / (high + low @ others), low / (low + high @ others)
-        moved = np.maximum(most - chances, chances - least)
-        share += step * ((moved <= tolerance).all(axis=1, keepdims=True) & (share < 1))
+        moved = np.maximum(most - probabilities, probabilities - least)
+        fraction += step * ((moved <= tolerance).all(axis=1, keepdims=True) & (fraction < 1))
         step /= 2
     up[:, base] = down[:, base] = np.inf
-    share = share.clip(step)
+    fraction = fraction.clip(step)
     return np.array(
-        [_band(*each, 1.0) for each in zip(scores.T, (share * up).T, (share * down).T, strict=True)]
+        [
+            _band(*each, 1.0)
+            for each in zip(scores.T, (fraction * up).T, (fraction * down).T, strict=True)
+        ]
     )
 
 
 def _band(scores: Floats, up: Floats, down: Floats, widest: float) -> Floats:
-    """The strain starts at the wanted score, or `widest` short of the edge if that is nearer."""
+    """The residual starts at the wanted score, or `widest` short of the edge if that is nearer."""
     least = 1e-15 * np.abs(scores) + 1e-100
     up, down = np.fmax(up, least), np.fmax(down, least)
     rise, fall = np.minimum(up, widest), np.minimum(down, widest)

@@ -1,4 +1,4 @@
-"""Fit, split, prove, and mend the fit wherever the proof finds it too far off."""
+"""Counterexample-guided fitting: fit, split, prove, and refit where the proof finds a miss."""
 
 from dataclasses import replace
 
@@ -7,7 +7,7 @@ import numpy as np
 from grownets._util.interrupts import current_deadline
 from grownets.data.region import Region, fidelity
 from grownets.deconstruction.certified.leaf import Goal, Leaf
-from grownets.deconstruction.certified.tree import Node
+from grownets.deconstruction.certified.tree import SplitTree
 from grownets.models.activations.catalogue import LINEAR
 from grownets.models.domain import Domain
 from grownets.models.link import Link
@@ -18,9 +18,13 @@ from grownets.verification.proving import Progress, Proof
 from grownets.verification.space import Space, affordable
 from grownets.verification.tolerances import Tolerance, resolve
 
-# Shares of the time limit.
-_SHRINKING, _FITTING, _PROVING_A_MISS = 0.4, 0.8, 0.05
-_MAX_MENDS = 40
+# Fractions of the time limit. Shrinking ends first and fitting next, so the proof has its turn.
+_SHRINKING = 0.4
+_FITTING = 0.8
+# A formula that misses the tolerance gets only a rough bound.
+_PROVING_A_MISS = 0.05
+# It only bounds the work where each refit meets a new counterexample.
+_MAX_REFINEMENTS = 40
 
 
 def fit_certified(
@@ -38,9 +42,10 @@ def fit_certified(
     space = Space(network.encoding, box, network.used_features)
     limits = resolve(tolerance, network, space)
     deadlines = deadline.within(_FITTING * seconds), deadline.within(_SHRINKING * seconds)
-    root = Node(_first_leaf(Goal(network, network.link, space, limits, *deadlines, rng)))
-    goal, proof = root.leaf.goal, None
-    for _ in range(_MAX_MENDS):
+    root = SplitTree(_first_leaf(Goal(network, network.link, space, limits, *deadlines, rng)))
+    goal = root.leaf.goal
+    proof = None
+    for _ in range(_MAX_REFINEMENTS):
         _fit(root, progress)
         formula = Polynomial(
             encoding=space.encoding,
@@ -56,9 +61,10 @@ def fit_certified(
         if not (root.fits and proof.refuted) or goal.deadline.passed:
             break
         misses = proof.worst[proof.seen > limits]
-        for leaf in (tip.leaf for tip in root.tips()):
-            if not goal.deadline.long_passed and len(own := leaf.among(misses)):
-                leaf.mend(own)
+        for leaf in (node.leaf for node in root.leaves()):
+            own = leaf.among(misses)
+            if len(own) and not goal.deadline.long_passed:
+                leaf.refine(own)
     assert proof is not None
     if not (proof.bound <= limits).all():
         proof.run(deadline.within(_PROVING_A_MISS * seconds), progress)
@@ -81,7 +87,7 @@ def _first_leaf(goal: Goal) -> Leaf:
     if set(kinds) == {LINEAR} or goal.network.gives_probabilities:
         return linked
     plain = fitted(Link.plain(outputs))
-    for output, (bare, kept) in enumerate(zip(plain.sums, linked.sums, strict=True)):
+    for output, (bare, kept) in enumerate(zip(plain.outputs, linked.outputs, strict=True)):
         is_shorter = len(bare.terms) <= len(kept.terms) or kept.solution.worst > goal.aim
         if bare.solution.worst <= goal.aim and is_shorter:
             kinds[output] = LINEAR
@@ -89,31 +95,31 @@ def _first_leaf(goal: Goal) -> Leaf:
     return next((leaf for leaf in (plain, linked) if leaf.goal.link == link), None) or fitted(link)
 
 
-def _fit(root: Node, progress: Progress | None) -> None:
-    """Split and settle until every part fits, or until no more can be done."""
+def _fit(root: SplitTree, progress: Progress | None) -> None:
+    """Split and shrink until every part fits, or until no more can be done."""
 
     def report() -> None:
         if progress is not None:
-            tips = list(root.tips())
+            leaves = list(root.leaves())
             progress(
-                f"fitting: {root.size:,} parameters in {len(tips)} pieces, "
-                f"{max(tip.leaf.strain for tip in tips):.3g} times the tolerance"
+                f"fitting: {root.size:,} parameters in {len(leaves)} pieces, "
+                f"{max(node.leaf.error for node in leaves):.3g} times the tolerance"
             )
 
     while True:
         while root.split_worst():
             report()
         if not root.fits:
-            root.drop_splits_above(1.05 * root.least_strain)
-            for tip in root.tips():
-                if not tip.leaf.goal.deadline.long_passed:
-                    tip.leaf.polish()
+            root.drop_splits_above(1.05 * root.least_error)
+            for node in root.leaves():
+                if not node.leaf.goal.deadline.long_passed:
+                    node.leaf.polish()
             return
-        for tip in [tip for tip in root.tips() if not tip.leaf.is_settled]:
-            tip.economise()
-            for leaf in (each.leaf for each in tip.tips()):
+        for node in [node for node in root.leaves() if not node.leaf.is_shrunk]:
+            node.split_to_shrink()
+            for leaf in (each.leaf for each in node.leaves()):
                 report()
                 if not leaf.goal.deadline.long_passed:
-                    leaf.settle()
+                    leaf.shrink()
         if root.fits:
             return

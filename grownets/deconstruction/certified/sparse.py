@@ -2,41 +2,51 @@
 
 import math
 from functools import lru_cache
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
-from grownets._util.arrays import Floats, Ints
+from grownets._util.arrays import Floats
 from grownets._util.interrupts import Deadline
-from grownets._util.jit import kernel
-from grownets.deconstruction.polynomials.basis import Term
+from grownets.deconstruction.polynomials.basis import (
+    DENSE_TERMS,
+    Term,
+    dense_terms,
+    divisors,
+    monomial_values,
+    multiples,
+)
+from grownets.deconstruction.polynomials.stepwise import (
+    addition_gains,
+    dropped,
+    first_best,
+    saliencies,
+)
 from grownets.optim.minimax import FIRM, LOOSE, Solution, sharpened, solve, solved
 
 MAX_DEGREE = 14
 
-_OPENING_TERMS = 500
 _MAX_CANDIDATES = 4000
 _FIRST_FORECAST = 24
 _SWAPS_TRIED = 3
 
 
-class Sum(NamedTuple):
+class MinimaxFit(NamedTuple):
     terms: tuple[Term, ...]
     solution: Solution
 
 
-class Search:
+class MinimaxSelector:
     """Fits one output at points whose `variables` (variables, points) lie within ±1."""
 
     def __init__(
-        self, variables: Floats, band: Floats, aim: float, most: int, deadline: Deadline
+        self, variables: Floats, band: Floats, aim: float, max_terms: int, deadline: Deadline
     ) -> None:
         self._variables, self._band = np.ascontiguousarray(variables), np.ascontiguousarray(band)
-        self._aim, self._most, self._deadline = aim, most, deadline
+        self._aim, self._max_terms, self._deadline = aim, max_terms, deadline
         self._values: dict[Term, Floats] = {}
 
-    def grown(self, start: Sum | None = None) -> Sum:
+    def grown(self, start: MinimaxFit | None = None) -> MinimaxFit:
         """Add terms until the aim is met, or until it would take too many."""
         if start is None:
             middle = np.median(self._band[0].clip(max=self._band[2] + 1 / self._band[3]))
@@ -45,7 +55,7 @@ class Search:
             fit = self.fitted(start.terms, start.solution.coefficients, LOOSE)
         best = {len(fit.terms): fit}
         while (sharp := self._sharpened(fit, self._aim)).solution.worst > self._aim:
-            if self._is_hopeless(best, fit, sharp) or not (added := self._useful(fit)):
+            if self._is_hopeless(best, fit, sharp) or not (added := self._best_additions(fit)):
                 break
             fit = self._with(fit, added, LOOSE)
             if len(fit.terms) not in best or _norm(fit) < _norm(best[len(fit.terms)]):
@@ -60,7 +70,7 @@ class Search:
                 best[len(smaller.terms)] = fit = smaller
         return sharp
 
-    def shrunk(self, fit: Sum, deadline: Deadline) -> Sum:
+    def shrunk(self, fit: MinimaxFit, deadline: Deadline) -> MinimaxFit:
         """Remove terms for as long as swapping others can restore the aim."""
         while fit.terms and not deadline.passed:
             trial = self.fitted(fit.terms, fit.solution.coefficients, FIRM)
@@ -72,66 +82,67 @@ class Search:
             fit = sharp
         return fit
 
-    def polished(self, fit: Sum) -> Sum:
-        """The same terms with the least worst strain."""
+    def polished(self, fit: MinimaxFit) -> MinimaxFit:
+        """The same terms with the least worst residual."""
         polished = self._sharpened(self.fitted(fit.terms, fit.solution.coefficients, FIRM), None)
         return min(fit, polished, key=lambda each: each.solution.worst)
 
-    def fitted(self, terms: tuple[Term, ...], start: Floats, squarings: int) -> Sum:
-        return Sum(terms, solve(self._matrix(terms), self._band, start, squarings))
+    def fitted(self, terms: tuple[Term, ...], start: Floats, squarings: int) -> MinimaxFit:
+        return MinimaxFit(terms, solve(self._matrix(terms), self._band, start, squarings))
 
-    def _sharpened(self, fit: Sum, aim: float | None) -> Sum:
-        return Sum(fit.terms, sharpened(self._matrix(fit.terms), self._band, fit.solution, aim))
+    def _sharpened(self, fit: MinimaxFit, aim: float | None) -> MinimaxFit:
+        return MinimaxFit(
+            fit.terms, sharpened(self._matrix(fit.terms), self._band, fit.solution, aim)
+        )
 
-    def _is_hopeless(self, best: dict[int, Sum], fit: Sum, sharp: Sum) -> bool:
+    def _is_hopeless(self, best: dict[int, MinimaxFit], fit: MinimaxFit, sharp: MinimaxFit) -> bool:
         """Forecast the terms needed from what the last doubling of their number gained."""
         count = len(fit.terms)
         is_late = self._deadline.passed
         if self._deadline.long_passed:
             return True
-        if count >= self._most or (is_late and count > min(len(self._variables), 16)):
+        if count >= self._max_terms or (is_late and count > min(len(self._variables), 16)):
             return True
         if count < _FIRST_FORECAST + 2 * len(self._variables) or min(best) > count // 2:
             return False
         rate = math.log2(_reached(best, count // 2) / _norm(fit))
         return math.log(sharp.solution.least / self._aim + 1e-9) > rate * math.log(
-            2 * self._most / count
+            2 * self._max_terms / count
         )
 
-    def _swapped(self, fit: Sum) -> Sum | None:
+    def _swapped(self, fit: MinimaxFit) -> MinimaxFit | None:
         """A better fit of the same size: one term exchanged, or else several."""
         if not fit.terms:
             return None
         for count in (1, 2, 4, 8):
-            trial = self._with(fit, self._useful(fit, count), FIRM)
+            trial = self._with(fit, self._best_additions(fit, count), FIRM)
             while len(trial.terms) > len(fit.terms):
                 trial = self._without_weakest(trial, FIRM, _SWAPS_TRIED if count < 4 else 1)
             if _norm(trial) < 0.998 * _norm(fit):
                 return trial
         return None
 
-    def _with(self, fit: Sum, added: list[Term], squarings: int) -> Sum:
+    def _with(self, fit: MinimaxFit, added: list[Term], squarings: int) -> MinimaxFit:
         start = np.append(fit.solution.coefficients, np.zeros(len(added)))
         return self.fitted((*fit.terms, *added), start, squarings)
 
-    def _without_weakest(self, fit: Sum, squarings: int, tries: int) -> Sum:
+    def _without_weakest(self, fit: MinimaxFit, squarings: int, tries: int) -> MinimaxFit:
         coefficients, count = fit.solution.coefficients, len(fit.terms)
         weighted = self._matrix(fit.terms).take(fit.solution.active, axis=1) * fit.solution.roots
         inverse = solved(weighted @ weighted.T, np.eye(count))
-        spread = inverse.diagonal().clip(1e-300)
         trials = []
-        for weakest in np.argsort(coefficients**2 / spread)[:tries]:
-            moved = coefficients - inverse[weakest] * (coefficients[weakest] / spread[weakest])
+        for weakest in np.argsort(saliencies(coefficients, inverse))[:tries]:
+            moved = dropped(coefficients, inverse, weakest)[0]
             terms = fit.terms[:weakest] + fit.terms[weakest + 1 :]
-            trials.append(self.fitted(terms, np.delete(moved, weakest), squarings))
+            trials.append(self.fitted(terms, moved, squarings))
         return min(trials, key=_norm)
 
-    def _useful(self, fit: Sum, count: int | None = None) -> list[Term]:
+    def _best_additions(self, fit: MinimaxFit, count: int | None = None) -> list[Term]:
         """The terms that would lower the norm most, each given those before it."""
         size = len(self._variables)
         count = count or 1 + len(fit.terms) // 16
         near = {term for chosen in fit.terms for term in _neighbours(chosen, size)}
-        pool = sorted(near.union(opening(size, _OPENING_TERMS)) - {*fit.terms})
+        pool = sorted(near.union(low_degree_terms(size, DENSE_TERMS)) - {*fit.terms})
         pool.sort(key=len)
         del pool[max(_MAX_CANDIDATES, size + 1) :]
         found = fit.solution
@@ -149,11 +160,10 @@ class Search:
         left, slopes = squares - np.einsum("ij,ij->i", cross, cross), others @ pull
         added: list[Term] = []
         while len(added) < count and len(pool):
-            gains = slopes**2 / np.where(left > 1e-12 * squares, left, np.inf)
+            gains = addition_gains(slopes, squares, left)
             if not gains.max() > 1e-9 * (pull @ pull):
                 break
-            # Among equal gains the first, which has the lowest degree.
-            best = int(np.argmax(gains >= gains.max() * (1 - 1e-6)))
+            best = first_best(gains)
             added.append(pool[best])
             new = others[best] - (known @ others[best]) @ known
             new /= np.linalg.norm(new) + 1e-300
@@ -172,53 +182,23 @@ class Search:
         return np.array(rows).reshape(len(terms), self._variables.shape[1])
 
 
-def _norm(fit: Sum) -> float:
+def _norm(fit: MinimaxFit) -> float:
     return fit.solution.norm
 
 
-def _reached(best: dict[int, Sum], most: int) -> float:
-    return min((_norm(fit) for size, fit in best.items() if size <= most), default=0.0)
+def _reached(best: dict[int, MinimaxFit], max_terms: int) -> float:
+    return min((_norm(fit) for size, fit in best.items() if size <= max_terms), default=0.0)
 
 
 @lru_cache(maxsize=32)
-def opening(variables: int, most: int) -> tuple[Term, ...]:
-    """All monomials up to the highest degree that has at most `most`, and at least degree 1."""
-    return tuple(
-        term
-        for degree in range(MAX_DEGREE + 1)
-        if degree <= 1 or math.comb(variables + degree, degree) <= most
-        for term in combinations_with_replacement(range(variables), degree)
-    )
+def low_degree_terms(variables: int, max_terms: int) -> tuple[Term, ...]:
+    return tuple(dense_terms(range(variables), MAX_DEGREE, max_terms))
 
 
 @lru_cache(maxsize=8192)
 def _neighbours(term: Term, variables: int) -> frozenset[Term]:
-    lower = [term[:at] + term[at + 1 :] for at in range(len(term))]
-    near = [(*base, variable) for base in {term, *lower} for variable in range(variables)]
-    # An odd or even function has no use for the degree in between.
-    near += [(*term, variable, variable) for variable in range(variables)]
-    return frozenset(tuple(sorted(each)) for each in lower + near if len(each) <= MAX_DEGREE)
-
-
-def monomial_values(
-    terms: tuple[Term, ...] | list[Term], variables: Floats, weights: Floats | None = None
-) -> Floats:
-    """(terms, points), each times `weights`."""
-    factors = np.array([variable for term in terms for variable in term], dtype=np.int64)
-    ends = np.cumsum([len(term) for term in terms], dtype=np.int64)
-    weights = np.ones(variables.shape[1]) if weights is None else weights
-    return _multiply(factors, ends, np.ascontiguousarray(variables), weights)
-
-
-@kernel
-def _multiply(factors: Ints, ends: Ints, variables: Floats, weights: Floats) -> Floats:
-    out = np.empty((len(ends), len(weights)))
-    for term in range(len(ends)):
-        row = out[term]
-        for point in range(len(row)):
-            row[point] = weights[point]
-        for at in range(ends[term - 1] if term else 0, ends[term]):
-            factor = variables[factors[at]]
-            for point in range(len(row)):
-                row[point] *= factor[point]
-    return out
+    """A factor less, more or exchanged, or a square more, as an odd or even function needs."""
+    near = divisors(term) + multiples(term, range(variables), power=2)
+    for base in {term, *divisors(term)}:
+        near += multiples(base, range(variables))
+    return frozenset(each for each in near if len(each) <= MAX_DEGREE)
