@@ -7,6 +7,8 @@ import pytest
 from references import exact_outputs, random_layers, random_network
 
 import grownets as gn
+from grownets._util.interrupts import current_deadline, time_limit
+from grownets.deconstruction.taylor import series
 
 WORKED_EXAMPLE = {
     (0, 0): 0.48750260351579,
@@ -74,3 +76,22 @@ def test_a_huge_series_is_refused_with_its_count():
     network = random_layers(np.random.default_rng(0), [40, 2, 1], ["tanh", "identity"])
     with pytest.raises(gn.InputError, match="10,272,278,170 terms"):
         gn.taylor(network, 10)
+
+
+def test_a_long_series_is_made_in_parts_and_ctrl_c_ends_it_after_one(monkeypatch):
+    network = random_layers(np.random.default_rng(0), [2, 5, 4, 1], ["tanh", "sin", "identity"])
+    whole = gn.taylor(network, 4).coefficients()
+    monkeypatch.setattr(series, "_MULTIPLICATIONS_A_CALL", 1)
+    assert gn.taylor(network, 4).coefficients() == pytest.approx(whole)
+    with time_limit(0), pytest.raises(gn.InputError, match="time ran out"):
+        series.measured_taylor(network, 4, None, 0)
+    calls = []
+
+    def interrupted(*arguments):
+        calls.append(current_deadline().interrupt())
+        return -1
+
+    monkeypatch.setattr(series, "propagate_series", interrupted)
+    with pytest.raises(KeyboardInterrupt), time_limit():
+        series.measured_taylor(network, 4, None, 0)
+    assert len(calls) == 1

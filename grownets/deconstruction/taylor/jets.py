@@ -1,4 +1,4 @@
-"""The kernels that carry truncated power series through a network.
+"""The kernels that propagate truncated power series through a network.
 
 They take plain arrays, not the tuples that hold them: for a small network, numba would spend
 longer on unpacking a tuple than on the series.
@@ -15,16 +15,32 @@ _MAX_UNITS_AT_ONCE = 64
 
 
 @kernel
-def carry(
+def seeded(
+    nodes: int, terms: int, used: Ints, center: Floats, slopes: Floats
+) -> tuple[Floats, Bools]:
+    """Room for each node's series and whether it varies, with those of the features filled in."""
+    series = np.zeros((nodes, terms))
+    varies = np.zeros(nodes, np.bool_)
+    for at, feature in enumerate(used):
+        series[feature, 0] = center[feature]
+        varies[feature] = True
+        if terms > 1:
+            series[feature, 1 + at] = slopes[feature]
+    return series, varies
+
+
+@kernel
+def propagate_series(
     start: Ints,
     source: Ints,
     weight: Floats,
     bias: Floats,
     table: Floats,
     matters: Bools,
-    used: Ints,
-    center: Floats,
-    slopes: Floats,
+    series: Floats,
+    varies: Bools,
+    first: int,
+    stop: int,
     parent: Ints,
     last: Ints,
     degree: Ints,
@@ -32,20 +48,17 @@ def carry(
     count_to: Ints,
     row_start: Ints,
     product: Ints,
-) -> tuple[Floats, int]:
-    """Each node's series (nodes, terms), and the first unit that is at a kink, or -1.
+) -> int:
+    """Fill in `series` (nodes, terms) and `varies` for the units from `first` up to `stop`.
+
+    It returns the first unit that is at a kink, or -1.
 
     Units that do not feed each other go together, along the last axis, so that loops vectorise.
     """
-    features, terms = len(center), len(parent)
-    series, varies = np.zeros((len(matters), terms)), np.zeros(len(matters), np.bool_)
-    for at in range(len(used)):
-        series[used[at], 0], varies[used[at]] = center[used[at]], True
-        if terms > 1:
-            series[used[at], 1 + at] = slopes[used[at]]
-    first = 0
-    while first < len(bias):
-        end, lowest, highest = _block(start, source, first, features)
+    features = len(matters) - len(bias)
+    terms = len(parent)
+    while first < stop:
+        end, lowest, highest = _block(start, source, first, stop, features)
         weights = np.zeros((highest + 1 - lowest, end - first))
         for unit in range(first, end):
             for link in range(start[unit], start[unit + 1] if matters[features + unit] else 0):
@@ -57,7 +70,7 @@ def carry(
             own = local[unit - first, : len(count_to) if varies[features + unit] else 1]
             z = net[0, unit - first] + bias[unit]
             if matters[features + unit] and not expand(table[unit], z, own):
-                return series, unit
+                return unit
             for order in range(top + 1, len(own)):
                 top = order if own[order] != 0.0 else top
         if highest < features:
@@ -68,13 +81,13 @@ def carry(
             for term in range(terms):
                 series[features + unit, term] = out[term, unit - first]
         first = end
-    return series, -1
+    return -1
 
 
 @kernel
-def _block(start: Ints, source: Ints, first: int, features: int) -> tuple[int, int, int]:
+def _block(start: Ints, source: Ints, first: int, stop: int, features: int) -> tuple[int, int, int]:
     """The end of a run of units that do not feed each other, and its first and last sender."""
-    stop = min(len(start) - 1, first + _MAX_UNITS_AT_ONCE)
+    stop = min(stop, first + _MAX_UNITS_AT_ONCE)
     stop = layer_end(start, source, features, first, stop)
     end, lowest, highest = first, features + first, 0
     while end < stop:

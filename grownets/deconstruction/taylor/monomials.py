@@ -9,6 +9,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats, Ints
 from grownets._util.errors import InputError
+from grownets._util.interrupts import in_time
 
 MAX_NUMBERS = 50_000_000
 
@@ -43,7 +44,7 @@ def monomials(variables: int, degree: int) -> tuple[Monomials, Ints]:
     factors = [
         each
         for size in range(degree + 1)
-        for each in combinations_with_replacement(range(variables), size)
+        for each in in_time(combinations_with_replacement(range(variables), size))
     ]
     number = {each: index for index, each in enumerate(factors)}
     parent = np.array([number[each[:-1]] for each in factors])
@@ -53,13 +54,13 @@ def monomials(variables: int, degree: int) -> tuple[Monomials, Ints]:
     times = np.array(
         [
             [number[tuple(sorted((*each, variable)))] for each in factors if len(each) < degree]
-            for variable in range(variables)
+            for variable in in_time(range(variables))
         ],
         dtype=np.int64,
     )
     powers, multinomial = np.zeros((len(factors), variables), np.int64), np.ones(len(factors))
     rows = [np.arange(len(factors))]
-    for index in range(1, len(factors)):
+    for index in in_time(range(1, len(factors))):
         before, variable = parent[index], last[index]
         rows.append(times[variable][rows[before][: count_to[degree - degrees[index]]]])
         powers[index] = powers[before]

@@ -1,5 +1,6 @@
 """`taylor`: truncated power series propagated through the network, exact at any depth."""
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 from typing import Any
@@ -8,17 +9,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grownets._util.arrays import Floats, as_floats
-from grownets._util.errors import InputError, check_count
-from grownets._util.interrupts import interruptible
+from grownets._util.errors import InputError, check_count, keyword
+from grownets._util.interrupts import abandoned_at, check_time, current_deadline, interruptible
 from grownets.data.region import Region, check_network
 from grownets.deconstruction.polynomials.tidying import MAX_EXPONENT
-from grownets.deconstruction.taylor.jets import carry
+from grownets.deconstruction.taylor.jets import propagate_series, seeded
 from grownets.deconstruction.taylor.monomials import check_size, monomials
 from grownets.models.encoding import Encoding
 from grownets.models.link import Link
 from grownets.models.network import Network
 from grownets.models.pieces import MAX_DEGREE, Piece
 from grownets.models.polynomial import Polynomial
+
+# Ctrl-C is noticed between kernel calls, and this many take a few tenths of a second.
+_MULTIPLICATIONS_A_CALL = 500_000_000
 
 
 @interruptible()
@@ -64,12 +68,19 @@ def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -
         )
     basis, powers = monomials(len(used), degree)
     scaled, slopes = (point - encoding.shift) / encoding.scale, 1 / encoding.scale
-    series, kinked = carry(*wiring, matters, used, scaled, slopes, *basis)  # type: ignore[arg-type]
-    if kinked >= 0:
-        raise InputError(
-            f"a {network.activations[kinked].name} unit has a kink at the centre, so the network "
-            "has no Taylor series there: move the centre, or fit a formula instead"
-        )
+    series, varies = seeded(len(matters), len(powers), used, scaled, slopes)
+    work_a_unit = math.comb(2 * len(used) + degree + 1, degree) + series.size
+    stride = max(_MULTIPLICATIONS_A_CALL // work_a_unit, 1)
+    units = len(network.bias)
+    for first in range(0, units, stride):
+        check_time()
+        stop = min(first + stride, units)
+        kinked = propagate_series(*wiring, matters, series, varies, first, stop, *basis)  # type: ignore[arg-type]
+        if kinked >= 0:
+            raise InputError(
+                f"a {network.activations[kinked].name} unit has a kink at the centre, so the "
+                "network has no Taylor series there: move the centre, or fit a formula instead"
+            )
     coefficients = series[-outputs:].T
     if not np.isfinite(coefficients).all():
         raise InputError("the series overflows or is undefined at this centre and degree")
@@ -90,11 +101,19 @@ def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -
 
 def measured_taylor(network: Network, degree: int, domain: Any, seed: int) -> Polynomial:
     """The series about the domain's mean, with its fidelity there if there is any domain."""
-    if domain is None and network.domain is None:
-        return taylor(network, degree)
-    region = Region.of(network, domain)
-    series = taylor(replace(network, domain=region.domain), degree)
-    return region.measured(series, network, np.random.default_rng(seed))
+    region = None if domain is None and network.domain is None else Region.of(network, domain)
+    centred = network if region is None else replace(network, domain=region.domain)
+    series = None
+    with abandoned_at(current_deadline()):
+        series = taylor(centred, degree)
+    # Half a series is of no use.
+    if series is None and current_deadline().interrupted:
+        raise KeyboardInterrupt
+    if series is None:
+        raise InputError(f"time ran out: lower the degree, or give more {keyword('seconds')}")
+    return (
+        series if region is None else region.measured(series, network, np.random.default_rng(seed))
+    )
 
 
 def _center_features(network: Network, center: ArrayLike | None) -> Floats:
