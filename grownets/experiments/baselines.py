@@ -119,7 +119,6 @@ def _formula(problem: Problem, encoding: Encoding, body: Piece, clamped: bool) -
         body=body,
         link=(Link.for_classes if classifies else Link.plain)(problem.targets.shape[1]),
         holds_inputs=clamped,
-        limits=domain.outputs if clamped else None,
     )
 
 

@@ -107,3 +107,10 @@ def test_a_yardstick_extends_a_line_and_keeps_a_timestamps_digits(fit):
     steps = np.random.default_rng(0).permutation(200)[:, None].astype(float)
     model = fit(gn.Problem(1.7e15 + steps, 0.3 * steps[:, 0]), 0, None)
     assert model(1.7e15 + np.array([[50.0], [400.0]]))[:, 0] == pytest.approx([15, 120], abs=1e-3)
+
+
+def test_the_direct_polynomial_is_not_clipped_at_the_range_of_its_targets():
+    x = np.random.default_rng(0).uniform(0, 1, (200, 2))
+    x = x[x.sum(axis=1) < 1.3]
+    model = direct_polynomial(gn.Problem(x, x.sum(axis=1) ** 2), 0, None)
+    assert model([[0.9, 0.9]])[0, 0] == pytest.approx(1.8**2)
