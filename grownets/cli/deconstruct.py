@@ -4,7 +4,6 @@ import json
 import time
 import warnings
 from collections.abc import Callable
-from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -31,7 +30,11 @@ def deconstruct(
         str | None,
         typer.Option(metavar="NAME", help="A game to play while fitting: double-pole or gym:ID."),
     ] = None,
-    terms: Annotated[int | None, typer.Option(help="[default: as many as pay]")] = None,
+    form: Annotated[str, typer.Option(help="The kind of model to make.")] = "polynomial",
+    terms: Annotated[
+        int | None,
+        typer.Option(help="The most terms. [default: chosen by how much each lowers the error]"),
+    ] = None,
     tolerance: Annotated[
         str | None,
         typer.Option(
@@ -75,7 +78,8 @@ def deconstruct(
 
     _check_sizes(terms=terms, parameters=parameters, tolerance=tolerance, taylor=taylor)
     check_number("--seconds", seconds)
-    check_count("--seed", seed := seed or 0, 0)
+    seed = seed or 0
+    check_count("--seed", seed, 0)
     if game is not None and ((box, data, taylor) != (None, None, None) or prove):
         raise InputError("--game is the domain: leave out --box, --data, --taylor and --prove")
     check_output(out, [model, data], force)
@@ -85,12 +89,12 @@ def deconstruct(
     if played is not None and not isinstance(played, Game):
         raise InputError(f"{game} is not a game: --game takes double-pole or gym:ID")
     announce_compiling()
-    with warnings.catch_warnings(record=True) as caught, ExitStack() as stack:
-        warnings.simplefilter("always", InterruptedWarning)
-        stack.enter_context(time_limit(seconds))
+    recording = warnings.catch_warnings(record=True, action="always", category=InterruptedWarning)
+    with recording as caught, time_limit(seconds):
         if taylor is None:
             formula = dispatch.deconstruct(
                 network,
+                form=form,
                 terms=terms,
                 parameters=parameters,
                 tolerance=tolerance,
@@ -138,8 +142,9 @@ def _occasional_notes() -> Callable[[str], None]:
 
     def show(line: str) -> None:
         nonlocal last
+        now = time.monotonic()
         # Ever rarer, so that a long proof does not fill a log.
-        if (now := time.monotonic()) - last > _SECONDS_BETWEEN_NOTES + (last - began) / 8:
+        if now - last > _SECONDS_BETWEEN_NOTES + (last - began) / 8:
             last = now
             note(f"{now - began:.0f} s, {line}")
 

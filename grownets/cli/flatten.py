@@ -22,6 +22,7 @@ def flatten(
     box: opt.BoxText = None,
     data: opt.Data = None,
     units: Annotated[int | None, typer.Option(help="[default: the fewest that match]")] = None,
+    seconds: Annotated[float | None, typer.Option(help="The time limit. [default: none]")] = None,
     outputs: Outputs = None,
     seed: opt.Seed = None,
     *,
@@ -43,7 +44,9 @@ def flatten(
     announce_compiling()
     quiet = warnings.catch_warnings(action="ignore", category=InterruptedWarning)
     with quiet, time_limit() as deadline:
-        flat = flattening.flatten(network, units=units, domain=domain, seed=seed or 0)
+        flat = flattening.flatten(
+            network, units=units, domain=domain, seed=seed or 0, seconds=seconds
+        )
     flat.save(out)
     for label, each in (("network", network), ("flat", flat)):
         print(

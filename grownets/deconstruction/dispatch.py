@@ -1,6 +1,7 @@
 """`deconstruct`: checks the request, and hands it to the subpackage that makes the form."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from grownets._util.interrupts import time_limit
 from grownets._util.threads import serial_blas
 from grownets.data.region import Region, check_network
 from grownets.deconstruction.certified.search import fit_certified
-from grownets.deconstruction.policies.dagger import deconstruct_player
+from grownets.deconstruction.policies.dagger import distil_policy
 from grownets.deconstruction.polynomials.fitting import MAX_TERMS, fit_polynomial
 from grownets.environments.game import Game
 from grownets.models.network import Network
@@ -18,9 +19,37 @@ from grownets.verification.proving import Progress
 from grownets.verification.tolerances import Tolerance
 
 
+class _Request(NamedTuple):
+    """The checked arguments of `deconstruct`. The time limit is `current_deadline()`."""
+
+    terms: int | None
+    parameters: int | None
+    tolerance: Tolerance | None
+    seed: int
+    progress: Progress | None
+
+
+def _polynomial(network: Network, domain: Region | Game, request: _Request) -> Polynomial:
+    terms, parameters, tolerance, seed, progress = request
+    if isinstance(domain, Game):
+        return distil_policy(
+            network, domain, terms=terms, parameters=parameters, seed=seed, progress=progress
+        )
+    rng = np.random.default_rng(seed)
+    if tolerance is not None:
+        return fit_certified(network, domain, rng, tolerance, progress)
+    return fit_polynomial(network, domain, rng, terms, parameters, progress)
+
+
+_FORMS: dict[str, Callable[[Network, Region | Game, _Request], Polynomial]] = {
+    "polynomial": _polynomial,
+}
+
+
 def deconstruct(
     network: Network,
     *,
+    form: str = "polynomial",
     terms: int | None = None,
     parameters: int | None = None,
     tolerance: Tolerance | None = None,
@@ -35,6 +64,8 @@ def deconstruct(
     ----------
     network : Network
         The network to match.
+    form : {"polynomial"}
+        The kind of model to make.
     terms : int, optional
         The most coefficients. By default, terms are added while each removes enough of the error.
     parameters : int, optional
@@ -50,7 +81,7 @@ def deconstruct(
     seconds : float
         The time limit. At the limit, or at Ctrl-C, the best formula so far is returned.
     progress : callable, optional
-        It receives lines of text during a search to a tolerance.
+        It receives lines of text on how far the search has come.
 
     Returns
     -------
@@ -73,6 +104,8 @@ def deconstruct(
     {(2, 0): 1.0, (1, 1): 2.0, (0, 2): 1.0}
     """
     check_network(network)
+    if form not in _FORMS:
+        raise InputError(f"{keyword('form')} must be one of {', '.join(_FORMS)}, not {form!r}")
     if terms is not None:
         check_count("terms", terms, 1, MAX_TERMS)
     if parameters is not None:
@@ -85,12 +118,5 @@ def deconstruct(
     if isinstance(domain, Game) and tolerance is not None:
         raise InputError("a game's formula is judged by its reward: for a tolerance, give a box")
     with time_limit(seconds), serial_blas():
-        if isinstance(domain, Game):
-            return deconstruct_player(
-                network, domain, terms=terms, parameters=parameters, seed=seed
-            )
-        region = Region.of(network, domain)
-        rng = np.random.default_rng(seed)
-        if tolerance is not None:
-            return fit_certified(network, region, rng, tolerance, progress)
-        return fit_polynomial(network, region, rng, terms, parameters)
+        where = domain if isinstance(domain, Game) else Region.of(network, domain)
+        return _FORMS[form](network, where, _Request(terms, parameters, tolerance, seed, progress))

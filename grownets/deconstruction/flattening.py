@@ -28,9 +28,12 @@ from grownets.optim.optimizers import minimise
 MAX_UNITS = 40
 """Without `units`, growth ends here even if the fidelity is short."""
 
+# About seven points to a weight, for 40 units on eight inputs.
 _SAMPLES = 3000
+# They bound the work: random units tried for each step, and epochs after it or after a removal.
 _CANDIDATES = 48
-_GROWING_EPOCHS, _SETTLING_EPOCHS = 12, 40
+_GROWING_EPOCHS = 12
+_SETTLING_EPOCHS = 40
 
 
 def flatten(
@@ -40,11 +43,41 @@ def flatten(
     domain: Any = None,
     fidelity: float | None = None,
     seed: int = 0,
+    seconds: float | None = None,
 ) -> Network:
-    """A network of depth at most 1: this one, or the fewest tanh units that reach `fidelity`.
+    """Distil a network into one with a single hidden layer of tanh units, and direct links.
 
-    `units` fixes their number instead. The result's `fidelity` is what was reached on fresh points.
-    Ctrl-C returns the network that has been grown so far, with a warning.
+    Parameters
+    ----------
+    network : Network
+        The network to match. One that is already flat and small enough is returned as it is.
+    units : int, optional
+        The number of hidden units. By default it is the fewest, up to 40, that reach `fidelity`.
+    domain : Box, rows or Problem, optional
+        Where the two must match; by default the network's own domain.
+    fidelity : float, optional
+        The R² against the network, or the fraction of equal labels, to reach. The default is
+        0.99, and up to 0.999 for a regression with little noise.
+    seed : int
+        It fixes the result, unless time runs out.
+    seconds : float, optional
+        The time limit. At the limit, or at Ctrl-C, the network grown so far is returned.
+
+    Returns
+    -------
+    Network
+        Its depth is at max_units 1, and its `fidelity` is measured on fresh points.
+
+    References
+    ----------
+    Ba and Caruana (2014), Do deep nets really need to be deep?
+
+    Examples
+    --------
+    >>> deep = gn.Network.from_layers([[[1.0]]] * 3, None, ["tanh", "tanh", "identity"])
+    >>> flat = gn.flatten(deep, domain=gn.Box([-1], [1]))
+    >>> flat.depth, flat.fidelity > 0.99
+    (1, True)
     """
     check_network(network)
     if units is not None:
@@ -52,35 +85,42 @@ def flatten(
     if fidelity is not None:
         check_number("fidelity", fidelity, 0, 1)
     check_count("seed", seed, 0)
+    if seconds is not None:
+        check_number("seconds", seconds)
     if network.depth <= 1 and (units is None or units >= network.hidden_units):
         kept = network.domain if domain is None else Region.of(network, domain).domain
         return replace(network, fidelity=1.0, domain=kept)
-    with time_limit(), serial_blas():
+    with time_limit(seconds), serial_blas():
         student = _Student(network, Region.of(network, domain), np.random.default_rng(seed))
         if units is not None:
             return student.with_units(units)
-        return student.with_fewest_units(student.usual_goal if fidelity is None else fidelity)
+        return student.with_fewest_units(student.default_fidelity if fidelity is None else fidelity)
 
 
 class _Student:
     """Fits one hidden layer, with direct links, to samples of the teacher's outputs."""
 
     def __init__(self, teacher: Network, region: Region, rng: np.random.Generator) -> None:
-        self._teacher, self._region, self._rng = teacher, region, rng
-        rows, self._fresh = region.sample(_SAMPLES, rng), region.sample(_SAMPLES, rng)
+        self._teacher = teacher
+        self._region = region
+        self._rng = rng
+        rows = region.sample(_SAMPLES, rng)
+        self._fresh = region.sample(_SAMPLES, rng)
         self._encoding = _standardised(teacher.encoding, rows)
         self._x = self._encoding(rows)
         self._used = [index for index in teacher.used_features if np.ptp(self._x[:, index]) > 0]
-        self._y, self._link = finite_outputs(teacher, rows), NO_LINK
-        self.usual_goal = 0.99
+        self._y = finite_outputs(teacher, rows)
+        self._link = NO_LINK
+        self.default_fidelity = 0.99
         if teacher.gives_probabilities:
             self._link = link_code(teacher.outputs)
             return
         # Copying finer detail than a tenth of the teacher's own error gains nothing.
         noise = np.mean(np.array(teacher.noise or 0.0) / self._y.var(axis=0).clip(1e-300))
-        self.usual_goal = 1 - float(np.clip(noise / 10, 1e-3, 1e-2))
+        self.default_fidelity = 1 - float(np.clip(noise / 10, 1e-3, 1e-2))
         scores = teacher.with_link(Link.plain(teacher.outputs))(rows)
-        self._mean, self._spread = scores.mean(axis=0), scores.std(axis=0).clip(1e-300)
+        self._mean = scores.mean(axis=0)
+        self._spread = scores.std(axis=0).clip(1e-300)
         self._y = (scores - self._mean) / self._spread
 
     def with_units(self, units: int) -> Network:
@@ -106,9 +146,9 @@ class _Student:
         linear = Network.from_units(self._teacher.features, outputs, len(outputs))
         return self._tuned(linear, _GROWING_EPOCHS)
 
-    def _grown(self, flat: Network, most: int) -> Network:
+    def _grown(self, flat: Network, max_units: int) -> Network:
         """Add the random units that best track what is still missed."""
-        count = min(1 + flat.hidden_units // 4, most - flat.hidden_units)
+        count = min(1 + flat.hidden_units // 4, max_units - flat.hidden_units)
         x, tried = self._x[:, self._used], _CANDIDATES + count
         weights = self._rng.normal(0, 1.2 / np.sqrt(x.shape[1] or 1), (tried, x.shape[1]))
         biases = -np.sum(weights * x[self._rng.integers(len(x), size=tried)], axis=1)

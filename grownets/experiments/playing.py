@@ -7,7 +7,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError
-from grownets.deconstruction.policies.dagger import deconstruct_player
+from grownets.deconstruction.policies.dagger import distil_policy
 from grownets.environments.game import SCORING_EPISODES, Game, Purpose
 from grownets.experiments.baselines import as_formula
 from grownets.experiments.measures import standard_error
@@ -37,7 +37,7 @@ def play(game: Game, run: Run) -> list[Outcome]:
             model: Model = result.network
             seconds, began = training_seconds, time.perf_counter()
             if form == "polynomial":
-                model = deconstruct_player(result.network, game, parameters=budget, seed=run.seed)
+                model = distil_policy(result.network, game, parameters=budget, seed=run.seed)
                 seconds = time.perf_counter() - began
             elif form == "yardstick":
                 model = as_formula(result.network)

@@ -78,3 +78,12 @@ def test_a_clean_law_comes_back_without_the_networks_ripples():
     formula = gn.deconstruct(gn.train(problem).network, domain=problem)
     law = {(0, 0, 0): 1, (2, 0, 0): 2, (1, 1, 0): -3}
     assert formula.coefficients() == pytest.approx(law, abs=0.01)
+
+
+def test_a_fit_reports_its_progress_and_an_unknown_form_is_refused():
+    network = gn.Network.from_layers([[[1.0]]], None, ["tanh"])
+    lines = []
+    gn.deconstruct(network, domain=gn.Box([-1], [1]), terms=2, progress=lines.append)
+    assert lines[0].startswith("fitting: 1 term, loss")
+    with pytest.raises(gn.InputError, match="form must be one of polynomial"):
+        gn.deconstruct(network, form="spline")

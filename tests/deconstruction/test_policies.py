@@ -7,15 +7,18 @@ import numpy as np
 import pytest
 
 import grownets as gn
-from grownets.deconstruction.policies.imitation import Demands, Imitation
+from grownets.deconstruction.policies.imitation import CensoredSquaredError, SquaredHinge, imitate
+from grownets.models.encoding import Column, Encoding
 
 STATES = np.random.default_rng(0).normal(size=(800, 3))
+ENCODING = Encoding(tuple(map(Column, "abc")))
 
 
 def test_a_saturated_action_is_fitted_by_the_score_behind_it():
     a, b, c = STATES.T
     actions = np.column_stack([5 * a * b - 3 * c, 2 + a]).clip(-1, [1, np.inf])
-    piece = Imitation(STATES, Demands.of_amounts(actions, [-1, -1], [1, np.inf])).piece(8)
+    loss = CensoredSquaredError(actions, [-1, -1], [1, np.inf])
+    piece = imitate(ENCODING, STATES, loss, 8, np.inf)
     found = dict(zip(map(tuple, piece.powers.tolist()), piece.coefficients.tolist(), strict=True))
     assert found == {(0, 0, 0): [0, 2], (1, 0, 0): [0, 1], (0, 0, 1): [-3, 0], (1, 1, 0): [5, 0]}
 
@@ -23,7 +26,7 @@ def test_a_saturated_action_is_fitted_by_the_score_behind_it():
 def test_discrete_actions_are_fitted_by_their_order():
     a, b, c = STATES.T
     chosen = np.column_stack([0 * a, a * a - 1, b + c]).argmax(axis=1)
-    piece = Imitation(STATES, Demands.of_choices(chosen, 3)).piece(5)
+    piece = imitate(ENCODING, STATES, SquaredHinge(chosen, 3), 5, np.inf)
     assert piece.terms <= 5 and np.mean(piece(STATES).argmax(axis=1) == chosen) > 0.98
 
 
@@ -38,7 +41,9 @@ def test_the_states_that_only_a_formula_reaches_are_fitted_too():
         return -np.abs(model(x) - x**2).sum()
 
     game = gn.Problem.from_fitness(fitness, inputs=1, outputs=1)
-    formula = gn.deconstruct(network, domain=game)
+    lines = []
+    formula = gn.deconstruct(network, domain=game, progress=lines.append)
+    assert lines[0].startswith("playing: 1 term, mean reward")
     assert network.domain is None and formula.domain.box == gn.Box(-3, 2)
     assert formula.coefficients() == {(2,): 1.0}
 

@@ -1,4 +1,7 @@
-"""A formula for a player: fit where it goes, play, add where the formula goes, and fit again."""
+"""Policy distillation by DAgger (Ross, Gordon and Bagnell 2011).
+
+Fit the states that the network visits, play, add the states that the formula visits, and refit.
+"""
 
 import math
 from dataclasses import replace
@@ -7,11 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats
+from grownets._util.digits import round_outward
 from grownets._util.errors import InputError
 from grownets._util.interrupts import abandoned_at, current_deadline, in_time, time_limit
+from grownets._util.phrases import counted
 from grownets._util.threads import serial_blas
-from grownets.data.metrics import score
-from grownets.deconstruction.policies.imitation import Demands, Imitation
+from grownets.data.region import with_errors
+from grownets.deconstruction.policies.imitation import CensoredSquaredError, SquaredHinge, imitate
+from grownets.deconstruction.polynomials.losses import Loss
 from grownets.environments.game import Episode, Game, Purpose, reaches
 from grownets.models.activations.catalogue import Activation
 from grownets.models.box import Box
@@ -20,18 +26,26 @@ from grownets.models.link import Link
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.pieces import Piece
-from grownets.models.polynomial import Error, Polynomial
+from grownets.models.polynomial import Polynomial
 from grownets.models.target import class_indices
+from grownets.optim.model_selection import paired_gain
+from grownets.verification.proving import Progress
 
-_FITTING_EPISODES, _VALIDATION_EPISODES = 24, 80
-_ROUNDS, _FINALISTS = 4, 3
-_STATES_A_ROUND, _ACTIONS_A_ROUND = 1500, 4500
-_MAX_TERMS_UNASKED, _MAX_TERMS = 30, 200
+# They bound the work. A size costs up to 96 episodes, and a promising one 80 more.
+_FITTING_EPISODES = 24
+_VALIDATION_EPISODES = 80
+_ROUNDS = 4
+_FINALISTS = 3
+_STATES_A_ROUND = 1500
+_ACTIONS_A_ROUND = 4500
+_DEFAULT_MAX_TERMS = 30
+_MAX_TERMS = 200
+# The fraction of the network's lead over a formula of zeros that a smaller formula may give up.
 _SLACK = 0.005
-"""The share of the network's lead over a formula of zeros that a smaller formula may give up."""
 # Fractions of the time limit. A search plays the fitting episodes many times over, so slow ones
-# are made fewer. The rest of the time goes to the finalists' exams.
-_FOR_FITTING_EPISODES, _FOR_SEARCHING = 0.05, 0.8
+# are made fewer. The rest of the time goes to validating the finalists.
+_FOR_FITTING_EPISODES = 0.05
+_FOR_SEARCHING = 0.8
 _MIN_SECONDS_FOR_FITTING_EPISODES = 0.1
 
 
@@ -48,48 +62,55 @@ class _Attempt(NamedTuple):
     own_states: Floats
 
 
-def deconstruct_player(
+def distil_policy(
     network: Network,
     game: Game,
     *,
     terms: int | None = None,
     parameters: int | None = None,
     seed: int = 0,
+    progress: Progress | None = None,
 ) -> Polynomial:
     """The shortest formula that plays as well as the network, or else the best that was found."""
-    most = max(_MAX_TERMS_UNASKED, (game.inputs + 1) * game.outputs)
+    max_terms = max(_DEFAULT_MAX_TERMS, (game.inputs + 1) * game.outputs)
     budget = parameters or math.inf
-    sizes = _sizes(int(min(terms or most, budget, _MAX_TERMS)))
+    sizes = _sizes(int(min(terms or max_terms, budget, _MAX_TERMS)))
     with time_limit() as deadline, serial_blas():
         searching = deadline.within(_FOR_SEARCHING * deadline.seconds_left)
-        school = _School(network, game, seed)
+        dagger = _Dagger(network, game, seed)
         attempts = []
         with abandoned_at(searching):
-            school.set_standard()
+            dagger.evaluate_teacher()
             for size in sizes:
-                attempts.append(attempt := school.attempt(size, budget))
-                if school.is_promising(attempt) and school.passes(attempt.formula):
-                    return school.finished(attempt)
+                attempt = dagger.attempt(size, budget)
+                attempts.append(attempt)
+                if progress is not None:
+                    reward = attempt.rewards.mean()
+                    progress(f"playing: {counted(size, 'term')}, mean reward {reward:,.6g}")
+                if dagger.is_promising(attempt) and dagger.passes(attempt.formula):
+                    return dagger.finished(attempt)
         if not attempts:
-            return school.finished(school.unplayed(sizes[-1], budget))
+            return dagger.finished(dagger.unplayed(sizes[-1], budget))
         best = max(attempts, key=lambda each: each.rewards.mean())
         with abandoned_at(deadline):
-            best = school.best_of(attempts)
-        return school.finished(best)
+            best = dagger.best_of(attempts)
+        return dagger.finished(best)
 
 
-def _sizes(most: int) -> list[int]:
+def _sizes(max_terms: int) -> list[int]:
     sizes = [1]
-    while sizes[-1] < most:
-        sizes.append(min(max(sizes[-1] + 1, round(1.25 * sizes[-1])), most))
+    while sizes[-1] < max_terms:
+        sizes.append(min(max(sizes[-1] + 1, round(1.25 * sizes[-1])), max_terms))
     return sizes
 
 
-class _School:
-    """Teaches formulas on training episodes, and examines them on validation episodes."""
+class _Dagger:
+    """Fits formulas on training episodes, and judges them on validation episodes."""
 
     def __init__(self, network: Network, game: Game, seed: int) -> None:
-        self._network, self._game, self._rng = network, game, np.random.default_rng(seed)
+        self._network = network
+        self._game = game
+        self._rng = np.random.default_rng(seed)
         self._fitting = game.seeds(Purpose.TRAINING, seed, _FITTING_EPISODES)
         episodes = []
         seconds = _FOR_FITTING_EPISODES * current_deadline().seconds_left
@@ -101,17 +122,17 @@ class _School:
         validating = _VALIDATION_EPISODES * len(episodes) // len(self._fitting)
         self._fitting = self._fitting[: len(episodes)]
         self._validation = game.seeds(Purpose.VALIDATION, seed, validating)
-        self._examined: dict[Model, Floats] = {}
-        self._teacher = _summed_up(episodes)
+        self._validated: dict[Model, Floats] = {}
+        self._teacher = _combined(episodes)
         self._slack = 0.0
         if not len(self._teacher.states):
             raise InputError(f"{game.name} never calls the network, so it has no states to fit")
 
-    def set_standard(self) -> None:
-        """Examine the network, and find how far behind it a formula may fall."""
+    def evaluate_teacher(self) -> None:
+        """Validate the network, and find how far behind it a formula may fall."""
         network, game = self._network, self._game
         if not (
-            np.isfinite(self._teacher.rewards).all() and np.isfinite(self._exam(network)).all()
+            np.isfinite(self._teacher.rewards).all() and np.isfinite(self._validate(network)).all()
         ):
             raise InputError(f"the network does not earn a finite reward in {game.name}")
         nothing = Piece.from_terms(np.zeros(game.inputs), {}, game.outputs)
@@ -121,10 +142,11 @@ class _School:
 
     def attempt(self, terms: int, parameters: float) -> _Attempt:
         """The best of several rounds of fitting and playing."""
-        states, rounds = self._sample(self._teacher.states), []
         visited = self._teacher.states
+        states = self._sample(visited)
+        rounds = []
         for _ in range(_ROUNDS):
-            piece = Imitation(states, self._demands(states)).piece(terms, parameters)
+            piece = imitate(self._game.encoding, states, self._loss(states), terms, parameters)
             formula = self._formula(piece, visited)
             played = self._play(formula)
             rounds.append(_Attempt(formula, played.rewards, visited, played.states))
@@ -138,7 +160,7 @@ class _School:
         """One fit to the network's own states, for when there is no time to play."""
         visited = self._teacher.states
         states = self._sample(visited)
-        piece = Imitation(states, self._demands(states)).piece(terms, parameters)
+        piece = imitate(self._game.encoding, states, self._loss(states), terms, parameters)
         return _Attempt(self._formula(piece, visited), np.empty(0), visited, visited)
 
     def is_promising(self, attempt: _Attempt) -> bool:
@@ -146,30 +168,27 @@ class _School:
         return bool(mean + error >= -self._slack)
 
     def passes(self, formula: Polynomial) -> bool:
-        rewards, teacher, goal = self._exam(formula), self._exam(self._network), self._game.goal
+        rewards, teacher, goal = (
+            self._validate(formula),
+            self._validate(self._network),
+            self._game.goal,
+        )
         mean, error = _lead(rewards, teacher)
         return mean - error >= -self._slack and reaches(rewards, goal) >= reaches(teacher, goal)
 
     def best_of(self, attempts: list[_Attempt]) -> _Attempt:
         finalists = sorted(attempts, key=lambda each: -each.rewards.mean())[:_FINALISTS]
-        finalists += [each for each in attempts if each.formula in self._examined]
-        means = [self._exam(each.formula).mean() for each in finalists]
+        finalists += [each for each in attempts if each.formula in self._validated]
+        means = [self._validate(each.formula).mean() for each in finalists]
         good = [a for a, m in zip(finalists, means, strict=True) if m >= max(means) - self._slack]
         return min(good, key=lambda each: each.formula.parameters)
 
     def finished(self, attempt: _Attempt) -> Polynomial:
         """The formula with its domain, and its distance from the network where it goes."""
-        formula, classifies = attempt.formula, self._game.target.classes is not None
         states = attempt.own_states if len(attempt.own_states) else attempt.states
-        expected, given = self._actions(states), formula(states)
-        worst = np.abs(expected - given).max(axis=0).tolist()
-        domain = Domain.of_rows(formula.encoding, attempt.states)
-        return replace(
-            formula,
-            domain=replace(domain, box=_box_around(attempt.states)),
-            error=Error(max(worst), by_output=tuple(map(Error, worst))),
-            fidelity=score(expected, given, classifies),
-        )
+        domain = Domain.of_rows(attempt.formula.encoding, attempt.states)
+        formula = replace(attempt.formula, domain=replace(domain, box=_box_around(attempt.states)))
+        return with_errors(formula, self._actions(states), formula(states))
 
     def _actions(self, states: Floats) -> Floats:
         """What the network does, in the form of a formula's outputs."""
@@ -183,42 +202,42 @@ class _School:
         chosen = np.eye(len(self._game.target.classes))[class_indices(outputs)]
         return np.asarray(chosen[:, -self._game.outputs :])
 
-    def _demands(self, states: Floats) -> Demands:
+    def _loss(self, states: Floats) -> Loss:
         if self._game.target.classes is None:
-            return Demands.of_amounts(self._actions(states), *self._game.bounds)
-        return Demands.of_choices(class_indices(self._actions(states)), self._game.outputs)
+            return CensoredSquaredError(self._actions(states), *self._game.bounds)
+        return SquaredHinge(class_indices(self._actions(states)), self._game.outputs)
 
     def _formula(self, piece: Piece, states: Floats) -> Polynomial:
         game, link = self._game, self._game.link
         if game.target.classes is None:
-            link = Link(tuple(map(_held_within, *game.bounds)))
+            link = Link(tuple(map(_clamp, *game.bounds)))
         return Polynomial(
             encoding=game.encoding.unscaled,
             target=game.target,
             domain=Domain(_box_around(states)),
             body=piece,
             link=link,
-            # Only powers go wild in new states. A linear player does better to follow them.
+            # Only powers diverge in new states. A linear policy does better unclamped.
             holds_inputs=bool(piece.powers.sum(axis=1).max() > 1),
         )
 
     def _play(self, model: Model) -> _Played:
-        return _summed_up([self._game.episode(model, seed) for seed in in_time(self._fitting)])
+        return _combined([self._game.episode(model, seed) for seed in in_time(self._fitting)])
 
     def _rewards(self, model: Model, seeds: list[int]) -> Floats:
         return np.concatenate([self._game.play(model, [seed]) for seed in in_time(seeds)])
 
-    def _exam(self, model: Model) -> Floats:
-        if model not in self._examined:
-            self._examined[model] = _ranked(self._rewards(model, self._validation))
-        return self._examined[model]
+    def _validate(self, model: Model) -> Floats:
+        if model not in self._validated:
+            self._validated[model] = _ranked(self._rewards(model, self._validation))
+        return self._validated[model]
 
     def _sample(self, states: Floats) -> Floats:
         count = min(_STATES_A_ROUND, _ACTIONS_A_ROUND // self._game.outputs)
         return np.asarray(self._rng.permutation(states)[:count])
 
 
-def _summed_up(episodes: list[Episode]) -> _Played:
+def _combined(episodes: list[Episode]) -> _Played:
     states = np.concatenate([episode.states for episode in episodes])
     rewards = np.array([episode.reward for episode in episodes])
     return _Played(_ranked(rewards), states[np.isfinite(states).all(axis=1)])
@@ -228,14 +247,11 @@ def _box_around(states: Floats) -> Box:
     """Its edges are rounded outward, so that they print with few digits."""
     edges = []
     for low, high in zip(states.min(axis=0).tolist(), states.max(axis=0).tolist(), strict=True):
-        digits = 1 - math.floor(math.log10(high - low or 1.0))
-        unit, below, above = 10.0**-digits, round(low, digits), round(high, digits)
-        below, above = below - unit * (below > low), above + unit * (above < high)
-        edges.append((round(below, digits), round(above, digits)))
+        edges.append(round_outward(low, high, (high - low or 1.0) / 10))
     return Box(*np.transpose(edges))
 
 
-def _held_within(low: float, high: float) -> Activation:
+def _clamp(low: float, high: float) -> Activation:
     floor, ceiling = (float(bound) if math.isfinite(bound) else None for bound in (low, high))
     return Activation("identity", low=floor, high=ceiling)
 
@@ -249,5 +265,6 @@ def _lead(rewards: Floats, others: Floats) -> tuple[float, float]:
     """The mean lead over the same episodes, and its standard error."""
     if not np.isfinite(rewards).all():
         return -math.inf, 0.0
-    leads = rewards - others
-    return float(leads.mean()), float(leads.std() / math.sqrt(len(leads)))
+    gain = paired_gain(-rewards, -others)
+    # One episode shows no spread, and has to decide alone.
+    return gain.mean, gain.standard_error if len(rewards) > 1 else 0.0

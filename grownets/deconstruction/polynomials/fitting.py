@@ -20,6 +20,7 @@ from grownets.models.network import Network
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Polynomial
 from grownets.verification.links import before_link, keepable_link, with_link_exposed
+from grownets.verification.proving import Progress
 
 MAX_TERMS = 2000
 TERM_PRICE = 0.012
@@ -60,6 +61,7 @@ def fit_polynomial(
     rng: np.random.Generator,
     terms: int | None,
     parameters: int | None,
+    progress: Progress | None,
 ) -> Polynomial:
     """The closest polynomial within the budget, with its fidelity on fresh points."""
     count = max(_SAMPLES, _MIN_SAMPLES_FOR_A_TERM * (terms or 0))
@@ -75,19 +77,24 @@ def fit_polynomial(
         loss = float(errors.mean())
         return loss if terms else math.log(loss + budget.floor) + budget.price * formula.terms
 
-    formulas = _fit_each_link(network, region, sample, budget)
+    formulas = _fit_each_link(network, region, sample, budget, progress)
     best = formulas[0] if len(formulas) == 1 else min(formulas, key=cost)
     return region.measured(best, network, rng)
 
 
 def fit_terms(
-    encoding: Encoding, usable: Iterable[int], sample: Sample, classifies: bool, budget: Budget
+    encoding: Encoding,
+    usable: Iterable[int],
+    sample: Sample,
+    classifies: bool,
+    budget: Budget,
+    progress: Progress | None = None,
 ) -> Piece:
     """A polynomial of the `usable` features, by least squares or by cross-entropy."""
     basis = Basis(encoding, sample.x, usable, _MAX_DEGREE, _CENTRE_BEYOND, sample.weights)
     y, weights = sample.y, basis.weights[:, None]
     loss = CrossEntropy(y, sample.offsets) if classifies else SquaredError(y * weights)
-    selector = Selector(basis, loss, budget.parameters or math.inf)
+    selector = Selector(basis, loss, budget.parameters or math.inf, progress=progress)
     default = max(_DEFAULT_MAX_TERMS, _DEFAULT_MAX_TERMS_AN_OUTPUT * y.shape[1])
     max_terms = min(budget.terms or default, budget.parameters or MAX_TERMS, MAX_TERMS)
     with time_limit(_SEARCH_FRACTION * current_deadline().seconds_left):
@@ -102,7 +109,11 @@ def fit_terms(
 
 
 def _fit_each_link(
-    network: Network, region: Region, sample: Sample, budget: Budget
+    network: Network,
+    region: Region,
+    sample: Sample,
+    budget: Budget,
+    progress: Progress | None = None,
 ) -> list[Polynomial]:
     """A fit to the outputs, and over a plain box also to the scores before the last activation."""
     classifies = network.gives_probabilities
@@ -125,7 +136,7 @@ def _fit_each_link(
         if formulas and out_of_time():
             break
         with time_limit(current_deadline().seconds_left / (len(attempts) - len(formulas))):
-            body = fit_terms(encoding, usable, wanted, classifies, budget)
+            body = fit_terms(encoding, usable, wanted, classifies, budget, progress)
         # Only powers and logs diverge beyond the box. A linear formula extrapolates.
         columns = [encoding.columns[encoding.features[at].column] for at in body.used]
         is_linear = body.powers.sum(axis=1).max() <= 1 and not any(c.logged for c in columns)

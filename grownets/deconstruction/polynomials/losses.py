@@ -55,7 +55,7 @@ class SquaredError(Loss):
     def slopes(self, predictions: Floats) -> Floats:
         return predictions
 
-    def curvatures(self, predictions: Floats) -> None:
+    def curvatures(self, predictions: Floats) -> Floats | None:
         return None
 
 

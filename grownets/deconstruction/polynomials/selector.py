@@ -8,6 +8,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats, Ints
 from grownets._util.interrupts import out_of_time
+from grownets._util.phrases import counted
 from grownets.deconstruction.polynomials.basis import Basis
 from grownets.deconstruction.polynomials.losses import Loss
 from grownets.deconstruction.polynomials.stepwise import (
@@ -21,6 +22,7 @@ from grownets.deconstruction.polynomials.stepwise import (
 from grownets.deconstruction.polynomials.tidying import ROUNDING, check_against_fit, tidied
 from grownets.models.pieces import Piece
 from grownets.optim.newton import Iterate, damped_newton
+from grownets.verification.proving import Progress
 
 # How many terms a search adds beyond its best size before it gives up, besides two an output.
 _PATIENCE = 8
@@ -61,13 +63,19 @@ class Selector(Stepwise[SparseFit]):
     """
 
     def __init__(
-        self, basis: Basis, loss: Loss, max_parameters: float, degree_penalty: float = 1.0
+        self,
+        basis: Basis,
+        loss: Loss,
+        max_parameters: float,
+        degree_penalty: float = 1.0,
+        progress: Progress | None = None,
     ) -> None:
         self._basis = basis
         self._loss = loss
         self._outputs = len(loss.scale)
         self._max_parameters = max_parameters
         self._degree_penalty = degree_penalty
+        self._progress = progress
         nothing = np.empty(0, dtype=np.int64)
         self.best = {0: self._refit(nothing, nothing, np.empty(0))}
 
@@ -150,6 +158,8 @@ class Selector(Stepwise[SparseFit]):
                 break
             fit = following
             chosen = cheapest()
+            if self._progress is not None:
+                self._progress(f"fitting: {counted(fit.size, 'term')}, loss {fit.loss:.3g}")
             if out_of_time():
                 break
         # Long strides pass over sizes, so those next to the choice are filled in.
