@@ -98,6 +98,7 @@ def deconstruct(
 
     Examples
     --------
+    >>> import grownets as gn
     >>> network = gn.Network.from_layers([[[1.0], [1.0]]], None, ["square"])
     >>> formula = gn.deconstruct(network, domain=gn.Box([-1, -1], [1, 1]))
     >>> formula.coefficients()

@@ -74,6 +74,7 @@ def flatten(
 
     Examples
     --------
+    >>> import grownets as gn
     >>> deep = gn.Network.from_layers([[[1.0]]] * 3, None, ["tanh", "tanh", "identity"])
     >>> flat = gn.flatten(deep, domain=gn.Box([-1], [1]))
     >>> flat.depth, flat.fidelity > 0.99

@@ -85,5 +85,5 @@ def test_a_fit_reports_its_progress_and_an_unknown_form_is_refused():
     lines = []
     gn.deconstruct(network, domain=gn.Box([-1], [1]), terms=2, progress=lines.append)
     assert lines[0].startswith("fitting: 1 term, loss")
-    with pytest.raises(gn.InputError, match="form must be one of polynomial"):
+    with pytest.raises(gn.InputError, match="must be one of polynomial"):
         gn.deconstruct(network, form="spline")

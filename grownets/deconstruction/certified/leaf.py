@@ -24,7 +24,7 @@ from grownets.verification.space import Space, affordable
 _MAX_SEARCH_ROUNDS = 12
 _MAX_POOL_POINTS_ADDED = 150
 # Fractions of the tolerance: what unseen points may add, and what shorter numbers may. Together
-# they leave the proof a third of the room that `Goal.aim` spares.
+# they leave the proof a third of the room that `FitGoal.aim` spares.
 _UNSEEN_MARGIN = 0.012
 _ROUNDING_MARGIN = 0.004
 # In a larger piece the shifts are too few of the parameters to be worth a second fit.
@@ -32,7 +32,7 @@ _MAX_TERMS_UNSHIFTED = 40
 
 
 @dataclass(frozen=True)
-class Goal:
+class FitGoal:
     """Scores that come within `tolerance` of the network once they have passed `link`."""
 
     network: Network
@@ -67,7 +67,7 @@ class Goal:
 class Leaf:
     """Its errors are normalised: at 1, the tolerance is just met."""
 
-    def __init__(self, goal: Goal, low: Floats, high: Floats, counterexamples: Floats) -> None:
+    def __init__(self, goal: FitGoal, low: Floats, high: Floats, counterexamples: Floats) -> None:
         self.goal = goal
         self.low = low
         self.high = high

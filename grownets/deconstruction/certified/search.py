@@ -6,7 +6,7 @@ import numpy as np
 
 from grownets._util.interrupts import current_deadline
 from grownets.data.region import Region, fidelity
-from grownets.deconstruction.certified.leaf import Goal, Leaf
+from grownets.deconstruction.certified.leaf import FitGoal, Leaf
 from grownets.deconstruction.certified.tree import SplitTree
 from grownets.models.activations.catalogue import LINEAR
 from grownets.models.domain import Domain
@@ -42,7 +42,7 @@ def fit_certified(
     space = Space(network.encoding, box, network.used_features)
     limits = resolve(tolerance, network, space)
     deadlines = deadline.within(_FITTING * seconds), deadline.within(_SHRINKING * seconds)
-    root = SplitTree(_first_leaf(Goal(network, network.link, space, limits, *deadlines, rng)))
+    root = SplitTree(_first_leaf(FitGoal(network, network.link, space, limits, *deadlines, rng)))
     goal = root.leaf.goal
     proof = None
     for _ in range(_MAX_REFINEMENTS):
@@ -72,7 +72,7 @@ def fit_certified(
     return replace(formula, error=proof.error, fidelity=fidelity(network, formula, fresh))
 
 
-def _first_leaf(goal: Goal) -> Leaf:
+def _first_leaf(goal: FitGoal) -> Leaf:
     """A fit to the whole box. Each output keeps its last function where that saves terms."""
     space, own = goal.space, goal.network.link
     outputs = len(own.activations)

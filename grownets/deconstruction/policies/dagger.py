@@ -77,7 +77,7 @@ def distil_policy(
     sizes = _sizes(int(min(terms or max_terms, budget, _MAX_TERMS)))
     with time_limit() as deadline, serial_blas():
         searching = deadline.within(_FOR_SEARCHING * deadline.seconds_left)
-        dagger = _Dagger(network, game, seed)
+        dagger = _Dagger(game.adapted(network), game, seed)
         attempts = []
         with abandoned_at(searching):
             dagger.evaluate_teacher()

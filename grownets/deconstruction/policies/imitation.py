@@ -7,7 +7,7 @@ has to lead the others. Each loss is the squared distance to the scores that wil
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets.deconstruction.polynomials.basis import Basis
+from grownets.deconstruction.polynomials.basis import MonomialBasis
 from grownets.deconstruction.polynomials.losses import Loss, SquaredError
 from grownets.deconstruction.polynomials.selector import Selector
 from grownets.models.encoding import Encoding
@@ -80,7 +80,9 @@ class SquaredHinge(Loss):
 
 def imitate(encoding: Encoding, states: Floats, loss: Loss, terms: int, parameters: float) -> Piece:
     """The polynomial with the least loss found, in at most so many terms and parameters."""
-    basis = Basis(encoding, states, range(len(encoding.features)), _MAX_DEGREE, _CENTRE_BEYOND)
+    basis = MonomialBasis(
+        encoding, states, range(len(encoding.features)), _MAX_DEGREE, _CENTRE_BEYOND
+    )
     selector = Selector(basis, loss, parameters, _DEGREE_PENALTY)
     fit = selector.best_of_size(terms)
     return selector.piece(fit, _ROUNDING_SLACK * np.ptp(selector.fitted(fit), axis=0), terms)

@@ -80,7 +80,7 @@ def as_piece(
     return Piece.from_terms(shifts, found, outputs)
 
 
-class Basis:
+class MonomialBasis:
     """The candidate monomials on a sample: those of low degree, and the chosen ones' neighbours.
 
     A shift costs a parameter, so a feature is centred only if its mean lies more than

@@ -10,7 +10,7 @@ from grownets._util.arrays import Floats
 from grownets._util.interrupts import current_deadline, out_of_time, time_limit
 from grownets.data.region import Region, finite_outputs
 from grownets.deconstruction.polynomials.balancing import Sample, balanced_sample
-from grownets.deconstruction.polynomials.basis import Basis
+from grownets.deconstruction.polynomials.basis import MonomialBasis
 from grownets.deconstruction.polynomials.limits import output_limits
 from grownets.deconstruction.polynomials.losses import CrossEntropy, SquaredError, varies
 from grownets.deconstruction.polynomials.selector import Selector
@@ -91,7 +91,7 @@ def fit_terms(
     progress: Progress | None = None,
 ) -> Piece:
     """A polynomial of the `usable` features, by least squares or by cross-entropy."""
-    basis = Basis(encoding, sample.x, usable, _MAX_DEGREE, _CENTRE_BEYOND, sample.weights)
+    basis = MonomialBasis(encoding, sample.x, usable, _MAX_DEGREE, _CENTRE_BEYOND, sample.weights)
     y, weights = sample.y, basis.weights[:, None]
     loss = CrossEntropy(y, sample.offsets) if classifies else SquaredError(y * weights)
     selector = Selector(basis, loss, budget.parameters or math.inf, progress=progress)

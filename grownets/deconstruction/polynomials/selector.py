@@ -9,7 +9,7 @@ import numpy as np
 from grownets._util.arrays import Floats, Ints
 from grownets._util.interrupts import out_of_time
 from grownets._util.phrases import counted
-from grownets.deconstruction.polynomials.basis import Basis
+from grownets.deconstruction.polynomials.basis import MonomialBasis
 from grownets.deconstruction.polynomials.losses import Loss
 from grownets.deconstruction.polynomials.stepwise import (
     EXACT,
@@ -64,7 +64,7 @@ class Selector(Stepwise[SparseFit]):
 
     def __init__(
         self,
-        basis: Basis,
+        basis: MonomialBasis,
         loss: Loss,
         max_parameters: float,
         degree_penalty: float = 1.0,
@@ -129,7 +129,7 @@ class Selector(Stepwise[SparseFit]):
     def without_weakest(self, fit: SparseFit, count: int) -> SparseFit:
         values = self._basis.values[fit.terms]
         predictions = self._evaluate(fit.outputs, fit.coefficients, values)[1]
-        inverse = np.linalg.inv(self._hessian(fit.outputs, values, predictions))
+        inverse = np.asarray(np.linalg.inv(self._hessian(fit.outputs, values, predictions)), float)
         penalties = self._degree_penalties()[fit.terms]
         moved = fit.coefficients
         kept = np.arange(fit.size)

@@ -50,6 +50,7 @@ def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -
 
     Examples
     --------
+    >>> import grownets as gn
     >>> network = gn.Network.from_layers([[[1.0]]], None, ["exp"])
     >>> gn.taylor(network, degree=2).coefficients()
     {(0,): 1.0, (1,): 1.0, (2,): 0.5}
