@@ -7,7 +7,7 @@ from grownets.exporters.dialect import Dialect
 from grownets.exporters.precision import with_exact_branches
 from grownets.exporters.sampling import column_threshold
 from grownets.exporters.statements import Speller
-from grownets.models.encoding import GAP
+from grownets.models.encoding import MISSING
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
@@ -38,7 +38,7 @@ def outside_tests(model: Model, dialect: Dialect) -> list[str]:
         if column.levels is not None:
             known = column.levels_within(low, high)
             matches = [dialect.call("is_level", cell, dialect.number(at)) for at in known]
-            matches += [dialect.call("is_missing", cell) for at in column.seen if at == GAP]
+            matches += [dialect.call("is_missing", cell) for at in column.seen if at == MISSING]
             tests.append(f"({' + '.join(matches or [dialect.number(0)])} < {dialect.number(1)})")
         elif model.domain is not None:
             splits = _thresholds(model, index)

@@ -17,7 +17,7 @@ from grownets.exporters.precision import SINGLE, with_exact_branches
 from grownets.models import program as ops
 from grownets.models.activations.catalogue import exported_function
 from grownets.models.activations.formulas import Operations, interpret
-from grownets.models.encoding import GAP
+from grownets.models.encoding import MISSING
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.program import Instruction, Program
@@ -101,7 +101,7 @@ class _Machine:
                 return cell if fill is None else np.where(np.isnan(cell), _constant(fill), cell)
             case ops.Indicator(_, column, level):
                 cell = self._x[:, column]
-                return (np.isnan(cell) if level == GAP else cell == level).astype(np.float32)
+                return (np.isnan(cell) if level == MISSING else cell == level).astype(np.float32)
             case ops.Limit(_, _, low, high):
                 value = operands[0]
                 if low is not None:

@@ -11,7 +11,7 @@ from grownets.exporters.precision import Precision
 from grownets.exporters.rounding import rounding_bounds
 from grownets.models import text
 from grownets.models.box import Box
-from grownets.models.encoding import GAP, Column
+from grownets.models.encoding import MISSING, Column
 from grownets.models.model import Model
 from grownets.models.polynomial import Error, Polynomial
 
@@ -67,8 +67,8 @@ def header(
 
 def _column_facts(model: Model, index: int, column: Column) -> str:
     if column.levels is not None:
-        levels = [f"{at} = {quoted(column.levels[at])}" for at in column.seen if at != GAP]
-        return f": {', '.join(levels + ['NaN = a missing value'] * (GAP in column.seen))}"
+        levels = [f"{at} = {quoted(column.levels[at])}" for at in column.seen if at != MISSING]
+        return f": {', '.join(levels + ['NaN = a missing value'] * (MISSING in column.seen))}"
     facts = [] if model.domain is None else [text.span(model.domain.box, index)]
     if column.fill is not None:
         facts.append(f"a missing value (NaN) is {text.number(column.fill)}")
@@ -114,7 +114,7 @@ def _left_out(model: Model, box: Box) -> Iterator[str]:
     """The levels and missing values that the header lists, and that lie outside the box."""
     for index, column in enumerate(model.encoding.columns):
         low, high = box.low[index], box.high[index]
-        outside = set(column.seen) - {GAP, *column.levels_within(low, high)}
+        outside = set(column.seen) - {MISSING, *column.levels_within(low, high)}
         yield from (f"x[{index}] = {level}" for level in sorted(outside))
         if column.fill is not None and not low <= column.fill <= high:
             yield f"a missing value in x[{index}]"

@@ -8,7 +8,7 @@ from grownets.exporters.header import header
 from grownets.exporters.latex_text import typed
 from grownets.models import text
 from grownets.models.activations.catalogue import FUNCTIONS, LINEAR, Activation, ActivationFunction
-from grownets.models.encoding import GAP
+from grownets.models.encoding import MISSING
 from grownets.models.link import Link
 from grownets.models.model import Model
 from grownets.models.network import Network
@@ -55,7 +55,7 @@ def _features(model: Model) -> list[str]:
         if level is None:
             names.append(rf"\log({x})" if model.encoding.columns[index].logged else x)
         else:
-            names.append(rf"[{x} \text{{ is missing}}]" if level == GAP else f"[{x} = {level}]")
+            names.append(rf"[{x} \text{{ is missing}}]" if level == MISSING else f"[{x} = {level}]")
     return names
 
 
@@ -178,7 +178,9 @@ def _legend(model: Network | Polynomial) -> Iterator[str]:
     for index, column in enumerate(model.encoding.columns):
         facts = [typed(column.name)]
         if column.levels is not None:
-            levels = (f"${at}$ for {typed(column.levels[at])}" for at in column.seen if at != GAP)
+            levels = (
+                f"${at}$ for {typed(column.levels[at])}" for at in column.seen if at != MISSING
+            )
             facts.append(", ".join(levels))
         elif model.domain is not None:
             low, high = model.domain.box.low[index], model.domain.box.high[index]

@@ -13,7 +13,7 @@ from grownets.exporters.header import header
 from grownets.exporters.onnx_functions import Graph, apply
 from grownets.exporters.precision import Precision, with_exact_branches
 from grownets.models import program as ops
-from grownets.models.encoding import GAP
+from grownets.models.encoding import MISSING
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.onnx_record import record
@@ -108,7 +108,7 @@ class _Speller:
                 return cell if fill is None else add("Where", add("IsNaN", cell), fill, cell)
             case ops.Indicator(_, column, level):
                 cell = graph.column("x", column)
-                test = add("IsNaN", cell) if level == GAP else add("Equal", cell, level)
+                test = add("IsNaN", cell) if level == MISSING else add("Equal", cell, level)
                 return add("Where", test, 1.0, 0.0)
             case ops.Limit(_, _, low, high):
                 # onnxruntime fails to load a Clip of doubles that follows a Relu.

@@ -7,7 +7,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets.models.box import Box
-from grownets.models.encoding import GAP, Encoding
+from grownets.models.encoding import MISSING, Encoding
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.pieces import Piece, Split
@@ -146,7 +146,7 @@ def _rows(encoding: Encoding, box: Box, count: int, rng: np.random.Generator) ->
         low, high = box.low[index], box.high[index]
         if column.levels is not None:
             levels = [float(level) for level in column.levels_within(low, high)]
-            if GAP in column.seen:
+            if MISSING in column.seen:
                 levels.append(math.nan)
             x[:, index] = rng.choice(levels or [low], count)
             continue

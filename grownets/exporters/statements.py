@@ -10,7 +10,7 @@ from typing import NamedTuple
 from grownets.exporters.dialect import Dialect
 from grownets.models import program as ops
 from grownets.models.activations.catalogue import exported_function
-from grownets.models.encoding import GAP
+from grownets.models.encoding import MISSING
 from grownets.models.program import Instruction, Program
 
 _LONGEST_INLINED = 72
@@ -87,7 +87,7 @@ class Speller:
             case ops.Read(_, column, fill):
                 cell = f"x[{column}]"
                 return _Expression(cell if fill is None else call("filled", cell, number(fill)))
-            case ops.Indicator(_, column, level) if level == GAP:
+            case ops.Indicator(_, column, level) if level == MISSING:
                 return _Expression(call("is_missing", f"x[{column}]"))
             case ops.Indicator(_, column, level):
                 return _Expression(call("is_level", f"x[{column}]", number(level)))

@@ -14,7 +14,7 @@ from grownets._util.errors import InputError
 from grownets.importers.outputs import with_outputs
 from grownets.models.activations.catalogue import LOGISTIC
 from grownets.models.domain import Domain
-from grownets.models.encoding import GAP, Column, Encoding, Feature
+from grownets.models.encoding import MISSING, Column, Encoding, Feature
 from grownets.models.model_file import AnyModel
 from grownets.models.network import Network
 from grownets.models.onnx_record import recorded
@@ -232,7 +232,7 @@ class _Matcher:
         if where is None or list(map(self._constant, where.input[1:])) != [1, 0]:
             return None
         test = self._node(where.input[0], "IsNaN", 1)
-        level: Any = GAP
+        level: Any = MISSING
         if test is None:
             test = self._node(where.input[0], "Equal", 2)
             level = None if test is None else self._constant(test.input[1])

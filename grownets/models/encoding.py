@@ -13,7 +13,7 @@ from grownets._util.errors import InputError
 from grownets._util.jit import kernel
 from grownets.models.box import Box
 
-GAP = -1
+MISSING = -1
 """The level of a missing value in a category."""
 
 _STRONG_SKEW = 1.5
@@ -29,7 +29,7 @@ class Column:
     name: str
     levels: tuple[str, ...] | None = None
     seen: tuple[int, ...] = ()
-    """The levels that training met, each a 0/1 feature. It may hold `GAP`."""
+    """The levels that training met, each a 0/1 feature. It may hold `MISSING`."""
     fill: float | None = None
     """What stands in for a missing value in a number column."""
     log_floor: float | None = None
@@ -45,7 +45,7 @@ class Column:
             and (self.log_floor is None or self.log_floor > 0)
             and len(set(levels)) == len(levels)
             and len(set(self.seen)) == len(self.seen)
-            and all(GAP <= level < len(levels) for level in self.seen)
+            and all(MISSING <= level < len(levels) for level in self.seen)
             and (self.levels is None or (self.shift, self.scale, self.logged) == (0, 1, False))
         )
         if not sound:
@@ -57,7 +57,7 @@ class Column:
 
     def levels_within(self, low: float, high: float) -> list[int]:
         """The indices, from `low` to `high`, of the levels that training met."""
-        return [at for at in self.seen if at != GAP and low <= at <= high]
+        return [at for at in self.seen if at != MISSING and low <= at <= high]
 
 
 class Feature(NamedTuple):
@@ -151,7 +151,7 @@ def _encode(x: Floats, plan: Floats, low: Floats, high: Floats, out: Floats) -> 
         for row in range(len(x)):
             value = x[row, column]
             if level != _NUMBER:
-                out[feature, row] = math.isnan(value) if level == GAP else value == level
+                out[feature, row] = math.isnan(value) if level == MISSING else value == level
                 continue
             if math.isnan(value):
                 value = fill
@@ -165,7 +165,7 @@ def _learn_column(column: Column, values: Floats, logged: bool) -> Column:
     known = values[~np.isnan(values)]
     if column.levels is not None:
         seen = [int(level) for level in np.unique(known) if level >= 0]
-        return Column(column.name, column.levels, (*seen, *[GAP] * (len(known) < len(values))))
+        return Column(column.name, column.levels, (*seen, *[MISSING] * (len(known) < len(values))))
     if len(known) == 0:
         return Column(column.name, fill=0.0)
     low, high = float(known.min()), float(known.max())

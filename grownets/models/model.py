@@ -21,7 +21,7 @@ from grownets._util.phrases import counted, listing, size
 from grownets._util.threads import map_threads
 from grownets.models import notebook
 from grownets.models.domain import Domain
-from grownets.models.encoding import GAP, Column, Encoding
+from grownets.models.encoding import MISSING, Column, Encoding
 from grownets.models.program import Program
 from grownets.models.spelling import find_names
 from grownets.models.target import Label, Target
@@ -300,8 +300,10 @@ class Model(ABC):
             cells = (x < self.domain.box.low) | (x > self.domain.box.high)
         for index, column in enumerate(self.encoding.columns):
             if column.levels is not None:
-                unseen = ~np.isin(x[:, index], [level for level in column.seen if level != GAP])
-                cells[:, index] |= np.where(np.isnan(x[:, index]), GAP not in column.seen, unseen)
+                unseen = ~np.isin(x[:, index], [level for level in column.seen if level != MISSING])
+                cells[:, index] |= np.where(
+                    np.isnan(x[:, index]), MISSING not in column.seen, unseen
+                )
         return cells
 
     def to_json(self) -> str:

@@ -25,7 +25,7 @@ class Read:
 
 @dataclass(frozen=True)
 class Indicator:
-    """1 if `x[column]` is `level` (NaN for `GAP`), else 0."""
+    """1 if `x[column]` is `level` (NaN for `MISSING`), else 0."""
 
     out: int
     column: int

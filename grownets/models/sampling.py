@@ -8,7 +8,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets.models.box import Box
-from grownets.models.encoding import GAP, Encoding
+from grownets.models.encoding import MISSING, Encoding
 
 # In standard deviations. The wide tenth keeps a fit from swinging in the space between the rows.
 _JITTERS = (0.1, 0.3)
@@ -102,7 +102,7 @@ def decode(encoding: Encoding, features: Floats) -> Floats:
             x[:, index] = np.exp(own[:, 0]) if column.logged else own[:, 0]
         elif column.seen:
             levels = np.array(column.seen)[own.argmax(axis=1)]
-            x[:, index] = np.where(levels == GAP, np.nan, levels)
+            x[:, index] = np.where(levels == MISSING, np.nan, levels)
     return x
 
 
@@ -117,7 +117,7 @@ def _with_random_levels(
     for index, column in enumerate(encoding.columns):
         if column.levels is not None:
             low, high = box.low[index], box.high[index]
-            levels = [level for level in column.seen if level == GAP or low <= level <= high]
+            levels = [level for level in column.seen if level == MISSING or low <= level <= high]
             drawn = rng.choice(levels or [low], len(x))
-            x[:, index] = np.where(drawn == GAP, np.nan, drawn)
+            x[:, index] = np.where(drawn == MISSING, np.nan, drawn)
     return x

@@ -12,7 +12,7 @@ from grownets._util.errors import InputError
 from grownets.models import program as ops
 from grownets.models.activations.catalogue import exported_function
 from grownets.models.activations.formulas import Operations, interpret
-from grownets.models.encoding import GAP
+from grownets.models.encoding import MISSING
 from grownets.models.program import Instruction, Program
 
 MAX_WRITTEN_OUT = 2_000_000
@@ -136,10 +136,10 @@ class _Reader:
             case ops.Read(_, column, fill):
                 x = self._symbols[column]
                 return filled(x, _number(fill)) if self._limits and fill is not None else x
-            case ops.Indicator(_, column, level) if level == GAP and self._limits:
+            case ops.Indicator(_, column, level) if level == MISSING and self._limits:
                 x = self._symbols[column]
                 return _add(filled(x, 1), _mul(-1, filled(x, 0)))
-            case ops.Indicator(_, column, level) if level != GAP:
+            case ops.Indicator(_, column, level) if level != MISSING:
                 return _cases((1, sympy.Eq(self._symbols[column], level)), (0, True))
             case ops.Limit(_, _, low, high, guards):
                 if guards and not self._limits:

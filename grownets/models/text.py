@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from grownets._util.phrases import listing
 from grownets.models.activations.catalogue import LINEAR, Activation, exported_function
 from grownets.models.box import Box
-from grownets.models.encoding import GAP, Column, Encoding
+from grownets.models.encoding import MISSING, Column, Encoding
 from grownets.models.link import Link
 from grownets.models.target import Target
 
@@ -32,7 +32,7 @@ def feature_names(encoding: Encoding) -> list[str]:
         shown = name(column.name)
         if level is None or column.levels is None:
             names.append(f"log({shown})" if column.logged else shown)
-        elif level == GAP:
+        elif level == MISSING:
             names.append(f"[{shown} is missing]")
         else:
             names.append(f"[{shown} = {printable(column.levels[level])}]")
@@ -46,7 +46,7 @@ def feature_labels(encoding: Encoding) -> list[str]:
         column = encoding.columns[index]
         if level is None or column.levels is None:
             labels.append(f"log({column.name})" if column.logged else column.name)
-        elif level == GAP:
+        elif level == MISSING:
             labels.append(f"{column.name} is missing")
         else:
             labels.append(f"{column.name} = {column.levels[level]}")

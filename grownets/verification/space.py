@@ -10,7 +10,7 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.errors import InputError
 from grownets._util.interrupts import current_deadline
 from grownets.models.box import Box
-from grownets.models.encoding import GAP, Encoding
+from grownets.models.encoding import MISSING, Encoding
 from grownets.models.network import Network
 
 MAX_CASES = 50_000
@@ -50,7 +50,7 @@ class Space:
             if column.logged and low <= 0:
                 raise InputError(f"{column.name!r} is logged, so its range must lie above 0")
             if column.levels is not None:
-                allowed = [level == GAP or low <= level <= high for level in column.seen]
+                allowed = [level == MISSING or low <= level <= high for level in column.seen]
                 options = np.eye(len(own))[allowed] if any(allowed) else np.zeros((1, len(own)))
                 options = options if is_used[own].any() else options[:1]
                 self._levels.append((own, options))
@@ -76,7 +76,7 @@ class Space:
                 x[:, index] = np.exp(points[:, own[0]]) if column.logged else points[:, own[0]]
             elif self.high[own].any():
                 levels = np.array(column.seen)[points[:, own].argmax(axis=1)]
-                x[:, index] = np.where(levels == GAP, np.nan, levels)
+                x[:, index] = np.where(levels == MISSING, np.nan, levels)
         return np.asarray(x.clip(self.box.low, self.box.high))
 
     def sample(self, low: Floats, high: Floats, count: int, rng: np.random.Generator) -> Floats:

@@ -14,7 +14,7 @@ from references import random_layers, random_network
 import grownets as gn
 from grownets.models.activations.catalogue import FUNCTIONS
 from grownets.models.domain import Domain
-from grownets.models.encoding import GAP, Column, Encoding
+from grownets.models.encoding import MISSING, Column, Encoding
 from grownets.models.link import Link
 from grownets.models.pieces import Piece, Split
 from grownets.models.target import Target
@@ -48,7 +48,7 @@ def in_pieces():
     columns = (
         Column("age", fill=28.0, log_floor=1.0),
         Column("depth", fill=0.1),
-        Column("site", ("a", "b", "c"), (0, 2, GAP)),
+        Column("site", ("a", "b", "c"), (0, 2, MISSING)),
     )
 
     def leaf():

@@ -12,14 +12,14 @@ from references import random_layers
 
 import grownets as gn
 from grownets.models.domain import Domain
-from grownets.models.encoding import GAP, Column, Encoding
+from grownets.models.encoding import MISSING, Column, Encoding
 from grownets.models.link import Link
 from grownets.models.pieces import Piece, Split
 from grownets.models.target import Target
 
 COLUMNS = (
     Column("dose", fill=3.0, log_floor=0.5, shift=1.0, scale=2.0),
-    Column("site", ("north", "east", "south"), (0, 2, GAP)),
+    Column("site", ("north", "east", "south"), (0, 2, MISSING)),
     Column("depth", fill=0.25),
 )
 GRID = [[-1, 0.7, 9, np.nan], [0, 1, 2, np.nan], [-1, 0.5, np.nan]]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from grownets._util.errors import InputError
-from grownets.models.encoding import GAP, Column, Encoding
+from grownets.models.encoding import MISSING, Column, Encoding
 
 _IMPUTER = "an imputer is supported only as the first step, with one value a column"
 
@@ -68,9 +68,9 @@ class InputColumns:
             if index in self.levels:
                 levels = self.levels[index]
                 named = tuple(level for level in levels if level is not None)
-                seen = (*range(len(named)), *([GAP] if None in levels else []))
+                seen = (*range(len(named)), *([MISSING] if None in levels else []))
                 columns.append(Column(name, named, seen))
-                nodes += [levels[None if at == GAP else named[at]] for at in seen]
+                nodes += [levels[None if at == MISSING else named[at]] for at in seen]
             elif index not in self.omitted:
                 if isinstance(fill, str) or (index in self.ignored and index not in used):
                     fill = 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from markupsafe import Markup
 
 from grownets.models import text
-from grownets.models.encoding import GAP
+from grownets.models.encoding import MISSING
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Polynomial
 
@@ -83,7 +83,7 @@ def _feature_names(formula: Polynomial) -> list[Markup]:
         if level is None or column.levels is None:
             names.append(Markup("log({})").format(name) if column.logged else name)
         else:
-            test = "is missing" if level == GAP else f"= {text.printable(column.levels[level])}"
+            test = "is missing" if level == MISSING else f"= {text.printable(column.levels[level])}"
             names.append(Markup("[{} {}]").format(name, test))
     return names
 
