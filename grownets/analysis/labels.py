@@ -8,7 +8,8 @@ import pandas as pd
 
 from grownets._util.arrays import Floats
 from grownets.models.network import Network
-from grownets.models.text import feature_labels, fresh_names
+from grownets.models.printer import feature_labels
+from grownets.models.text import fresh_names
 
 
 class Labelled(np.ndarray[Any, np.dtype[np.float64]]):

@@ -1,6 +1,7 @@
 """Naming a function of the inputs by a few products, such as (x1 − 0.55)(x2 − 0.55)."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from scipy.optimize import least_squares
 from grownets._util.arrays import Bools, Floats
 from grownets._util.errors import InputError, check_count
 from grownets.analysis.subject import Subject
-from grownets.models.text import feature_names
+from grownets.models.expression import Expression, Variable, add, monomial, shifted
+from grownets.models.printer import Printer
 
 _FITTED_ROWS = 1000
 _CLOSE_ENOUGH = 0.99
@@ -61,8 +63,9 @@ def name_of(subject: Subject, values: Floats, terms: int, degree: int) -> Name:
     check_count("degree", degree, 1, len(_SUPERSCRIPTS) - 1)
     if values.shape != (len(subject.x),) or not np.isfinite(values).all():
         raise InputError(f"expected {len(subject.x)} finite values, one a row, not {values.shape}")
+    printer = _CompactPrinter(subject.network.encoding)
     if np.ptp(values) <= 1e-12 * np.abs(values).max():
-        return Name((_number(values[0]),), 1.0)
+        return Name((printer.number(values[0]),), 1.0)
     encoding, rows = subject.network.encoding, subject.drawn(_FITTED_ROWS)
     features = encoding.unscaled(subject.x).T
     flags = ((features == 0) | (features == 1)).all(axis=1)
@@ -75,7 +78,7 @@ def name_of(subject: Subject, values: Floats, terms: int, degree: int) -> Name:
         {at: _rounded(mean[at] + spread[at] * shift, spread[at] / 25) for at, shift in each.items()}
         for each in found.shifts
     ]
-    return _spelt(found.terms, shifts, features, values, feature_names(encoding))
+    return _spelt(found.terms, shifts, features, values, printer)
 
 
 def _search(x: Floats, flags: Bools, y: Floats, terms: int, degree: int) -> _Sum:
@@ -164,7 +167,7 @@ def _refined(
 
 
 def _spelt(
-    terms: tuple[Term, ...], shifts: list[dict[int, float]], x: Floats, y: Floats, names: list[str]
+    terms: tuple[Term, ...], shifts: list[dict[int, float]], x: Floats, y: Floats, printer: Printer
 ) -> Name:
     products = _design(terms, shifts, x)[:, :-1]
     sizes = products.std(axis=0).clip(1e-300)
@@ -172,35 +175,33 @@ def _spelt(
     coefficients = np.array([float(f"{value:.3g}") for value in exact])
     left = y - products @ coefficients
     constant = _rounded(float(left.mean()), float(y.std()) / 25)
-    parts = [
-        (coefficients[index], "·" + _factors(terms[index], shifts[index], names))
-        for index in np.argsort(-np.abs(exact) * sizes, kind="stable")
-    ]
-    spelt: list[str] = []
-    for value, factors in [*parts, (constant, "")]:
-        if value:
-            sign = ("− " if value < 0 else "+ ") if spelt else "−" * bool(value < 0)
-            spelt.append(sign + (_number(abs(value)) + factors).removeprefix("1·"))
-    return Name(tuple(spelt or "0"), float(1 - np.mean((left - constant) ** 2) / y.var()))
+    parts: list[tuple[float, Expression | None]] = []
+    for index in np.argsort(-np.abs(exact) * sizes, kind="stable"):
+        powers = [
+            (shifted(Variable(feature), shifts[index].get(feature, 0.0)), power)
+            for feature, power in Counter(terms[index]).items()
+        ]
+        parts.append((coefficients[index], monomial(powers)))
+    printed = printer.terms(add([*parts, (constant, None)]))
+    return Name(tuple(printed), float(1 - np.mean((left - constant) ** 2) / y.var()))
 
 
-def _factors(term: Term, shifts: dict[int, float], names: list[str]) -> str:
-    factors = []
-    for feature in dict.fromkeys(term):
-        factor, shift = names[feature], shifts.get(feature, 0.0)
-        if shift:
-            factor = f"({factor} {'−' if shift > 0 else '+'} {_number(abs(shift))})"
-        factors.append(factor + _SUPERSCRIPTS[term.count(feature)])
-    text = factors[0]
-    for factor in factors[1:]:
-        text += factor if factor.startswith("(") and text.endswith(")") else "·" + factor
-    return text
+class _CompactPrinter(Printer):
+    minus = "−"
+
+    def number(self, value: float) -> str:
+        return f"{value:z.12g}".replace("-", self.minus)
+
+    def product(self, factors: list[str]) -> str:
+        text = factors[0]
+        for factor in factors[1:]:
+            text += factor if factor.startswith("(") and text.endswith(")") else "·" + factor
+        return text
+
+    def power(self, base: str, exponent: float) -> str:
+        return base + _SUPERSCRIPTS[int(exponent)]
 
 
 def _rounded(value: float, step: float) -> float:
     """To the coarsest decimal place that is no coarser than `step`."""
     return round(float(value), -math.floor(math.log10(step)))
-
-
-def _number(value: float) -> str:
-    return f"{value:z.12g}".replace("-", "−")

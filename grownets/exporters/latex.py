@@ -1,41 +1,46 @@
 """LaTeX: the model as equations for a paper, with a legend of its symbols."""
 
-from collections.abc import Iterable, Iterator, Sequence
-
-import numpy as np
+from collections.abc import Iterator, Sequence
 
 from grownets.exporters.header import header
 from grownets.exporters.latex_text import typed
 from grownets.models import text
-from grownets.models.activations.catalogue import FUNCTIONS, LINEAR, Activation, ActivationFunction
-from grownets.models.encoding import MISSING
+from grownets.models.activations.catalogue import FUNCTIONS, LINEAR, ActivationFunction
+from grownets.models.encoding import MISSING, Encoding
+from grownets.models.expression import (
+    Apply,
+    Cases,
+    Clamp,
+    Divide,
+    Equations,
+    Expression,
+    Verbatim,
+    activated,
+    add,
+)
 from grownets.models.link import Link
 from grownets.models.model import Model
-from grownets.models.network import Network
-from grownets.models.pieces import Piece, Split
-from grownets.models.polynomial import Polynomial
+from grownets.models.printer import Printer
 
+# In visible characters: what fits across a one-column page.
 _LINE = 52
 _MAX_LINES = 200
 
 
 def latex_source(model: Model) -> str:
     """A fragment to `\\input` in a document that loads amsmath."""
-    assert isinstance(model, Network | Polynomial)
     usage = [r"Use it with \input, in a document that loads amsmath."]
     comment = "\n".join(f"% {line}".rstrip() for line in header(model, usage))
-    is_limited = isinstance(model, Polynomial) and model.limits is not None
-    stem = "y" if model.link == Link.plain(model.outputs) and not is_limited else "s"
-    scores = [f"{stem}_{{{at + 1}}}" for at in range(model.outputs)]
-    if isinstance(model, Network):
-        lines, used = _display(_units(model, scores)), model.activations
-    else:
-        lines, used = list(_pieces(model, model.body, scores, [])), model.link.activations
-    lines += _display(_ending(model, scores)) if stem == "s" else []
+    printer = LatexPrinter(model.encoding)
+    has_ending = model.link != Link.plain(model.outputs) or model.output_clamp is not None
+    scores = [_subscripted("s" if has_ending else "y", at) for at in range(model.outputs)]
+    lines = list(_cases(printer, model.equations, scores, []))
+    if has_ending:
+        lines += _display(_ending(printer, model, scores))
     meanings = [
         f"${_notation(function, 'z', 'a')} = {function.latex_definition}$"
         for function in FUNCTIONS.values()
-        if function.latex_definition and any(each.name == function.name for each in used)
+        if function.latex_definition and function.name in printer.functions
     ]
     legend = [rf"\item {item}" for item in (*_legend(model), *meanings)]
     lines = [r"\begingroup\allowdisplaybreaks", *lines, r"\endgroup"]
@@ -48,31 +53,48 @@ def _number(value: float) -> str:
     return rf"{digits} \cdot 10^{{{int(power)}}}" if power else digits
 
 
-def _features(model: Model) -> list[str]:
-    names = []
-    for index, level in model.encoding.features:
-        x = f"x_{{{index + 1}}}"
-        if level is None:
-            names.append(rf"\log({x})" if model.encoding.columns[index].logged else x)
-        else:
-            names.append(rf"[{x} \text{{ is missing}}]" if level == MISSING else f"[{x} = {level}]")
-    return names
+class LatexPrinter(Printer):
+    """Columns are x_1, x_2, ... and levels their indices, which a legend explains."""
+
+    times = r"\,"
+    is_missing = r"\text{ is missing}"
+
+    def __init__(self, encoding: Encoding) -> None:
+        self.functions: set[str] = set()
+        """The functions that have been written."""
+        super().__init__(encoding)
+
+    def number(self, value: float) -> str:
+        return _number(value)
+
+    def column(self, index: int) -> str:
+        return _subscripted("x", index)
+
+    def level(self, index: int, level: int) -> str:
+        return str(level)
+
+    def ratio(self, numerator: Expression, denominator: Expression) -> str:
+        return rf"\frac{{{self(numerator)}}}{{{self(denominator)}}}"
+
+    def power(self, base: str, exponent: float) -> str:
+        if base.endswith(("^2", "^3", "^{-1}")):
+            base = self.bracket(base)  # TeX refuses a second superscript.
+        return f"{base}^{{{self.number(exponent)}}}"
+
+    def function(self, function: str, argument: str, slope: float = 0.0) -> str:
+        self.functions.add(function)
+        if function in ("min", "max"):
+            return rf"\{function}({argument})"
+        return _notation(FUNCTIONS[function], argument, self.number(slope))
 
 
-def _terms(terms: Iterable[tuple[float, str]]) -> list[str]:
-    parts = []
-    for weight, factor in terms:
-        if weight:
-            size = "" if abs(weight) == 1 and factor else _number(abs(weight))
-            parts.append(("- " if weight < 0 else "+ ") + r"\,".join(filter(None, (size, factor))))
-    return [parts[0].removeprefix("+ "), *parts[1:]] if parts else ["0"]
+def _notation(function: ActivationFunction, z: str, slope: str) -> str:
+    notation = function.latex or rf"\operatorname{{{function.name.replace('_', '')}}}(@)"
+    return notation.replace("@", f"{z}; {slope}" if (function.leaky or function).has_slope else z)
 
 
-def _shifted(features: Sequence[str], shifts: Iterable[float]) -> list[str]:
-    return [
-        f"({' '.join(_terms([(1, name), (-shift, '')]))})" if shift else name
-        for name, shift in zip(features, shifts, strict=True)
-    ]
+def _subscripted(letter: str, index: int) -> str:
+    return f"{letter}_{{{index + 1}}}"
 
 
 def _equation(left: str, terms: Sequence[str]) -> list[str]:
@@ -106,75 +128,42 @@ def _display(rows: Sequence[str]) -> list[str]:
     return lines
 
 
-def _clamped(value: str, low: float | None, high: float | None) -> str:
-    value = value if low is None else rf"\max({value}, {_number(low)})"
-    return value if high is None else rf"\min({value}, {_number(high)})"
-
-
-def _notation(function: ActivationFunction, z: str, slope: str) -> str:
-    notation = function.latex or rf"\operatorname{{{function.name.replace('_', '')}}}(@)"
-    return notation.replace("@", f"{z}; {slope}" if (function.leaky or function).has_slope else z)
-
-
-def _applied(activation: Activation, z: str) -> str:
-    z = _clamped(z, activation.low, activation.high)
-    z = _notation(activation.function, z, _number(activation.slope))
-    return " ".join(_terms([(activation.scale, z), (activation.offset, "")]))
-
-
-def _units(network: Network, scores: Sequence[str]) -> list[str]:
-    network = network.conditioned
-    names = _shifted(_features(network), network.encoding.shift)
-    names += [f"h_{{{at + 1}}}" for at in range(network.hidden_units)]
-    rows = []
-    for at, unit in enumerate(network.units):
-        net = _terms([(unit.bias, ""), *((weight, names[n]) for n, weight in unit.links.items())])
-        if at >= network.hidden_units:
-            rows += _equation(scores[at - network.hidden_units], net)
-        elif network.activations[at] == LINEAR:
-            rows += _equation(f"h_{{{at + 1}}}", net)
-        else:
-            rows += _equation(f"z_{{{at + 1}}}", net)
-            rows.append(f"h_{{{at + 1}}} &= {_applied(network.activations[at], f'z_{{{at + 1}}}')}")
-    return rows
-
-
-def _pieces(
-    model: Polynomial, body: Piece | Split, scores: Sequence[str], tests: list[str]
+def _cases(
+    printer: Printer, body: Equations | Cases, scores: Sequence[str], tests: list[str]
 ) -> Iterator[str]:
-    features = _features(model)
-    if isinstance(body, Split):
+    if isinstance(body, Cases):
         for side, sign in (body.below, r"\le"), (body.above, ">"):
-            test = f"${features[body.feature]} {sign} {_number(body.threshold)}$"
-            yield from _pieces(model, side, scores, [*tests, test])
+            test = f"${printer(body.value)} {sign} {_number(body.threshold)}$"
+            yield from _cases(printer, side, scores, [*tests, test])
         return
     if tests:
         yield f"If {' and '.join(tests)}:"
-    variables = _shifted(features, body.shifts)
-    monomials = [
-        r"\,".join(
-            variables[at] + f"^{{{row[at]}}}" * int(row[at] > 1) for at in np.flatnonzero(row)
-        )
-        for row in body.powers
-    ]
     rows = []
-    for score, column in zip(scores, body.coefficients.T, strict=True):
-        rows += _equation(score, _terms(zip(column, monomials, strict=True)))
+    for at, (activation, net) in enumerate(body.hidden):
+        unit, z = _subscripted("h", at), _subscripted("z", at)
+        printer.names.append(unit)
+        rows += _equation(unit if activation == LINEAR else z, printer.terms(net))
+        if activation != LINEAR:
+            rows.append(f"{unit} &= {printer(activated(activation, Verbatim(z)))}")
+    for score, value in zip(scores, body.scores, strict=True):
+        rows += _equation(score, printer.terms(value))
     yield from _display(rows)
 
 
-def _ending(model: Network | Polynomial, scores: Sequence[str]) -> list[str]:
-    values = list(map(_applied, model.link.activations, scores))
+def _ending(printer: Printer, model: Model, scores: Sequence[str]) -> list[str]:
+    """The link, and the clamp that follows it."""
+    values: list[Expression] = list(map(activated, model.link.activations, map(Verbatim, scores)))
     rows = []
     if model.link.softmax:
-        rows = _equation("Z", _terms((1, rf"\exp({value})") for value in values))
-        values = [rf"\exp({value}) / Z" for value in values]
-    if isinstance(model, Polynomial) and model.limits is not None:
-        values = list(map(_clamped, values, model.limits.low, model.limits.high))
-    return rows + [f"y_{{{at + 1}}} &= {value}" for at, value in enumerate(values)]
+        weights = [Apply("exp", value) for value in values]
+        rows = _equation("Z", printer.terms(add((1, weight) for weight in weights)))
+        values = [Divide(weight, Verbatim("Z")) for weight in weights]
+    if model.output_clamp is not None:
+        values = list(map(Clamp, values, model.output_clamp.low, model.output_clamp.high))
+    return rows + [f"y_{{{at + 1}}} &= {printer(value)}" for at, value in enumerate(values)]
 
 
-def _legend(model: Network | Polynomial) -> Iterator[str]:
+def _legend(model: Model) -> Iterator[str]:
     for index, column in enumerate(model.encoding.columns):
         facts = [typed(column.name)]
         if column.levels is not None:
@@ -184,12 +173,8 @@ def _legend(model: Network | Polynomial) -> Iterator[str]:
             facts.append(", ".join(levels))
         elif model.domain is not None:
             low, high = model.domain.box.low[index], model.domain.box.high[index]
-            verb = (
-                "clamped"
-                if isinstance(model, Polynomial) and model.input_clamp is not None
-                else "valid"
-            )
-            facts.append(f"{verb} within ${_number(low)}$ to ${_number(high)}$")
+            verb = "valid from" if model.input_clamp is None else "clamped to the range"
+            facts.append(f"{verb} ${_number(low)}$ to ${_number(high)}$")
         if column.log_floor is not None:
             facts.append(f"zero or less counts as ${_number(column.log_floor)}$")
         if column.fill is not None:
@@ -198,4 +183,4 @@ def _legend(model: Network | Polynomial) -> Iterator[str]:
     for at, name in enumerate(model.target.output_names):
         yield f"$y_{{{at + 1}}}$ is {typed(name)}"
     if model.encoding.is_category.any():
-        yield r"$[\ldots]$ is 1 if what it holds is true, and 0 if not"
+        yield r"$[\ldots]$ is 1 if the statement in it is true, and 0 if not"

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from grownets._util.envelope import first_problem
 from grownets._util.errors import InputError
 from grownets._util.phrases import listing
 from grownets.importers.algebra import rewrites
@@ -17,7 +18,6 @@ from grownets.importers.neat_activations import EXACT_STEPS, NEAT_ACTIVATIONS, S
 from grownets.models.activations.catalogue import activation_table
 from grownets.models.activations.values import activate
 from grownets.models.graph import ancestors
-from grownets.models.model_file import first_problem
 from grownets.models.network import Network
 
 MAX_CONNECTIONS = 500_000

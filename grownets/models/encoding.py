@@ -98,6 +98,9 @@ class Encoding:
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
 
+    def level_name(self, column: int, level: int) -> str:
+        return (self.columns[column].levels or ())[level]
+
     @cached_property
     def features(self) -> tuple[Feature, ...]:
         return tuple(

@@ -1,4 +1,4 @@
-"""What networks and polynomials have in common."""
+"""The interface of every kind of model."""
 
 import copy
 import json
@@ -8,26 +8,29 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter
 
 from grownets._util.arrays import STORED, Bools, Floats, as_floats
+from grownets._util.envelope import FileFormat
 from grownets._util.errors import InputError
 from grownets._util.files import PathLike, write_atomically
 from grownets._util.phrases import counted, listing, size
 from grownets._util.threads import map_threads
 from grownets.models import notebook
+from grownets.models.box import Box
 from grownets.models.domain import Domain
 from grownets.models.encoding import MISSING, Column, Encoding
+from grownets.models.expression import Cases, Equations
+from grownets.models.link import Link
 from grownets.models.program import Program
 from grownets.models.spelling import find_names
 from grownets.models.target import Label, Target
 
-FORMAT = "grownets-model"
-VERSION = 1
+MODEL_FILE = FileFormat("grownets-model", "model file")
 
 _ROWS_AT_ONCE = 16384
 # Filled by `recording`. It is not kept on the models, which are immutable and may be pickled.
@@ -85,11 +88,37 @@ class Model(ABC):
 
     @property
     @abstractmethod
-    def gives_probabilities(self) -> bool:
-        """Whether it has classes, or ends in a softmax."""
+    def equations(self) -> Equations | Cases:
+        """The outputs before the link as expressions, for printing."""
+
+    @property
+    @abstractmethod
+    def used_features(self) -> list[int]:
+        """The indices of the encoding's features that the model reads."""
 
     @abstractmethod
     def _evaluate(self, x: Floats) -> Floats: ...
+
+    # A subclass may store its link as a field, which a real property here would block.
+    if TYPE_CHECKING:
+
+        @property
+        def link(self) -> Link: ...
+
+    @property
+    def input_clamp(self) -> Box | None:
+        """The box that inputs are clamped to."""
+        return None
+
+    @property
+    def output_clamp(self) -> Box | None:
+        """The box that outputs are clamped to, after the link."""
+        return None
+
+    @property
+    def gives_probabilities(self) -> bool:
+        """Whether it has classes, or ends in a softmax."""
+        return self.classes is not None or self.link.softmax
 
     @cached_property
     def operations(self) -> int:
@@ -320,7 +349,7 @@ class Model(ABC):
         True
         """
         fields = adapter(type(self)).dump_python(self, mode="json", exclude_defaults=True)
-        document = {"format": FORMAT, "version": VERSION, "kind": self.kind, "model": fields}
+        document = MODEL_FILE.wrap({"kind": self.kind, "model": fields})
         return json.dumps(document, allow_nan=False) + "\n"
 
     def save(self, path: PathLike) -> None:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from grownets._util.arrays import Bools, Floats, Ints, IntVector, Vector, as_floats, freeze
 from grownets._util.errors import InputError
 from grownets._util.phrases import counted
-from grownets.models import graph, text
+from grownets.models import graph
 from grownets.models.activations.catalogue import (
     LINEAR,
     Activation,
@@ -19,8 +19,10 @@ from grownets.models.activations.catalogue import (
     as_activation,
 )
 from grownets.models.encoding import Encoding
+from grownets.models.expression import Equations, Expression, Variable, add, shifted
 from grownets.models.link import Link, softmax
 from grownets.models.model import Model
+from grownets.models.model_text import model_text
 from grownets.models.program import Builder, Program
 from grownets.models.target import Target
 from grownets.models.wiring import Wiring, fill_last_values, is_sound
@@ -290,10 +292,6 @@ class Network(Model):
         return recentred(self, shift * is_far) if is_far.any() else self.folded
 
     @property
-    def gives_probabilities(self) -> bool:
-        return self.classes is not None or self.softmax
-
-    @property
     def parameters(self) -> int:
         """The non-zero weights and biases, with the scaling folded in."""
         return int(np.count_nonzero(self.weight) + np.count_nonzero(self.folded.bias))
@@ -327,26 +325,25 @@ class Network(Model):
         """The input nodes that feed a unit."""
         return sorted(set(self.source[(self.source < self.features) & (self.weight != 0)].tolist()))
 
+    @property
+    def equations(self) -> Equations:
+        """The network as expressions, in the user's units."""
+        network = self.conditioned
+        shifts = np.append(network.encoding.shift, np.zeros(self.hidden_units))
+        nodes = [shifted(Variable(node), shift) for node, shift in enumerate(shifts)]
+        nets: list[Expression] = []
+        for unit in network.units:
+            terms = [(weight, nodes[node]) for node, weight in unit.links.items()]
+            nets.append(add([(unit.bias, None), *terms]))
+        hidden = zip(self.activations, nets[: self.hidden_units], strict=False)
+        return Equations(nets[self.hidden_units :], list(hidden))
+
     def __str__(self) -> str:
         head = f"Network with {counted(self.hidden_units, 'hidden unit')}, depth {self.depth}"
         if len(self.weight) > _MAX_LINKS_SHOWN:
             kinds = ", ".join(dict.fromkeys(each.name for each in self.activations))
             return f"{head} and {len(self.weight)} links; activations: {kinds}"
-        shifts = self.conditioned.encoding.shift
-        names = list(map(text.shifted, text.feature_names(self.encoding), shifts))
-        names += text.fresh_names("h", self.hidden_units, names)
-        scores = text.score_names(self.target, self.link)
-        lines = [head]
-        for index, unit in enumerate(self.conditioned.units):
-            terms = [(weight, names[node]) for node, weight in unit.links.items()]
-            net = " ".join(text.signed_terms([(unit.bias, ""), *terms]))
-            if index < self.hidden_units:
-                value = text.applied(self.activations[index], net)
-                lines.append(f"{names[self.features + index]} = {value}")
-            else:
-                lines.append(f"{scores[index - self.hidden_units]} = {net}")
-        lines += text.link_lines(self.target, self.link)
-        return "\n".join(lines + text.input_lines(self.encoding, self.used_features, None))
+        return f"{head}\n{model_text(self)}"
 
 
 def recentred(network: Network, centres: Floats) -> Network:

@@ -11,6 +11,15 @@ import numpy as np
 from grownets._util.arrays import STORED, Floats, IntMatrix, Ints, Matrix, Vector, freeze
 from grownets._util.errors import InputError
 from grownets._util.jit import kernel
+from grownets.models.expression import (
+    Cases,
+    Equations,
+    Expression,
+    Variable,
+    add,
+    monomial,
+    shifted,
+)
 from grownets.models.program import Builder
 from grownets.models.wiring import BLOCK
 
@@ -98,6 +107,17 @@ class Piece:
         shifts[variable] = 0.0
         return Piece.from_terms(shifts, terms, outputs)
 
+    @property
+    def variables(self) -> list[Expression]:
+        """Each feature less its shift."""
+        return [shifted(Variable(index), shift) for index, shift in enumerate(self.shifts)]
+
+    @property
+    def equations(self) -> Equations:
+        variables = self.variables
+        terms = [monomial(zip(variables, row, strict=True)) for row in self.powers.tolist()]
+        return Equations([add(zip(column, terms, strict=True)) for column in self.coefficients.T])
+
     def lower(self, builder: Builder, features: Mapping[int, int]) -> tuple[int, ...]:
         variables = {
             index: builder.sum(-self.shifts[index], [(1.0, features[index])])
@@ -151,6 +171,12 @@ class Split:
         scores[is_below], scores[~is_below] = below, self.above(features[~is_below])
         return scores
 
+    @property
+    def equations(self) -> Cases:
+        return Cases(
+            Variable(self.feature), self.threshold, self.below.equations, self.above.equations
+        )
+
     def lower(self, builder: Builder, features: Mapping[int, int]) -> tuple[int, ...]:
         left, right = Builder(builder), Builder(builder)
         below = left.program(self.below.lower(left, features))
@@ -163,15 +189,15 @@ def _nest(builder: Builder, variables: Mapping[int, int], powers: Ints, weights:
     terms = []
     while powers.any():
         variable = int(np.count_nonzero(powers, axis=0).argmax())
-        holds = powers[:, variable] > 0
-        quotient = powers[holds]
+        has_it = powers[:, variable] > 0
+        quotient = powers[has_it]
         quotient[:, variable] -= 1
         if quotient.any():
-            inner = _nest(builder, variables, quotient, weights[holds])
+            inner = _nest(builder, variables, quotient, weights[has_it])
             terms.append((1.0, builder.product(inner, variables[variable])))
         else:
-            terms.append((weights[holds].sum(), variables[variable]))
-        powers, weights = powers[~holds], weights[~holds]
+            terms.append((weights[has_it].sum(), variables[variable]))
+        powers, weights = powers[~has_it], weights[~has_it]
     return builder.sum(weights.sum(), terms)
 
 

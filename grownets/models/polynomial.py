@@ -9,12 +9,14 @@ import numpy as np
 
 from grownets._util.arrays import STORED, Floats
 from grownets._util.errors import InputError, check_count
-from grownets.models import text
 from grownets.models.activations.catalogue import activation_table
 from grownets.models.box import Box
+from grownets.models.expression import Cases, Equations
 from grownets.models.link import Link
 from grownets.models.model import Model
+from grownets.models.model_text import model_text
 from grownets.models.pieces import Piece, Split
+from grownets.models.printer import Printer
 from grownets.models.program import Builder, Program
 
 
@@ -145,10 +147,6 @@ class Polynomial(Model):
         return hashlib.sha256(numbers).hexdigest()[:16]
 
     @property
-    def gives_probabilities(self) -> bool:
-        return self.classes is not None or self.link.softmax
-
-    @property
     def parameters(self) -> int:
         """The coefficients, the non-zero shifts of the variables in use, and the thresholds."""
         return self.body.parameters
@@ -171,8 +169,7 @@ class Polynomial(Model):
     @property
     def variables(self) -> tuple[str, ...]:
         """What each power in `coefficients` is a power of, such as "x1 - 0.5"."""
-        names = self._variables(self._only_piece())
-        return tuple(name[1:-1] if name.startswith("(") else name for name in names)
+        return tuple(map(Printer(self.encoding), self._only_piece().variables))
 
     def coefficients(self, output: int = 0) -> dict[tuple[int, ...], float]:
         """List the terms of a polynomial in one piece.
@@ -203,6 +200,11 @@ class Polynomial(Model):
         """The box that inputs are clamped to."""
         return self.domain.box if self.holds_inputs and self.domain is not None else None
 
+    @property
+    def output_clamp(self) -> Box | None:
+        """The box that outputs are clamped to."""
+        return self.limits
+
     def _only_piece(self) -> Piece:
         if isinstance(self.body, Split):
             raise InputError(f"this formula has {self.pieces} pieces: read them from body.leaves()")
@@ -230,35 +232,10 @@ class Polynomial(Model):
             values = tuple(map(builder.limit, values, self.limits.low, self.limits.high))
         return builder.program(values)
 
+    @property
+    def equations(self) -> Equations | Cases:
+        """The body as expressions, in the user's units."""
+        return self.body.equations
+
     def __str__(self) -> str:
-        lines = self._body_lines(self.body) + text.link_lines(self.target, self.link)
-        rules = text.input_lines(self.encoding, self.used_features, self.input_clamp)
-        if self.limits is not None:
-            rules = rules or ["where"]
-            for index, output in enumerate(self.target.output_names):
-                rules.append(f"  {text.name(output)}: clamped to {text.span(self.limits, index)}")
-        return "\n".join(lines + rules)
-
-    def _variables(self, piece: Piece) -> list[str]:
-        return list(map(text.shifted, text.feature_names(self.encoding), piece.shifts))
-
-    def _body_lines(self, body: Piece | Split) -> list[str]:
-        if isinstance(body, Split):
-            feature = text.feature_names(self.encoding)[body.feature]
-            return [
-                f"if {feature} <= {text.number(body.threshold)}:",
-                *("  " + line for line in self._body_lines(body.below)),
-                "else:",
-                *("  " + line for line in self._body_lines(body.above)),
-            ]
-        variables = self._variables(body)
-        monomials = [
-            "*".join(variables[at] + f"^{row[at]}" * int(row[at] > 1) for at in np.flatnonzero(row))
-            for row in body.powers
-        ]
-        lines = []
-        scores = text.score_names(self.target, self.link)
-        for score, column in zip(scores, body.coefficients.T, strict=True):
-            first, *rest = text.signed_terms(zip(column, monomials, strict=True))
-            lines += [f"{score} = {first}", *("    " + term for term in rest)]
-        return lines
+        return model_text(self, between_terms="\n    ")

@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 from grownets._util.phrases import counted
 from grownets.models.graph import digraph
 from grownets.models.network import Network
-from grownets.models.text import feature_labels
+from grownets.models.printer import feature_labels
 from grownets.reports.drawing import GREY, INK, NEGATIVE, POSITIVE, canvas, inline, label
 
 _MAX_LINKS = 1500

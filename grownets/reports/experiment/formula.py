@@ -4,19 +4,20 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
-from grownets.models import text
-from grownets.models.encoding import MISSING
+from grownets.models.encoding import Encoding
+from grownets.models.model_text import link_lines, score_names
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Polynomial
+from grownets.models.printer import Printer
+from grownets.models.text import printable
 
 MAX_TERMS = 200
 
 _MIN_DIGITS, _MAX_DIGITS = 4, 17
 _ROUNDING_SHARE = 1e-3
 _PROBES = 500
-_SHIFTED = Markup("({}&nbsp;{}&nbsp;{})")
 
 
 class Typeset(NamedTuple):
@@ -32,27 +33,9 @@ def typeset(formula: Polynomial) -> Typeset | None:
     if not isinstance(piece, Piece) or formula.terms > MAX_TERMS:
         return None
     digits = _digits_needed(formula, piece)
-    variables = [
-        _SHIFTED.format(name, "−" if shift > 0 else "+", _number(abs(shift), digits))
-        if shift
-        else name
-        for name, shift in zip(_feature_names(formula), piece.shifts, strict=True)
-    ]
-    factors = [
-        [_power(variables[at], int(powers[at])) for at in np.flatnonzero(powers)]
-        for powers in piece.powers
-    ]
-    equations = []
-    names = text.score_names(formula.target, formula.link)
-    for name, column in zip(names, piece.coefficients.T, strict=True):
-        terms: list[Markup] = []
-        for at in np.flatnonzero(column):
-            sign = ("− " if column[at] < 0 else "+ ") if terms else "−" * bool(column[at] < 0)
-            terms.append(
-                sign + Markup(" · ").join([_number(abs(column[at]), digits), *factors[at]])
-            )
-        equations.append((name, terms or [Markup("0")]))
-    return Typeset(equations, text.link_lines(formula.target, formula.link), digits)
+    printer = _HtmlPrinter(formula.encoding, digits)
+    terms = [list(map(Markup, printer.terms(score))) for score in piece.equations.scores]
+    return Typeset(list(zip(score_names(formula), terms, strict=True)), link_lines(formula), digits)
 
 
 def _digits_needed(formula: Polynomial, piece: Piece) -> int:
@@ -75,25 +58,28 @@ def _digits_needed(formula: Polynomial, piece: Piece) -> int:
     return _MAX_DIGITS
 
 
-def _feature_names(formula: Polynomial) -> list[Markup]:
-    names = []
-    for index, level in formula.encoding.features:
-        column = formula.encoding.columns[index]
-        name = Markup("<var>{}</var>").format(text.printable(column.name))
-        if level is None or column.levels is None:
-            names.append(Markup("log({})").format(name) if column.logged else name)
-        else:
-            test = "is missing" if level == MISSING else f"= {text.printable(column.levels[level])}"
-            names.append(Markup("[{} {}]").format(name, test))
-    return names
+class _HtmlPrinter(Printer):
+    minus = "−"
+    times = " · "
 
+    def __init__(self, encoding: Encoding, digits: int) -> None:
+        super().__init__(encoding)
+        self._digits = digits
 
-def _power(variable: Markup, power: int) -> Markup:
-    return variable if power == 1 else Markup("{}<sup>{}</sup>").format(variable, power)
+    def number(self, value: float) -> str:
+        mantissa, _, exponent = f"{value:.{self._digits}g}".partition("e")
+        if exponent:
+            mantissa += f"×10<sup>{int(exponent)}</sup>"
+        return mantissa.replace("-", self.minus)
 
+    def column(self, index: int) -> str:
+        return f"<var>{escape(printable(self.encoding.columns[index].name))}</var>"
 
-def _number(value: float, digits: int) -> Markup:
-    mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
-    if not exponent:
-        return Markup.escape(mantissa)
-    return Markup("{}×10<sup>{}</sup>").format(mantissa, str(int(exponent)).replace("-", "−"))
+    def level(self, index: int, level: int) -> str:
+        return str(escape(super().level(index, level)))
+
+    def bracket(self, text: str) -> str:
+        return f"({text.replace(' ', '&nbsp;')})"
+
+    def power(self, base: str, exponent: float) -> str:
+        return f"{base}<sup>{self.number(exponent)}</sup>"

@@ -1,0 +1,80 @@
+"""What `print(model)` shows: the equations, the link, and the rules for inputs and outputs."""
+
+from grownets.models.expression import Cases, Equations, Verbatim, activated
+from grownets.models.link import Link
+from grownets.models.model import Model
+from grownets.models.printer import Printer
+from grownets.models.text import fresh_names, name, number, printable, span
+
+
+def model_text(model: Model, between_terms: str = " ") -> str:
+    """The whole model, with `between_terms` between the terms of each output."""
+    printer = Printer(model.encoding)
+    scores = score_names(model)
+
+    def lines(body: Equations | Cases) -> list[str]:
+        if isinstance(body, Cases):
+            return [
+                f"if {printer(body.value)} <= {number(body.threshold)}:",
+                *("  " + line for line in lines(body.below)),
+                "else:",
+                *("  " + line for line in lines(body.above)),
+            ]
+        hidden = fresh_names("h", len(body.hidden), printer.names)
+        printer.names += hidden
+        found = [
+            f"{unit} = {printer(activated(activation, net))}"
+            for unit, (activation, net) in zip(hidden, body.hidden, strict=True)
+        ]
+        for score, value in zip(scores, body.scores, strict=True):
+            found += f"{score} = {between_terms.join(printer.terms(value))}".split("\n")
+        return found
+
+    return "\n".join([*lines(model.equations), *link_lines(model), *_rule_lines(model)])
+
+
+def score_names(model: Model) -> list[str]:
+    """What to call each output before the link."""
+    if model.classes is not None:
+        return [f"score{printable(output[1:])}" for output in model.target.output_names]
+    names = list(map(name, model.target.names))
+    if model.link == Link.plain(model.outputs):
+        return names
+    return [f"score({output})" for output in names]
+
+
+def link_lines(model: Model) -> list[str]:
+    printer = Printer(model.encoding)
+    scores = map(Verbatim, score_names(model))
+    values = list(map(printer, map(activated, model.link.activations, scores)))
+    outputs = list(map(printable if model.classes else name, model.target.output_names))
+    if model.link.softmax:
+        return [f"{', '.join(outputs)} = softmax({', '.join(values)})"]
+    pairs = zip(outputs, values, strict=True)
+    return [f"{output} = {value}" for output, value in pairs if output != value]
+
+
+def _rule_lines(model: Model) -> list[str]:
+    """What happens to each used number column before the equations, and to each output after."""
+    lines = []
+    clamp = model.input_clamp
+    for feature in model.used_features:
+        index, level = model.encoding.features[feature]
+        if level is not None:
+            continue
+        column = model.encoding.columns[index]
+        rules = []
+        if clamp is not None:
+            rules.append(f"clamped to the range {span(clamp, index)}")
+        if column.log_floor is not None and (clamp is None or clamp.low[index] <= 0):
+            rules.append(f"zero or less is {number(column.log_floor)}")
+        if column.fill is not None:
+            rules.append(f"a missing value is {number(column.fill)}")
+        if rules:
+            lines.append(f"  {name(column.name)}: {'; '.join(rules)}")
+    if model.output_clamp is not None:
+        for index, output in enumerate(model.target.output_names):
+            lines.append(
+                f"  {name(output)}: clamped to the range {span(model.output_clamp, index)}"
+            )
+    return ["where", *lines] if lines else []
