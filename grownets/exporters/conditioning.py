@@ -35,15 +35,17 @@ Terms = dict[tuple[int, ...], list[Fraction]]
 
 
 def rewritings(model: Model, box: Box) -> Iterator[Model]:
-    """Equal models for inputs in `box`, the cheapest to run first. They are only for export."""
+    """Equal models for inputs in `box`, the cheapest to run first. They are only for export.
+
+    A kind of model that has no rewriting is checked and written as it is.
+    """
     try:
         if isinstance(model, Network):
             yield _centred_network(model, box)
-            return
-        assert isinstance(model, Polynomial)
-        for halvings in (None, *range(_MAX_HALVINGS + 1)):
-            body = _rewritten(model.encoding, model.body, box, halvings)
-            yield replace(model, body=body, error=None)
+        elif isinstance(model, Polynomial):
+            for halvings in (None, *range(_MAX_HALVINGS + 1)):
+                body = _rewritten(model.encoding, model.body, box, halvings)
+                yield replace(model, body=body, error=None)
     except (InputError, OverflowError):
         return  # The rewriting is past a limit of models, or of doubles.
 

@@ -34,7 +34,7 @@ _MIN_RANGE = 1e-3
 _NUDGE = 1e-6
 # A pole on the box's edge takes up to a third of the rows, because they crowd there.
 _MAX_JUMP_FRACTION = 0.4
-# Rows times links, or times terms: under a second of work.
+# Rows times links, where another model's parameter costs about ten links: under a second of work.
 _WORK = 10**8
 _MIN_ROWS, _MAX_ROWS = 256, 4096
 _SMALLEST = float(np.finfo(np.float32).smallest_normal)
@@ -89,10 +89,9 @@ class _Comparison:
     """Rows, the model's outputs for them, and the range that a difference is measured by."""
 
     def __init__(self, model: Model) -> None:
-        assert isinstance(model, Network | Polynomial)
         self._model = model
         self.box = checked_box(model)
-        size = len(model.weight) if isinstance(model, Network) else 10 * model.terms
+        size = len(model.weight) if isinstance(model, Network) else 10 * model.parameters
         x = sample(model, self.box, min(max(_WORK // max(size, 1), _MIN_ROWS), _MAX_ROWS))
         if isinstance(model, Polynomial):
             _round_at_splits(model, x, self.box)
@@ -143,7 +142,7 @@ class _Comparison:
         return None
 
 
-def _ranges(model: Network | Polynomial, y: Floats) -> Floats:
+def _ranges(model: Model, y: Floats) -> Floats:
     """For each row and output, the range that its difference is a fraction of."""
     if not len(y):
         return y
@@ -158,7 +157,7 @@ def _ranges(model: Network | Polynomial, y: Floats) -> Floats:
         elif activation.function.flat_tails >= (1 if model.domain is None else 2):
             # One flat tail counts without a domain, since the guessed box may happen to lie in it.
             natural[index] = max(natural[index], abs(activation.scale))
-    if model.domain is None and (isinstance(model, Polynomial) or _is_linear(model)):
+    if model.domain is None and (not isinstance(model, Network) or _is_linear(model)):
         # The guessed box then has an arbitrary width, and so have the outputs.
         natural = np.maximum(natural, size)
     if model.domain is not None and model.domain.outputs is not None:
@@ -174,7 +173,7 @@ def _is_linear(network: Network) -> bool:
     return all(each.name == "identity" and not each.clips for each in network.activations)
 
 
-def _at_jumps(model: Network | Polynomial, x: Floats, y: Floats, box: Box) -> Bools:
+def _at_jumps(model: Model, x: Floats, y: Floats, box: Box) -> Bools:
     """The rows at a pole or a step of the model, where any rounding changes the outputs.
 
     A model that jumps almost anywhere has no such excuse.

@@ -13,7 +13,7 @@ from grownets.models import text
 from grownets.models.box import Box
 from grownets.models.encoding import MISSING, Column
 from grownets.models.model import Model
-from grownets.models.polynomial import Error, Polynomial
+from grownets.models.polynomial import Error
 
 SIGNATURE = "Written by grownets"
 
@@ -46,7 +46,7 @@ def header(
     lines.append("")
     if model.domain is None:
         lines.append("The model has no domain.")
-    elif isinstance(model, Polynomial) and model.input_clamp is not None:
+    elif model.input_clamp is not None:
         lines.append("Beyond these ranges, each input is clamped to its range.")
     else:
         lines.append("Beyond these ranges, the model extrapolates.")
@@ -58,9 +58,9 @@ def header(
             f"Worst float32 difference from the model (sampled): {checked.difference:.2g}."
         )
     if model.fidelity is not None:
-        measure = "share of equal labels" if model.gives_probabilities else "R^2"
+        measure = "fraction of equal labels" if model.gives_probabilities else "R^2"
         lines.append(f"Agreement with its network ({measure}, sampled): {model.fidelity:.8f}.")
-    if isinstance(model, Polynomial) and model.error is not None:
+    if model.error is not None:
         lines += _error_lines(model, model.error, rounding, written)
     return lines
 
@@ -68,7 +68,9 @@ def header(
 def _column_facts(model: Model, index: int, column: Column) -> str:
     if column.levels is not None:
         levels = [f"{at} = {quoted(column.levels[at])}" for at in column.seen if at != MISSING]
-        return f": {', '.join(levels + ['NaN = a missing value'] * (MISSING in column.seen))}"
+        if MISSING in column.seen:
+            levels.append("NaN = a missing value")
+        return f": {', '.join(levels)}"
     facts = [] if model.domain is None else [text.span(model.domain.box, index)]
     if column.fill is not None:
         facts.append(f"a missing value (NaN) is {text.number(column.fill)}")
@@ -85,7 +87,7 @@ def _outputs(model: Model) -> list[str]:
 
 
 def _error_lines(
-    model: Polynomial, error: Error, rounding: Precision | None, written: Model
+    model: Model, error: Error, rounding: Precision | None, written: Model
 ) -> list[str]:
     lines = [f"Worst error seen against its network (sampled): {error.seen:.4g}."]
     if error.proven is None or error.box is None:
@@ -94,7 +96,8 @@ def _error_lines(
     if model.domain is None or model.domain.box != error.box:
         spans = (f"x[{at}] in {text.span(error.box, at)}" for at in range(model.inputs))
         place = f"for {', '.join(spans)}"
-    if left_out := ", ".join(_left_out(model, error.box)):
+    left_out = ", ".join(_left_out(model, error.box))
+    if left_out:
         place += f", but not for {left_out}"
     added = None if rounding is None else rounding_bounds(written.program, error.box, rounding)
     if rounding is None or added is None:

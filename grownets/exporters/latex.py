@@ -133,7 +133,7 @@ def _cases(
 ) -> Iterator[str]:
     if isinstance(body, Cases):
         for side, sign in (body.below, r"\le"), (body.above, ">"):
-            test = f"${printer(body.value)} {sign} {_number(body.threshold)}$"
+            test = f"${printer.names[body.feature]} {sign} {_number(body.threshold)}$"
             yield from _cases(printer, side, scores, [*tests, test])
         return
     if tests:

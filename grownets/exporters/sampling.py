@@ -27,8 +27,11 @@ def checked_box(model: Model) -> Box:
     """The domain's box or, without one, a guess at the inputs that the model was made for."""
     if model.domain is not None:
         return model.domain.box
-    assert isinstance(model, Network | Polynomial)
-    centre, radius = _active_range(model) if isinstance(model, Network) else _bending_range(model)
+    centre, radius = model.encoding.shift, model.encoding.scale
+    if isinstance(model, Network):
+        centre, radius = _active_range(model)
+    elif isinstance(model, Polynomial):
+        centre, radius = _bending_range(model)
     low, high = np.zeros(model.inputs), np.zeros(model.inputs)
     for feature, (index, level) in enumerate(model.encoding.features):
         edges = centre[feature] + radius[feature] * np.array([-1.0, 1.0])

@@ -1,5 +1,6 @@
 """Choosing a format by a file's ending."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from numpy.typing import DTypeLike
@@ -12,33 +13,55 @@ from grownets.exporters.precision import DOUBLE, SINGLE, Precision
 from grownets.exporters.python import python_source
 from grownets.models.model import Model
 
-ENDINGS = (".c", ".glsl", ".py", ".onnx", ".tex")
+
+def _onnx_file(model: Model, precision: Precision) -> bytes:
+    # Importing onnx is slow, and no other format needs it.
+    from grownets.exporters.onnx_graph import onnx_file
+
+    return onnx_file(model, precision)
+
+
+EXPORTERS: dict[str, Callable[[Model, str, Precision], str | bytes]] = {
+    ".c": c_source,
+    ".glsl": lambda model, stem, precision: glsl_source(model, stem),
+    ".py": lambda model, stem, precision: python_source(model),
+    ".onnx": lambda model, stem, precision: _onnx_file(model, precision),
+    ".tex": lambda model, stem, precision: latex_source(model),
+}
+"""For each file ending, what gives the content from the model, the file's stem and the dtype."""
+
+ENDINGS = tuple(EXPORTERS)
 
 
 def export(model: Model, path: PathLike, dtype: DTypeLike = "float64") -> None:
     """Write the model as C99, GLSL, Python, ONNX or LaTeX, by the ending of `path`.
 
-    `dtype` is the type that C and ONNX compute in. GLSL is always float32, and Python float64.
-    A float32 export is first checked against the model. One that float32 cannot compute to 0.1%
-    of each output's range raises an InputError that names the cause, and nothing is written.
+    Parameters
+    ----------
+    model : Network or Polynomial
+        The model to write.
+    path : str or Path
+        The file. It ends in .c, .glsl, .py, .onnx or .tex.
+    dtype : {"float64", "float32"}, default "float64"
+        The type that C and ONNX compute in. GLSL is always float32, and Python float64.
+
+    Raises
+    ------
+    InputError
+        If float32 cannot compute the model to 0.1% of each output's range. The message names the
+        cause, and nothing is written.
+
+    Examples
+    --------
+    >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["tanh"])
+    >>> gn.export(model, "model.c", dtype="float32")
     """
     if not isinstance(model, Model):
         raise InputError(f"export takes a network or a formula, not a {type(model).__name__}")
-    write_atomically(path, _content(model, Path(path), _precision(dtype)))
-
-
-def _content(model: Model, path: Path, precision: Precision) -> str | bytes:
-    ending = path.suffix.lower()
+    precision = _precision(dtype)
+    ending = Path(path).suffix.lower()
     check_choice("file ending", ending, ENDINGS)
-    if ending == ".c":
-        return c_source(model, path.stem, precision)
-    if ending == ".glsl":
-        return glsl_source(model, path.stem)
-    if ending == ".onnx":
-        from grownets.exporters.onnx_graph import onnx_file
-
-        return onnx_file(model, precision)
-    return python_source(model) if ending == ".py" else latex_source(model)
+    write_atomically(path, EXPORTERS[ending](model, Path(path).stem, precision))
 
 
 def _precision(dtype: DTypeLike) -> Precision:

@@ -74,9 +74,9 @@ class Equations(NamedTuple):
 
 
 class Cases(NamedTuple):
-    """`below` where `value` is at most `threshold`, else `above`."""
+    """`below` where the feature is at most `threshold`, else `above`."""
 
-    value: Expression
+    feature: int
     threshold: float
     below: "Equations | Cases"
     above: "Equations | Cases"

@@ -4,7 +4,7 @@ import copy
 import json
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -26,12 +26,18 @@ from grownets.models.domain import Domain
 from grownets.models.encoding import MISSING, Column, Encoding
 from grownets.models.expression import Cases, Equations
 from grownets.models.link import Link
-from grownets.models.program import Program
+from grownets.models.lowering import lower
+from grownets.models.model_text import model_text
+from grownets.models.program import Builder, Program
 from grownets.models.spelling import find_names
 from grownets.models.target import Label, Target
 
+if TYPE_CHECKING:
+    from grownets.models.polynomial import Error
+
 MODEL_FILE = FileFormat("grownets-model", "model file")
 
+# Enough rows to repay a thread, and few enough that their intermediate values stay small.
 _ROWS_AT_ONCE = 16384
 # Filled by `recording`. It is not kept on the models, which are immutable and may be pickled.
 _RECORDINGS: dict["Model", list[Floats]] = {}
@@ -83,13 +89,13 @@ class Model(ABC):
 
     @property
     @abstractmethod
-    def program(self) -> Program:
-        """The ordered operations of one evaluation."""
+    def fingerprint(self) -> str:
+        """A digest of all that decides the outputs."""
 
     @property
     @abstractmethod
     def equations(self) -> Equations | Cases:
-        """The outputs before the link as expressions, for printing."""
+        """The outputs before the link as expressions."""
 
     @property
     @abstractmethod
@@ -114,6 +120,28 @@ class Model(ABC):
     def output_clamp(self) -> Box | None:
         """The box that outputs are clamped to, after the link."""
         return None
+
+    @property
+    def error(self) -> "Error | None":
+        """Its distance from the network that it came from, if that was measured."""
+        return None
+
+    @cached_property
+    def program(self) -> Program:
+        """The ordered operations of one evaluation."""
+        builder = Builder()
+        features = {
+            at: builder.feature(self.encoding, at, self.input_clamp) for at in self.used_features
+        }
+        values = builder.link(self.link, self._lower(builder, features))
+        clamp = self.output_clamp
+        if clamp is not None:
+            values = tuple(map(builder.limit, values, clamp.low, clamp.high))
+        return builder.program(values)
+
+    def _lower(self, builder: Builder, features: Mapping[int, int]) -> Sequence[int]:
+        """Add the steps from the features to the scores. A kind may know a cheaper way."""
+        return lower(builder, self.equations, features, len(self.encoding.features))
 
     @property
     def gives_probabilities(self) -> bool:
@@ -388,12 +416,15 @@ class Model(ABC):
         """
         from grownets.models.symbolic import expressions
 
-        outputs = expressions(self.program, self.columns, limits)
+        outputs = expressions(self, limits)
         return outputs[0] if len(outputs) == 1 else outputs
 
     def _repr_html_(self) -> str:
         title = f"{type(self).__name__}: {size(self.parameters, self.operations)}"
         return notebook.card(title, str(self), self.encoding, self.domain)
+
+    def __str__(self) -> str:
+        return model_text(self, between_terms="\n    ")
 
     def __repr__(self) -> str:
         sizes = {"input": self.inputs, "output": self.outputs, "parameter": self.parameters}

@@ -1,27 +1,32 @@
 """What `print(model)` shows: the equations, the link, and the rules for inputs and outputs."""
 
+from typing import TYPE_CHECKING
+
 from grownets.models.expression import Cases, Equations, Verbatim, activated
 from grownets.models.link import Link
-from grownets.models.model import Model
 from grownets.models.printer import Printer
 from grownets.models.text import fresh_names, name, number, printable, span
 
+if TYPE_CHECKING:
+    from grownets.models.model import Model
 
-def model_text(model: Model, between_terms: str = " ") -> str:
+
+def model_text(model: "Model", between_terms: str = " ") -> str:
     """The whole model, with `between_terms` between the terms of each output."""
     printer = Printer(model.encoding)
+    features = printer.names
     scores = score_names(model)
 
     def lines(body: Equations | Cases) -> list[str]:
         if isinstance(body, Cases):
             return [
-                f"if {printer(body.value)} <= {number(body.threshold)}:",
+                f"if {printer.names[body.feature]} <= {number(body.threshold)}:",
                 *("  " + line for line in lines(body.below)),
                 "else:",
                 *("  " + line for line in lines(body.above)),
             ]
-        hidden = fresh_names("h", len(body.hidden), printer.names)
-        printer.names += hidden
+        hidden = fresh_names("h", len(body.hidden), features)
+        printer.names = features + hidden
         found = [
             f"{unit} = {printer(activated(activation, net))}"
             for unit, (activation, net) in zip(hidden, body.hidden, strict=True)
@@ -33,7 +38,7 @@ def model_text(model: Model, between_terms: str = " ") -> str:
     return "\n".join([*lines(model.equations), *link_lines(model), *_rule_lines(model)])
 
 
-def score_names(model: Model) -> list[str]:
+def score_names(model: "Model") -> list[str]:
     """What to call each output before the link."""
     if model.classes is not None:
         return [f"score{printable(output[1:])}" for output in model.target.output_names]
@@ -43,7 +48,7 @@ def score_names(model: Model) -> list[str]:
     return [f"score({output})" for output in names]
 
 
-def link_lines(model: Model) -> list[str]:
+def link_lines(model: "Model") -> list[str]:
     printer = Printer(model.encoding)
     scores = map(Verbatim, score_names(model))
     values = list(map(printer, map(activated, model.link.activations, scores)))
@@ -54,7 +59,7 @@ def link_lines(model: Model) -> list[str]:
     return [f"{output} = {value}" for output, value in pairs if output != value]
 
 
-def _rule_lines(model: Model) -> list[str]:
+def _rule_lines(model: "Model") -> list[str]:
     """What happens to each used number column before the equations, and to each output after."""
     lines = []
     clamp = model.input_clamp

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from grownets._util.arrays import Bools, Floats, Ints, IntVector, Vector, as_floats, freeze
+from grownets._util.digests import digest
 from grownets._util.errors import InputError
 from grownets._util.phrases import counted
 from grownets.models import graph
@@ -23,7 +24,7 @@ from grownets.models.expression import Equations, Expression, Variable, add, shi
 from grownets.models.link import Link, softmax
 from grownets.models.model import Model
 from grownets.models.model_text import model_text
-from grownets.models.program import Builder, Program
+from grownets.models.program import Builder
 from grownets.models.target import Target
 from grownets.models.wiring import Wiring, fill_last_values, is_sound
 
@@ -302,14 +303,15 @@ class Network(Model):
         return softmax(values.T) if self.softmax else values.T
 
     @cached_property
-    def program(self) -> Program:
-        """The ordered operations of one evaluation."""
-        builder = Builder()
+    def fingerprint(self) -> str:
+        """A digest of all that decides the outputs."""
+        wiring = (self.start, self.source, self.weight, self.bias)
+        return digest(self.encoding, *wiring, self.activations, self.softmax)
+
+    def _lower(self, builder: Builder, features: Mapping[int, int]) -> list[int]:
+        # A large network is lowered several times faster without building its equations.
         shifts = self.conditioned.encoding.shift
-        nodes = {
-            node: builder.sum(-shifts[node], [(1.0, builder.feature(self.encoding, node))])
-            for node in self.used_features
-        }
+        nodes = {node: builder.sum(-shifts[node], [(1.0, features[node])]) for node in features}
         scores = []
         for index, unit in enumerate(self.conditioned.units):
             terms = [(weight, nodes[node]) for node, weight in unit.links.items() if weight]
@@ -318,7 +320,7 @@ class Network(Model):
                 nodes[self.features + index] = builder.activation(self.activations[index], net)
             else:
                 scores.append(net)
-        return builder.program(builder.link(self.link, scores))
+        return scores
 
     @property
     def used_features(self) -> list[int]:

@@ -173,9 +173,7 @@ class Split:
 
     @property
     def equations(self) -> Cases:
-        return Cases(
-            Variable(self.feature), self.threshold, self.below.equations, self.above.equations
-        )
+        return Cases(self.feature, self.threshold, self.below.equations, self.above.equations)
 
     def lower(self, builder: Builder, features: Mapping[int, int]) -> tuple[int, ...]:
         left, right = Builder(builder), Builder(builder)

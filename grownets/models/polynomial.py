@@ -1,6 +1,7 @@
 """A formula: a polynomial of the user's columns, with limits and a link."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -14,10 +15,9 @@ from grownets.models.box import Box
 from grownets.models.expression import Cases, Equations
 from grownets.models.link import Link
 from grownets.models.model import Model
-from grownets.models.model_text import model_text
 from grownets.models.pieces import Piece, Split
 from grownets.models.printer import Printer
-from grownets.models.program import Builder, Program
+from grownets.models.program import Builder
 
 
 @dataclass(frozen=True)
@@ -220,22 +220,10 @@ class Polynomial(Model):
         used = {index for leaf in self.body.leaves() for index in leaf.used.tolist()}
         return sorted(used | {split.feature for split in self.body.splits()})
 
-    @cached_property
-    def program(self) -> Program:
-        """The ordered operations of one evaluation."""
-        builder = Builder()
-        features = {
-            at: builder.feature(self.encoding, at, self.input_clamp) for at in self.used_features
-        }
-        values = builder.link(self.link, self.body.lower(builder, features))
-        if self.limits is not None:
-            values = tuple(map(builder.limit, values, self.limits.low, self.limits.high))
-        return builder.program(values)
+    def _lower(self, builder: Builder, features: Mapping[int, int]) -> tuple[int, ...]:
+        return self.body.lower(builder, features)
 
     @property
     def equations(self) -> Equations | Cases:
         """The body as expressions, in the user's units."""
         return self.body.equations
-
-    def __str__(self) -> str:
-        return model_text(self, between_terms="\n    ")

@@ -1,6 +1,6 @@
-"""A model's program as SymPy expressions."""
+"""A model's equations as SymPy expressions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,21 @@ from grownets.models import program as ops
 from grownets.models.activations.catalogue import exported_function
 from grownets.models.activations.formulas import Operations, interpret
 from grownets.models.encoding import MISSING
-from grownets.models.program import Instruction, Program
+from grownets.models.expression import (
+    Add,
+    Apply,
+    Cases,
+    Clamp,
+    Divide,
+    Equations,
+    Expression,
+    Multiply,
+    Power,
+    Variable,
+    activated,
+)
+from grownets.models.model import Model
+from grownets.models.program import Program
 
 MAX_WRITTEN_OUT = 2_000_000
 """SymPy walks a shared part once for each use, so its time grows with the written-out size."""
@@ -47,13 +61,25 @@ class filled(sympy.Function):  # type: ignore[misc]
         return np.where(x != x, fill, x)[()]
 
 
-def expressions(program: Program, columns: Sequence[str], limits: bool) -> list[Any]:
-    if sum(_sizes(program, {})) > MAX_WRITTEN_OUT:
+def expressions(model: Model, limits: bool) -> list[Any]:
+    """One expression for each output. Without `limits`, nothing is clamped or filled in."""
+    if sum(_sizes(model.program, {})) > MAX_WRITTEN_OUT:
         raise InputError(
             f"written out, this model is past the limit of {MAX_WRITTEN_OUT:,} terms: "
             "deconstruct it first"
         )
-    return _Reader(list(map(sympy.Symbol, columns)), limits).results(program)
+    features = {at: _feature(model, at, limits) for at in model.used_features}
+    scores = _scores(model.equations, features, len(model.encoding.features))
+    outputs = [
+        _converted(activated(activation, Variable(at)), {at: scores[at]})
+        for at, activation in enumerate(model.link.activations)
+    ]
+    if model.link.softmax:
+        total = _add(*map(_exp, outputs))
+        outputs = [_mul(_exp(value), _pow(total, -1)) for value in outputs]
+    if limits and model.output_clamp is not None:
+        outputs = list(map(_clamped, outputs, model.output_clamp.low, model.output_clamp.high))
+    return outputs
 
 
 def _sizes(program: Program, sizes: dict[int, int]) -> list[int]:
@@ -70,7 +96,7 @@ def _number(value: float) -> Any:
     """Whole numbers stay exact. Others get the digits that `lambdify` needs to restore them."""
     if value == int(value) and abs(value) <= 2**53:
         return sympy.Integer(int(value))
-    return sympy.Float(repr(value), 17)
+    return sympy.Float(repr(float(value)), 17)
 
 
 def _quotient(a: Any, b: Any) -> Any:
@@ -110,55 +136,68 @@ def _combined(operator: Any, *parts: Any) -> Any:
     return operator(*parts, evaluate=not is_kept)
 
 
-class _Reader:
-    def __init__(self, symbols: Sequence[Any], limits: bool) -> None:
-        self._symbols, self._limits = symbols, limits
-        self._values: dict[int, Any] = {}
+def _clamped(value: Any, low: float | None, high: float | None) -> Any:
+    if low is not None:
+        value = _max(value, _number(low))
+    return value if high is None else _min(value, _number(high))
 
-    def results(self, program: Program) -> list[Any]:
-        for step in program.steps:
-            self._values.update(zip(ops.written(step), self._outputs(step), strict=True))
-        return [self._values[value] for value in program.results]
 
-    def _outputs(self, step: Instruction) -> list[Any]:
-        if isinstance(step, ops.Branch):
-            test = sympy.Le(self._values[step.value], _number(step.threshold), evaluate=False)
-            sides = zip(self.results(step.below), self.results(step.above), strict=True)
-            return [_cases((below, test), (above, True)) for below, above in sides]
-        values = [self._values[value] for value in ops.operands(step)]
-        if isinstance(step, ops.Softmax):
-            total = _add(*map(_exp, values))
-            return [_mul(_exp(value), _pow(total, -1)) for value in values]
-        return [self._value(step, values)]
+def _feature(model: Model, feature: int, limits: bool) -> Any:
+    index, level = model.encoding.features[feature]
+    column = model.encoding.columns[index]
+    x = sympy.Symbol(column.name)
+    if level == MISSING:
+        # Without limits, a symbol is never a missing value.
+        return _add(filled(x, 1), _mul(-1, filled(x, 0))) if limits else sympy.Integer(0)
+    if level is not None:
+        return _cases((1, sympy.Eq(x, level)), (0, True))
+    clamp = model.input_clamp
+    if limits and column.fill is not None:
+        x = filled(x, _number(column.fill))
+    if limits and clamp is not None:
+        x = _clamped(x, clamp.low[index], clamp.high[index])
+    if column.log_floor is None:
+        return x
+    if clamp is None or clamp.low[index] <= 0:
+        x = _cases((x, sympy.Gt(x, 0, evaluate=False)), (_number(column.log_floor), True))
+    return _log(x)
 
-    def _value(self, step: Instruction, values: list[Any]) -> Any:
-        match step:
-            case ops.Read(_, column, fill):
-                x = self._symbols[column]
-                return filled(x, _number(fill)) if self._limits and fill is not None else x
-            case ops.Indicator(_, column, level) if level == MISSING and self._limits:
-                x = self._symbols[column]
-                return _add(filled(x, 1), _mul(-1, filled(x, 0)))
-            case ops.Indicator(_, column, level) if level != MISSING:
-                return _cases((1, sympy.Eq(self._symbols[column], level)), (0, True))
-            case ops.Limit(_, _, low, high, guards):
-                if guards and not self._limits:
-                    return values[0]
-                clamped = values[0] if low is None else _max(values[0], _number(low))
-                return clamped if high is None else _min(clamped, _number(high))
-            case ops.Positive(_, _, floor):
-                return _cases(
-                    (values[0], sympy.Gt(values[0], 0, evaluate=False)), (_number(floor), True)
-                )
-            case ops.Sum(_, constant, weights):
-                terms = [
-                    value if weight == 1 else _combined(sympy.Mul, _number(weight), value)
-                    for weight, value in zip(weights, values, strict=True)
-                ]
-                return _combined(sympy.Add, *[_number(constant)] * bool(constant), *terms)
-            case ops.Product():
-                return _combined(sympy.Mul, *values)
-            case ops.Call(_, name, _, slope):
-                formula = exported_function(name, slope).formula_for("sympy")
-                return interpret(formula, _OPERATIONS, z=values[0], slope=_number(slope))
-        return sympy.Integer(0)  # Without limits, a symbol is never a missing value.
+
+def _scores(body: Equations | Cases, features: Mapping[int, Any], first_hidden: int) -> list[Any]:
+    if isinstance(body, Cases):
+        test = sympy.Le(features[body.feature], _number(body.threshold), evaluate=False)
+        below = _scores(body.below, features, first_hidden)
+        above = _scores(body.above, features, first_hidden)
+        return [_cases((yes, test), (no, True)) for yes, no in zip(below, above, strict=True)]
+    nodes = dict(features)
+    for node, (activation, net) in enumerate(body.hidden, first_hidden):
+        nodes[node] = _converted(activated(activation, net), nodes)
+    return [_converted(score, nodes) for score in body.scores]
+
+
+def _converted(expression: Expression, nodes: Mapping[int, Any]) -> Any:
+    convert = partial(_converted, nodes=nodes)
+    match expression:
+        case Variable(node):
+            return nodes[node]
+        case Add(terms):
+            return _combined(sympy.Add, *(_weighted(*term, nodes) for term in terms))
+        case Multiply(factors):
+            return _combined(sympy.Mul, *map(convert, factors))
+        case Divide(numerator, denominator):
+            return _combined(sympy.Mul, convert(numerator), convert(Power(denominator, -1)))
+        case Power(base, exponent):
+            return _combined(sympy.Pow, convert(base), _number(exponent))
+        case Apply(function, argument, slope):
+            formula = exported_function(function, slope).formula_for("sympy")
+            return interpret(formula, _OPERATIONS, z=convert(argument), slope=_number(slope))
+        case Clamp(argument, low, high):
+            return _clamped(convert(argument), low, high)
+    raise TypeError(f"{expression} has no value")
+
+
+def _weighted(weight: float, term: Expression | None, nodes: Mapping[int, Any]) -> Any:
+    if term is None:
+        return _number(weight)
+    value = _converted(term, nodes)
+    return value if weight == 1 else _combined(sympy.Mul, _number(weight), value)

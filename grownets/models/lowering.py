@@ -1,0 +1,90 @@
+"""From a model's equations to the steps of its program."""
+
+from collections.abc import Mapping
+from functools import reduce
+
+from grownets.models.activations.catalogue import Activation
+from grownets.models.expression import (
+    Add,
+    Apply,
+    Cases,
+    Clamp,
+    Divide,
+    Equations,
+    Expression,
+    Multiply,
+    Power,
+    Variable,
+    constant,
+)
+from grownets.models.program import Builder
+
+_EXP = Activation("exp")
+_LOG = Activation("log")
+_RECIPROCAL = Activation("inv")
+
+
+def lower(
+    builder: Builder, body: Equations | Cases, nodes: Mapping[int, int], first_hidden: int
+) -> tuple[int, ...]:
+    """Add the steps of `body`, and give its scores. `nodes` has the value of each used feature."""
+    if isinstance(body, Cases):
+        sides = []
+        for side in (body.below, body.above):
+            child = Builder(builder)
+            sides.append(child.program(lower(child, side, nodes, first_hidden)))
+        return builder.branch(nodes[body.feature], body.threshold, *sides)
+    value = _Lowering(builder, nodes)
+    for node, (activation, net) in enumerate(body.hidden, first_hidden):
+        value.known[Variable(node)] = builder.activation(activation, value(net))
+    return tuple(map(value, body.scores))
+
+
+class _Lowering:
+    """Gives the number of an expression's value. Equal expressions are computed once."""
+
+    def __init__(self, builder: Builder, nodes: Mapping[int, int]) -> None:
+        self._builder = builder
+        self.known: dict[Expression, int] = {Variable(node): nodes[node] for node in nodes}
+
+    def __call__(self, expression: Expression) -> int:
+        if expression not in self.known:
+            self.known[expression] = self._steps(expression)
+        return self.known[expression]
+
+    def _steps(self, expression: Expression) -> int:
+        builder = self._builder
+        match expression:
+            case Add(terms):
+                total = sum(weight for weight, term in terms if term is None)
+                weighted = [(weight, self(term)) for weight, term in terms if term is not None]
+                return builder.sum(total, weighted)
+            case Multiply(factors):
+                return reduce(builder.product, map(self, factors))
+            case Divide(numerator, denominator):
+                reciprocal = builder.activation(_RECIPROCAL, self(denominator))
+                if numerator == constant(1):
+                    return reciprocal
+                return builder.product(self(numerator), reciprocal)
+            case Power(base, exponent):
+                return self._power(base, exponent)
+            case Apply(function, argument, slope):
+                return builder.activation(Activation(function, slope), self(argument))
+            case Clamp(argument, low, high):
+                clamp = Activation("identity", low=low, high=high)
+                return builder.activation(clamp, self(argument))
+        raise TypeError(f"{expression} has no value")
+
+    def _power(self, base: Expression, exponent: float) -> int:
+        """Whole powers go by repeated squaring, so their base may be negative."""
+        builder = self._builder
+        if exponent < 0:
+            return self(Divide(constant(1), Power(base, -exponent)))
+        if exponent != int(exponent):
+            logarithm = builder.activation(_LOG, self(base))
+            return builder.activation(_EXP, builder.sum(0.0, [(exponent, logarithm)]))
+        if exponent <= 1:
+            return self(base if exponent else constant(1))
+        half = self(Power(base, exponent // 2))
+        square = builder.product(half, half)
+        return builder.product(square, self(base)) if exponent % 2 else square
