@@ -208,3 +208,10 @@ def test_skl2onnx_with_several_labels_a_row(tmp_path, zipmap):
     classifier = MLPClassifier((3,), max_iter=3).fit(x, x > [5, 0, 0])
     network = through_onnx(classifier, x, tmp_path, options={"zipmap": zipmap})
     np.testing.assert_allclose(network(x), classifier.predict_proba(x), atol=1e-5)
+
+
+def test_a_missing_category_keeps_its_weights_through_onnx(tmp_path):
+    table = TABLE.assign(mix=TABLE["mix"].where(np.arange(len(TABLE)) % 4 != 1))
+    pipeline = mixed_pipeline(table, SCALED, (OneHotEncoder(), ["mix"]))
+    network = through_onnx(pipeline, table, tmp_path)
+    np.testing.assert_allclose(network.predict(table), pipeline.predict(table), atol=1e-5)

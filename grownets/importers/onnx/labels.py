@@ -26,6 +26,12 @@ def _indicators(circuit: Circuit, signal: Signal, categories: list[Any]) -> list
     match circuit.lone_gate(signal):
         case 1, Gate(activation, net) if activation == TRUNCATION and not signal.constant:
             signal = net
+    # skl2onnx writes the category of a missing value as "nan", and onnxruntime reads NaN as that.
+    if "nan" in categories and circuit.column_of(signal) not in circuit.columns.fills:
+        *indicators, missing = circuit.one_hot(signal, [*categories, None])
+        at = categories.index("nan")
+        indicators[at] = circuit.sum(0.0, [(1.0, indicators[at]), (1.0, missing)])
+        return indicators
     return circuit.one_hot(signal, categories)
 
 
