@@ -44,7 +44,7 @@ class Name:
         return f"{self.text}  (R² {self.fit:.2f})"
 
 
-class _Sum(NamedTuple):
+class _ProductSum(NamedTuple):
     """Products of standardised features. Within a term, each feature has one shift."""
 
     terms: tuple[Term, ...]
@@ -81,8 +81,8 @@ def name_of(subject: Subject, values: Floats, terms: int, degree: int) -> Name:
     return _spelt(found.terms, shifts, features, values, printer)
 
 
-def _search(x: Floats, flags: Bools, y: Floats, terms: int, degree: int) -> _Sum:
-    best = _Sum((), (), y - y.mean())
+def _search(x: Floats, flags: Bools, y: Floats, terms: int, degree: int) -> _ProductSum:
+    best = _ProductSum((), (), y - y.mean())
     while len(best.terms) < terms and np.mean(best.unexplained**2) > 1 - _CLOSE_ENOUGH:
         tried = [
             _refined((*best.terms, term), (*best.shifts, _free_shifts(term, flags)), x, y)
@@ -95,7 +95,7 @@ def _search(x: Floats, flags: Bools, y: Floats, terms: int, degree: int) -> _Sum
     return best
 
 
-def _without_spare_terms(found: _Sum, x: Floats, y: Floats) -> _Sum:
+def _without_spare_terms(found: _ProductSum, x: Floats, y: Floats) -> _ProductSum:
     """A new product's shifts can take over what an earlier term did."""
     for index in reversed(range(len(found.terms) - 1)):
         terms = found.terms[:index] + found.terms[index + 1 :]
@@ -139,7 +139,7 @@ def _design(terms: tuple[Term, ...], shifts: list[dict[int, float]], x: Floats) 
 
 def _refined(
     terms: tuple[Term, ...], start: tuple[dict[int, float], ...], x: Floats, y: Floats
-) -> _Sum:
+) -> _ProductSum:
     """Least squares over the coefficients and the shifts together."""
     free = [(index, feature) for index, own in enumerate(start) for feature in own]
 
@@ -163,7 +163,7 @@ def _refined(
     if free:
         method = "lm" if len(y) >= len(numbers) else "trf"
         numbers = least_squares(missed, numbers, slopes, method=method, ftol=1e-4, max_nfev=20).x
-    return _Sum(terms, tuple(shifts_in(numbers)), -missed(numbers))
+    return _ProductSum(terms, tuple(shifts_in(numbers)), -missed(numbers))
 
 
 def _spelt(

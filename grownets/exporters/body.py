@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from grownets.exporters import layout
-from grownets.exporters.dialect import Dialect
+from grownets.exporters.language import Language
 from grownets.exporters.precision import with_exact_branches
 from grownets.exporters.sampling import column_threshold
-from grownets.exporters.statements import Speller
+from grownets.exporters.statements import StatementWriter
 from grownets.models.encoding import MISSING
 from grownets.models.model import Model
 from grownets.models.network import Network
@@ -18,17 +18,17 @@ class Body(NamedTuple):
     statements: list[str]
 
 
-def body(model: Model, dialect: Dialect) -> Body:
+def body(model: Model, language: Language) -> Body:
     """Code that fills y from x."""
     outputs = [f"y[{index}]" for index in range(model.outputs)]
     network = layout.layered(model, layout.MAX_SPELT_LINKS)
     if network is not None:
-        return _looped(network, dialect, outputs)
-    program = with_exact_branches(model.program, dialect.precision)
-    return Body([], Speller(dialect).statements(program, outputs))
+        return _looped(network, language, outputs)
+    program = with_exact_branches(model.program, language.precision)
+    return Body([], StatementWriter(language).statements(program, outputs))
 
 
-def outside_tests(model: Model, dialect: Dialect) -> list[str]:
+def outside_tests(model: Model, language: Language) -> list[str]:
     """Conditions, any of which puts x outside the domain."""
     tests = []
     for index, column in enumerate(model.encoding.columns):
@@ -37,14 +37,14 @@ def outside_tests(model: Model, dialect: Dialect) -> list[str]:
             low, high = model.domain.box.low[index], model.domain.box.high[index]
         if column.levels is not None:
             known = column.levels_within(low, high)
-            matches = [dialect.call("is_level", cell, dialect.number(at)) for at in known]
-            matches += [dialect.call("is_missing", cell) for at in column.seen if at == MISSING]
-            tests.append(f"({' + '.join(matches or [dialect.number(0)])} < {dialect.number(1)})")
+            matches = [language.call("is_level", cell, language.number(at)) for at in known]
+            matches += [language.call("is_missing", cell) for at in column.seen if at == MISSING]
+            tests.append(f"({' + '.join(matches or [language.number(0)])} < {language.number(1)})")
         elif model.domain is not None:
             splits = _thresholds(model, index)
-            edges = (dialect.number(dialect.precision.beside(at, splits)) for at in (low, high))
+            edges = (language.number(language.precision.beside(at, splits)) for at in (low, high))
             kind = "not_within" if column.fill is None else "beyond"
-            tests.append(dialect.call(kind, cell, *edges))
+            tests.append(language.call(kind, cell, *edges))
     return tests
 
 
@@ -56,43 +56,45 @@ def _thresholds(model: Model, column: int) -> list[float]:
     return [test[1] for test in tests if test is not None and test[0] == column]
 
 
-def _looped(network: Network, dialect: Dialect, outputs: list[str]) -> Body:
-    speller, features = Speller(dialect), network.features
+def _looped(network: Network, language: Language, outputs: list[str]) -> Body:
+    writer, features = StatementWriter(language), network.features
     nodes = features + len(network.bias)
-    lines = dialect.array("v", nodes)
+    lines = language.array("v", nodes)
     if layout.reads_plainly(network):
-        lines += dialect.loop("i", 0, features, dialect.assign("v[i]", "x[i]"))
+        lines += language.loop("i", 0, features, language.assign("v[i]", "x[i]"))
     else:
-        lines += speller.statements(
+        lines += writer.statements(
             layout.features_program(network), [f"v[{node}]" for node in range(features)]
         )
     runs = layout.loops(network)
     for run in runs:
-        lines += _loop(network, run, dialect, speller)
+        lines += _loop(network, run, language, writer)
     first_score = nodes - network.outputs
     scores = {layout.NET - at: f"v[{first_score + at}]" for at in range(network.outputs)}
-    lines += speller.statements(layout.link_program(network), outputs, scores)
-    tables = dialect.table("bias", list(map(dialect.number, network.bias.tolist())))
-    tables += dialect.table("weight", list(map(dialect.number, network.weight.tolist())))
+    lines += writer.statements(layout.link_program(network), outputs, scores)
+    tables = language.table("bias", list(map(language.number, network.bias.tolist())))
+    tables += language.table("weight", list(map(language.number, network.weight.tolist())))
     if any(run.senders is None for run in runs):
-        tables += dialect.table("start", list(map(str, network.start)), is_index=True)
-        tables += dialect.table("source", list(map(str, network.source)), is_index=True)
+        tables += language.table("start", list(map(str, network.start)), is_index=True)
+        tables += language.table("source", list(map(str, network.source)), is_index=True)
     return Body(tables, lines)
 
 
-def _loop(network: Network, run: layout.Run, dialect: Dialect, speller: Speller) -> list[str]:
+def _loop(
+    network: Network, run: layout.UnitRun, language: Language, writer: StatementWriter
+) -> list[str]:
     def at(array: str, offset: int, index: str) -> str:
         return f"{array}[{offset} + {index}]" if offset else f"{array}[{index}]"
 
     first = run.units.start
     if run.senders is None:
-        add = dialect.assign("net", "weight[k] * v[source[k]]", "+=")
-        links = dialect.loop("k", at("start", first, "i"), at("start", first + 1, "i"), add)
+        add = language.assign("net", "weight[k] * v[source[k]]", "+=")
+        links = language.loop("k", at("start", first, "i"), at("start", first + 1, "i"), add)
     else:
         weight = at("weight", int(network.start[first]), f"{len(run.senders)} * i + k")
-        add = dialect.assign("net", f"{weight} * {at('v', run.senders.start, 'k')}", "+=")
-        links = dialect.loop("k", 0, len(run.senders), add)
+        add = language.assign("net", f"{weight} * {at('v', run.senders.start, 'k')}", "+=")
+        links = language.loop("k", 0, len(run.senders), add)
     program = layout.activation_program(run.activation)
-    end = speller.statements(program, [at("v", network.features + first, "i")], {layout.NET: "net"})
-    begin = dialect.declare("net", at("bias", first, "i"))
-    return dialect.loop("i", 0, len(run.units), begin + links + end)
+    end = writer.statements(program, [at("v", network.features + first, "i")], {layout.NET: "net"})
+    begin = language.declare("net", at("bias", first, "i"))
+    return language.loop("i", 0, len(run.units), begin + links + end)

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 from grownets.exporters.activation_source import activation_helpers
 from grownets.exporters.body import body, outside_tests
-from grownets.exporters.dialect import Dialect, indented, rows, wrapped
 from grownets.exporters.float32 import checked
 from grownets.exporters.header import header
 from grownets.exporters.identifiers import function_name
+from grownets.exporters.language import Language, indented, rows, wrapped
 from grownets.exporters.precision import SINGLE, Precision
 from grownets.models.model import Model
 
@@ -51,7 +51,7 @@ _GLSL_IS_NAN = [
 ]
 
 
-class _Braces(Dialect):
+class _Braces(Language):
     helpers: ClassVar[dict[str, tuple[str, str]]]
     real: str
     constant: str
@@ -136,7 +136,8 @@ def c_source(model: Model, name: str, precision: Precision) -> str:
     c = _C(name, precision)
     single = checked(model, ".c") if precision.is_single else None
     tables, statements = body(model if single is None else single.model, c)
-    if tests := outside_tests(model, c):
+    tests = outside_tests(model, c)
+    if tests:
         statements = [*wrapped(f"const int outside = {' | '.join(tests)};"), *statements]
     if not any("x[" in line for line in statements):
         statements.insert(0, "(void)x;")
@@ -147,7 +148,8 @@ def c_source(model: Model, name: str, precision: Precision) -> str:
     lines += [f"{signature};", "", f"{signature} {{", *indented(tables + statements), "}", ""]
     code, calls = _MATH.subn(rf"\1{c.suffix}(", "\n".join(lines))
     comment = _commented(header(model, [c.name + _USAGE], precision, single))
-    return comment + "#include <math.h>\n\n" * bool(calls) + code
+    include = "#include <math.h>\n\n" if calls else ""
+    return comment + include + code
 
 
 def glsl_source(model: Model, name: str) -> str:
@@ -156,12 +158,12 @@ def glsl_source(model: Model, name: str) -> str:
     tables, statements = body(single.model, glsl)
     ending = wrapped(f"return int({' || '.join(outside_tests(model, glsl)) or 'false'});")
     arrays = f"in highp float x[{max(model.inputs, 1)}], out highp float y[{model.outputs}]"
-    lines = _GLSL_IS_NAN * bool(glsl.called & {"filled", "is_missing"}) + glsl.helper_lines("")
+    lines = glsl.helper_lines("")
+    if glsl.called & {"filled", "is_missing"}:
+        lines = _GLSL_IS_NAN + lines
     lines += [f"int {glsl.name}({arrays}) {{", *indented(tables + statements + ending), "}", ""]
-    usage = [
-        glsl.name + _USAGE,
-        "Paste it into a shader" + " of GLSL 3.30, GLSL ES 3.00 or later" * bool(tables) + ".",
-    ]
+    versions = " of GLSL 3.30, GLSL ES 3.00 or later" if tables else ""
+    usage = [glsl.name + _USAGE, f"Paste it into a shader{versions}."]
     comment = _commented(header(model, usage, checked=single))
     return comment.encode("ascii", "backslashreplace").decode() + "\n".join(lines)
 

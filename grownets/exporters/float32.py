@@ -55,24 +55,24 @@ def checked(model: Model, ending: str) -> Checked:
     Raises an InputError that names the cause if there is none.
     """
     with np.errstate(all="ignore"):
-        comparison = _Comparison(model)
+        reference = _ReferenceRows(model)
         best, least, overflow = None, math.inf, None
-        for candidate in chain([model], rewritings(model, comparison.box)):
+        for candidate in chain([model], rewritings(model, reference.box)):
             try:
-                y = emulate(candidate, comparison.rounded, ending)
+                y = emulate(candidate, reference.rounded, ending)
             except InputError as error:
                 overflow = overflow or str(error)
                 continue
-            error_fraction = comparison.fraction(y)
+            error_fraction = reference.fraction(y)
             # A longer way to write it has to gain more than the luck of rounding.
             if error_fraction < least / 2 or error_fraction <= TOLERANCE < least:
                 least = error_fraction
-                best = Checked(candidate, float(np.abs(y - comparison.y).max(initial=0)))
+                best = Checked(candidate, float(np.abs(y - reference.y).max(initial=0)))
             if least <= _CLOSE_ENOUGH:
                 break
         if best is not None and least <= TOLERANCE:
             return best
-        cause = comparison.input_fault() or comparison.output_fault()
+        cause = reference.input_fault() or reference.output_fault()
     if cause is None and best is None:
         cause = overflow or "a value on the way to the outputs does not fit in float32"
     if cause is None:
@@ -85,7 +85,7 @@ def checked(model: Model, ending: str) -> Checked:
     raise InputError(f"float32 cannot compute this model: {cause}. C and ONNX can use float64")
 
 
-class _Comparison:
+class _ReferenceRows:
     """Rows, the model's outputs for them, and the range that a difference is measured by."""
 
     def __init__(self, model: Model) -> None:

@@ -24,6 +24,7 @@ from grownets.models.printer import Printer
 
 # In visible characters: what fits across a one-column page.
 _LINE = 52
+# TeX keeps a whole align environment in memory, so a long one is split.
 _MAX_LINES = 200
 
 

@@ -19,7 +19,7 @@ NET = -1
 """The number of the value that `activation_program` reads."""
 
 
-class Run(NamedTuple):
+class UnitRun(NamedTuple):
     units: range
     activation: Activation
     senders: range | None
@@ -34,7 +34,7 @@ def layered(model: Model, max_spelt_links: int) -> Network | None:
     return network if len(network.weight) else None
 
 
-def layers(network: Network) -> list[Run]:
+def layers(network: Network) -> list[UnitRun]:
     """Runs of units that share an activation and do not feed each other.
 
     The outputs stand alone and are linear, because the link follows them.
@@ -49,10 +49,12 @@ def layers(network: Network) -> list[Run]:
             runs.append((range(first, end), activation))
             first = end
     runs.append((range(hidden, len(network.bias)), LINEAR))
-    return [Run(units, activation, _shared_senders(network, units)) for units, activation in runs]
+    return [
+        UnitRun(units, activation, _shared_senders(network, units)) for units, activation in runs
+    ]
 
 
-def loops(network: Network) -> list[Run]:
+def loops(network: Network) -> list[UnitRun]:
     """The dense layers, and between them runs that go through a list of links unit by unit."""
     runs = []
     for (activation, is_dense), group in groupby(
@@ -63,7 +65,7 @@ def loops(network: Network) -> list[Run]:
             runs += members
         else:
             runs.append(
-                Run(range(members[0].units.start, members[-1].units.stop), activation, None)
+                UnitRun(range(members[0].units.start, members[-1].units.stop), activation, None)
             )
     return runs
 

@@ -32,7 +32,7 @@ def onnx_file(model: Model, precision: Precision) -> bytes:
         result = _layered(graph, network)
     else:
         program = with_exact_branches(written.program, precision)
-        result = graph.joined(_Speller(graph).results(program))
+        result = graph.joined(_NodeWriter(graph).results(program))
     graph.nodes.append(helper.make_node("Identity", [result], ["y"]))
     kind = helper.np_dtype_to_tensor_dtype(np.dtype(precision.kind))
     x = helper.make_tensor_value_info("x", kind, ["rows", model.inputs])
@@ -53,7 +53,7 @@ def _layered(graph: Graph, network: Network) -> str:
     """One matrix product for each layer, over the earlier layers that feed it."""
     features = "x"
     if not layout.reads_plainly(network):
-        features = graph.joined(_Speller(graph).results(layout.features_program(network)))
+        features = graph.joined(_NodeWriter(graph).results(layout.features_program(network)))
     blocks = [(range(network.features), features)]
     for units, activation, _ in layout.layers(network):
         links = slice(network.start[units.start], network.start[units.stop])
@@ -66,18 +66,20 @@ def _layered(graph: Graph, network: Network) -> str:
         weights[places] = network.weight[links]
         net = graph.add("MatMul", graph.joined([name for _, name in feeding]), weights)
         net = graph.add("Add", net, network.bias[units.start : units.stop])
-        (value,) = _Speller(graph, {layout.NET: net}).results(layout.activation_program(activation))
+        (value,) = _NodeWriter(graph, {layout.NET: net}).results(
+            layout.activation_program(activation)
+        )
         blocks.append((range(network.features + units.start, network.features + units.stop), value))
     scores = blocks[-1][1]
     if len(set(network.link.activations)) > 1:
         columns = {layout.NET - at: graph.column(scores, at) for at in range(network.outputs)}
-        return graph.joined(_Speller(graph, columns).results(layout.link_program(network)))
+        return graph.joined(_NodeWriter(graph, columns).results(layout.link_program(network)))
     ending = layout.activation_program(network.link.activations[0])
-    (values,) = _Speller(graph, {layout.NET: scores}).results(ending)
+    (values,) = _NodeWriter(graph, {layout.NET: scores}).results(ending)
     return graph.add("Softmax", values) if network.softmax else values
 
 
-class _Speller:
+class _NodeWriter:
     """Each value of a program becomes a tensor with one row for each row of x."""
 
     def __init__(self, graph: Graph, given: Mapping[int, str] | None = None) -> None:

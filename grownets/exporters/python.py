@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from grownets.exporters.activation_source import activation_helpers
 from grownets.exporters.body import body, outside_tests
-from grownets.exporters.dialect import Dialect, indented, rows, wrapped
 from grownets.exporters.header import header
+from grownets.exporters.language import Language, indented, rows, wrapped
 from grownets.exporters.precision import DOUBLE
 from grownets.models.model import Model
 
@@ -30,7 +30,7 @@ _HELPERS = {
 _BUILT_IN = {"tanh": "math.tanh", "abs": "abs"}
 
 
-class _Python(Dialect):
+class _Python(Language):
     def function_name(self, function: str) -> str:
         return _BUILT_IN.get(function, f"_{function}")
 
@@ -80,5 +80,7 @@ def python_source(model: Model) -> str:
     blocks += [["def predict(x):", *indented(predict)], ["def outside(x):", *indented(outside)]]
     usage = ["predict(x) gives the list y for one row. outside(x) is True beyond the domain."]
     comment = [f"# {line}".rstrip() for line in header(model, usage)]
-    opening = [*comment, "", "import math", *[""] * bool(tables), *tables]
+    opening = [*comment, "", "import math"]
+    if tables:
+        opening += ["", *tables]
     return "\n\n\n".join(map("\n".join, [opening, *blocks])) + "\n"

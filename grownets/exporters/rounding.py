@@ -47,7 +47,7 @@ def rounding_bounds(program: Program, box: Box, precision: Precision) -> list[fl
     worst = [0.0] * len(program.results)
     try:
         for steps, cell in _paths(with_exact_branches(program, precision).steps):
-            values = _Analysis(box, precision, bool(cell)).run(steps, cell)
+            values = _RoundingErrors(box, precision, bool(cell)).run(steps, cell)
             if values is not None:
                 worst = list(map(max, worst, (values[at].error for at in program.results)))
     except _Unbounded:
@@ -75,7 +75,7 @@ def _paths(steps: Sequence[Instruction]) -> Iterator[tuple[list[Instruction], Ce
     yield list(steps), {}
 
 
-class _Analysis:
+class _RoundingErrors:
     def __init__(self, box: Box, precision: Precision, has_branches: bool) -> None:
         self._box, self._precision = box, precision
         self._has_branches = has_branches

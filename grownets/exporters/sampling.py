@@ -19,7 +19,9 @@ _FARTHEST = 1e30
 _WEAKEST_DIRECTION = 1e-3
 # Networks made for inputs near the origin have biases well below this, which costs two digits.
 _MAX_CENTRED_BIAS = 100.0
+# Enough to reach each fill-in a few times in the smallest sample.
 _MISSING_FRACTION = 0.02
+# The fewest rows in which `_rows` still gives each piece two of its corners.
 _MIN_ROWS_PER_PIECE = 32
 
 

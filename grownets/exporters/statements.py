@@ -1,4 +1,4 @@
-"""A model's program as statements of any dialect, in the program's order of operations."""
+"""A model's program as statements of any language, in the program's order of operations."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,13 +7,15 @@ from functools import reduce
 from itertools import count
 from typing import NamedTuple
 
-from grownets.exporters.dialect import Dialect
+from grownets.exporters.language import Language
 from grownets.models import program as ops
 from grownets.models.activations.catalogue import exported_function
 from grownets.models.encoding import MISSING
 from grownets.models.program import Instruction, Program
 
+# A longer value gets a name, so that its statement fits on a line.
 _LONGEST_INLINED = 72
+# Compilers recurse on each term of a sum, so a longer one is split over statements.
 _MAX_TERMS = 200
 
 
@@ -23,25 +25,25 @@ class _Binding(IntEnum):
     ATOM = 2
 
 
-class _Expression(NamedTuple):
+class _Code(NamedTuple):
     text: str
     binding: _Binding = _Binding.ATOM
 
 
-class Speller:
+class StatementWriter:
     """Gives a name to each value that is long or is read twice, and writes the others in place."""
 
-    def __init__(self, dialect: Dialect) -> None:
-        self._dialect = dialect
+    def __init__(self, language: Language) -> None:
+        self._language = language
         self._names = (f"t{number}" for number in count(1))
-        self._values: dict[int, _Expression] = {}
+        self._values: dict[int, _Code] = {}
         self._readings: Counter[int] = Counter()
 
     def statements(
         self, program: Program, targets: Sequence[str], given: Mapping[int, str] | None = None
     ) -> list[str]:
         """Assign the results to `targets`. `given` spells values that the program does not make."""
-        self._values = {value: _Expression(name) for value, name in (given or {}).items()}
+        self._values = {value: _Code(name) for value, name in (given or {}).items()}
         self._readings = Counter(ops.readings(program))
         return self._block(program, targets)
 
@@ -52,15 +54,15 @@ class Speller:
                 return lines + self._branch(step, targets)
             lines += self._step(step, program.results)
         for target, result in zip(targets, program.results, strict=True):
-            lines += self._dialect.assign(target, self._values[result].text)
+            lines += self._language.assign(target, self._values[result].text)
         return lines
 
     def _step(self, step: Instruction, results: Sequence[int]) -> list[str]:
         lines: list[str] = []
         if isinstance(step, ops.Branch):
             names = [next(self._names) for _ in step.outs]
-            self._values.update(zip(step.outs, map(_Expression, names), strict=True))
-            lines = [line for name in names for line in self._dialect.declare(name)]
+            self._values.update(zip(step.outs, map(_Code, names), strict=True))
+            lines = [line for name in names for line in self._language.declare(name)]
             return lines + self._branch(step, names)
         if isinstance(step, ops.Softmax):
             return self._softmax(step)
@@ -72,44 +74,44 @@ class Speller:
         self._values[step.out] = value
         return lines
 
-    def _named(self, text: str, lines: list[str]) -> _Expression:
+    def _named(self, text: str, lines: list[str]) -> _Code:
         name = next(self._names)
-        lines += self._dialect.define(name, text)
-        return _Expression(name)
+        lines += self._language.define(name, text)
+        return _Code(name)
 
     def _operand(self, value: int, binding: _Binding = _Binding.SUM) -> str:
         expression = self._values[value]
         return expression.text if expression.binding >= binding else f"({expression.text})"
 
-    def _expression(self, step: Instruction, lines: list[str]) -> _Expression:
-        call, number = self._dialect.call, self._dialect.number
+    def _expression(self, step: Instruction, lines: list[str]) -> _Code:
+        call, number = self._language.call, self._language.number
         match step:
             case ops.Read(_, column, fill):
                 cell = f"x[{column}]"
-                return _Expression(cell if fill is None else call("filled", cell, number(fill)))
+                return _Code(cell if fill is None else call("filled", cell, number(fill)))
             case ops.Indicator(_, column, level) if level == MISSING:
-                return _Expression(call("is_missing", f"x[{column}]"))
+                return _Code(call("is_missing", f"x[{column}]"))
             case ops.Indicator(_, column, level):
-                return _Expression(call("is_level", f"x[{column}]", number(level)))
+                return _Code(call("is_level", f"x[{column}]", number(level)))
             case ops.Limit(_, value, low, high):
-                edge = self._dialect.precision.edge
+                edge = self._language.precision.edge
                 edges = [number(edge(each)) for each in (low, high) if each is not None]
                 kind = "at_most" if low is None else "at_least" if high is None else "clamp"
-                return _Expression(call(kind, self._operand(value), *edges))
+                return _Code(call(kind, self._operand(value), *edges))
             case ops.Positive(_, value, floor):
-                return _Expression(call("positive", self._operand(value), number(floor)))
+                return _Code(call("positive", self._operand(value), number(floor)))
             case ops.Product(_, left, right):
                 factors = self._operand(left, _Binding.PRODUCT), self._operand(right, _Binding.ATOM)
-                return _Expression(" * ".join(factors), _Binding.PRODUCT)
+                return _Code(" * ".join(factors), _Binding.PRODUCT)
             case ops.Call(_, name, value, slope):
                 function = exported_function(name, slope)
                 constants = [number(slope)] if function.has_slope else []
-                return _Expression(call(function.name, self._operand(value), *constants))
+                return _Code(call(function.name, self._operand(value), *constants))
         assert isinstance(step, ops.Sum)
         return self._sum(step, lines)
 
-    def _sum(self, step: ops.Sum, lines: list[str]) -> _Expression:
-        number = self._dialect.number
+    def _sum(self, step: ops.Sum, lines: list[str]) -> _Code:
+        number = self._language.number
         terms = []
         for weight, value in zip(step.weights, step.values, strict=True):
             if abs(weight) == 1:
@@ -127,11 +129,11 @@ class Speller:
                 text = self._named(text, lines).text
             text += f" {'-' if sign < 0 else '+'} {term}"
         is_product = len(terms) == 1 and terms[0][0] >= 0
-        return _Expression(text, _Binding.PRODUCT if is_product else _Binding.SUM)
+        return _Code(text, _Binding.PRODUCT if is_product else _Binding.SUM)
 
     def _softmax(self, step: ops.Softmax) -> list[str]:
         lines: list[str] = []
-        call = self._dialect.call
+        call = self._language.call
         scores = [
             text if text.isidentifier() else self._named(text, lines).text
             for text in map(self._operand, step.values)
@@ -140,10 +142,10 @@ class Speller:
         weights = [self._named(call("exp", f"{score} - {top}"), lines).text for score in scores]
         total = self._named(" + ".join(weights), lines).text
         for out, weight in zip(step.outs, weights, strict=True):
-            self._values[out] = _Expression(f"{weight} / {total}", _Binding.PRODUCT)
+            self._values[out] = _Code(f"{weight} / {total}", _Binding.PRODUCT)
         return lines
 
     def _branch(self, step: ops.Branch, targets: Sequence[str]) -> list[str]:
-        test = f"{self._operand(step.value)} <= {self._dialect.number(step.threshold)}"
+        test = f"{self._operand(step.value)} <= {self._language.number(step.threshold)}"
         below, above = self._block(step.below, targets), self._block(step.above, targets)
-        return self._dialect.branch(test, below, above)
+        return self._language.branch(test, below, above)

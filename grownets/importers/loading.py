@@ -11,6 +11,7 @@ from grownets.importers.outputs import checked_outputs, with_outputs
 from grownets.models.model_file import AnyModel, from_document
 from grownets.models.network import Network
 
+# A file is parsed in memory, where it takes several times its size.
 MAX_BYTES = 256 * 2**20
 
 

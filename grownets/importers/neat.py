@@ -20,10 +20,12 @@ from grownets.models.activations.values import activate
 from grownets.models.graph import ancestors
 from grownets.models.network import Network
 
+# Far beyond what NEAT evolves. It bounds the time that a damaged file can take.
 MAX_CONNECTIONS = 500_000
 
 # Rewritten nodes are checked on this many rows, and may lose half of a double's digits.
 _PROBES = 128
+# Sums in another order differ by far less than this, and a wrong translation by far more.
 _MAX_DRIFT = 1e-8
 _AGGREGATIONS: dict[str, Callable[..., Any]] = {
     "sum": np.sum,
@@ -35,16 +37,16 @@ _AGGREGATIONS: dict[str, Callable[..., Any]] = {
 _PAIRWISE = {"product": rewrites.product, "max": rewrites.maximum, "min": rewrites.minimum}
 
 
-class _Record(BaseModel):
+class _StrictFields(BaseModel):
     model_config = ConfigDict(strict=True, allow_inf_nan=False, defer_build=True)
 
 
-class _Function(_Record):
+class _Function(_StrictFields):
     name: str
     custom: bool = False
 
 
-class _NeatNode(_Record):
+class _NeatNode(_StrictFields):
     id: int
     activation: _Function
     aggregation: _Function
@@ -52,19 +54,19 @@ class _NeatNode(_Record):
     response: float
 
 
-class _Connection(_Record):
+class _Connection(_StrictFields):
     sender: int = Field(alias="from")
     to: int
     weight: float
     enabled: bool = True
 
 
-class _Topology(_Record):
+class _Topology(_StrictFields):
     input_keys: list[int] = Field(fail_fast=True)
     output_keys: list[int] = Field(min_length=1, fail_fast=True)
 
 
-class _Export(_Record):
+class _Export(_StrictFields):
     topology: _Topology
     nodes: list[_NeatNode] = Field(fail_fast=True)
     connections: list[_Connection] = Field(fail_fast=True)

@@ -86,7 +86,7 @@ def _with_names(network: Network, original: AnyModel, names_outputs: bool) -> Ne
     return replace(network, target=original.target)
 
 
-class _Reading(NamedTuple):
+class _FeatureSource(NamedTuple):
     """How one feature comes from x."""
 
     column: int
@@ -117,7 +117,7 @@ def _take_off_encoding(proto: ModelProto, original: AnyModel | None) -> Encoding
     if original is not None and original.inputs == len(known):
         known = original.encoding.unscaled.columns
     columns = [_column(column, by_column.pop(at, set())) for at, column in enumerate(known)]
-    is_plain = all(reading == _Reading(reading.column) for reading in readings.values())
+    is_plain = all(reading == _FeatureSource(reading.column) for reading in readings.values())
     if by_column or None in columns or (is_plain and original is None):
         return None
     encoding = Encoding(tuple(filter(None, columns)))
@@ -133,7 +133,7 @@ def _take_off_encoding(proto: ModelProto, original: AnyModel | None) -> Encoding
     return encoding
 
 
-def _column(known: Column, readings: set[_Reading]) -> Column | None:
+def _column(known: Column, readings: set[_FeatureSource]) -> Column | None:
     """The column that gives these features, if there is one."""
     if not readings:
         return known
@@ -158,7 +158,7 @@ class _Matcher:
         self._makers = {node.output[0]: node for node in graph.node if node.output}
         self._stored = {tensor.name: tensor for tensor in graph.initializer}
 
-    def features(self) -> dict[str, _Reading] | None:
+    def features(self) -> dict[str, _FeatureSource] | None:
         """The tensors through which the outputs depend on x, or None if one is no feature."""
         found, seen = {}, set()
         waiting = [output.name for output in self._graph.output]
@@ -205,7 +205,7 @@ class _Matcher:
         index = self._constant(node.input[1], ndim=1)
         return index if isinstance(index, int) else None
 
-    def _number(self, name: str) -> _Reading | None:
+    def _number(self, name: str) -> _FeatureSource | None:
         fill = None
         where = self._node(name, "Where", 3)
         if where is not None:
@@ -214,9 +214,9 @@ class _Matcher:
             if test is None or test.input[0] != name or fill is None:
                 return None
         column = self._cell(name)
-        return None if column is None else _Reading(column, fill=fill)
+        return None if column is None else _FeatureSource(column, fill=fill)
 
-    def _logged(self, name: str) -> _Reading | None:
+    def _logged(self, name: str) -> _FeatureSource | None:
         log = self._node(name, "Log", 1)
         where = None if log is None else self._node(log.input[0], "Where", 3)
         test = None if where is None else self._node(where.input[0], "LessOrEqual", 2)
@@ -227,7 +227,7 @@ class _Matcher:
             return None
         return number._replace(log_floor=floor)
 
-    def _indicator(self, name: str) -> _Reading | None:
+    def _indicator(self, name: str) -> _FeatureSource | None:
         where = self._node(name, "Where", 3)
         if where is None or list(map(self._constant, where.input[1:])) != [1, 0]:
             return None
@@ -239,4 +239,4 @@ class _Matcher:
             if test is None or level is None or level % 1 or not 0 <= level <= _MAX_NUMBERED:
                 return None
         column = self._cell(test.input[0])
-        return None if column is None else _Reading(column, int(level))
+        return None if column is None else _FeatureSource(column, int(level))

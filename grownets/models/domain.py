@@ -10,11 +10,13 @@ from grownets._util.errors import InputError
 from grownets.models.box import Box
 from grownets.models.encoding import Encoding
 
+# The mixture is stored in every model file, so its parts and their axes are few.
 _MAX_PARTS = 8
+_MAX_AXES = 24
 # No part describes fewer rows, so that a model file gives no row away.
 _ROWS_PER_PART = 10
+# More rows would slow the clustering, and hardly move so few parts.
 _MAX_ROWS = 5000
-_MAX_AXES = 24
 # Beyond this many features, finding every direction of spread would take seconds.
 _MAX_FEATURES_FOR_ALL_AXES = 200
 

@@ -16,7 +16,9 @@ from grownets.models.box import Box
 MISSING = -1
 """The level of a missing value in a category."""
 
+# A skewness above 1 is conventionally called high. The margin keeps mild cases unlogged.
 _STRONG_SKEW = 1.5
+# Marks a number column in the kernel's plan. It is neither a level's index nor MISSING.
 _NUMBER = -2
 
 

@@ -28,6 +28,7 @@ from grownets.models.program import Builder
 from grownets.models.target import Target
 from grownets.models.wiring import Wiring, fill_last_values, is_sound
 
+# Nobody reads the equations of a larger network, so it prints as a summary.
 _MAX_LINKS_SHOWN = 400
 # In units of the input's scale. Folding a shift into the biases cancels its leading digits.
 _MAX_FOLDED_SHIFT = 1000.0

@@ -7,6 +7,7 @@ from grownets.models import text
 from grownets.models.domain import Domain
 from grownets.models.encoding import Encoding
 
+# A notebook stores what it shows, so a large model is cut short.
 _MAX_LINES = 200
 _MAX_COLUMNS = 50
 _LEFT = 'style="text-align: left; padding-right: 1em"'

@@ -23,6 +23,7 @@ from grownets.models.expression import (
 from grownets.models.program import Builder
 from grownets.models.wiring import BLOCK
 
+# Far beyond any fit. They keep a damaged file from exhausting the stack.
 MAX_DEGREE = 64
 MAX_NESTING = 64
 

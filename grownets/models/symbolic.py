@@ -53,6 +53,7 @@ class filled(sympy.Function):  # type: ignore[misc]
         return fill if x is sympy.nan else x if x.is_number else None
 
     def fdiff(self, argindex: int = 1) -> Any:
+        """What `diff` calls."""
         return sympy.Integer(argindex == 1)
 
     @staticmethod

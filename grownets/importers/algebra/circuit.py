@@ -16,6 +16,7 @@ from grownets.models.activations.values import activate
 from grownets.models.graph import ancestors
 from grownets.models.network import Network, Unit
 
+# These bound the memory and the time of an import. Rewriting may visit a link several times.
 MAX_NODES = 100_000
 MAX_LINKS = 5_000_000
 _MAX_WORK = 6 * MAX_LINKS

@@ -14,8 +14,8 @@ from grownets.importers.onnx.elementwise import arithmetic
 from grownets.importers.onnx.labels import imputed_text
 from grownets.importers.onnx.tensors import (
     OTHER_ROW,
-    Comparison,
-    Node,
+    Inequality,
+    OnnxNode,
     Operator,
     Tensor,
     check_rows_alike,
@@ -25,26 +25,26 @@ from grownets.models.activations.catalogue import Activation
 
 
 def _compare(plain: Callable[..., Any], sign: float) -> Operator:
-    def operator(node: Node) -> Tensor | Comparison:
+    def operator(node: OnnxNode) -> Tensor | Inequality:
         if not any(map(is_symbolic, node.tensors)):
             return np.asarray(arithmetic(plain, None)(node))
         excess = node.each(lambda c, a, b: c.sum(0.0, [(sign, a), (-sign, b)]), *node.tensors)
-        return Comparison(excess, is_strict=not plain(0, 0))
+        return Inequality(excess, is_strict=not plain(0, 0))
 
     return operator
 
 
-def _not(node: Node) -> Tensor | Comparison:
+def _not(node: OnnxNode) -> Tensor | Inequality:
     test = node.inputs[0]
-    if isinstance(test, Comparison):
+    if isinstance(test, Inequality):
         excess = node.each(lambda circuit, z: circuit.scaled(z, -1.0), test.excess)
-        return Comparison(excess, not test.is_strict)
+        return Inequality(excess, not test.is_strict)
     return np.asarray(np.logical_not(node.constant(0)))
 
 
-def _where(node: Node) -> Tensor:
+def _where(node: OnnxNode) -> Tensor:
     test = node.inputs[0]
-    if isinstance(test, Comparison):
+    if isinstance(test, Inequality):
         if node[1].dtype.kind == "U":
             return imputed_text(node, test)
         return node.each(partial(_chosen, test.is_strict), test.excess, node[1], node[2])

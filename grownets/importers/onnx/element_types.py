@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper
 
-from grownets.importers.onnx.tensors import Node
+from grownets.importers.onnx.tensors import OnnxNode
 
 REAL = np.dtype(np.float64)
 
@@ -35,12 +35,12 @@ def element_type(code: int | str) -> np.dtype[Any]:
     return np.dtype(helper.tensor_dtype_to_np_dtype(number))
 
 
-def cast_type(node: Node) -> np.dtype[Any]:
+def cast_type(node: OnnxNode) -> np.dtype[Any]:
     """What a Cast or a CastLike converts to."""
     return element_type(node.get("to")) if node.name == "Cast" else node.types[1] or node[1].dtype
 
 
-def result_type(node: Node) -> np.dtype[Any]:
+def result_type(node: OnnxNode) -> np.dtype[Any]:
     """The type of a node's varying results. What would round or wrap around is refused."""
     if node.name in ("Cast", "CastLike"):
         return cast_type(node)

@@ -10,7 +10,7 @@ import numpy as np
 from grownets.importers.algebra import rewrites
 from grownets.importers.algebra.circuit import SHARE, Circuit, Gate, Signal
 from grownets.importers.algebra.rewrites import difference, product, reciprocal
-from grownets.importers.onnx.tensors import Node, Operator, Tensor, is_symbolic
+from grownets.importers.onnx.tensors import OnnxNode, Operator, Tensor, is_symbolic
 from grownets.models.activations.catalogue import LOGISTIC, Activation
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
@@ -50,7 +50,7 @@ def _power(circuit: Circuit, base: Signal, exponent: Signal) -> Signal:
 def arithmetic(plain: Callable[..., Any], symbolic: Callable[..., Signal] | None) -> Operator:
     """An operator that is `plain` on constants, and `symbolic` on anything else."""
 
-    def apply(node: Node, *tensors: Tensor) -> Tensor:
+    def apply(node: OnnxNode, *tensors: Tensor) -> Tensor:
         if not any(map(is_symbolic, tensors)):
             node.reserve(np.broadcast_shapes(*(tensor.shape for tensor in tensors)))
             return np.asarray(plain(*tensors))
@@ -58,7 +58,7 @@ def arithmetic(plain: Callable[..., Any], symbolic: Callable[..., Signal] | None
             raise node.refusal("on values that depend on the inputs")
         return node.each(symbolic, *tensors)
 
-    def operator(node: Node) -> Tensor:
+    def operator(node: OnnxNode) -> Tensor:
         first, *rest = node.tensors
         if node.name in ("Sum", "Max", "Min"):
             return reduce(lambda a, b: apply(node, a, b), rest, first)
@@ -75,20 +75,20 @@ def arithmetic(plain: Callable[..., Any], symbolic: Callable[..., Signal] | None
 def _of_constants(plain: np.ufunc) -> Operator:
     """On a varying value it is refused only if an output needs more of it than its shape."""
 
-    def operator(node: Node) -> Any:
+    def operator(node: OnnxNode) -> Any:
         reason = str(node.refusal("on values that depend on the inputs"))
         return arithmetic(plain, lambda circuit, z: circuit.unit(reason, z))(node)
 
     return operator
 
 
-def _mean(node: Node) -> Tensor:
+def _mean(node: OnnxNode) -> Tensor:
     weight = 1 / len(node.inputs)
     return node.each(lambda c, *all_: c.sum(0.0, [(weight, each) for each in all_]), *node.tensors)
 
 
-def _activation(choose: Callable[[Node], Activation | str]) -> Operator:
-    def operator(node: Node) -> Tensor:
+def _activation(choose: Callable[[OnnxNode], Activation | str]) -> Operator:
+    def operator(node: OnnxNode) -> Tensor:
         activation = choose(node)
         if isinstance(activation, str) and not is_symbolic(node[0]):
             raise node.refusal("on constants")
@@ -101,7 +101,7 @@ def _named(name: str) -> Operator:
     return _activation(lambda _: Activation(name))
 
 
-def _clip(node: Node) -> Activation:
+def _clip(node: OnnxNode) -> Activation:
     low = np.asarray(node.constant(1, "min", -math.inf)).item()
     high = np.asarray(node.constant(2, "max", math.inf)).item()
     low = min(low, high)
@@ -112,29 +112,29 @@ def _clip(node: Node) -> Activation:
     )
 
 
-def _selu(node: Node) -> Activation:
+def _selu(node: OnnxNode) -> Activation:
     alpha, gamma = (1.6732, 1.0507) if node.opset < 6 else (1.67326319217682, 1.05070102214813)
     return Activation("elu", slope=node.get("alpha", alpha), scale=node.get("gamma", gamma))
 
 
-def _gelu(node: Node) -> Activation:
+def _gelu(node: OnnxNode) -> Activation:
     kinds = {"none": "gelu", "tanh": "gelu_tanh"}
     return Activation(kinds[node.get("approximate", "none")])
 
 
-def _prelu(node: Node) -> Tensor:
+def _prelu(node: OnnxNode) -> Tensor:
     slope = node.constant(1)
     if node.opset < 7 and slope.ndim == 1:
         slope = slope.reshape(slope.shape + (1,) * (node[0].ndim - 2))
     return node.each(lambda c, z, a: c.unit(Activation("relu", a.constant), z), node[0], slope)
 
 
-def _swish(node: Node) -> Tensor:
+def _swish(node: OnnxNode) -> Tensor:
     alpha, silu = node.get("alpha", 1.0), Activation("silu")
     return node.each(lambda c, z: c.scaled(c.unit(silu, c.scaled(z, alpha)), 1 / alpha), node[0])
 
 
-def _celu(node: Node) -> Tensor:
+def _celu(node: OnnxNode) -> Tensor:
     alpha = node.get("alpha", 1.0)
 
     def celu(circuit: Circuit, z: Signal) -> Signal:
@@ -152,7 +152,7 @@ def _ramp(circuit: Circuit, z: Signal, alpha: float, beta: float) -> Signal:
     return circuit.unit(Activation("identity", low=0.0, high=1.0), circuit.scaled(z, alpha, beta))
 
 
-def _hard_sigmoid(node: Node) -> Tensor:
+def _hard_sigmoid(node: OnnxNode) -> Tensor:
     return node.each(
         lambda c, z: _ramp(c, z, node.get("alpha", 0.2), node.get("beta", 0.5)), node[0]
     )

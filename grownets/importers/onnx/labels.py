@@ -8,11 +8,11 @@ import numpy as np
 from grownets.importers.algebra.circuit import Circuit, Gate, Signal
 from grownets.importers.onnx.tensors import (
     OTHER_ROW,
-    Choice,
-    Comparison,
+    BestLabel,
+    Inequality,
     MixesRows,
-    Node,
     OnLabel,
+    OnnxNode,
     Operator,
     Tensor,
     is_symbolic,
@@ -35,7 +35,7 @@ def _indicators(circuit: Circuit, signal: Signal, categories: list[Any]) -> list
     return circuit.one_hot(signal, categories)
 
 
-def _one_hot(node: Node) -> Tensor:
+def _one_hot(node: OnnxNode) -> Tensor:
     categories = node.get("cats_strings") or node.get("cats_int64s")
     shape = (*node[0].shape, len(categories))
     node.reserve(shape)
@@ -46,7 +46,7 @@ def _one_hot(node: Node) -> Tensor:
     return result
 
 
-def _label_encoder(node: Node) -> Tensor:
+def _label_encoder(node: OnnxNode) -> Tensor:
     keys = node.get("keys_strings") or node.get("keys_int64s") or node.get("keys_floats")
     kind = next((each for each in _DEFAULTS if node.get(f"values_{each}s")), None)
     if not keys or kind is None or (kind == "string" and is_symbolic(node[0])):
@@ -64,7 +64,7 @@ def _label_encoder(node: Node) -> Tensor:
     return node.each(encode, node[0])
 
 
-def imputed_text(node: Node, test: Comparison) -> Tensor:
+def imputed_text(node: OnnxNode, test: Inequality) -> Tensor:
     """A Where that replaces one level of a text input with another, as skl2onnx imputes text."""
     fill, columns = node.constant(1).item(), node.circuit.columns
 
@@ -78,13 +78,13 @@ def imputed_text(node: Node, test: Comparison) -> Tensor:
     return node.each(impute, test.excess, node[2])
 
 
-def _arg_max(node: Node) -> Choice:
+def _arg_max(node: OnnxNode) -> BestLabel:
     axis = node.get("axis", 0)
     scores = np.moveaxis(node.signals(node[0]), axis, -1)
     if (scores == OTHER_ROW).any(axis=-1).all():
         raise MixesRows
     shape = np.expand_dims(scores[..., 0], axis).shape if node.get("keepdims", 1) else None
-    return Choice(
+    return BestLabel(
         scores,
         range(scores.shape[-1]),
         scores.shape[:-1] if shape is None else shape,
@@ -92,7 +92,7 @@ def _arg_max(node: Node) -> Choice:
     )
 
 
-def looked_up(node: Node, choice: Choice, axis: int) -> Choice:
+def looked_up(node: OnnxNode, choice: BestLabel, axis: int) -> BestLabel:
     """The choice, with each label replaced by its entry in the node's first input."""
     if is_symbolic(node[0]):
         raise OnLabel(node.name)
@@ -102,14 +102,14 @@ def looked_up(node: Node, choice: Choice, axis: int) -> Choice:
     return replace(choice, labels=entries.ravel().tolist())
 
 
-def _zip_map(node: Node) -> Choice:
+def _zip_map(node: OnnxNode) -> BestLabel:
     labels = node.get("classlabels_strings") or node.get("classlabels_int64s")
-    return Choice(node[0], labels, node[0].shape[:-1])
+    return BestLabel(node[0], labels, node[0].shape[:-1])
 
 
-def _binarizer(node: Node) -> Comparison:
+def _binarizer(node: OnnxNode) -> Inequality:
     threshold = node.get("threshold", 0.0)
-    return Comparison(node.each(lambda c, z: c.scaled(z, 1.0, -threshold), node.signals(node[0])))
+    return Inequality(node.each(lambda c, z: c.scaled(z, 1.0, -threshold), node.signals(node[0])))
 
 
 LABELS: dict[str, Operator] = {

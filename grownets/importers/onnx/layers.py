@@ -12,9 +12,9 @@ from grownets.importers.algebra import rewrites
 from grownets.importers.algebra.circuit import Circuit, Signal
 from grownets.importers.onnx.tensors import (
     OTHER_ROW,
-    Choice,
+    BestLabel,
     MixesRows,
-    Node,
+    OnnxNode,
     Operator,
     Tensor,
     is_symbolic,
@@ -24,7 +24,7 @@ from grownets.models.activations.catalogue import LOGISTIC
 RowFunction = Callable[[Circuit, list[Signal]], Sequence[Signal]]
 
 
-def _by_rows(node: Node, tensor: Tensor, function: RowFunction) -> Tensor:
+def _by_rows(node: OnnxNode, tensor: Tensor, function: RowFunction) -> Tensor:
     """`function` along the last axis."""
     rows = node.signals(tensor).reshape(-1, tensor.shape[-1])
     own = (rows != OTHER_ROW).all(axis=1)
@@ -37,14 +37,14 @@ def _by_rows(node: Node, tensor: Tensor, function: RowFunction) -> Tensor:
     return results.reshape(*tensor.shape[:-1], -1)
 
 
-def _affine(node: Node, x: Tensor, scale: Any, offset: Any) -> Tensor:
+def _affine(node: OnnxNode, x: Tensor, scale: Any, offset: Any) -> Tensor:
     def apply(circuit: Circuit, z: Signal, factor: Signal, shift: Signal) -> Signal:
         return circuit.sum(0.0, [(factor.constant, z), (1.0, shift)])
 
     return node.each(apply, x, scale, offset)
 
 
-def _matmul(node: Node, a: Tensor, b: Tensor) -> Tensor:
+def _matmul(node: OnnxNode, a: Tensor, b: Tensor) -> Tensor:
     if is_symbolic(a) and is_symbolic(b):
         raise node.refusal("of two values that both depend on the inputs")
     if is_symbolic(b):
@@ -68,7 +68,7 @@ def _matmul(node: Node, a: Tensor, b: Tensor) -> Tensor:
     return result.reshape((1,) * (b.ndim - result.ndim - (a.ndim == 1)) + result.shape)
 
 
-def _gemm(node: Node) -> Tensor:
+def _gemm(node: OnnxNode) -> Tensor:
     a, b = node[0], node[1]
     if node.opset < 29:
         # MATLAB gives Gemm inputs with more than two axes, which the first opsets flattened.
@@ -85,7 +85,7 @@ def _gemm(node: Node) -> Tensor:
     return node.each(combine, result, bias)
 
 
-def _conv(node: Node) -> Tensor:
+def _conv(node: OnnxNode) -> Tensor:
     x, kernel = node[0], node.constant(1)
     same = node.get("auto_pad", "NOTSET").startswith("SAME") and math.prod(kernel.shape[2:]) > 1
     spread = zip(node.get("dilations", []), kernel.shape[2:], strict=False)
@@ -97,7 +97,7 @@ def _conv(node: Node) -> Tensor:
     return result.reshape(result.shape + (1,) * (x.ndim - 2))
 
 
-def _batch_normalization(node: Node) -> Tensor:
+def _batch_normalization(node: OnnxNode) -> Tensor:
     if node.get("training_mode") or node.outputs > 1:
         raise node.refusal("in training mode")
     given = [node.constant(index).astype(np.float64) for index in range(1, 5)]
@@ -108,19 +108,19 @@ def _batch_normalization(node: Node) -> Tensor:
     return _affine(node, node[0], scale, bias - scale * mean)
 
 
-def _scaler(node: Node) -> Tensor:
+def _scaler(node: OnnxNode) -> Tensor:
     scale, offset = np.array(node.get("scale", 1.0)), np.array(node.get("offset", 0.0))
     return _affine(node, node[0], scale, -offset * scale)
 
 
-def _imputer(node: Node) -> Tensor:
+def _imputer(node: OnnxNode) -> Tensor:
     if not math.isnan(node.get("replaced_value_float", 0.0)):
         raise node.refusal("of anything but NaN")
     fills = node.get("imputed_value_floats")
     return node.each(lambda circuit, z, fill: circuit.filled(z, fill.constant), node[0], fills)
 
 
-def _linear_scores(node: Node, outputs: int) -> Tensor:
+def _linear_scores(node: OnnxNode, outputs: int) -> Tensor:
     weights = np.reshape(node.get("coefficients"), (outputs, -1)).T
     scores = _affine(node, _matmul(node, node[0], weights), 1.0, node.get("intercepts", 0.0))
     match node.get("post_transform", "NONE"):
@@ -133,13 +133,13 @@ def _linear_scores(node: Node, outputs: int) -> Tensor:
     raise node.refusal(f"with the transform {node.get('post_transform')}")
 
 
-def _linear_classifier(node: Node) -> tuple[Choice, Tensor]:
+def _linear_classifier(node: OnnxNode) -> tuple[BestLabel, Tensor]:
     labels = node.get("classlabels_strings") or node.get("classlabels_ints")
     scores = _linear_scores(node, len(labels))
-    return Choice(scores, labels, scores.shape[:-1]), scores
+    return BestLabel(scores, labels, scores.shape[:-1]), scores
 
 
-def _normalizer(node: Node) -> Tensor:
+def _normalizer(node: OnnxNode) -> Tensor:
     """skl2onnx normalises probabilities that sum to 1 already."""
     row = node[0].reshape(-1, node[0].shape[-1])[0].tolist()
     are_shares = is_symbolic(node[0]) and rewrites.logits(node.circuit, row)
@@ -158,7 +158,7 @@ def _softmax(circuit: Circuit, scores: list[Signal]) -> list[Signal]:
     return circuit.softmax(list(map(rewrites.finite_score, scores)))
 
 
-def _normalise(function: RowFunction, node: Node) -> Tensor:
+def _normalise(function: RowFunction, node: OnnxNode) -> Tensor:
     x = node[0]
     axis = range(x.ndim)[node.get("axis", -1 if node.opset >= 13 else 1)]
     if node.opset < 13:
@@ -169,7 +169,7 @@ def _normalise(function: RowFunction, node: Node) -> Tensor:
 def _reduction(
     plain: Callable[..., Any], symbolic: Callable[[Circuit, list[Signal]], Signal] | None
 ) -> Operator:
-    def reduced(node: Node, x: Tensor, axes: list[int]) -> Tensor:
+    def reduced(node: OnnxNode, x: Tensor, axes: list[int]) -> Tensor:
         if not is_symbolic(x):
             return np.asarray(plain(x, tuple(axes))).astype(x.dtype)
         if symbolic is None:
@@ -178,7 +178,7 @@ def _reduction(
         rows = moved.reshape(*moved.shape[: -len(axes)], -1)
         return _by_rows(node, rows, lambda circuit, row: [symbolic(circuit, row)])[..., 0]
 
-    def operator(node: Node) -> Tensor:
+    def operator(node: OnnxNode) -> Tensor:
         x, axes = node[0], node.integers(1, "axes")
         if not axes and node.get("noop_with_empty_axes"):
             return reduced(node, x[..., None], [-1])

@@ -12,8 +12,8 @@ from grownets.importers.algebra import rewrites
 from grownets.importers.algebra.circuit import Circuit, Signal
 from grownets.importers.onnx.tensors import (
     OTHER_ROW,
-    Choice,
-    Comparison,
+    BestLabel,
+    Inequality,
     MixesRows,
     OnLabel,
     Tensor,
@@ -44,7 +44,7 @@ def finish(circuit: Circuit, names: Sequence[str], results: list[Any], batch: Ba
     if labelled:
         return circuit.network(labelled)
     for name, result in zip(names, results, strict=True):
-        if isinstance(result, Choice):
+        if isinstance(result, BestLabel):
             return _classifier(circuit, name, results, batch)
     parts = [_traced_row(circuit, result, batch) for result in results]
     if len(parts) > 1:
@@ -55,9 +55,9 @@ def finish(circuit: Circuit, names: Sequence[str], results: list[Any], batch: Ba
 
 def check_none_left_out(names: Sequence[str], results: list[Any]) -> None:
     """Refuse results that a classifier would leave out: all but its label and its scores."""
-    choices = [result for result in results if isinstance(result, Choice)]
+    choices = [result for result in results if isinstance(result, BestLabel)]
     for name, result in zip(names, results, strict=True):
-        if choices and not isinstance(result, Choice):
+        if choices and not isinstance(result, BestLabel):
             is_varying = isinstance(result, np.ndarray) and is_symbolic(result)
             if not is_varying or result.size != choices[0].scores.size:
                 raise InputError(f"a classifier cannot give {name!r} beside its label")
@@ -115,7 +115,7 @@ def _constant_row(tensor: Tensor, batch: Batch) -> Tensor:
 def _several_labels(circuit: Circuit, results: list[Any], batch: Batch) -> list[Signal] | None:
     """The probabilities, if the results are those and whether each of them is above a half."""
     match results:
-        case [Comparison(excess), Choice(scores) | (np.ndarray() as scores)]:
+        case [Inequality(excess), BestLabel(scores) | (np.ndarray() as scores)]:
             tests = _traced_row(circuit, excess, batch)
             # skl2onnx puts the probabilities of the labels' absence first.
             present = _traced_row(circuit, scores, batch)[-len(tests) :]
@@ -137,7 +137,7 @@ def _spelt_out(circuit: Circuit, row: list[Signal]) -> list[Signal]:
 
 def _classifier(circuit: Circuit, name: str, results: list[Any], batch: Batch) -> Network:
     """The probabilities, in the order of the sorted labels. Raw scores get a softmax."""
-    choices = [result for result in results if isinstance(result, Choice)]
+    choices = [result for result in results if isinstance(result, BestLabel)]
     labels, rows = list(choices[0].labels), batch.rows
     views = [_traced_row(circuit, choice.scores, batch) for choice in choices]
     if len(set(labels)) < len(labels):
@@ -175,7 +175,7 @@ def _without_common_part(scores: list[Signal]) -> list[Signal]:
     ]
 
 
-def _in_order_of_labels(circuit: Circuit, scores: list[Signal], choice: Choice) -> list[Signal]:
+def _in_order_of_labels(circuit: Circuit, scores: list[Signal], choice: BestLabel) -> list[Signal]:
     """A model gives a tie to its first class, so scores are nudged where the file does not."""
     order = sorted(range(len(scores)), key=choice.labels.__getitem__)
     ranks = [len(order) - 1 - at for at in order] if choice.last_wins else order

@@ -16,9 +16,10 @@ from grownets.importers.onnx.labels import LABELS
 from grownets.importers.onnx.layers import LAYERS
 from grownets.importers.onnx.selection import needed_nodes
 from grownets.importers.onnx.shapes import SHAPES
-from grownets.importers.onnx.tensors import Choice, Node, OnLabel, Tensor, is_symbolic
+from grownets.importers.onnx.tensors import BestLabel, OnLabel, OnnxNode, Tensor, is_symbolic
 from grownets.importers.onnx.weights import Weights
 
+# These bound the time and the recursion that a file can ask for.
 MAX_OPERATORS = 20_000
 _MAX_NESTING = 16
 
@@ -121,7 +122,7 @@ class Runner:
             inner = _Scope(values, opset, attributes, scope.depth + 1)
             return self._run(function.node, function.output, inner)
         outputs, types = sum(map(bool, node.output)), list(map(self._type_of, inputs))
-        call = Node(self._circuit, name, scope.opset, inputs, attributes, outputs, types)
+        call = OnnxNode(self._circuit, name, scope.opset, inputs, attributes, outputs, types)
         if node.domain not in _DOMAINS:
             raise call.refusal(f"of the custom domain {node.domain!r}")
         if name == "If":
@@ -171,8 +172,8 @@ def _opset(imports: Iterable[onnx.OperatorSetIdProto], default: int) -> int:
     return max((each.version for each in imports if each.domain in _DOMAINS[:2]), default=default)
 
 
-def _unsupported(node: Node) -> InputError:
-    if any(isinstance(each, Choice) for each in node.inputs):
+def _unsupported(node: OnnxNode) -> InputError:
+    if any(isinstance(each, BestLabel) for each in node.inputs):
         return OnLabel(node.name)
     if node.name in _RANDOM:
         return InputError(

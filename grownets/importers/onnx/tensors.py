@@ -35,7 +35,7 @@ class OnLabel(InputError):
 
 
 @dataclass(frozen=True)
-class Choice:
+class BestLabel:
     """The label of the largest score in each row: a classifier's tail."""
 
     scores: Tensor
@@ -46,7 +46,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Inequality:
     """True where `excess` is above zero, and at zero unless it is strict."""
 
     excess: Tensor
@@ -54,7 +54,7 @@ class Comparison:
 
 
 @dataclass(frozen=True)
-class Node:
+class OnnxNode:
     """An operator with its arguments."""
 
     circuit: Circuit
@@ -68,7 +68,7 @@ class Node:
 
     def __getitem__(self, index: int) -> Tensor:
         value = self.inputs[index]
-        if isinstance(value, Choice):
+        if isinstance(value, BestLabel):
             raise OnLabel(self.name)
         if not isinstance(value, np.ndarray):
             raise self.refusal("on a comparison or without its input")
@@ -128,7 +128,7 @@ class Node:
         return np.array([signal.constant for signal in result.flat]).reshape(result.shape)
 
 
-Operator = Callable[[Node], Any]
+Operator = Callable[[OnnxNode], Any]
 
 
 def check_rows_alike(own: Tensor, operands: Sequence[Tensor]) -> None:

@@ -10,6 +10,7 @@ from grownets._util.errors import InputError
 from grownets.importers.algebra.circuit import MAX_LINKS
 from grownets.importers.onnx.tensors import Tensor
 
+# A file also stores zeros, shapes and unused weights, which do not become links.
 _MAX_VALUES = 4 * MAX_LINKS
 
 

@@ -10,7 +10,7 @@ WIDTH = 100
 INDENT = "    "
 
 
-class Dialect(ABC):
+class Language(ABC):
     """Spells statements as lists of lines, and notes the helper functions that they call."""
 
     def __init__(self, precision: Precision) -> None:
