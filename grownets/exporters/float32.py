@@ -30,6 +30,9 @@ _CLOSE_ENOUGH = 5e-5
 # An output that barely moves is judged by this fraction of the size that it could have. With the
 # tolerance, that allows about eight float32 steps of that size.
 _MIN_RANGE = 1e-3
+# Without a domain, an output this many times its spread shows that it or an input, such as a
+# timestamp, has a large offset. Its rounding may then take a fiftieth of that spread.
+_MAX_OFFSET = 2e4
 # About ten float32 steps of an input that is centred on its range.
 _NUDGE = 1e-6
 # A pole on the box's edge takes up to a third of the rows, because they crowd there.
@@ -159,7 +162,7 @@ def _ranges(model: Model, y: Floats) -> Floats:
             natural[index] = max(natural[index], abs(activation.scale))
     if model.domain is None and (not isinstance(model, Network) or _is_linear(model)):
         # The guessed box then has an arbitrary width, and so have the outputs.
-        natural = np.maximum(natural, size)
+        natural = np.maximum(natural, np.minimum(size, _MAX_OFFSET * spread))
     if model.domain is not None and model.domain.outputs is not None:
         targets = model.domain.outputs.high - model.domain.outputs.low
         natural = np.maximum(natural, np.where(targets > 0, targets, size))

@@ -232,3 +232,11 @@ def test_csv_keeps_every_digit_under_numpys_legacy_print_mode():
     frame = pd.DataFrame({"double": [1 / 3], "single": np.float32([1 / 3])})
     with np.printoptions(legacy="1.13"):
         assert spreadsheet_csv(frame) == "double,single\n0.3333333333333333,0.33333334\n"
+
+
+def test_a_linear_network_without_a_domain_is_refused_for_a_far_offset(tmp_path):
+    elapsed = gn.Network.from_layers([[[1.0]]], [[-1.7e9]], ["identity"])
+    with pytest.raises(gn.InputError, match=r"steps of 128.*no domain"):
+        gn.export(elapsed, tmp_path / "elapsed.c", dtype="float32")
+    pascals = gn.Network.from_layers([[[1.0]]], [[101_325.0]], ["identity"])
+    gn.export(pascals, tmp_path / "pascals.c", dtype="float32")
