@@ -215,3 +215,10 @@ def test_a_missing_category_keeps_its_weights_through_onnx(tmp_path):
     pipeline = mixed_pipeline(table, SCALED, (OneHotEncoder(), ["mix"]))
     network = through_onnx(pipeline, table, tmp_path)
     np.testing.assert_allclose(network.predict(table), pipeline.predict(table), atol=1e-5)
+
+
+def test_a_dropped_column_may_have_missing_values_through_onnx(tmp_path):
+    table = TABLE.assign(unused=np.nan)
+    pipeline = mixed_pipeline(table, SCALED, (OneHotEncoder(), ["mix"]))
+    network = through_onnx(pipeline, table, tmp_path)
+    np.testing.assert_allclose(network.predict(table), pipeline.predict(table), atol=1e-5)

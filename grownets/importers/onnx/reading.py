@@ -107,6 +107,8 @@ class _Tracer:
         circuit = Circuit(sum(widths), 1e-12 if types[0] == np.float64 else 1e-6)
         if len(inputs) > 1 and set(widths) == {1}:
             circuit.columns.names = [each.name for each in inputs]
+            # skl2onnx keeps a column that its pipeline drops as an input, missing values and all.
+            circuit.columns.ignored.update(range(len(inputs)))
         runner = Runner(self._model, Weights(self._folder), circuit)
         table = np.full((batch.rows, sum(widths)), OTHER_ROW, dtype=object)
         table[batch.row] = circuit.inputs
