@@ -13,7 +13,9 @@ from grownets.cli.rewards import fresh_rewards
 from grownets.data import logarithms
 from grownets.deconstruction.certified.sparse import MinimaxSelector
 from grownets.models.domain import Mixture
-from grownets.optim import objective
+from grownets.optim import network_objective
+from grownets.optim.dataset import Dataset
+from grownets.optim.decay import Decay
 from grownets.trainers.training import playing_methods
 from grownets.verification.layers import Layers
 
@@ -64,7 +66,7 @@ def test_a_sitting_with_a_checkpoint_ends_a_generation_and_saves_no_half_one(clo
 @pytest.mark.parametrize("parameters", [None, 12])
 @pytest.mark.parametrize("method", ["backprop", "smallest", "neat", "obd", "obs"])
 def test_a_long_fit_ends_on_time(clock, monkeypatch, concrete, method, parameters):
-    charge(monkeypatch, clock, objective, "loss_and_gradient", lambda *_: 0.05)
+    charge(monkeypatch, clock, network_objective, "loss_and_gradient", lambda *_: 0.05)
     result = gn.train(concrete, method, seconds=1, parameters=parameters)
     assert 1 <= clock.seconds <= 2 and result.stop.startswith("time limit")
     assert result.network.parameters <= (parameters or np.inf)
@@ -76,9 +78,11 @@ def test_a_gradient_summed_in_parts_is_the_same(monkeypatch):
     rng = np.random.default_rng(0)
     layers = [rng.normal(size=(3, 4)), rng.normal(size=(4, 2))]
     network = gn.Network.from_layers(layers, None, ["tanh", "identity"])
-    loss = objective.Objective(network, rng.normal(size=(700, 3)), rng.normal(size=(700, 2)), 0)
+    loss = network_objective.NetworkObjective(
+        network, Dataset(rng.normal(size=(700, 3)), rng.normal(size=(700, 2))), 0, Decay()
+    )
     value, gradient = loss(loss.initial)
-    monkeypatch.setattr(objective, "_WORK_AT_ONCE", 1)
+    monkeypatch.setattr(network_objective, "_WORK_AT_ONCE", 1)
     assert loss(loss.initial) == (pytest.approx(value), pytest.approx(gradient))
 
 

@@ -21,8 +21,10 @@ from grownets.models.link import Link
 from grownets.models.network import Network, Unit
 from grownets.models.surgery import with_scaled_outputs, without_dead_units
 from grownets.models.wiring import last_values
+from grownets.optim.dataset import Dataset
+from grownets.optim.decay import Decay
 from grownets.optim.losses import NO_LINK, errors, link_code
-from grownets.optim.objective import Objective
+from grownets.optim.network_objective import NetworkObjective
 from grownets.optim.optimizers import minimise
 
 MAX_UNITS = 40
@@ -173,7 +175,7 @@ class _Student:
         return without_dead_units(replace(flat, weight=flat.weight * (flat.source != node)))
 
     def _tuned(self, flat: Network, epochs: int) -> Network:
-        objective = Objective(flat, self._x, self._y, self._link, decay=1e-3)
+        objective = NetworkObjective(flat, Dataset(self._x, self._y), self._link, Decay(1e-3))
         return objective.network(minimise(objective, epochs)[0])
 
     def _fidelity(self, flat: Network) -> float:

@@ -8,7 +8,7 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.jit import kernel
 from grownets.models.activations.values import differentiate
 from grownets.models.wiring import BLOCK, Wiring, propagate
-from grownets.optim.losses import NO_LINK, SIGMOID_LINK, apply_link, dot, link_loss
+from grownets.optim.losses import NO_LINK, SIGMOID_LINK, apply_link, block_loss, dot
 
 
 @kernel
@@ -40,20 +40,25 @@ def _backward(wiring: Wiring, features: int, slopes: Floats, deltas: Floats) -> 
 
 
 @kernel
-def loss_and_gradient(wiring: Wiring, link: int, x: Floats, y: Floats) -> tuple[float, Floats]:
+def loss_and_gradient(
+    wiring: Wiring, link: int, x: Floats, y: Floats, weights: Floats
+) -> tuple[float, Floats]:
     """The summed `link_loss` and its gradient, for x (features, rows) and y (outputs, rows)."""
     start, source, _, bias, _ = wiring
     units, links, outputs = len(bias), len(source), len(y)
-    loss, gradient, ones = 0.0, np.zeros(links + units), np.ones(BLOCK)
+    loss = 0.0
+    gradient = np.zeros(links + units)
+    ones = np.ones(BLOCK)
     for first in range(0, x.shape[1], BLOCK):
         rows = min(BLOCK, x.shape[1] - first)
         values, slopes = _forward(wiring, x, first, rows)
         scores, deltas = values[len(values) - outputs :], np.zeros((units, rows))
-        loss += link_loss(link, scores, y, first)
+        loss += block_loss(link, scores, y, weights, first)
+        weight = weights[first : first + rows]
         for output in range(outputs):
             delta, target = deltas[units - outputs + output], y[output, first : first + rows]
             for row in range(rows):
-                delta[row] = scores[output, row] - target[row]
+                delta[row] = weight[row] * (scores[output, row] - target[row])
         _backward(wiring, len(x), slopes, deltas)
         for unit in range(units):
             delta = deltas[unit]
@@ -65,35 +70,36 @@ def loss_and_gradient(wiring: Wiring, link: int, x: Floats, y: Floats) -> tuple[
 
 @kernel
 def sensitivities(
-    wiring: Wiring, link: int, x: Floats, outputs: int, emphasis: Floats
+    wiring: Wiring, link: int, x: Floats, outputs: int, scales: Floats
 ) -> tuple[Floats, Floats]:
     """Every node's values (nodes, rows), and the outputs' derivatives by every unit's net input.
 
-    The derivatives are (outputs, units, rows), times each row's `emphasis`, and weighted so that
+    The derivatives are (outputs, units, rows), times each row's scale, and weighted so that
     their products sum to the Gauss-Newton Hessian.
     """
     units, rows = len(wiring.bias), x.shape[1]
     values, slopes = _forward(wiring, x, 0, rows)
-    chances = values[len(values) - outputs :]
-    apply_link(link, chances)
+    predicted = values[len(values) - outputs :]
+    apply_link(link, predicted)
     out = np.zeros((outputs, units, rows))
     for output in range(outputs):
-        deltas, own = out[output], chances[output]
+        deltas, own = out[output], predicted[output]
         for other in range(outputs):
-            seed, same = deltas[units - outputs + other], 1.0 if other == output else 0.0
+            seed = deltas[units - outputs + other]
+            same = 1.0 if other == output else 0.0
             for row in range(rows):
                 if link == NO_LINK:
                     seed[row] = same
                 elif link == SIGMOID_LINK:
                     seed[row] = math.sqrt(own[row] * (1.0 - own[row]))
                 else:
-                    seed[row] = math.sqrt(own[row]) * (same - chances[other, row])
+                    seed[row] = math.sqrt(own[row]) * (same - predicted[other, row])
         _backward(wiring, len(x), slopes, deltas)
         for unit in range(units):
             delta = deltas[unit]
             for row in range(rows):
                 # Tiny entries would make subnormal products, which are very slow.
-                delta[row] = delta[row] * emphasis[row] if abs(delta[row]) > 1e-60 else 0.0
+                delta[row] = delta[row] * scales[row] if abs(delta[row]) > 1e-60 else 0.0
     return values, out
 
 

@@ -9,28 +9,34 @@ from grownets._util.arrays import Floats
 from grownets._util.jit import kernel
 from grownets.optim.objective import Objective
 
+# The value of Rumelhart, Hinton and Williams (1986).
 _MOMENTUM = 0.9
+# Fahlman's maximum growth factor, at the value of his cascade correlation program.
 _MAX_GROWTH = 2.0
 
 
 def momentum(objective: Objective) -> Iterator[Floats]:
     """Full-batch descent. The rate creeps up while the loss falls, and halves when it rises."""
-    vector, rate = objective.initial, 0.1 / objective.rows
+    vector = objective.initial
+    rate = 0.1 / objective.total_weight
     value, gradient = objective(vector)
     velocity = np.zeros_like(vector)
     while rate > 1e-20:
         velocity = _MOMENTUM * velocity - rate * gradient
         new_value, new_gradient = objective(vector + velocity)
         if new_value < value:
-            vector, value, gradient, rate = vector + velocity, new_value, new_gradient, rate * 1.03
+            vector, value, gradient = vector + velocity, new_value, new_gradient
+            rate *= 1.03
         else:
-            velocity, rate = np.zeros_like(vector), rate / 2
+            velocity = np.zeros_like(vector)
+            rate /= 2
         yield vector
 
 
 def quickprop(objective: Objective) -> Iterator[Floats]:
     """Quickprop. An epoch that raises the loss by much is taken back, and the rate halved."""
-    vector, rate = objective.initial, 0.35 / objective.rows
+    vector = objective.initial
+    rate = 0.35 / objective.total_weight
     value, gradient = objective(vector)
     last_gradient, last_step = np.zeros_like(vector), np.zeros_like(vector)
     while rate > 1e-20:
@@ -40,7 +46,8 @@ def quickprop(objective: Objective) -> Iterator[Floats]:
         if new_value < 1.05 * value:
             vector, value, gradient = moved, new_value, new_gradient
         else:
-            rate /= 2 if np.array_equal(last_step, -rate * gradient) else 1
+            if np.array_equal(last_step, -rate * gradient):
+                rate /= 2
             last_step[:] = 0.0
         yield vector
 

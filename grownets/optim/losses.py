@@ -46,28 +46,35 @@ def apply_link(link: int, scores: Floats) -> None:
                 scores[output, row] /= total[row]
 
 
-@kernel
-def link_loss(link: int, scores: Floats, y: Floats, first: int) -> float:
-    """Half the squared error, or the cross-entropy, against y's rows from `first` on.
+def link_loss(link: int, scores: Floats, y: Floats, weights: Floats | None = None) -> float:
+    """Half the squared error, or the cross-entropy, of scores and targets as (outputs, rows).
 
-    The scores become the link's outputs. The loss's slope in a score is then output - target.
+    The scores become the link's outputs. The loss's slope in a score is then output - target,
+    times the row's weight.
     """
+    return block_loss(link, scores, y, np.ones(y.shape[1]) if weights is None else weights, 0)
+
+
+@kernel
+def block_loss(link: int, scores: Floats, y: Floats, weights: Floats, first: int) -> float:
+    """`link_loss` against the targets and weights from row `first` on."""
     outputs, rows = scores.shape
+    weight = weights[first : first + rows]
     total = 0.0
     if link == SIGMOID_LINK:
         for row in range(rows):
             z = scores[0, row]
-            total += max(z, 0.0) - z * y[0, first + row] + math.log1p(decay(abs(z)))
+            total += weight[row] * (max(z, 0.0) - z * y[0, first + row] + math.log1p(decay(abs(z))))
     apply_link(link, scores)
     for output in range(outputs):
         value, target = scores[output], y[output, first : first + rows]
         if link == NO_LINK:
             for row in range(rows):
-                total += 0.5 * (value[row] - target[row]) ** 2
+                total += weight[row] * (0.5 * (value[row] - target[row]) ** 2)
         elif link == SOFTMAX_LINK:
             for row in range(rows):
                 if target[row] > 0.0:
-                    total -= target[row] * math.log(value[row])
+                    total -= weight[row] * target[row] * math.log(value[row])
     return total
 
 

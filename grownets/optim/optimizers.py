@@ -27,6 +27,7 @@ OPTIMIZERS = {
 }
 OPTIMIZER_NAMES = ("auto", *OPTIMIZERS)
 
+# A Hessian is cheap below about a twentieth of a second, or 200 passes, and 32 MB.
 _MAX_WORK_FOR_A_HESSIAN = 5e8
 
 
@@ -47,12 +48,14 @@ def minimise(
 
     If the time runs out, they are those of the last whole epoch.
     """
-    vector, taken = objective.initial, 0
+    vector = objective.initial
+    taken = 0
     if len(vector):
         optimizer = choose_optimizer(name, objective)
         with abandoned_at(current_deadline()):
             for moved in islice(optimizer.epochs(objective), epochs * optimizer.pace):
-                vector, taken = moved, taken + 1
+                vector = moved
+                taken += 1
                 if objective.work > work:
                     break
     return vector, taken

@@ -8,19 +8,18 @@ import numpy as np
 from scipy.linalg import lapack
 
 from grownets._util.arrays import Floats
-from grownets.optim.evidence import (
-    cholesky,
-    determined_shares,
-    sampled_shares,
-    update_decay,
-)
+from grownets.optim.evidence import cholesky, determined_fractions, sampled_fractions
 from grownets.optim.objective import MATRIX_SPEEDUP, Objective
 
+# The evidence assumes a minimum, so the weights get some epochs to follow each change of decay.
 _EPOCHS_PER_DECAY_UPDATE = 2
 _LBFGS_EPOCHS_PER_DECAY_UPDATE = 16
+# Within the range of 3 to 20 pairs that Nocedal and Wright advise.
 _LBFGS_MEMORY = 12
+# A decay has settled once an update moves the penalty by less than this fraction.
 _SETTLED_DECAY = 0.05
-_ROUGH_ROUNDING = 5e-6
+# About 40 roundings of float32, as a fraction of the Hessian's largest entry.
+_SINGLE_PRECISION_ERROR = 5e-6
 
 
 def hessian_rows(objective: Objective) -> int:
@@ -31,22 +30,28 @@ def hessian_rows(objective: Objective) -> int:
 
 
 def levenberg_marquardt(objective: Objective) -> Iterator[Floats]:
-    vector, damping = objective.initial, 1.0 + objective.rows / 1000
+    """Damped Gauss-Newton steps. The same Hessian serves to re-estimate the decay."""
+    vector = objective.initial
     value, gradient = objective(vector)
-    moving, rough = objective.learns_decay, False
+    damping = 1.0 + objective.total_weight / 1000
+    moving = objective.decay.learns
+    single_precision = False
     for epoch in count(1):
-        hessian = objective.hessian(vector, hessian_rows(objective), rough)
-        # Single precision will do while the decay dwarfs its rounding.
-        rough = bool(objective.decay > _ROUGH_ROUNDING * hessian.diagonal().max())
-        learning = objective.learns_decay and epoch % _EPOCHS_PER_DECAY_UPDATE == 0
-        if learning and (shares := determined_shares(objective, hessian)) is not None:
+        hessian = objective.hessian(vector, hessian_rows(objective), single_precision)
+        # Single precision is twice as fast, and will do while the decay dwarfs its rounding.
+        rounding = _SINGLE_PRECISION_ERROR * float(hessian.diagonal().max())
+        single_precision = objective.decay.rate > rounding
+        learning = objective.decay.learns and epoch % _EPOCHS_PER_DECAY_UPDATE == 0
+        determined = determined_fractions(objective, hessian) if learning else None
+        if determined is not None:
             before = objective.penalties
-            moving = update_decay(objective, vector, value, shares) > _SETTLED_DECAY
+            moving = objective.learn_decay(vector, value, determined) > _SETTLED_DECAY
             pull = (objective.penalties - before) * vector
-            value, gradient = value + 0.5 * float(pull @ vector), gradient + pull
+            value += 0.5 * float(pull @ vector)
+            gradient = gradient + pull
         while True:
             factor = cholesky(hessian, objective.penalties + damping)
-            objective.work += len(vector) ** 3 / (2 * MATRIX_SPEEDUP)
+            objective.count_work(len(vector) ** 3 / (2 * MATRIX_SPEEDUP))
             if factor is not None:
                 moved = vector - lapack.dpotrs(factor, gradient, lower=True)[0]
                 new_value, new_gradient = objective(moved)
@@ -56,17 +61,20 @@ def levenberg_marquardt(objective: Objective) -> Iterator[Floats]:
             if damping > 1e12:
                 return
         converged = value - new_value < objective.tolerance * value and not moving
-        vector, value, gradient, damping = moved, new_value, new_gradient, max(damping / 3, 1e-12)
+        vector, value, gradient = moved, new_value, new_gradient
+        damping = max(damping / 3, 1e-12)
         yield vector
         if converged:
             return
 
 
 def lbfgs(objective: Objective) -> Iterator[Floats]:
+    """L-BFGS with a diagonal preconditioner and Armijo backtracking."""
     vector = objective.initial
     value, gradient = objective(vector)
     memory: deque[tuple[Floats, Floats]] = deque(maxlen=_LBFGS_MEMORY)
-    curvature, earlier = _typical_curvature(objective, vector), value
+    curvature = _typical_curvature(objective, vector)
+    earlier = value
     for epoch in count(1):
         if not gradient.any():
             return
@@ -85,12 +93,14 @@ def lbfgs(objective: Objective) -> Iterator[Floats]:
         yield vector
         if epoch % _LBFGS_EPOCHS_PER_DECAY_UPDATE == 0:
             converged = earlier - value < objective.tolerance * value
-            if objective.learns_decay and (shares := sampled_shares(objective, vector)) is not None:
-                converged &= update_decay(objective, vector, value, shares) < _SETTLED_DECAY
+            determined = sampled_fractions(objective, vector) if objective.decay.learns else None
+            if determined is not None:
+                converged &= objective.learn_decay(vector, value, determined) < _SETTLED_DECAY
                 value, gradient = objective(vector)
             if converged:
                 return
-            curvature, earlier = _typical_curvature(objective, vector), value
+            curvature = _typical_curvature(objective, vector)
+            earlier = value
 
 
 def _typical_curvature(objective: Objective, vector: Floats) -> Floats:
@@ -102,17 +112,23 @@ def _typical_curvature(objective: Objective, vector: Floats) -> Floats:
 def _inverse_hessian_times(
     gradient: Floats, memory: deque[tuple[Floats, Floats]], scale: Floats, penalties: Floats
 ) -> Floats:
-    pairs = [(step, change + penalties * step) for step, change in memory]
-    triples = [(s, c, product) for s, c in pairs if (product := s @ c) > 1e-12 * (c @ c)]
-    result, shares = gradient.copy(), []
+    """The two-loop recursion, over the pairs that show positive curvature."""
+    triples = []
+    for step, loss_change in memory:
+        change = loss_change + penalties * step
+        product = step @ change
+        if product > 1e-12 * (change @ change):
+            triples.append((step, change, product))
+    result = gradient.copy()
+    alphas = []
     if not triples:
         result *= scale
         return result / max(float(np.linalg.norm(result)), 1.0)
     for step, change, product in reversed(triples):
-        shares.append(step @ result / product)
-        result -= shares[-1] * change
+        alphas.append(step @ result / product)
+        result -= alphas[-1] * change
     _, change, product = triples[-1]
     result *= scale * (product / (change @ (scale * change)))
-    for (step, change, product), share in zip(triples, reversed(shares), strict=True):
-        result += (share - change @ result / product) * step
+    for (step, change, product), alpha in zip(triples, reversed(alphas), strict=True):
+        result += (alpha - change @ result / product) * step
     return result

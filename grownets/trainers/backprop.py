@@ -3,58 +3,86 @@
 import math
 from collections import deque
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from grownets._util.arrays import Bools
 from grownets._util.errors import InputError, check_choice, check_count, check_number
 from grownets.models.activations.catalogue import as_activation
 from grownets.models.network import Network
-from grownets.optim.evidence import first_decay, relevance_groups, surprise
-from grownets.optim.objective import Objective
+from grownets.optim.decay import Decay, initial_decay
+from grownets.optim.evidence import expected_deviance
+from grownets.optim.model_selection import EarlyStopping
+from grownets.optim.network_objective import NetworkObjective
 from grownets.optim.optimizers import OPTIMIZER_NAMES, choose_optimizer
-from grownets.trainers.choice import Patience
-from grownets.trainers.contract import Step, Steps
-from grownets.trainers.effort import Effort
+from grownets.trainers import selection
+from grownets.trainers.contract import Capabilities, Step, Steps
+from grownets.trainers.fitting import Effort, default_decay
 from grownets.trainers.layers import random_layers, widened
-from grownets.trainers.objectives import training_objective
-from grownets.trainers.picking import all_rows, generalises, refit_decay
 from grownets.trainers.settings import check_switch
 from grownets.trainers.table_job import TableJob
 
 MAX_WEIGHTS = 2_000_000
 _WIDTHS = (3, 8, 16, 32)
-_EPOCHS, _REFIT_EPOCHS = 100, 8
+_EPOCHS = 100
+_REFIT_EPOCHS = 8
 _PATIENCE = 15
 _TOLERANCE = 1e-4
 # While widths are searched, training goes on in the next layer or the refit, so it can end sooner.
-_HASTE_FOR_VALUES, _HASTE_FOR_CLASSES, _HASTY_GAIN = 7, 10, 0.02
-_SETTLED_FREEDOM = 1.15
-_FEW_INPUTS, _ROWS_PER_INPUT, _TARGETS_PER_WEIGHT = 8, 20, 3
-_SMALL_GAIN, _LARGE_GAIN = 0.1, 1 / 3
-_LEAD, _DECISIVE_LEAD = 0.5, 4.0
+_SEARCH_PATIENCE_FOR_VALUES = 7
+_SEARCH_PATIENCE_FOR_CLASSES = 10
+_SEARCH_GAIN = 0.02
+_SETTLED_RATIO = 1.15
+_FEW_INPUTS = 8
+_ROWS_PER_INPUT = 20
+_TARGETS_PER_WEIGHT = 3
+_SMALL_GAIN = 0.1
+_LARGE_GAIN = 1 / 3
 
 
 class _Trained(NamedTuple):
-    network: Network
-    objective: Objective
-    loss: float
-    doubt: float
-    """Its `implausibility`."""
+    scored: selection.Scored
+    decay: Decay
     stop: str
-    unguarded: bool
-    """Whether only stopping early kept it from overfitting."""
+    may_refit: bool
+    """False if only stopping early kept it from overfitting."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Backprop:
-    """Trains all weights by gradient, until the validation loss stops falling.
+    """Trains all weights of a layered network by gradient, with early stopping.
 
-    `hidden` gives each hidden layer's width. Without it, one layer is widened while that helps.
-    `direct` adds links from the inputs to the outputs. Without `decay`, the data sets it. With
-    `refit`, the chosen network goes on to learn the validation rows too.
+    Parameters
+    ----------
+    hidden : tuple of int, optional
+        Each hidden layer's width. By default, one layer is widened while that helps.
+    optimizer : str
+        "levenberg-marquardt", "lbfgs", "quickprop" or "momentum". "auto" takes the first while its
+        Hessian is cheap, and otherwise the second.
+    activation : str
+        The hidden units' activation.
+    direct : bool
+        Add links from the inputs to the outputs.
+    decay : float, optional
+        The weight decay, against the loss summed over rows. By default the evidence sets it.
+    epochs : int, optional
+        The limit for each width. By default 100 for Levenberg-Marquardt, and more for the others.
+    refit : bool
+        Train the chosen network for a few more epochs on the validation rows too.
+
+    References
+    ----------
+    Rumelhart, Hinton and Williams (1986). Learning representations by back-propagating errors.
+
+    MacKay (1992). A practical Bayesian framework for backpropagation networks.
+
+    Examples
+    --------
+    >>> gn.train(gn.load_problem("penguins"), gn.Backprop(hidden=(3,))).network.hidden_units
+    3
     """
 
     hidden: tuple[int, ...] | None = None
@@ -65,8 +93,7 @@ class Backprop:
     epochs: int | None = None
     refit: bool = True
 
-    continues: ClassVar[bool] = True
-    needs_targets: ClassVar[bool] = True
+    capabilities: ClassVar[Capabilities] = Capabilities(needs_targets=True, continues=True)
 
     def __post_init__(self) -> None:
         if self.hidden is not None:
@@ -76,6 +103,7 @@ class Backprop:
                 check_count("a hidden layer's width", width, 1, 10_000)
         check_choice("optimizer", self.optimizer, OPTIMIZER_NAMES)
         as_activation(self.activation)
+        check_switch("direct", self.direct)
         check_switch("refit", self.refit)
         if self.decay is not None:
             check_number("decay", self.decay)
@@ -85,116 +113,127 @@ class Backprop:
     def steps(self, job: TableJob, rng: np.random.Generator, state: Any = None) -> Steps:
         effort = Effort()
         if job.start is None and self.hidden is None:
-            pick, stop = yield from self._widen(job, rng, effort)
+            chosen, stop = yield from self._widen(job, rng, effort)
         else:
-            objective = self._objective(job, job.start or self._layers(job, rng))
-            pick = yield from self._train(job, objective, effort)
-            stop = pick.stop
-        if generalises(job) and job.fits(pick.network) and math.isfinite(pick.loss):
-            final = pick.network
-            if self.refit and job.validates and not pick.unguarded:
-                objective = pick.objective.on_rows(final, *all_rows(job))
-                if pick.objective.freedom:
-                    objective.decay = refit_decay(job, objective.decay)
-                final = effort.fit(objective, _REFIT_EPOCHS, optimizer=self.optimizer)
-            yield effort.step(pick.network, final=final)
+            start = job.start or self._layers(job, rng)
+            chosen = yield from self._train(job, start, self._decay(job, start), effort)
+            stop = chosen.stop
+        network = chosen.scored.network
+        if selection.generalises(job) and job.fits(network) and math.isfinite(chosen.scored.loss):
+            final = network
+            if self.refit and job.validates and chosen.may_refit:
+                decay = chosen.decay
+                if decay.effective_parameters:
+                    decay = selection.refit_decay(job, decay)
+                final = selection.refit(
+                    job,
+                    network,
+                    decay,
+                    _REFIT_EPOCHS,
+                    effort,
+                    has_bias=_biases(job),
+                    tolerance=_TOLERANCE,
+                    optimizer=self.optimizer,
+                )
+            yield effort.step(network, final=final)
         return stop
 
     def _widen(
         self, job: TableJob, rng: np.random.Generator, effort: Effort
     ) -> Generator[Step, None, tuple[_Trained, str]]:
-        """Trains a plane, then an ever wider layer. Returns the one to keep, and why it ended."""
-        haste = _HASTE_FOR_CLASSES if job.classifies else _HASTE_FOR_VALUES
-        plane = pick = last = yield from self._plane(job, rng, effort, haste)
-        per_unit, gain = job.inputs + 1 + job.outputs, 0.0
+        """Trains a linear model, then ever wider layers. Returns the choice, and why it ended."""
+        linear = yield from self._linear(job, rng, effort)
+        chosen = last = linear
+        generalises = selection.generalises(job)
+        per_unit = job.inputs + 1 + job.outputs
+        gain = 0.0
         # The fewer the validation rows, the larger the gain that they may hide.
-        enough = max(_SMALL_GAIN - 1 / math.sqrt(len(job.validation_x) or math.inf), _HASTY_GAIN)
-        room = (job.budget or math.inf) - job.outputs * (1 + job.inputs * self.direct)
+        enough = max(_SMALL_GAIN - 1 / math.sqrt(len(job.validation) or math.inf), _SEARCH_GAIN)
+        room = (job.budget or math.inf) - job.outputs * (job.inputs + 1 if self.direct else 1)
         for width in sorted({int(np.clip(room / per_unit, 0, most)) for most in _WIDTHS} - {0}):
             crowded = width * per_unit * _TARGETS_PER_WEIGHT > job.y.size
             worthwhile = width <= _WIDTHS[1] or gain > (_LARGE_GAIN if crowded else enough)
             # A task may show no gain at all until the layer is wide enough.
-            if generalises(job) and not worthwhile:
+            if generalises and not worthwhile:
                 break
-            wider = yield from self._train(job, self._wider(job, last, width, rng), effort, haste)
-            gain, last = 1 - wider.loss / (last.loss + job.resolution), wider
-            # Among several networks, one may beat the plane on a few rows by luck.
-            clear = job.validates and job.clearly_better(wider.network, plane.network)
-            ahead = clear or wider.loss < plane.loss * (1 - _SMALL_GAIN)
-            if ahead and wider.doubt < pick.doubt - (_LEAD if clear else _DECISIVE_LEAD):
-                pick = wider
-        return pick, "wider networks stopped improving" if generalises(job) else last.stop
+            start = random_layers(job, (width,), self.activation, self.direct, rng)
+            decay = self._decay(job, start)
+            # On a task, the units of a layer that failed would lead the next to the same minimum.
+            if last.scored.network.hidden_units and generalises:
+                start = widened(last.scored.network, start)
+                # From a low decay, a wide layer memorises classes before the evidence can raise it.
+                if job.classifies:
+                    decay = replace(decay, rate=last.decay.rate)
+            wider = yield from self._train(job, start, decay, effort, searching=True)
+            gain = 1 - wider.scored.loss / (last.scored.loss + job.resolution)
+            last = wider
+            if selection.widening_improves(job, wider.scored, chosen.scored, linear.scored):
+                chosen = wider
+        return chosen, "wider networks stopped improving" if generalises else last.stop
 
-    def _plane(
-        self, job: TableJob, rng: np.random.Generator, effort: Effort, haste: int
+    def _linear(
+        self, job: TableJob, rng: np.random.Generator, effort: Effort
     ) -> Generator[Step, None, _Trained]:
-        """On a wide table, the likelier of a plane that uses all inputs and one that selects."""
-        objective = self._objective(job, random_layers(job, (), self.activation, False, rng))
-        objective.groups = None
-        dense = yield from self._train(job, objective, effort, haste)
-        if not objective.freedom or job.inputs <= max(_FEW_INPUTS, len(job.x) / _ROWS_PER_INPUT):
+        """On a wide table, the better of a ridge and a linear model that selects its inputs."""
+        start = random_layers(job, (), self.activation, False, rng)
+        decay = self._decay(job, start)
+        shared = replace(decay, multiples=None)
+        dense = yield from self._train(job, start, shared, effort, searching=True)
+        narrow = job.inputs <= max(_FEW_INPUTS, len(job.x) / _ROWS_PER_INPUT)
+        if narrow or not dense.decay.effective_parameters:
             return dense
-        sparse = yield from self._train(job, self._objective(job, dense.network), effort, haste)
-        return min(dense, sparse, key=lambda each: each.doubt)
+        sparse = yield from self._train(job, dense.scored.network, decay, effort, searching=True)
+        return min(dense, sparse, key=lambda each: each.scored.score)
 
-    def _wider(
-        self, job: TableJob, last: _Trained, width: int, rng: np.random.Generator
-    ) -> Objective:
-        start = random_layers(job, (width,), self.activation, self.direct, rng)
-        # On a task, the units of a layer that failed are more trap than help.
-        if not (last.network.hidden_units and generalises(job)):
-            return self._objective(job, start)
-        objective = self._objective(job, widened(last.network, start))
-        if job.classifies:
-            # From a low decay, a wide layer memorises the rows before the evidence can raise it.
-            objective.decay = last.objective.decay
-        return objective
-
-    def _objective(self, job: TableJob, network: Network) -> Objective:
-        has_bias = None if job.start is None else job.counted_biases(network)
-        objective = training_objective(job, network, self.decay, has_bias)
-        if objective.learns_decay and job.start is None:
-            objective.decay = first_decay(job.y.size, job.inputs, network.hidden_units)
-            objective.groups = None if self.hidden == () else relevance_groups(objective)
-        objective.tolerance = _TOLERANCE
-        return objective
+    def _decay(self, job: TableJob, network: Network) -> Decay:
+        decay = default_decay(job, self.decay)
+        if not decay.learns or job.start is not None:
+            return decay
+        decay = initial_decay(job.y.size, job.inputs, network.hidden_units)
+        return decay if self.hidden == () else decay.per_input(job.inputs)
 
     def _train(
-        self, job: TableJob, objective: Objective, effort: Effort, haste: int | None = None
+        self, job: TableJob, network: Network, decay: Decay, effort: Effort, searching: bool = False
     ) -> Generator[Step, None, _Trained]:
         """Yields every epoch, and then the network to keep as a stage.
 
-        With `haste`, so many epochs of little gain end it, provided that the decay has settled.
+        While `searching`, a few epochs of little gain end it, provided that the decay has settled.
         """
-        network = objective.network(objective.initial)
+        objective = NetworkObjective(
+            network, job.training, job.link, decay, _biases(job), _TOLERANCE
+        )
         optimizer = choose_optimizer(self.optimizer, objective)
         limit = self.epochs or _EPOCHS * optimizer.pace
-        patience = Patience(_PATIENCE * optimizer.pace)
-        hurry = Patience((haste or limit) * optimizer.pace, _HASTY_GAIN)
-        freedoms: deque[float] = deque(maxlen=hurry.limit)
-        best, best_loss, stop = network, job.assess(network).deciding_loss, "converged"
+        stopping = EarlyStopping(_PATIENCE * optimizer.pace)
+        patience = _SEARCH_PATIENCE_FOR_CLASSES if job.classifies else _SEARCH_PATIENCE_FOR_VALUES
+        search_stopping = EarlyStopping(patience * optimizer.pace, _SEARCH_GAIN)
+        recent: deque[float] = deque(maxlen=patience * optimizer.pace)
+        best = selection.candidate(job, network)
+        stop = "converged"
         vectors = islice(optimizer.epochs(objective), limit if len(objective.initial) else 0)
         for done, vector in enumerate(vectors, 1):
-            effort.epochs, network = effort.epochs + 1, objective.network(vector)
+            effort.epochs += 1
+            network = objective.network(vector)
             yield Step(network, effort.epochs, effort.evaluations + objective.evaluations)
-            loss = job.assess(network).deciding_loss
-            if loss < best_loss:
-                best, best_loss = network, loss
-            freedoms.append(objective.freedom)
-            settled = max(freedoms) < _SETTLED_FREEDOM * min(freedoms)
-            if patience.runs_out(loss) or (hurry.runs_out(loss) and settled):
+            latest = selection.candidate(job, network)
+            if latest.loss < best.loss:
+                best = latest
+            recent.append(objective.decay.effective_parameters)
+            settled = max(recent) < _SETTLED_RATIO * min(recent)
+            slow = search_stopping.should_stop(latest.loss) and settled and searching
+            if stopping.should_stop(latest.loss) or slow:
                 stop = "the loss stopped improving"
                 break
-            stop = "epoch limit" if done == limit else stop
-        # Of many epochs, one looks best by luck. The evidence, if it was used, guards the last one.
-        overfits = job.validates and job.clearly_better(best, network)
-        if objective.freedom and not overfits and math.isfinite(job.assess(network).deciding_loss):
-            best = network
-        expected, loss = surprise(objective, network), job.assess(best).deciding_loss
+            if done == limit:
+                stop = "epoch limit"
+        learnt = objective.decay.effective_parameters > 0
+        kept, overfits = selection.epoch_to_keep(job, best.network, network, learnt)
+        deviance = expected_deviance(objective, objective.vector(network))
         effort.count(objective)
-        yield effort.step(best, stage=True)
-        doubt = job.implausibility(loss, expected)
-        return _Trained(best, objective, loss, doubt, stop, overfits and not objective.freedom)
+        yield effort.step(kept, stage=True)
+        loss = job.assess(kept).deciding_loss
+        scored = selection.Scored(kept, loss, selection.selection_score(job, loss, deviance))
+        return _Trained(scored, objective.decay, stop, learnt or not overfits)
 
     def _layers(self, job: TableJob, rng: np.random.Generator) -> Network:
         hidden = self.hidden or ()
@@ -203,3 +242,8 @@ class Backprop:
         if weights > MAX_WEIGHTS:
             raise InputError(f"the layers have {weights:,} weights; the limit is {MAX_WEIGHTS:,}")
         return random_layers(job, hidden, self.activation, self.direct, rng)
+
+
+def _biases(job: TableJob) -> Bools | None:
+    """A start network gains no bias that it lacks."""
+    return None if job.start is None else job.counted_biases(job.start)

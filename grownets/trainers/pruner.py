@@ -1,76 +1,71 @@
 """The two moves of pruning: cutting a network, and retraining what is left."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from grownets._util.arrays import Bools, Floats
 from grownets.models.network import Network
 from grownets.models.surgery import without_dead_units
-from grownets.optim.evidence import first_decay, relevance_groups, settle_decay
-from grownets.optim.objective import Objective
-from grownets.trainers.effort import Effort
-from grownets.trainers.objectives import training_objective
+from grownets.optim.dataset import Dataset
+from grownets.optim.decay import Decay, initial_decay
+from grownets.optim.evidence import settle_decay
+from grownets.optim.network_objective import NetworkObjective
+from grownets.trainers.fitting import Effort, default_decay
 from grownets.trainers.saliency import Criterion
-from grownets.trainers.table_job import TableJob
+from grownets.trainers.selection import best_of
+from grownets.trainers.table_job import TableJob, TaskJob
+
+TOLERANCE = 1e-3
+"""Loose, because training goes on after the next cut."""
 
 _NEAR_THE_BUDGET = 6
 _SPARSE_MEDIAN = 0.05
-_PERSISTENCE = 5
-"""How many times longer a second try is retrained."""
+_RETRY_EPOCHS_FACTOR = 5
 
 
 @dataclass
 class Pruner:
-    """Works on the rows `x` and `y`, and carries the decay from one network to the next."""
+    """Works on the rows in `data`, and carries the decay from one network to the next."""
 
     job: TableJob
-    x: Floats
-    y: Floats
-    decay: float
+    data: Dataset
+    decay: Decay
     effort: Effort
-    learns_decay: bool = False
-    multiples: Floats | None = None
-    """If set, each of `relevance_groups` has this multiple of the decay."""
 
     @classmethod
     def suited_to(cls, job: TableJob, network: Network, effort: Effort) -> "Pruner":
         """On the job's training rows, with the decay that a trained network's weights imply."""
-        plain = training_objective(job, network)
-        pruner = cls(job, job.x, job.y, plain.decay, effort, plain.learns_decay)
-        if plain.learns_decay and (network.hidden_units or _is_sparse(network)):
-            pruner.multiples = np.ones(job.inputs + 1)
-        if plain.learns_decay and not network.hidden_units:
-            pruner.decay = first_decay(job.y.size, job.inputs, 0)
-        objective = pruner._objective(network)
+        decay = default_decay(job)
+        if decay.learns and not network.hidden_units:
+            decay = initial_decay(job.y.size, job.inputs, 0)
+        if decay.learns and (network.hidden_units or _is_sparse(network)):
+            decay = decay.per_input(job.inputs)
+        objective = cls(job, job.training, decay, effort)._objective(network)
         settle_decay(objective)
-        pruner._remember(objective)
         effort.count(objective)
-        # The weights that outlast a cut are the large ones, and would talk a plane's decay down.
-        return pruner if network.hidden_units else pruner.held()
-
-    def held(self) -> "Pruner":
-        """A copy that keeps the decay where it is now."""
-        multiples = None if self.multiples is None else self.multiples.copy()
-        return replace(self, learns_decay=False, multiples=multiples)
+        # The weights that outlast a cut are the large ones, which would bias a ridge's decay down.
+        decay = objective.decay if network.hidden_units else objective.decay.fixed()
+        return cls(job, job.training, decay, effort)
 
     def smaller(
-        self, network: Network, criterion: Criterion, share: float, epochs: int, retries: int
+        self, network: Network, criterion: Criterion, fraction: float, epochs: int, retries: int
     ) -> Network:
         """A cut and retrained network.
 
-        Where rows are to be memorised, other single cuts are tried if the first leaves the task
-        unsolved, provided that it was solved or the budget is near.
+        On a task, other single cuts are tried if the first leaves it unsolved, provided that it
+        was solved or the budget is near.
         """
-        job, before = self.job, self.job.assess(network)
-        tried = [self.retrain(self.cut(network, criterion, share), epochs)]
+        job = self.job
+        before = job.assess(network)
+        tried = [self.retrain(self.cut(network, criterion, fraction), epochs)]
         near = job.budget is not None and 0 < before.size - job.budget <= _NEAR_THE_BUDGET
-        if not (before.solved or (near and job.classifies and not job.validates)):
+        if not (before.solved or (near and isinstance(job, TaskJob))):
             return tried[0]
         spared: list[int] = []
 
-        def another(objective: Objective, removable: Bools, count: int) -> Floats:
+        def another(objective: NetworkObjective, removable: Bools, count: int) -> Floats:
             left = removable.copy()
             left[spared] = False
             vector = criterion(objective, left, count)
@@ -78,20 +73,21 @@ class Pruner:
             return vector
 
         while not job.assess(tried[-1]).solved and len(tried) <= retries:
-            other = self.retrain(self.cut(network, another, 0.0), _PERSISTENCE * epochs)
-            if job.assess(other).size >= before.size:
+            other = self.retrain(self.cut(network, another, 0.0), _RETRY_EPOCHS_FACTOR * epochs)
+            if job.size(other) >= before.size:
                 break
             tried.append(other)
-        return min(tried, key=lambda each: (not job.assess(each).solved, job.assess(each).loss))
+        return best_of(job, tried)
 
-    def cut(self, network: Network, criterion: Criterion, share: float) -> Network:
-        """The network less a `share` of its parameters, or less just enough to meet the budget."""
-        objective, job = self._objective(network), self.job
+    def cut(self, network: Network, criterion: Criterion, fraction: float) -> Network:
+        """The network less a `fraction` of its parameters, or just enough to meet the budget."""
+        objective = self._objective(network)
         # A bias that the inputs' scaling would put back saves nothing.
-        fixed = np.append(np.zeros(len(network.weight), dtype=bool), job.implied_biases(network))
+        implied = self.job.implied_biases(network)
+        fixed = np.append(np.zeros(len(network.weight), dtype=bool), implied)
         size = len(objective.initial)
-        excess = size - (job.budget or 0)
-        count = max(1, min(int(share * size), excess if excess > 0 else size))
+        excess = size - (self.job.budget or 0)
+        count = max(1, min(int(fraction * size), excess if excess > 0 else size))
         vector = criterion(objective, ~fixed[objective.free], count)
         self.effort.count(objective)
         return without_dead_units(objective.network(vector))
@@ -99,28 +95,15 @@ class Pruner:
     def retrain(self, network: Network, epochs: int, work: float = math.inf) -> Network:
         objective = self._objective(network)
         network = self.effort.fit(objective, epochs, work)
-        self._remember(objective)
+        self.decay = objective.decay
         return network
 
-    def _objective(self, network: Network) -> Objective:
-        job, has_bias = self.job, self.job.counted_biases(network)
-        objective = Objective(
-            network, self.x, self.y, job.link, self.decay, self.learns_decay, has_bias
-        )
-        objective.tolerance = 1e-3
-        if self.multiples is not None:
-            objective.groups = relevance_groups(objective)
-            objective.decayed *= self.multiples[objective.groups]
-        return objective
-
-    def _remember(self, objective: Objective) -> None:
-        self.decay = objective.decay
-        if self.multiples is not None and objective.groups is not None:
-            decays = objective.decayed > 0
-            self.multiples[objective.groups[decays]] = objective.decayed[decays]
+    def _objective(self, network: Network) -> NetworkObjective:
+        has_bias = self.job.counted_biases(network)
+        return NetworkObjective(network, self.data, self.job.link, self.decay, has_bias, TOLERANCE)
 
 
-def _is_sparse(plane: Network) -> bool:
+def _is_sparse(linear: Network) -> bool:
     """Whether a few weights dwarf the rest."""
-    squares = plane.weight**2
+    squares = linear.weight**2
     return len(squares) > 0 and bool(np.median(squares) < _SPARSE_MEDIAN * squares.mean())

@@ -1,15 +1,16 @@
 """Following a trainer's steps."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from grownets._util.interrupts import Deadline, abandoned_at, clock, time_limit
 from grownets.models.network import Network
-from grownets.trainers.choice import Choice, ends_run
 from grownets.trainers.contract import Job, Step, Trainer, capabilities
+from grownets.trainers.selection import SmallestNearBest
 from grownets.trainers.stopgap import stopgaps
 
 TIME_LIMIT = "time limit"
@@ -37,7 +38,7 @@ class TrainingRun:
     def __init__(self, trainer: Trainer, job: Job, seed: int) -> None:
         self.trainer, self.job = trainer, job
         self.rng = np.random.default_rng(seed)
-        self.choice = Choice(job, capabilities(trainer).slack)
+        self.choice = SmallestNearBest(job, capabilities(trainer).slack)
         self.records: list[Record] = []
         self.stages: list[Network] = []
         self.verdict: tuple[Network, Network] | None = None
@@ -121,5 +122,30 @@ class TrainingRun:
             self.stages.append(step.network)
         if step.final is not None and self.job.fits(step.final):
             self.verdict = step.network, step.final
-        if ends_run(self.trainer, self.job, step):
+        if _ends_run(self.trainer, self.job, step):
             self.ending = "solved"
+
+
+def relay(trainer: Trainer, job: Job, rng: np.random.Generator) -> Generator[Step, None, Step]:
+    """Run one trainer inside another: `best = yield from relay(...)`.
+
+    Its steps pass through as progress only. The step returned has its best network and its counts.
+    """
+    choice = SmallestNearBest(job, capabilities(trainer).slack)
+    epochs = evaluations = 0
+    for step in trainer.steps(job, rng):
+        epochs, evaluations = step.epochs, step.evaluations
+        if step.candidate:
+            choice.offer(step.network)
+        yield replace(step, stage=False, state=None, candidate=False, final=None)
+        if step.final is not None:
+            return Step(step.network, epochs, evaluations)
+        if _ends_run(trainer, job, step):
+            break
+    return Step(choice.network, epochs, evaluations)
+
+
+def _ends_run(trainer: Trainer, job: Job, step: Step) -> bool:
+    """Whether the step solves the task within the budget, and the trainer can do no better."""
+    solves = step.candidate and job.assess(step.network).solved and job.fits(step.network)
+    return solves and not capabilities(trainer).shrinks

@@ -5,9 +5,10 @@ import numpy as np
 from grownets._util.interrupts import out_of_time
 from grownets.models.activations.catalogue import LINEAR
 from grownets.models.network import Network, Unit
+from grownets.optim.decay import Decay
 from grownets.optim.losses import NO_LINK, SIGMOID_LINK
 from grownets.trainers.contract import Job
-from grownets.trainers.effort import Effort
+from grownets.trainers.fitting import Effort
 from grownets.trainers.game_job import GameJob
 from grownets.trainers.pruner import Pruner
 from grownets.trainers.saliency import magnitude
@@ -45,8 +46,7 @@ def _cut_to_budget(job: TableJob, network: Network) -> Network:
     if job.budget is None:
         return network
     rows = np.random.default_rng(0).permutation(len(job.x))[:_ROWS]
-    x, y = np.asfortranarray(job.x[rows]), np.asfortranarray(job.y[rows])
-    pruner = Pruner(job, x, y, _DECAY, Effort())
+    pruner = Pruner(job, job.training.subset(rows), Decay(_DECAY), Effort())
     while len(network.weight) and job.size(network) > job.budget:
         cut = pruner.cut(network, magnitude, 1.0 if out_of_time() else _FRACTION_PER_CUT)
         network = pruner.retrain(cut, _EPOCHS_PER_CUT)

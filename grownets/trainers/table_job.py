@@ -11,13 +11,7 @@ from grownets._util.arrays import Bools, Floats
 from grownets._util.errors import InputError
 from grownets._util.interrupts import check_time
 from grownets.data.logarithms import learn_encoding
-from grownets.data.metrics import (
-    MIN_ROWS_TO_LEARN,
-    SOLVED_WITHIN,
-    class_counts,
-    evidence,
-    is_uneven,
-)
+from grownets.data.metrics import MIN_ROWS_TO_LEARN, SOLVED_WITHIN, class_counts
 from grownets.data.problem import Problem
 from grownets.models.activations.catalogue import LINEAR, LOGISTIC
 from grownets.models.domain import Domain
@@ -28,10 +22,6 @@ from grownets.models.surgery import on_features, with_scaled_outputs
 from grownets.optim.dataset import Dataset
 from grownets.optim.losses import NO_LINK, SIGMOID_LINK, SOFTMAX_LINK, errors, link_code
 from grownets.trainers.contract import Assessment, Job
-
-_ROWS_THAT_SURPRISE_IS_WORTH = 50
-# What a smaller network may give up: fractions of the best loss, and of its gain over a constant.
-_FRACTION_OF_LOSS, _FRACTION_OF_GAIN = 0.1, 0.01
 
 
 class TableJob(Job):
@@ -49,7 +39,8 @@ class TableJob(Job):
         self.resolution = 1e-7
         self.evenness = 1.0
         """What a row tells, against a row of even classes: 0.08 if one of two classes has 2%."""
-        self._rarest_part = 1.0
+        self.rarest_variance = 1.0
+        """The rarest class's variance as a fraction of the mean. Margins shrink with it."""
         self._problem = problem
         self._offset, self._scale = np.zeros(self.outputs), np.ones(self.outputs)
         if self.classifies:
@@ -113,13 +104,8 @@ class TableJob(Job):
         even = (len(counts) - 1) / len(counts) ** 2
         rarest = max(variances.min(), MIN_ROWS_TO_LEARN / counts.sum())
         self.evenness = float(variances.mean() / even)
-        self._rarest_part = min(float(rarest / variances.mean()), 1.0)
-        self.resolution *= self.evenness * self._rarest_part
-
-    def margin(self, best: float, constant: float) -> float:
-        """How much more loss than the `best` is as good, given the loss of a `constant`."""
-        gain = max(constant - best, 0.0)
-        return self._rarest_part * min(_FRACTION_OF_LOSS * best, _FRACTION_OF_GAIN * gain)
+        self.rarest_variance = min(float(rarest / variances.mean()), 1.0)
+        self.resolution *= self.evenness * self.rarest_variance
 
     @property
     def validates(self) -> bool:
@@ -152,28 +138,6 @@ class TableJob(Job):
     def predictions(self, network: Network, x: Floats) -> Floats:
         """Standardised values or probabilities, as (rows, outputs), for encoded rows."""
         return self._errors(network, np.asfortranarray(x), np.zeros((self.outputs, len(x))).T).T
-
-    def clearly_better(self, network: Network, rival: Network) -> bool:
-        """Whether the network's lead on the validation rows is more than its standard error."""
-        own, other = (np.mean(self._validation_errors(n) ** 2, axis=0) for n in (network, rival))
-        leads = other - own
-        return bool(leads.mean() > leads.std() / math.sqrt(len(leads)) + self.resolution)
-
-    def rules_out_constant(self, network: Network) -> bool:
-        """Whether the network shows a signal that the validation rows may be too few to see."""
-        if not (self.classifies and self.validates and is_uneven(self.y)):
-            return False
-        sizes = self.assess(network).size, len(network.used_features), self.inputs
-        x, y = np.vstack([self.x, self.validation_x]), np.vstack([self.y, self.validation_y])
-        return evidence(y, self.predictions(network, x), *sizes) > 0
-
-    def implausibility(self, validation_loss: float, surprise: float) -> float:
-        """Minus the log of the odds that a model is the best, up to a constant.
-
-        Its `surprise`, from the training rows, counts for as much as a few dozen validation rows.
-        """
-        seen = len(self.validation_x) * math.log(validation_loss + self.resolution)
-        return (seen + _ROWS_THAT_SURPRISE_IS_WORTH * surprise) / 4
 
     def counted_biases(self, network: Network) -> Bools:
         """The units whose bias is a parameter of the finished network."""

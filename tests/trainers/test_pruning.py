@@ -7,8 +7,11 @@ from references import random_layers, random_network
 
 import grownets as gn
 from grownets.data import metrics as scores
+from grownets.optim.dataset import Dataset
+from grownets.optim.decay import Decay
 from grownets.optim.losses import NO_LINK
-from grownets.optim.objective import Objective
+from grownets.optim.network_objective import NetworkObjective
+from grownets.optim.surgeon import Surgeon
 from grownets.trainers import pruning, saliency
 
 
@@ -26,14 +29,17 @@ def test_pruning_to_a_budget_keeps_the_fit_and_no_dead_unit(concrete, concrete_n
 
 
 @pytest.mark.parametrize("whole", [True, False])
-def test_the_surgeon_matches_refitting_a_plane_without_each_input(whole, monkeypatch):
-    monkeypatch.setattr(saliency, "_DAMPING_ACROSS_UNITS", 1e-9)
+def test_the_surgeon_matches_refitting_a_linear_model_without_each_input(whole):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(60, 4)) @ rng.normal(size=(4, 4))
     y, design = x @ rng.normal(size=4) + rng.normal(size=60), np.column_stack([x, np.ones(60)])
     best, least = np.linalg.lstsq(design, y)[:2]
-    plane = gn.Network.from_layers([best[:4, None]], [best[4:]], ["identity"])
-    surgeon = saliency.Surgeon(Objective(plane, x, y[:, None], NO_LINK), whole)
+    linear = gn.Network.from_layers([best[:4, None]], [best[4:]], ["identity"])
+    objective = NetworkObjective(linear, Dataset(x, y[:, None]), NO_LINK, Decay())
+    blocks = (
+        [(np.arange(5), objective.hessian(best))] if whole else saliency._unit_hessians(objective)
+    )
+    surgeon = Surgeon(objective, blocks, 1e-9)
     rises = [np.linalg.lstsq(np.delete(design, k, 1), y)[1] - least for k in range(5)]
     np.testing.assert_allclose(surgeon.saliency, np.ravel(rises) / 2, rtol=1e-2)
     surgeon.remove(1)

@@ -83,7 +83,7 @@ class CrossEntropy(Loss):
 
     def __call__(self, scores: Floats) -> tuple[float, Floats]:
         scores += self._offsets[:, None]
-        return link_loss(link_code(len(scores)), scores, self._y, 0) - self._entropy, scores
+        return link_loss(link_code(len(scores)), scores, self._y) - self._entropy, scores
 
     def slopes(self, predictions: Floats) -> Floats:
         return predictions - self._y

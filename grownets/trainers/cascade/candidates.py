@@ -20,16 +20,19 @@ from grownets.optim.losses import dot
 
 # Whitening stops short of directions with less variance than this, which are mostly noise.
 _FAINTEST_VARIANCE = 0.01
+# It keeps a candidate that the senders already span from dividing by zero.
 _RIDGE = 1e-5
 _FIRST_WEIGHTS = 2.0
 _RATE = 3.0
+# The change threshold of Fahlman's program: a smaller gain does not renew the patience.
 _GAIN = 0.03
+# Candidates in one matrix product: the default pool. Larger pools are spread over threads.
 _GROUP = 8
 # Weights times rows between two looks at the time: about a tenth of a second.
 _WORK_AT_ONCE = 10**8
 
 
-class Goal(NamedTuple):
+class CandidateGoal(NamedTuple):
     """What candidates are scored on."""
 
     whitener: Floats
@@ -44,7 +47,7 @@ class Goal(NamedTuple):
     """The weight decay, as a quadratic form in the whitened weights."""
 
 
-class Pool(NamedTuple):
+class CandidatePool(NamedTuple):
     """The trained candidates."""
 
     weights: Floats
@@ -54,8 +57,13 @@ class Pool(NamedTuple):
 
 
 def train_pool(
-    goal: Goal, table: Floats, fan_in: Ints, epochs: int, patience: int, rng: np.random.Generator
-) -> Pool:
+    goal: CandidateGoal,
+    table: Floats,
+    fan_in: Ints,
+    epochs: int,
+    patience: int,
+    rng: np.random.Generator,
+) -> CandidatePool:
     """Candidate c has the activation `table[c]`, and is fed by the first `fan_in[c]` senders."""
     weights = rng.uniform(-1, 1, (len(table), len(goal.basis))) * _FIRST_WEIGHTS
     weights *= (np.arange(len(goal.basis)) < fan_in[:, None]) / np.sqrt(fan_in)[:, None]
@@ -66,43 +74,51 @@ def train_pool(
         own = slice(first, first + _GROUP)
         best = weights[own]
         memory = np.stack([best, np.zeros(best.shape), np.zeros(best.shape)])
-        done, end, benchmark = 0, patience, -math.inf
+        done = 0
+        end = patience
+        record = -math.inf
         while done < min(epochs, end):
             check_time()
             span = done, min(done + at_once, epochs), end, patience
-            done, end, benchmark = _train(
-                best, table[own], fan_in[own], goal, scores[own], memory, span, benchmark
+            done, end, record = _train(
+                best, table[own], fan_in[own], goal, scores[own], memory, span, record
             )
         return done
 
     used = map_threads(train_group, range(0, len(table), _GROUP))
     evaluations = sum(used[candidate // _GROUP] for candidate in range(len(table)))
-    return Pool(weights @ goal.whitener, scores, max(used), evaluations)
+    return CandidatePool(weights @ goal.whitener, scores, max(used), evaluations)
 
 
-def make_goal(senders: Floats, residuals: Floats, by_error: bool, decay: float) -> Goal:
+def make_goal(senders: Floats, residuals: Floats, by_error: bool, decay: float) -> CandidateGoal:
     count, rows = senders.shape
     gram = senders @ senders.T / rows
     factor = lapack.dpotrf(gram + _FAINTEST_VARIANCE * np.eye(count), lower=True)[0]
     whitener = np.ascontiguousarray(lapack.dtrtri(factor, lower=True)[0])
     squares = whitener @ whitener.T
     residuals = residuals - residuals.sum(axis=1, keepdims=True) / rows
-    total, projector = float(np.vdot(residuals, residuals)), np.empty((0, 0))
+    total = float(np.vdot(residuals, residuals))
+    projector = np.empty((0, 0))
     if by_error:
         total = math.sqrt(total)
         projector = np.linalg.inv(whitener @ gram @ whitener.T + _RIDGE * squares) / rows
     # The floor is for a sample of rows that happens to have no error.
     residuals /= max(total, 1e-100)
-    return Goal(whitener, whitener @ senders, residuals, projector, decay / rows * squares)
+    return CandidateGoal(whitener, whitener @ senders, residuals, projector, decay / rows * squares)
 
 
 @kernel
 def score_pool(
-    weights: Floats, table: Floats, goal: Goal, work: Floats, scores: Floats, gradient: Floats
+    weights: Floats,
+    table: Floats,
+    goal: CandidateGoal,
+    work: Floats,
+    scores: Floats,
+    gradient: Floats,
 ) -> None:
     """Write each candidate's score, and the gradient of minus that. `work` is (3, pool, rows).
 
-    The score is the summed |covariance| with the residuals, or else the share of the squared error
+    The score is the summed |covariance| with the residuals, or the fraction of squared error
     that goes once the candidate is in and all output weights are fitted again.
     """
     _, basis, residuals, projector, penalty = goal
@@ -152,17 +168,17 @@ def _train(
     best: Floats,
     table: Floats,
     fan_in: Ints,
-    goal: Goal,
+    goal: CandidateGoal,
     best_scores: Floats,
     memory: Floats,
     span: tuple[int, int, int, int],
-    benchmark: float,
+    record: float,
 ) -> tuple[int, int, float]:
     """Train on, and leave each candidate's best weights in `best`.
 
     `memory` holds the weights, and Quickprop's last gradient and step. `span` is the epochs done,
-    the epoch to pause at, the epoch to give up at unless a score beats `benchmark`, and the
-    patience. Returns the new epochs done, epoch to give up at and benchmark.
+    the epoch to pause at, the epoch to give up at unless a score beats `record`, and the
+    patience. Returns the new epochs done, epoch to give up at and record.
     """
     epoch, pause, deadline, patience = span
     weights, last_gradient, last_step = memory[0], memory[1], memory[2]
@@ -177,9 +193,9 @@ def _train(
                 best_scores[unit] = scores[unit]
                 for sender in range(fan):
                     best[unit, sender] = weights[unit, sender]
-            if scores[unit] - _GAIN * abs(scores[unit]) > benchmark:
-                deadline, benchmark = epoch + patience, scores[unit]
+            if scores[unit] - _GAIN * abs(scores[unit]) > record:
+                deadline, record = epoch + patience, scores[unit]
             rate = _RATE / math.sqrt(fan)
             own = weights[unit, :fan]
             quickprop_step(own, gradient[unit], last_gradient[unit], last_step[unit], rate)
-    return epoch, deadline, benchmark
+    return epoch, deadline, record

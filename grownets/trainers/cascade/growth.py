@@ -8,10 +8,10 @@ from grownets.models.activations.values import activate
 from grownets.models.encoding import Encoding
 from grownets.models.network import Network
 from grownets.models.target import Target
-from grownets.trainers.picking import varying_inputs
+from grownets.trainers.layers import varying_inputs
 
 
-class Growth:
+class FrozenUnits:
     """Every unit is fed by the first so many `senders`: the bias, the inputs, the frozen units."""
 
     def __init__(self, x: Floats, outputs: int) -> None:
@@ -30,7 +30,8 @@ class Growth:
 
     def freeze(self, activation: Activation, weights: Floats) -> None:
         if len(weights) == len(self.senders):
-            self.depth, self.below_last_layer = self.depth + 1, len(weights)
+            self.depth += 1
+            self.below_last_layer = len(weights)
         values = np.empty(self.senders.shape[1])
         activate(np.array(activation.row), weights @ self.senders[: len(weights)], values)
         self.senders = np.concatenate([self.senders, values[None]])
@@ -39,12 +40,12 @@ class Growth:
         self._activations.append(activation)
 
     def network(self, output_weights: Floats) -> Network:
-        units, nodes = [*self._weights, *output_weights], self._nodes
+        units = [*self._weights, *output_weights]
         return Network(
             encoding=self._encoding,
             target=self._target,
             start=np.cumsum([0] + [len(unit) - 1 for unit in units]),
-            source=np.concatenate([nodes[: len(unit) - 1] for unit in units]),
+            source=np.concatenate([self._nodes[: len(unit) - 1] for unit in units]),
             weight=np.concatenate([unit[1:] for unit in units]),
             bias=np.array([unit[0] for unit in units]),
             activations=(*self._activations, *[LINEAR] * len(output_weights)),

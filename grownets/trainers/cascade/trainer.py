@@ -11,36 +11,72 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.errors import check_choice, check_count, check_number
 from grownets.models.activations.catalogue import activation_table, as_activation
 from grownets.models.network import Network
+from grownets.optim.decay import Decay
+from grownets.optim.model_selection import EarlyStopping
+from grownets.trainers import selection
 from grownets.trainers.cascade.candidates import make_goal, train_pool
 from grownets.trainers.cascade.finishing import refitted, tuned
-from grownets.trainers.cascade.growth import Growth
-from grownets.trainers.cascade.outputs import Fit, fit_classes, fit_values
-from grownets.trainers.choice import Patience
-from grownets.trainers.contract import Step, Steps
-from grownets.trainers.effort import Effort
-from grownets.trainers.picking import displaces, generalises, outgrown, refit_decay
+from grownets.trainers.cascade.growth import FrozenUnits
+from grownets.trainers.cascade.outputs import OutputFit, fit_classes, fit_values
+from grownets.trainers.contract import Capabilities, Step, Steps
+from grownets.trainers.fitting import Effort
 from grownets.trainers.settings import check_switch, checked_names
-from grownets.trainers.table_job import TableJob
+from grownets.trainers.table_job import TableJob, TaskJob
 
 _ACTIVATIONS = ("sigmoid", "tanh", "gauss", "relu", "elu", "softplus", "silu", "gelu", "sin")
 _CANDIDATE_DECAY = 3.0
 # With few rows the full decay would outweigh any gain, and no unit could bend.
 _DECAY_PER_ROW = 0.01
+# Separable classes have no finite optimum, so even rows to memorise need a slight decay.
 _TASK_DECAY = 1e-4
+_MIN_GAIN = 0.005
 # A unit that deepens the network must beat a sibling by this much (Baluja and Fahlman 1994).
 _DEEPER_HANDICAP = 0.2
+# A correlation on so many rows has a standard error below 0.01.
 _MAX_CANDIDATE_ROWS = 16_384
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cascade:
-    """Trains a `pool` of candidates to track the error, freezes the best one in, and repeats.
+    """Cascade correlation: trains candidate units on the error, freezes the best in, and repeats.
 
-    Candidates take the names in `activation` in turn. They train for at most `epochs`, and stop
-    after `patience` epochs without progress. Their `objective` is "covariance" with the error, the
-    default for tasks, or the "error" that would be left. With `siblings`, half of them sit beside
-    the last layer. Growth ends after `stall` units that do not help on the validation rows; `tune`
-    then trains all weights together. Without `decay`, the data sets the weight decay.
+    Parameters
+    ----------
+    pool : int
+        The candidates trained for each unit.
+    max_units : int
+        The most hidden units.
+    activation : str or tuple of str
+        The candidates take these in turn.
+    objective : str, optional
+        "covariance" with the error, the default for tasks; or the "error" that would be left once
+        the outputs are fitted again, the default for tables.
+    siblings : bool
+        Half of the candidates sit beside the last layer instead of after it.
+    max_depth : int, optional
+        From this depth on, every candidate is a sibling.
+    decay : float, optional
+        The weight decay. By default the data sets it.
+    tune : bool
+        Once growth ends, train all weights together.
+    epochs : int
+        The most epochs that candidates train for.
+    patience : int
+        Candidates stop after this many epochs without progress.
+    stall : int
+        Growth ends after this many units that do not help on the validation rows.
+
+    References
+    ----------
+    Fahlman and Lebiere (1990). The cascade-correlation learning architecture.
+
+    Baluja and Fahlman (1994). Reducing network depth in the cascade-correlation learning
+    architecture.
+
+    Examples
+    --------
+    >>> gn.train(gn.load_problem("xor"), gn.Cascade()).solved
+    True
     """
 
     pool: int = 8
@@ -55,7 +91,7 @@ class Cascade:
     patience: int = 8
     stall: int = 5
 
-    needs_targets: ClassVar[bool] = True
+    capabilities: ClassVar[Capabilities] = Capabilities(needs_targets=True)
 
     def __post_init__(self) -> None:
         check_count("pool", self.pool, 1, 10_000)
@@ -75,48 +111,54 @@ class Cascade:
 
     def steps(self, job: TableJob, rng: np.random.Generator, state: Any = None) -> Steps:
         effort = Effort()
-        pick, decay, stop = yield from self._grow(job, rng, effort)
-        if not job.fits(pick):
+        chosen, decay, stop = yield from self._grow(job, rng, effort)
+        if not job.fits(chosen):
             return stop
-        if self.tune and pick.hidden_units:
-            yield from tuned(job, pick, self.decay, effort)
-        elif generalises(job):
-            decay = refit_decay(job, decay) if self.decay is None else decay
-            yield effort.step(pick, final=refitted(job, pick, decay))
+        if self.tune and chosen.hidden_units:
+            yield from tuned(job, chosen, self.decay, effort)
+        elif selection.generalises(job):
+            if self.decay is None:
+                decay = selection.refit_decay(job, Decay(decay)).rate
+            yield effort.step(chosen, final=refitted(job, chosen, decay))
         return stop
 
     def _grow(
         self, job: TableJob, rng: np.random.Generator, effort: Effort
     ) -> Generator[Step, None, tuple[Network, float, str]]:
         """Yields each stage. Returns the one to keep, its outputs' decay and why growth ended."""
-        growth, patience = Growth(job.x, job.outputs), Patience(self.stall, gain=0.005)
+        growth = FrozenUnits(job.x, job.outputs)
+        stopping = EarlyStopping(self.stall, _MIN_GAIN)
         fit = self._fit_outputs(job, growth.senders, None)
-        network = pick = plane = growth.network(fit.weights)
+        network = chosen = linear = growth.network(fit.weights)
         decay = fit.decay
+        memorises = not selection.generalises(job)
         while True:
             effort.epochs += fit.epochs
             effort.evaluations += fit.epochs
             yield effort.step(network, stage=True)
             assessment = job.assess(network)
-            if not generalises(job) or displaces(job, network, pick, plane):
-                pick, decay = network, fit.decay
+            if memorises or selection.growth_improves(job, network, chosen, linear):
+                chosen, decay = network, fit.decay
             if growth.units == self.max_units:
-                return pick, decay, "unit limit"
+                return chosen, decay, "unit limit"
             fan_in = self._fan_in(growth, (job.budget or math.inf) - assessment.size - job.outputs)
             if not len(fan_in):
-                return pick, decay, "parameter budget"
-            loss = max(assessment.deciding_loss, job.resolution)
-            stalled = patience.runs_out(loss) if job.validates else outgrown(job, network)
+                return chosen, decay, "parameter budget"
+            if job.validates:
+                stalled = stopping.should_stop(max(assessment.deciding_loss, job.resolution))
+            else:
+                stalled = selection.outgrown(job, network)
             if stalled or np.vdot(fit.residuals, fit.residuals) < 1e-12 * job.y.size:
-                return pick, decay, "more units stopped helping"
+                return chosen, decay, "more units stopped helping"
             self._add_unit(job, growth, fit.residuals, fan_in, rng, effort)
             fit = self._fit_outputs(job, growth.senders, fit)
             network = growth.network(fit.weights)
 
-    def _fit_outputs(self, job: TableJob, senders: Floats, last: Fit | None) -> Fit:
+    def _fit_outputs(self, job: TableJob, senders: Floats, last: OutputFit | None) -> OutputFit:
         if not job.classifies:
             return fit_values(senders, job.y.T, self.decay)
-        weights, decay = np.zeros((job.outputs, len(senders))), self.decay
+        weights = np.zeros((job.outputs, len(senders)))
+        decay = self.decay
         if last is not None:
             weights[:, :-1], decay = last.weights, last.decay
         elif decay is None:
@@ -124,23 +166,24 @@ class Cascade:
         learns_decay = job.validates and self.decay is None
         return fit_classes(senders, job.y.T, job.link, weights, decay, learns_decay)
 
-    def _fan_in(self, growth: Growth, room: float) -> Ints:
+    def _fan_in(self, growth: FrozenUnits, room: float) -> Ints:
         """How many senders feed each candidate. It is empty if no unit fits in the `room` left."""
         deeper, beside = len(growth.senders), growth.below_last_layer
-        kinds = [deeper] * (growth.depth < (self.max_depth or math.inf) and deeper <= room)
+        may_deepen = growth.depth < (self.max_depth or math.inf) and deeper <= room
+        kinds = [deeper] if may_deepen else []
         if (self.siblings or growth.depth == self.max_depth) and beside <= room:
             kinds.insert(0, beside)
         turns = self._turns(growth) if kinds else ()
         return np.array(sorted(kinds[turn % len(kinds)] for turn in turns), dtype=np.int64)
 
-    def _turns(self, growth: Growth) -> range:
+    def _turns(self, growth: FrozenUnits) -> range:
         """Candidates are numbered through the run, so that a small pool tries every kind too."""
         return range(growth.units * self.pool, (growth.units + 1) * self.pool)
 
     def _add_unit(
         self,
         job: TableJob,
-        growth: Growth,
+        growth: FrozenUnits,
         residuals: Floats,
         fan_in: Ints,
         rng: np.random.Generator,
@@ -148,11 +191,12 @@ class Cascade:
     ) -> None:
         names = (self.activation,) if isinstance(self.activation, str) else self.activation
         activations = [as_activation(names[turn % len(names)]) for turn in self._turns(growth)]
-        senders, decay = growth.senders, self.decay
+        senders = growth.senders
+        decay = self.decay
         if job.validates and len(job.x) > _MAX_CANDIDATE_ROWS:
             rows = np.sort(rng.choice(len(job.x), _MAX_CANDIDATE_ROWS, replace=False))
             senders, residuals = senders.take(rows, axis=1), residuals.take(rows, axis=1)
-        memorises = job.classifies and not job.validates
+        memorises = isinstance(job, TaskJob)
         if decay is None:
             decay = 0.0 if memorises else min(_CANDIDATE_DECAY, _DECAY_PER_ROW * len(job.x))
         by_error = self.objective == "error" if self.objective else not memorises
@@ -160,7 +204,7 @@ class Cascade:
         pool = train_pool(
             goal, activation_table(activations), fan_in, self.epochs, self.patience, rng
         )
-        handicaps = _DEEPER_HANDICAP * (fan_in > fan_in[0]) * np.abs(pool.scores)
+        handicaps = np.where(fan_in > fan_in[0], _DEEPER_HANDICAP * np.abs(pool.scores), 0.0)
         winner = int((pool.scores - handicaps).argmax())
         growth.freeze(activations[winner], pool.weights[winner, : fan_in[winner]])
         effort.epochs += pool.epochs

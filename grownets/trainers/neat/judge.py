@@ -7,6 +7,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets.models.network import Network
+from grownets.optim.decay import Decay
 from grownets.optim.model_selection import EarlyStopping
 from grownets.trainers.contract import Job, Step
 from grownets.trainers.evolution.evolution import MIN_GAIN
@@ -14,7 +15,7 @@ from grownets.trainers.neat.genome import Genome
 from grownets.trainers.neat.phenotype import Expression
 from grownets.trainers.neat.state import Picks, State, Tally
 from grownets.trainers.neat.tuning import tune, worth_tuning
-from grownets.trainers.picking import displaces, generalises, outgrown, refit_decay, refitted_whole
+from grownets.trainers.selection import generalises, growth_improves, outgrown, refit, refit_decay
 from grownets.trainers.table_job import TableJob
 
 # Sums over a population's fitness must not overflow.
@@ -61,8 +62,8 @@ class Judge:
         """After gradient tuning, the network to keep, refitted on the validation rows too."""
         if state.picks is not None and self._tuning_job is not None:
             pick = self._expression.network(state.picks.pick)
-            decay = refit_decay(self._tuning_job, state.picks.decay)
-            final = refitted_whole(self._tuning_job, pick, decay)
+            decay = refit_decay(self._tuning_job, Decay(state.picks.decay))
+            final = refit(self._tuning_job, pick, decay)
             generation, evaluations = state.population.generation, state.tally.evaluations
             yield Step(pick, generation, evaluations, state=state.to_json, final=final)
 
@@ -75,7 +76,7 @@ class Judge:
         if picks is None:
             return Picks(champion, champion, decay)
         pick, linear = map(self._expression.network, (picks.pick, picks.linear))
-        if displaces(job, network, pick, linear):
+        if growth_improves(job, network, pick, linear):
             return Picks(picks.linear, champion, decay)
         return picks
 

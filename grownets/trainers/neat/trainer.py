@@ -9,11 +9,11 @@ import numpy as np
 from grownets._util.errors import InputError, check_count, check_number
 from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.trainers.contract import Job, Steps
+from grownets.trainers.layers import varying_inputs
 from grownets.trainers.neat.genome import GenomeConfig, Variation
 from grownets.trainers.neat.judge import Judge
 from grownets.trainers.neat.population import Breeder
 from grownets.trainers.neat.state import State
-from grownets.trainers.picking import varying_inputs
 from grownets.trainers.settings import check_switch, checked_names
 from grownets.trainers.table_job import TableJob, TaskJob
 

@@ -1,15 +1,17 @@
 """Gradient tuning of a few genomes in each generation. Their children inherit what they learn."""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets.models.network import Network
-from grownets.optim.evidence import first_decay
+from grownets.optim.decay import initial_decay
+from grownets.optim.network_objective import NetworkObjective
 from grownets.optim.optimizers import minimise
-from grownets.trainers.objectives import training_objective
+from grownets.trainers.fitting import default_decay
 from grownets.trainers.table_job import TableJob
 
 _FIRST_EPOCHS = 60
@@ -38,14 +40,16 @@ def worth_tuning(losses: Floats, sizes: Floats) -> list[int]:
 
 def tune(job: TableJob, network: Network, decay: float | None) -> Tuned:
     """A few epochs from the `decay` that the last tuning reached. The first runs to the end."""
-    objective = training_objective(job, network)
+    start = default_decay(job)
+    if decay is not None:
+        start = replace(start, rate=decay)
+    elif start.learns:
+        start = initial_decay(job.y.size, job.inputs, network.hidden_units)
+    objective = NetworkObjective(network, job.training, job.link, start)
     epochs, work = _FIRST_EPOCHS, math.inf
     if decay is not None:
-        objective.decay = decay
         epochs, work = _EPOCHS, _LEAST_WORK + _PASSES * objective.pass_work
-    elif objective.learns_decay:
-        objective.decay = first_decay(job.y.size, job.inputs, network.hidden_units)
     # Activations such as exp and inv can overflow on the way.
     with np.errstate(all="ignore"):
         vector, _ = minimise(objective, epochs, work)
-    return Tuned(objective.network(vector), objective.decay, objective.evaluations)
+    return Tuned(objective.network(vector), objective.decay.rate, objective.evaluations)

@@ -6,17 +6,19 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from grownets.models.network import Network
-from grownets.optim.objective import Objective
+from grownets.optim.network_objective import NetworkObjective
+from grownets.trainers import selection
 from grownets.trainers.contract import Steps
-from grownets.trainers.effort import Effort
+from grownets.trainers.fitting import TASK_DECAY, Effort
 from grownets.trainers.layers import random_layers
 from grownets.trainers.pruner import Pruner
 from grownets.trainers.saliency import brain_surgeon
 from grownets.trainers.table_job import TableJob
 
+# Each has about half as many units again as the last, so that few fits span all sizes.
 _LAYERS = ((), (1,), (2,), (3,), (5,), (8,), (12,), (18,), (27,), (16, 8), (40,), (24, 12))
-_DECAY = 1e-3
-_EPOCHS_TO_GROW, _EPOCHS_FOR_A_CUT = 80, 5
+_EPOCHS_TO_GROW = 80
+_EPOCHS_PER_CUT = 5
 _RETRIES = 3
 
 
@@ -24,65 +26,47 @@ def search_task(
     job: TableJob, rng: np.random.Generator, work: float, rounds: Sequence[str]
 ) -> Steps:
     """`rounds` gives each restart's activation."""
-    search = _Search(job, rng, Pruner(job, job.x, job.y, _DECAY, Effort()))
-    effort = search.pruner.effort
+    effort = Effort()
+    search = _TaskSearch(job, rng, Pruner(job, job.training, TASK_DECAY, effort))
+    found = []
     for activation in rounds:
         for network in search.round(activation, work / 3):
-            search.keep(network)
+            found.append(selection.candidate(job, network))
             yield effort.step(network)
-        if effort.work > (work if search.has_solved else 4 * work):
+        if effort.work > (work if any(each.solved for each in found) else 4 * work):
             break
-    for network in search.curve():
+    for network in selection.size_curve(found):
         yield effort.step(network, stage=True)
     return "no smaller network was found"
 
 
 @dataclass
-class _Search:
+class _TaskSearch:
     job: TableJob
     rng: np.random.Generator
     pruner: Pruner
-    best: dict[int, tuple[bool, float, Network]] = field(default_factory=dict)
-    """For each size: whether it fails the task, its loss, and the network."""
     narrowest: dict[str, int] = field(default_factory=dict)
     """For each activation, the place in `_LAYERS` where its next round begins."""
-
-    @property
-    def has_solved(self) -> bool:
-        return not all(fails for fails, *_ in self.best.values())
-
-    def keep(self, network: Network) -> None:
-        seen = self.job.assess(network)
-        entry = (not seen.solved, seen.loss, network)
-        self.best[seen.size] = min(self.best.get(seen.size, entry), entry, key=lambda e: e[:2])
-
-    def curve(self) -> list[Network]:
-        """The networks that beat every smaller one, largest first."""
-        front: list[tuple[bool, float, Network]] = []
-        for _, entry in sorted(self.best.items()):
-            if not front or entry[:2] < front[-1][:2]:
-                front.append(entry)
-        return [network for *_, network in reversed(front)]
 
     def round(self, activation: str, work: float) -> Iterator[Network]:
         network = yield from self._grow(activation, work)
         while len(network.weight):
-            network = self.pruner.smaller(network, brain_surgeon, 0.1, _EPOCHS_FOR_A_CUT, _RETRIES)
+            network = self.pruner.smaller(network, brain_surgeon, 0.1, _EPOCHS_PER_CUT, _RETRIES)
             yield network
 
     def _grow(self, activation: str, work: float) -> Generator[Network, None, Network]:
-        job, effort, tried = self.job, self.pruner.effort, []
+        job, effort = self.job, self.pruner.effort
         end = effort.work + work
+        tried = []
         for place in range(self.narrowest.get(activation, 0), len(_LAYERS)):
             start = self._start(_LAYERS[place], activation)
-            objective = Objective(start, job.x, job.y, job.link, _DECAY)
-            objective.tolerance = 1e-5
+            objective = NetworkObjective(start, job.training, job.link, TASK_DECAY, tolerance=1e-5)
             tried.append(effort.fit(objective, _EPOCHS_TO_GROW, work))
             yield tried[-1]
             if job.assess(tried[-1]).solved or effort.work > end:
                 self.narrowest[activation] = max(place - 1, 0)
                 break
-        return min(tried, key=lambda each: (not job.assess(each).solved, job.assess(each).loss))
+        return selection.best_of(job, tried)
 
     def _start(self, layers: tuple[int, ...], activation: str) -> Network:
         """The more units there are to each input, the finer the detail that they begin with."""

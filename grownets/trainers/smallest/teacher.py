@@ -1,4 +1,4 @@
-"""An ensemble of linear models and networks, more accurate than any one of them."""
+"""The teacher for distillation: an ensemble of linear models and networks."""
 
 import math
 from collections.abc import Generator, Sequence
@@ -9,16 +9,20 @@ import numpy as np
 
 from grownets._util.arrays import Bools, Floats
 from grownets.models.network import Network
-from grownets.optim.evidence import first_decay, relevance_groups, surprise
-from grownets.optim.objective import Objective
+from grownets.optim.dataset import Dataset
+from grownets.optim.decay import Decay, initial_decay
+from grownets.optim.evidence import expected_deviance
+from grownets.optim.network_objective import NetworkObjective
+from grownets.trainers import selection
 from grownets.trainers.contract import Step
-from grownets.trainers.effort import Effort
+from grownets.trainers.fitting import Effort
 from grownets.trainers.layers import random_layers
-from grownets.trainers.picking import refit_decay
-from grownets.trainers.smallest.screening import bending, relied_on
+from grownets.trainers.smallest.screening import nonlinear_inputs, relied_on
 from grownets.trainers.table_job import TableJob
 
-_EPOCHS, _REFIT_EPOCHS = 50, 12
+_EPOCHS = 50
+_REFIT_EPOCHS = 12
+_TOLERANCE = 1e-4
 _MAX_MEMBERS = 12
 _MAX_INPUTS_UNSCREENED = 8
 
@@ -26,81 +30,88 @@ _MAX_INPUTS_UNSCREENED = 8
 @dataclass(frozen=True)
 class Member:
     network: Network
-    decay: float
-    decayed: Floats
+    decay: Decay
     loss: float
     """On the validation rows, if there are any."""
-    surprise: float
-    say: float = 1.0
+    expected_deviance: float
+    weight: float = 1.0
 
 
 @dataclass(frozen=True)
-class Teacher:
+class Ensemble:
     job: TableJob
     members: Sequence[Member]
 
     def __call__(self, x: Floats) -> Floats:
-        total = sum(each.say * self.job.predictions(each.network, x) for each in self.members)
-        return np.asarray(total / sum(each.say for each in self.members))
+        total = sum(each.weight * self.job.predictions(each.network, x) for each in self.members)
+        return np.asarray(total / sum(each.weight for each in self.members))
 
-    def refitted(self, x: Floats, y: Floats, effort: Effort, work: float) -> "Teacher":
-        """The same members, trained on from where they are on other rows."""
+    def refitted(self, effort: Effort, work: float) -> "Ensemble":
+        """The same members, trained on from where they are on the validation rows too."""
         members = []
         for member in self.members:
-            decay = refit_decay(self.job, member.decay)
-            objective = Objective(member.network, x, y, self.job.link, decay)
-            objective.decayed, objective.tolerance = member.decayed, 1e-4
-            network = effort.fit(objective, _REFIT_EPOCHS, work / len(self.members))
+            network = selection.refit(
+                self.job,
+                member.network,
+                selection.refit_decay(self.job, member.decay),
+                _REFIT_EPOCHS,
+                effort,
+                tolerance=_TOLERANCE,
+                work=work / len(self.members),
+            )
             members.append(replace(member, network=network))
-        return Teacher(self.job, members)
+        return Ensemble(self.job, members)
 
 
 @dataclass(frozen=True)
-class School:
-    """Trains a teacher's members on the rows `x` and `y`, within about `work`."""
+class EnsembleTrainer:
+    """Trains an ensemble's members on the rows in `data`, within about `work`."""
 
     job: TableJob
-    x: Floats
-    y: Floats
+    data: Dataset
     rng: np.random.Generator
     effort: Effort
     work: float
 
-    def teacher(self, activations: Sequence[str]) -> Generator[Step, None, Teacher]:
+    def train(self, activations: Sequence[str]) -> Generator[Step, None, Ensemble]:
         """Yields each member as it is trained."""
-        job, end = self.job, self.effort.work + self.work
-        everything = np.ones(job.inputs, dtype=bool)
-        dense = yield from self._member((), activations[0], everything, selects=False)
-        sparse = yield from self._member((), activations[0], everything)
-        inputs = everything
-        scouts: list[Member] = []
-        if job.inputs > _MAX_INPUTS_UNSCREENED:
-            inputs, scouts = yield from self._scout(sparse, activations[0])
+        end = self.effort.work + self.work
+        inputs = np.ones(self.job.inputs, dtype=bool)
+        dense = yield from self._member((), activations[0], inputs, selects=False)
+        sparse = yield from self._member((), activations[0], inputs)
+        screening: list[Member] = []
+        if self.job.inputs > _MAX_INPUTS_UNSCREENED:
+            inputs, screening = yield from self._screen(sparse, activations[0])
         # Members that differ cancel more of each other's errors.
         shapes = [shape for kind in activations for shape in ((1, kind), (2, activations[0]))]
         members: list[Member] = []
-        for layers, activation in islice(cycle(shapes), _MAX_MEMBERS * bool(inputs.any())):
+        for layers, activation in islice(cycle(shapes), _MAX_MEMBERS if inputs.any() else 0):
             widths = self._widths(layers, int(inputs.sum()))
             selects = len(members) % 3 == 2
             members.append((yield from self._member(widths, activation, inputs, selects)))
-            helps = min(each.loss for each in members) < 0.97 * min(dense.loss, sparse.loss)
-            if len(members) >= (2 if self.effort.work > end else _MAX_MEMBERS if helps else 4):
+            if len(members) >= 2 and self.effort.work > end:
                 break
-        return self._weighed([[dense], [sparse], scouts, members])
+            helps = min(each.loss for each in members) < 0.97 * min(dense.loss, sparse.loss)
+            if len(members) >= 4 and not helps:
+                break
+        return self._weighted([[dense], [sparse], screening, members])
 
-    def _scout(
-        self, plane: Member, activation: str
+    def _screen(
+        self, linear: Member, activation: str
     ) -> Generator[Step, None, tuple[Bools, list[Member]]]:
         """The inputs worth keeping, and the narrow networks that were trained to find them."""
-        job, x, widths = self.job, self.x, (4 + self.job.outputs // 2,)
-        inputs, best = relied_on(plane.network, x), plane
+        x, y = self.data.x, self.data.y
+        widths = (4 + self.job.outputs // 2,)
+        inputs = relied_on(linear.network, x)
+        best = linear
         for _ in range(2):
-            more = inputs | bending(x, self.y - job.predictions(best.network, x))
-            if best is plane or (more != inputs).any():
-                inputs, best = more, (yield from self._member(widths, activation, more))
+            more = inputs | nonlinear_inputs(x, y - self.job.predictions(best.network, x))
+            if best is linear or (more != inputs).any():
+                inputs = more
+                best = yield from self._member(widths, activation, inputs)
         if inputs.all():
             return inputs, [best]
-        broad = yield from self._member(widths, activation, np.ones(job.inputs, dtype=bool))
+        broad = yield from self._member(widths, activation, np.ones_like(inputs))
         if broad.loss > 1.1 * best.loss:
             return inputs, [best]
         return inputs | relied_on(broad.network, x), [best, broad]
@@ -108,7 +119,7 @@ class School:
     def _widths(self, layers: int, inputs: int) -> tuple[int, ...]:
         """About one weight for four targets, within what trains quickly."""
         outputs = self.job.outputs
-        weights = np.clip(self.y.size / 4, 30, 180 + math.sqrt(self.y.size))
+        weights = np.clip(self.data.y.size / 4, 30, 180 + math.sqrt(self.data.y.size))
         least = 4 + outputs // 2
         if layers == 1:
             return (int(np.clip(weights / (inputs + outputs + 1), least, max(32, least))),)
@@ -122,33 +133,34 @@ class School:
         """If it `selects`, each input has its own decay."""
         chosen = np.flatnonzero(inputs).tolist()
         start = random_layers(self.job, widths, activation, False, self.rng, chosen)
-        decay = first_decay(self.y.size, len(chosen), start.hidden_units)
-        objective = Objective(start, self.x, self.y, self.job.link, decay, learns_decay=True)
-        objective.tolerance = 1e-4
+        decay = initial_decay(self.data.y.size, len(chosen), start.hidden_units)
         if selects:
-            objective.groups = relevance_groups(objective)
+            decay = decay.per_input(self.job.inputs)
+        objective = NetworkObjective(start, self.data, self.job.link, decay, tolerance=_TOLERANCE)
         work = max(self.work / 4, 300 * objective.pass_work)
         network = self.effort.fit(objective, _EPOCHS, work)
         yield self.effort.step(network)
-        loss, expected = self.job.assess(network).deciding_loss, surprise(objective, network)
-        return Member(network, objective.decay, objective.decayed, loss, expected)
+        deviance = expected_deviance(objective, objective.vector(network))
+        return Member(network, objective.decay, self.job.assess(network).deciding_loss, deviance)
 
-    def _weighed(self, families: list[list[Member]]) -> Teacher:
-        """Each family has a say that grows with the likelihood of the validation rows under it."""
-        job, kept, doubts = self.job, [], []
+    def _weighted(self, families: list[list[Member]]) -> Ensemble:
+        """Each family's weight grows with its likelihood, and its members share that evenly."""
+        job = self.job
+        kept = []
+        scores = []
         for family in filter(None, families):
-            best = min(each.loss for each in family)
-            kept.append([each for each in family if each.loss <= 2 * best])
+            loss = min(each.loss for each in family)
+            kept.append([each for each in family if each.loss <= 2 * loss])
             if job.validates:
-                missed = Teacher(job, kept[-1])(job.validation_x) - job.validation_y
-                best = float(np.mean(missed**2))
-            expected = float(np.median([each.surprise for each in kept[-1]]))
-            doubts.append(job.implausibility(best, expected))
-        says = np.exp(min(doubts) - np.array(doubts))
+                errors = Ensemble(job, kept[-1])(job.validation.x) - job.validation.y
+                loss = float(np.mean(errors**2))
+            deviance = float(np.median([each.expected_deviance for each in kept[-1]]))
+            scores.append(selection.selection_score(job, loss, deviance))
+        weights = np.exp(min(scores) - np.array(scores))
         members = [
-            replace(each, say=say / says.sum() / len(family))
-            for family, say in zip(kept, says, strict=True)
+            replace(each, weight=weight / weights.sum() / len(family))
+            for family, weight in zip(kept, weights, strict=True)
             for each in family
-            if say > 0.05
+            if weight > 0.05
         ]
-        return Teacher(job, members)
+        return Ensemble(job, members)
