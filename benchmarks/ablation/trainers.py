@@ -1,10 +1,11 @@
 """The heuristics of Backprop, Cascade, Prune, Smallest and the evidence."""
 
+import math
 from functools import partial
 from unittest import mock
 
 import grownets as gn
-from benchmarks.ablation.study import Ablation, Measurement, Study, replaced
+from benchmarks.ablation.study import Ablation, Measurement, Patch, Study, edited, replaced
 from benchmarks.ablation.tables import Table
 from grownets.optim.objective import Objective
 from grownets.trainers.contract import Trainer
@@ -25,10 +26,70 @@ def trained(trainer: Trainer, table: Table, seed: int) -> Measurement:
     return Measurement(table.loss(result.network), max(result.network.parameters, 1), work)
 
 
-STUDIES = [
-    Study(
-        "backprop",
-        partial(trained, gn.Backprop()),
-        [Ablation("the refit", replaced("grownets.trainers.backprop._REFIT_EPOCHS", 0))],
+def _set(target: str, value: object) -> Patch:
+    return replaced(f"grownets.trainers.{target}", value)
+
+
+def _edit(target: str, old: str, new: str) -> Patch:
+    return edited(f"grownets.trainers.{target}", old, new)
+
+
+_BACKPROP = [
+    Ablation("the refit", _set("backprop._REFIT_EPOCHS", 0)),
+    Ablation("the sparse linear model", _set("backprop._FEW_INPUTS", math.inf)),
+    Ablation("the expected deviance", _set("selection._ROWS_FOR_DEVIANCE", 0)),
+    Ablation(
+        "preferring the last epoch",
+        _edit("selection.epoch_to_keep", "last if keeps_last else best", "best"),
     ),
+    Ablation(
+        "a lower bar for a clear gain",
+        _edit("selection.widening_improves", "0.5 if clear else 4.0", "0.5"),
+    ),
+    Ablation("the short patience of the search", _set("backprop._SETTLED_RATIO", 0)),
+    Ablation("waiting for the decay to settle", _set("backprop._SETTLED_RATIO", math.inf)),
+    Ablation(
+        "the gain needed to widen depends on the rows",
+        _edit("backprop.Backprop._widen", "_LARGE_GAIN if crowded else enough", "_SMALL_GAIN"),
+    ),
+    Ablation(
+        "carrying the decay to a wider classifier",
+        _edit("backprop.Backprop._widen", "if job.classifies:", "if False:"),
+    ),
+    Ablation(
+        "counting selection as parameters", replaced("grownets.optim.evidence._JUMP_FACTOR", 0)
+    ),
+]
+_CASCADE = [
+    Ablation("the candidates' decay", _set("cascade.trainer._CANDIDATE_DECAY", 0.0)),
+    Ablation("less decay on few rows", _set("cascade.trainer._DECAY_PER_ROW", math.inf)),
+    Ablation("the paired test of growth", _set("selection._GROWTH_STANDARD_ERRORS", 0.0)),
+    Ablation("less decay in a wide refit", _set("selection._WIDE_DECAY_FACTOR", 1.0)),
+]
+_PRUNING = [
+    Ablation(
+        "the paired test of the best stage",
+        _edit("selection.pruning_optimum", "clearly_better(job, stages[index], stages[0])", "True"),
+    ),
+    Ablation(
+        "the check of the training loss",
+        _edit("selection.pruning_optimum", "and stage.loss <=", "and -math.inf <="),
+    ),
+    Ablation("a decay for each input of a sparse model", _set("pruner._SPARSE_MEDIAN", 0.0)),
+]
+_SMALLEST = [
+    Ablation("the distance from the teacher", _set("selection._ROWS_FOR_TEACHER", 1e-9)),
+    Ablation("true targets among the teacher's", _set("smallest.tables._TRUE_TARGET_WEIGHT", 0.0)),
+    Ablation("screening the inputs", _set("smallest.teacher._MAX_INPUTS_UNSCREENED", math.inf)),
+    Ablation(
+        "cutting whole units",
+        _edit("smallest.tables._pruned", "if network.hidden_units:", "if False:"),
+    ),
+]
+
+STUDIES = [
+    Study("cascade", partial(trained, gn.Cascade()), _CASCADE),
+    Study("backprop", partial(trained, gn.Backprop()), _BACKPROP, seeds=2),
+    Study("pruning", partial(trained, gn.Prune()), _PRUNING, seeds=2),
+    Study("smallest", partial(trained, gn.Smallest(effort=0.3)), _SMALLEST, seeds=1),
 ]
