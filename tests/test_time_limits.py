@@ -17,7 +17,7 @@ from grownets.optim import network_objective
 from grownets.optim.dataset import Dataset
 from grownets.optim.decay import Decay
 from grownets.trainers.training import playing_methods
-from grownets.verification.layers import Layers
+from grownets.verification.networks import NetworkEnclosure
 
 
 @pytest.fixture
@@ -99,7 +99,9 @@ def test_a_large_network_is_sampled_within_the_limit(clock, monkeypatch):
     network = gn.Network.from_layers(layers, None, ["relu", "softmax"])
     charge(monkeypatch, clock, gn.Network, "_evaluate", lambda _, x: 1e-4 * len(x))
     charge(monkeypatch, clock, MinimaxSelector, "_best_additions", lambda *_: 0.3)
-    charge(monkeypatch, clock, Layers, "scores", lambda _, centre, __: 0.03 * centre.shape[1])
+    charge(
+        monkeypatch, clock, NetworkEnclosure, "scores", lambda _, centre, __: 0.03 * centre.shape[1]
+    )
     box = gn.Box([0] * 784, [1] * 784)
     formula = gn.deconstruct(network, domain=box, tolerance="5%", seconds=1)
     assert clock.seconds <= 2 and formula.error.met is False

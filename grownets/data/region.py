@@ -35,7 +35,7 @@ class Region:
     rows: Floats | None = None
 
     @classmethod
-    def of(cls, network: Network, domain: Any) -> "Region":
+    def of(cls, network: Model, domain: Any) -> "Region":
         """From a Box, rows, a Problem, or None for the network's own domain."""
         if isinstance(domain, Box):
             if len(domain) != network.inputs:
@@ -44,7 +44,7 @@ class Region:
         if domain is None:
             if network.domain is None:
                 option = keyword("domain", flag="--box or --data")
-                raise InputError(f"this network has no domain: give {option}")
+                raise InputError(f"this {network.kind} has no domain: give {option}")
             return cls(network.encoding, network.domain)
         is_problem = isinstance(domain, Problem | Game)
         problem = with_rows(domain).without_test_rows() if is_problem else None
@@ -95,10 +95,10 @@ def with_errors(formula: Polynomial, expected: Floats, given: Floats) -> Polynom
     )
 
 
-def finite_outputs(network: Network, x: Floats) -> Floats:
-    outputs = network(x)
+def finite_outputs(model: Model, x: Floats) -> Floats:
+    outputs = model(x)
     if not np.isfinite(outputs).all():
-        raise InputError("the network overflows or is undefined in part of this domain")
+        raise InputError(f"the {model.kind} overflows or is undefined in part of this domain")
     return outputs
 
 

@@ -1,4 +1,4 @@
-"""The form of an activation's value, from the form of its net input."""
+"""The Taylor model of an activation's value, from that of its net input."""
 
 from typing import NamedTuple
 
@@ -8,10 +8,7 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.jit import kernel
 from grownets.models.activations.catalogue import LINEAR, Activation
 from grownets.verification.parabolas import parabolas
-from grownets.verification.taylor_models import EPSILON, Basis, Forms
-
-# Its square is still far from underflow.
-_LEAST_RADIUS = 1e-100
+from grownets.verification.taylor_models import EPSILON, MIN_RADIUS, QuadraticBasis, TaylorModel
 
 
 class Composed(NamedTuple):
@@ -24,7 +21,7 @@ class Composed(NamedTuple):
 
 
 def compose(
-    activation: Activation, basis: Basis, net: Floats, remainder: Floats, out: Floats
+    activation: Activation, basis: QuadraticBasis, net: Floats, remainder: Floats, out: Floats
 ) -> Composed:
     """Write the coefficients of the activation of `net` ± `remainder` to `out`."""
     centre, radius, spill = _extents(net, np.ascontiguousarray(remainder), basis.variables)
@@ -33,20 +30,14 @@ def compose(
     return Composed(parabola[1], parabola[3], size)
 
 
-def activated(activation: Activation, basis: Basis, net: Forms) -> Forms:
+def activated(activation: Activation, basis: QuadraticBasis, net: TaylorModel) -> TaylorModel:
     if activation == LINEAR:
         return net
     out = np.empty(net.coefficients.shape)
     coefficients = np.ascontiguousarray(net.coefficients)
     slope, error, _ = compose(activation, basis, coefficients, net.remainder, out)
-    blame = np.abs(slope)[:, None] * net.blame + error[:, None] * shares(net)
-    return Forms(out, np.abs(slope) * net.remainder + error, blame)
-
-
-def shares(forms: Forms) -> Floats:
-    """Each variable's share in how far the quantities range."""
-    parts = np.abs(forms.slopes) + forms.blame
-    return np.asarray(parts / (parts.sum(axis=1, keepdims=True) + _LEAST_RADIUS))
+    branching_scores = np.abs(slope)[:, None] * net.branching_scores + error[:, None] * net.range_fractions()
+    return TaylorModel(out, np.abs(slope) * net.remainder + error, branching_scores)
 
 
 @kernel
@@ -57,7 +48,7 @@ def _extents(net: Floats, remainder: Floats, variables: int) -> Floats:
     for unit in range(units):
         centre, linear, rest = out[0, unit], out[1, unit], out[2, unit]
         for term in range(1, size):
-            # Without pairs, a form keeps nothing of the square.
+            # Without pairs, a Taylor model keeps nothing of the square.
             total = linear if term <= variables < size - 1 else rest
             row = net[unit, term]
             for cell in range(cells):
@@ -67,7 +58,7 @@ def _extents(net: Floats, remainder: Floats, variables: int) -> Floats:
             centre[cell] = row[cell]
             first = linear[cell] * (1 + (size + 8) * EPSILON)
             second = (rest[cell] + extra[cell]) * (1 + (size + 8) * EPSILON)
-            linear[cell] = first + second + 16 * EPSILON * abs(row[cell]) + _LEAST_RADIUS
+            linear[cell] = first + second + 16 * EPSILON * abs(row[cell]) + MIN_RADIUS
             rest[cell] = second * (2 * first + second)
     return out
 

@@ -1,7 +1,7 @@
-"""`prove`: the worst error of a formula, from below by search and from above by proof."""
+"""`prove`: the largest difference of two models, from below by search and from above by proof."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -11,95 +11,154 @@ from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, check_number
 from grownets._util.interrupts import Deadline, clock, time_limit
 from grownets._util.threads import serial_blas
-from grownets.data.region import Region, check_network, finite_outputs
+from grownets.data.region import Region, finite_outputs
 from grownets.models.activations.ranges import TINY
+from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.polynomial import Error, Polynomial
-from grownets.verification.branch_and_bound import Frontier
-from grownets.verification.cells import first_cells
-from grownets.verification.layers import Layers
-from grownets.verification.links import with_link_exposed
-from grownets.verification.space import Space, affordable
+from grownets.verification.branch_and_bound import BranchAndBound, PiecePair
+from grownets.verification.enclosure import Enclosure, initial_cells
+from grownets.verification.networks import NetworkEnclosure
+from grownets.verification.polynomials import PolynomialEnclosure
+from grownets.verification.space import SEARCH_POINTS, Space, affordable, check_cases
 from grownets.verification.tolerances import Tolerance, resolve
 
 Progress = Callable[[str], None]
 
+ENCLOSURES: dict[type[Model], Callable[[Any, Space], Enclosure]] = {
+    Network: NetworkEnclosure,
+    Polynomial: PolynomialEnclosure,
+}
+
 CLOSE = 1.2
 """A bound within this factor of the worst error seen is not refined."""
 
-_SAMPLES = 4096
-_MAX_NUMBERS_HELD = 30_000_000
+# The open cells then fill 240 MB.
+_MAX_NUMBERS_STORED = 30_000_000
 # Once the tolerance is proven, this many more cells may go to bringing the bound close.
 _SPARE_CELLS = 50_000
 # Whoever pressed Ctrl-C would rather wait this long than get no bound.
 _SECONDS_AFTER_CTRL_C = 2.0
+# Of an output's range. Between models that are equal, no factor of the error seen can be reached.
 _NEGLIGIBLE = 1e-8
-# A little of the tolerance is left for the rounding of exported code.
-_ROOMY = 0.998
+# Of the tolerance. The rest is left for the rounding of exported code.
+_USABLE_FRACTION = 0.998
+# The allowance for rounding varies little from point to point, so a few give its median.
+_ROUNDING_PROBES = 16
 
 
 def prove(
-    network: Network,
-    formula: Polynomial,
+    first: Model,
+    second: Model,
     domain: Any = None,
     *,
     tolerance: Tolerance | None = None,
     seconds: float = 60.0,
     progress: Progress | None = None,
 ) -> Error:
-    """Bound |network(x) − formula(x)| over a Box: by default the formula's, else the network's.
+    """Bound |first(x) − second(x)| for every x in a box, by branch and bound on Taylor models.
 
     It refines until the bound is within `tolerance`, or close to the worst error seen, or until
-    `seconds` have passed or Ctrl-C is pressed. The bound is true whenever it stops. `progress` is
-    given lines of text.
+    `seconds` have passed or Ctrl-C is pressed. The bound is true whenever it stops.
+
+    Parameters
+    ----------
+    first, second : Network or Polynomial
+        Models with the same inputs and outputs. Give the original first and its approximation
+        second: the result belongs to `second`, which can carry it as its `error`.
+    domain : Box, Problem or rows, optional
+        The box, or rows that span it. By default it is the domain of `second`, else of `first`.
+    tolerance : float, str or a sequence of them, optional
+        The bound to prove or refute, for all outputs or for each. A percentage such as "5%" is of
+        the range of `first` over the box.
+    seconds : float, default 60
+        The time limit.
+    progress : callable, optional
+        It is given lines of text.
+
+    Returns
+    -------
+    Error
+        The worst error seen, the proven bound, and whether the tolerance was met.
+
+    References
+    ----------
+    Makino and Berz, "Taylor Models and Other Validated Functional Inclusion Methods", 2003.
+
+    Examples
+    --------
+    >>> network = gn.Network.from_layers([[[1.0]]], None, ["tanh"])
+    >>> series = gn.taylor(network, degree=3, center=[0])
+    >>> gn.prove(network, series, gn.Box([-0.5], [0.5]), tolerance=0.01).met
+    True
     """
-    check_network(network)
-    _check_pair(network, formula)
+    _check_pair(first, second)
     check_number("seconds", seconds)
-    if domain is None and formula.domain is not None:
-        domain = formula.domain.box
+    if domain is None and second.domain is not None:
+        domain = second.domain.box
     with time_limit(seconds) as deadline, serial_blas():
-        box = Region.of(network, domain).domain.box
-        space = Space(network.encoding, box, {*network.used_features, *formula.used_features})
-        limits = None if tolerance is None else resolve(tolerance, network, space)
-        proof = Proof(with_link_exposed(network), formula, space, limits)
+        box = Region.of(first, domain).domain.box
+        space = Space(first.encoding, box, {*first.used_features, *second.used_features})
+        limits = None if tolerance is None else resolve(tolerance, first, space)
+        proof = Proof(first, second, space, limits)
         proof.run(deadline, progress)
     return proof.error
 
 
 class Proof:
-    """Branch and bound over all pieces. It takes over the work of `earlier` on unchanged ones."""
+    """Branch and bound over every pair of pieces, with a search for counterexamples.
+
+    It takes over the work of `earlier` on unchanged pieces. That proof must have had the same
+    space, and models with the same links, clamps and limits.
+    """
 
     def __init__(
         self,
-        network: Network,
-        formula: Polynomial,
+        first: Model,
+        second: Model,
         space: Space,
         tolerance: Floats | None,
         earlier: "Proof | None" = None,
     ) -> None:
-        self._network, self._formula, self._space = network, formula, space
+        self._first = first
+        self._second = second
+        self._space = space
         self._tolerance = tolerance
-        self._layers: Layers = earlier._layers if earlier else Layers(network, space.free)
-        known = {each.piece: each for each in earlier._frontiers} if earlier else {}
-        self._frontiers: list[Frontier] = [
-            known.get(piece)
-            or Frontier(self._layers, network.link, formula, space, piece, (low, high))
-            for piece, low, high in first_cells(formula, space)
-        ]
-        self.seen = np.zeros(network.outputs)
-        self.worst = np.tile(space.low, (network.outputs, 1))
-        """For each output, the point where `seen` was found."""
+        self._enclosures: dict[Model, Enclosure] = {}
+        self._by_pieces: dict[Hashable, BranchAndBound] = {}
+        self._set_up(earlier)
+        self._searches = list(self._by_pieces.values())
+        self.seen = np.zeros(first.outputs)
+        self.worst = np.tile(space.low, (first.outputs, 1))
+        """For each output, the point where `seen` was found: a counterexample, if refuted."""
         rng = np.random.default_rng(0)
-        points = space.sample(space.low, space.high, affordable(network, _SAMPLES), rng)
+        budget = min(affordable(first), affordable(second))
         corners = space.low, space.high
-        space.peaks(self._try, points, self._try(points), corners, rng, affordable(network))
+        points = space.sample(*corners, min(budget, SEARCH_POINTS), rng)
+        space.peaks(self._errors_at, points, self._errors_at(points), corners, rng, budget)
         # No cell's bound can fall below the allowance for rounding.
-        first = self._frontiers[0]
-        probes = space.sample(*first.corners, min(16, first.chunk), rng)
-        allowance = np.median(np.abs(first.at_points(probes) - self._try(probes)), axis=0)
-        self._grain = 4 * np.nan_to_num(allowance, posinf=0.0) + TINY
-        self._negligible = _NEGLIGIBLE * np.ptp(network(space.rows(points)), axis=0)
+        search = self._searches[0]
+        probes = space.sample(*search.pair.hull, min(_ROUNDING_PROBES, search.pair.chunk), rng)
+        allowance = np.median(np.abs(search.at_points(probes) - self._errors_at(probes)), axis=0)
+        self._rounding_floor = 4 * np.nan_to_num(allowance, posinf=0.0) + TINY
+        self._negligible = _NEGLIGIBLE * np.ptp(first(space.rows(points)), axis=0)
+
+    def _set_up(self, earlier: "Proof | None") -> None:
+        space = self._space
+        for model in (self._first, self._second):
+            if earlier is not None and model in earlier._enclosures:
+                self._enclosures[model] = earlier._enclosures[model]
+            else:
+                self._enclosures[model] = ENCLOSURES[type(model)](model, space)
+        enclosures = self._enclosures[self._first], self._enclosures[self._second]
+        for pieces, cells in initial_cells(*enclosures, space):
+            key = pieces, cells.low.tobytes(), cells.high.tobytes()
+            if earlier is not None and key in earlier._by_pieces:
+                self._by_pieces[key] = earlier._by_pieces[key]
+            else:
+                pair = PiecePair(enclosures, pieces, cells, space)
+                self._by_pieces[key] = BranchAndBound(pair, cells, space, self._first.outputs)
+            check_cases(len(self._by_pieces))
 
     @property
     def refuted(self) -> bool:
@@ -107,38 +166,39 @@ class Proof:
 
     @property
     def cells(self) -> int:
-        return sum(each.cells for each in self._frontiers)
+        return sum(each.cells for each in self._searches)
 
     @property
     def bound(self) -> Floats:
-        return np.asarray(np.max([each.bound for each in self._frontiers], axis=0))
+        return np.asarray(np.max([each.bound for each in self._searches], axis=0))
 
     def run(
         self, deadline: Deadline, progress: Progress | None, until_refuted: bool = False
     ) -> None:
-        # Without its first cells a proof has no bound at all, so they get a moment in any case.
+        # Without its initial cells a proof has no bound at all, so they get a moment in any case.
         first_deadline = deadline
         if deadline.passed:
             extra = _SECONDS_AFTER_CTRL_C if deadline.interrupted else 0.0
             first_deadline = Deadline(clock.now() + extra)
-        for frontier in self._frontiers:
+        for search in self._searches:
             # Once refuted, cells close above the tolerance, which a later proof could not undo.
             if until_refuted and self.refuted:
                 return
-            if not frontier.cells:
-                frontier.refine(*self._goals(), first_deadline, self._note)
-        most_cells = math.inf
-        while not deadline.passed and self.cells < most_cells:
+            if not search.cells:
+                search.refine(*self._goals(), first_deadline, self._errors_at)
+        max_cells = math.inf
+        while not deadline.passed and self.cells < max_cells:
             if until_refuted and self.refuted:
                 return
             goal, enough = self._goals()
-            if all((each.open_bound <= goal).all() for each in self._frontiers):
-                most_cells, goal = min(most_cells, 2 * self.cells + _SPARE_CELLS), enough
-            worst = max(self._frontiers, key=lambda each: (each.open_bound / goal).max())
-            held = sum(each.numbers_held for each in self._frontiers)
-            if (worst.open_bound <= goal).all() or held > _MAX_NUMBERS_HELD:
+            if all((each.open_bound <= goal).all() for each in self._searches):
+                max_cells = min(max_cells, 2 * self.cells + _SPARE_CELLS)
+                goal = enough
+            worst = max(self._searches, key=lambda each: (each.open_bound / goal).max())
+            stored = sum(each.numbers_stored for each in self._searches)
+            if (worst.open_bound <= goal).all() or stored > _MAX_NUMBERS_STORED:
                 return
-            worst.refine(goal, enough, deadline, self._note)
+            worst.refine(goal, enough, deadline, self._errors_at)
             if progress is not None:
                 at = (self.bound / goal).argmax()
                 progress(
@@ -165,47 +225,46 @@ class Proof:
             )
 
         each = tuple(of(slice(k, k + 1)) for k in range(len(bound)))
-        subject = self._formula.fingerprint
+        subject = self._second.fingerprint
         return replace(of(slice(None)), by_output=each, box=self._space.box, subject=subject)
 
     def _goals(self) -> tuple[Floats, Floats]:
         """The bound that must be reached, and the one that is not worth bettering."""
-        close = CLOSE * self.seen + self._grain + self._negligible
+        close = CLOSE * self.seen + self._rounding_floor + self._negligible
         if self._tolerance is None:
             return close, close
-        goal = np.where(self.seen < _ROOMY**2 * self._tolerance, _ROOMY, 1.0) * self._tolerance
+        has_room = self.seen < _USABLE_FRACTION**2 * self._tolerance
+        goal = np.where(has_room, _USABLE_FRACTION, 1.0) * self._tolerance
         goal = np.where(self.seen > self._tolerance, close, goal)
-        goal = np.where(self._tolerance < self._grain, close, goal)
+        goal = np.where(self._tolerance < self._rounding_floor, close, goal)
         return goal, np.minimum(goal, close)
 
-    def _note(self, points: Floats) -> None:
-        self._try(points)
-
-    def _try(self, points: Floats) -> Floats:
+    def _errors_at(self, points: Floats) -> Floats:
+        """Evaluate both models, and remember the worst point for each output."""
         x = self._space.rows(points)
-        errors: Floats = np.abs(finite_outputs(self._network, x) - self._formula(x))
-        if not np.isfinite(errors).all():
-            raise InputError("the formula overflows or is undefined in part of this box")
+        errors: Floats = np.abs(finite_outputs(self._first, x) - finite_outputs(self._second, x))
         higher = errors.max(axis=0) > self.seen
         self.worst[higher] = points[errors.argmax(axis=0)[higher]]
         self.seen = np.maximum(self.seen, errors.max(axis=0))
         return errors
 
 
-def _check_pair(network: Network, formula: object) -> None:
-    if not isinstance(formula, Polynomial):
-        raise InputError(f"expected a polynomial, not a {type(formula).__name__.lower()}")
-    if (formula.inputs, formula.outputs) != (network.inputs, network.outputs):
+def _check_pair(first: Model, second: Model) -> None:
+    for model in (first, second):
+        if type(model) not in ENCLOSURES:
+            kinds = " or a ".join(each.kind for each in ENCLOSURES)
+            raise InputError(f"expected a {kinds}, not a {type(model).__name__.lower()}")
+    if (second.inputs, second.outputs) != (first.inputs, first.outputs):
         raise InputError(
-            f"the network has {network.inputs} inputs and {network.outputs} outputs, but the "
-            f"formula has {formula.inputs} and {formula.outputs}"
+            f"the first model has {first.inputs} inputs and {first.outputs} outputs, but the "
+            f"second has {second.inputs} and {second.outputs}"
         )
-    for ours, theirs in zip(network.encoding.columns, formula.encoding.columns, strict=True):
+    for ours, theirs in zip(first.encoding.columns, second.encoding.columns, strict=True):
         fills_differ = None not in (ours.fill, theirs.fill) and ours.fill != theirs.fill
         if fills_differ or any(
             getattr(ours, field) != getattr(theirs, field) for field in ("levels", "seen", "logged")
         ):
             raise InputError(
-                f"the network and the formula read column {ours.name!r} differently: a proof "
+                f"the two models read column {ours.name!r} differently: a proof "
                 "needs the same levels, logs and fill-ins in both"
             )

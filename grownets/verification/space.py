@@ -1,4 +1,4 @@
-"""A box as ranges of a model's unscaled features, and the search for the worst points in it."""
+"""A box as ranges of a model's unscaled features, and the search for counterexamples in it."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -11,24 +11,38 @@ from grownets._util.errors import InputError
 from grownets._util.interrupts import current_deadline
 from grownets.models.box import Box
 from grownets.models.encoding import MISSING, Encoding
-from grownets.models.network import Network
+from grownets.models.model import Model
+
+Corners = tuple[Floats, Floats]
+"""The low and the high corner of a box of features."""
 
 MAX_CASES = 50_000
+SEARCH_POINTS = 4096
+"""The sample that a search starts from: 32 points for each of up to 128 climbers."""
 
-_TRIES, _JUMPS, _ROUNDS = 6, 2, 16
+# Counterexample search is random hill climbing. It only guides a proof, so these trade time
+# against tightness and never affect soundness. Of a climber's tries in a round, some are jumps.
+_TRIES = 6
+_JUMPS = 2
+_ROUNDS = 16
+# Of the box's width. It halves after each round without a gain.
+_FIRST_STEP = 0.08
 # What drawing and evaluating one point takes on one core, roughly.
-_SECONDS_PER_LINK, _SECONDS_PER_FEATURE = 2.5e-10, 8e-8
+_SECONDS_PER_PARAMETER = 2.5e-10
+_SECONDS_PER_FEATURE = 8e-8
 # A search draws a few dozen samples, so each may take this fraction of the time that is left.
 _FRACTION_FOR_A_SAMPLE = 0.03
-_MIN_SECONDS_FOR_A_SAMPLE, _MAX_SECONDS_FOR_A_SAMPLE = 0.04, 2.0
+_MIN_SECONDS_FOR_A_SAMPLE = 0.04
+_MAX_SECONDS_FOR_A_SAMPLE = 2.0
 _MIN_POINTS = 128
 
 
-def affordable(network: Network, points: int = 10**9) -> int:
-    """So many points, or fewer if the network is too large for the time that is left."""
+def affordable(model: Model, points: int = 10**9) -> int:
+    """So many points, or fewer if the model is too large for the time that is left."""
     seconds = _FRACTION_FOR_A_SAMPLE * current_deadline().seconds_left
     seconds = min(max(seconds, _MIN_SECONDS_FOR_A_SAMPLE), _MAX_SECONDS_FOR_A_SAMPLE)
-    each = _SECONDS_PER_LINK * len(network.weight) + _SECONDS_PER_FEATURE * network.features
+    each = _SECONDS_PER_PARAMETER * model.parameters
+    each += _SECONDS_PER_FEATURE * len(model.encoding.features)
     return min(points, max(int(seconds / each), _MIN_POINTS))
 
 
@@ -36,7 +50,8 @@ class Space:
     """Points are rows of unscaled features: logs for a logged column, and 0 or 1 for a level."""
 
     def __init__(self, encoding: Encoding, box: Box, used: Iterable[int]) -> None:
-        self.encoding, self.box = encoding.unscaled, box
+        self.encoding = encoding.unscaled
+        self.box = box
         owners = np.array([feature.column for feature in encoding.features], dtype=np.int64)
         self._owned = [np.flatnonzero(owners == index) for index in range(len(box))]
         self.is_level = encoding.is_category[owners]
@@ -60,12 +75,13 @@ class Space:
         """The features that range over an interval, and that matter."""
         check_cases(math.prod(len(options) for _, options in self._levels))
 
-    def cases(self) -> tuple[Floats, Floats]:
+    def cases(self) -> Corners:
         """The low and the high corner for each combination of levels."""
         combinations = list(product(*(options for _, options in self._levels)))
         low, high = (np.tile(end, (len(combinations), 1)) for end in (self.low, self.high))
         for index, (own, _) in enumerate(self._levels):
-            low[:, own] = high[:, own] = [each[index] for each in combinations]
+            low[:, own] = [each[index] for each in combinations]
+            high[:, own] = low[:, own]
         return low, high
 
     def rows(self, points: Floats) -> Floats:
@@ -81,13 +97,13 @@ class Space:
 
     def sample(self, low: Floats, high: Floats, count: int, rng: np.random.Generator) -> Floats:
         """Points between two corners. Polynomials err most at faces and corners: many lie there."""
-        shares = rng.random((count, len(low)))
-        shares[::2] = (0.5 - 0.55 * np.cos(np.pi * shares[::2])).clip(0, 1)
+        fractions = rng.random((count, len(low)))
+        fractions[::2] = (0.5 - 0.55 * np.cos(np.pi * fractions[::2])).clip(0, 1)
         # With many inputs, the worst points have all but a few of them at a face.
-        outer = shares[::4]
+        outer = fractions[::4]
         few = np.resize(np.arange(4), (len(outer), 1))
-        shares[::4] = np.where(rng.random(outer.shape) * len(self.free) < few, outer, outer.round())
-        points: Floats = (low + shares * (high - low)).clip(low, high)
+        fractions[::4] = np.where(rng.random(outer.shape) * len(self.free) < few, outer, outer.round())
+        points: Floats = (low + fractions * (high - low)).clip(low, high)
         for own, options in self._levels:
             points[:, own] = options[rng.integers(len(options), size=count)]
         return points
@@ -97,7 +113,7 @@ class Space:
         height: Callable[[Floats], Floats],
         points: Floats,
         heights: Floats,
-        corners: tuple[Floats, Floats],
+        corners: Corners,
         rng: np.random.Generator,
         most: int,
     ) -> tuple[Floats, Floats]:
@@ -105,7 +121,7 @@ class Space:
 
         It tries at `most` about so many points.
         """
-        # A close fit has more peaks in more inputs, and is mended only at those that are found.
+        # A close fit has more peaks in more inputs, and is improved only at those that are found.
         count = 32 << min(max(len(self.free) - 5, 0), 2)
         count = max(min(count, most // (_ROUNDS * _TRIES * heights.shape[1])), 1)
         # The best of each group, since the best of all would crowd on one peak.
@@ -116,7 +132,7 @@ class Space:
         points, heights = points[starts], heights[starts]
         widths = np.zeros(len(self.low))
         widths[self.free] = (corners[1] - corners[0])[self.free]
-        steps = np.full((len(points), 1), 0.08)
+        steps = np.full((len(points), 1), _FIRST_STEP)
         for _ in range(min(_ROUNDS, most // (_TRIES * len(points)))):
             moves = rng.standard_normal((_TRIES, *points.shape))
             # Leaving some inputs alone keeps a climber on the face that it has reached.
@@ -138,6 +154,6 @@ class Space:
 def check_cases(count: int) -> None:
     if count > MAX_CASES:
         raise InputError(
-            f"levels, pieces and held inputs divide this box into {count:,} cases or more, and a "
+            f"levels, pieces and clamped inputs divide this box into {count:,} cases or more, and a "
             f"proof takes at most {MAX_CASES:,}: narrow the box"
         )

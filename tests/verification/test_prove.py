@@ -1,6 +1,7 @@
 import math
 import signal
 from dataclasses import replace
+from itertools import permutations
 
 import numpy as np
 import pytest
@@ -83,7 +84,7 @@ def test_a_spike_too_narrow_for_sampling_is_found(spike):
     assert gn.prove(network, flat, SQUARE, seconds=0).proven >= 1
 
 
-def test_pieces_holds_and_limits_are_covered_beyond_the_formulas_own_box():
+def test_pieces_clamps_and_limits_are_covered_beyond_the_formulas_own_box():
     rng = np.random.default_rng(5)
     network, wide = random_layers(rng, [2, 6, 1], ["tanh", "identity"]), gn.Box([-2, -1], [2, 3])
     leaves = [
@@ -99,7 +100,76 @@ def test_pieces_holds_and_limits_are_covered_beyond_the_formulas_own_box():
         assert worst <= gn.prove(network, formula, wide).proven <= 1.25 * worst
 
 
-def test_levels_gaps_and_logs_are_covered():
+def random_polynomial(rng, thresholds, clamp=None, limits=None, link="identity"):
+    """In two variables, with a split on x1 and then one on x2 above it."""
+    powers = [[0, 0], [1, 0], [0, 1], [1, 2], [3, 0]]
+    a, b, c = (Piece(rng.normal(size=2) / 4, powers, rng.normal(size=(5, 1))) for _ in range(3))
+    plain = constant(gn.Network.from_layers([np.ones((2, 1))], None, ["identity"]))
+    return replace(
+        plain,
+        body=Split(0, thresholds[0], a, Split(1, thresholds[1], b, c)),
+        link=Link((gn.Activation(link),)),
+        domain=None if clamp is None else Domain(clamp),
+        holds_inputs=clamp is not None,
+        limits=limits,
+    )
+
+
+def models_of_every_sort():
+    rng = np.random.default_rng(7)
+    return [
+        random_layers(rng, [2, 5, 1], ["tanh", "identity"]),
+        random_layers(rng, [2, 6, 4, 1], ["relu", "relu", "sigmoid"]),
+        random_polynomial(rng, (0.1, -0.3)),
+        random_polynomial(rng, (0.1, 0.4), gn.Box([-0.5, -0.3], [0.7, 0.4]), gn.Box([-1], [0.3])),
+        random_polynomial(rng, (-1.0, 0.4), gn.Box([0.1, -2], [2, 0.8]), gn.Box([0], [0.7]), "tanh"),
+    ]
+
+
+@pytest.mark.parametrize(("one", "other"), list(permutations(range(5), 2)))
+def test_any_model_can_be_on_either_side(one, other):
+    models = models_of_every_sort()
+    first, second = models[one], models[other]
+    worst = attack(first, second, SQUARE, np.random.default_rng(0))[0]
+    error = gn.prove(first, second, SQUARE)
+    assert worst <= error.proven <= 1.25 * max(worst, error.seen)
+    assert error.proven <= gn.prove(first, second, SQUARE, seconds=0).proven
+
+
+@pytest.mark.parametrize("index", range(5))
+def test_a_model_is_close_to_itself_even_where_it_jumps(index):
+    model = models_of_every_sort()[index]
+    error = gn.prove(model, replace(model), SQUARE, tolerance=0.01)
+    assert error.met and error.seen == 0
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_sliver_between_two_thresholds_is_covered(swapped):
+    zero, one = (Piece(np.zeros(2), [[0, 0]], [[value]]) for value in (0.0, 1.0))
+    steps = [
+        replace(models_of_every_sort()[2], body=Split(0, threshold, zero, one))
+        for threshold in (0.3, np.nextafter(0.3, 1))
+    ]
+    assert attack(*steps, SQUARE, np.random.default_rng(0)) == 0
+    first, second = reversed(steps) if swapped else steps
+    assert 1 <= gn.prove(first, second, SQUARE, seconds=0).proven < 1.01
+
+
+@pytest.mark.parametrize("kinds", [["relu", "relu", "identity"], ["tanh", "gelu", "softmax"]])
+def test_a_network_is_bounded_against_a_perturbed_copy(kinds):
+    rng = np.random.default_rng(3)
+    network = random_layers(rng, [2, 8, 8, 3], kinds)
+    copy = replace(network, weight=network.weight * rng.normal(1, 0.02, len(network.weight)))
+    worst, error = attack(network, copy, SQUARE, rng), gn.prove(network, copy, SQUARE)
+    assert (worst <= proven(error)).all() and (proven(error) <= 1.25 * worst).all()
+
+
+def test_a_polynomial_does_not_adopt_the_bound_of_two_networks():
+    first, second, polynomial = models_of_every_sort()[:3]
+    assert replace(polynomial, error=gn.prove(first, second, SQUARE)).error is None
+
+
+def test_levels_missing_values_and_logs_are_covered():
     import pandas as pd
 
     rng = np.random.default_rng(0)
@@ -194,7 +264,7 @@ def test_bad_requests_are_refused(concrete_network):
     network = random_layers(np.random.default_rng(0), [8, 2, 1], ["tanh", "identity"])
     box = gn.Box([1] * 8, [2] * 8)
     for formula, domain, message in (
-        (network, box, "expected a polynomial"),
+        ("x1 + x2", box, "expected a network or a polynomial, not a str"),
         (gn.taylor(network), None, "no domain"),
         (gn.taylor(network), SQUARE, "2 ranges for 8 inputs"),
         (gn.taylor(concrete_network), box, "differently"),

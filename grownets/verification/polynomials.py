@@ -1,4 +1,6 @@
-"""The forms of one piece of a polynomial, by expanding it afresh about each cell's centre."""
+"""The enclosure of a polynomial: each piece is expanded afresh about each cell's centre."""
+
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 
@@ -6,18 +8,76 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.errors import InputError
 from grownets._util.jit import kernel
 from grownets.models.activations.ranges import TINY
-from grownets.models.pieces import Piece
-from grownets.verification.taylor_models import EPSILON, Basis, Forms
+from grownets.models.pieces import Piece, Split
+from grownets.models.polynomial import Polynomial
+from grownets.verification.enclosure import Cells, clamp_limits
+from grownets.verification.space import Corners, Space
+from grownets.verification.taylor_models import EPSILON, QuadraticBasis, TaylorModel
 
 MAX_MONOMIALS = 100_000
+LOG_OVERLAP = 2.0**-18
+"""Times 1 + |threshold|: how far two pieces overlap where a rounded log chooses between them."""
+
+# The expanded terms of one batch of cells take 4 MB.
+_NUMBERS_AT_ONCE = 500_000
+
+
+class PolynomialEnclosure:
+    """Cuts cells at a polynomial's thresholds, and expands each of its pieces."""
+
+    def __init__(self, polynomial: Polynomial, space: Space) -> None:
+        self.clamp = clamp_limits(space, polynomial.input_clamp, polynomial.used_features)
+        self.link = polynomial.link
+        self.limits = polynomial.limits
+        self._body = polynomial.body
+        self._space = space
+
+    def pieces(self, cells: Cells) -> Iterator[tuple[Hashable, Cells]]:
+        return self._descend(self._body, cells)
+
+    def of_piece(self, piece: Hashable, hull: Corners) -> "Expansion":
+        assert isinstance(piece, Piece)
+        low, high = (corner.clip(*self.clamp) for corner in hull)
+        return Expansion(piece, self._space.free, low, high)
+
+    def _descend(self, body: Piece | Split, cells: Cells) -> Iterator[tuple[Piece, Cells]]:
+        low, high, exceeded = cells
+        if not len(low):
+            return
+        if isinstance(body, Piece):
+            yield body, cells
+            return
+        at, threshold = body.feature, body.threshold
+        floor, ceiling = (limits[at] for limits in self.clamp)
+        is_logged = self._space.is_logged[at]
+        overlap = LOG_OVERLAP * (1 + abs(threshold)) if is_logged else 0.0
+        top, bottom = threshold + overlap, threshold - overlap
+        least, most = low[:, at].clip(floor, ceiling), high[:, at].clip(floor, ceiling)
+
+        # Where two models fraction a threshold, one's lower piece never meets the other's upper one.
+        if is_logged or threshold > exceeded[at] or threshold >= ceiling:
+            lowered = high.copy()
+            lowered[most > top, at] = top
+            below = least <= top
+            yield from self._descend(body.below, Cells(low[below], lowered[below], exceeded))
+        raised = low.copy()
+        raised[least < bottom, at] = bottom
+        above = most > bottom
+        if not is_logged and threshold >= floor:
+            exceeded = exceeded.copy()
+            exceeded[at] = max(exceeded[at], threshold)
+        yield from self._descend(body.above, Cells(raised[above], high[above], exceeded))
 
 
 class Expansion:
     """Terms up to the basis keep their coefficients. The sizes of the rest are the remainder."""
 
-    def __init__(self, piece: Piece, free: Ints, basis: Basis, low: Floats, high: Floats) -> None:
+    def __init__(self, piece: Piece, free: Ints, low: Floats, high: Floats) -> None:
         """All cells will lie between the corners `low` and `high`."""
-        self._used, self._shifts, self._basis = piece.used, piece.shifts[piece.used, None], basis
+        basis = QuadraticBasis.of(len(free))
+        self._basis = basis
+        self._used = piece.used
+        self._shifts = piece.shifts[piece.used, None]
         terms = piece.coefficients.any(axis=1)
         given, weights = piece.powers[terms][:, piece.used], piece.coefficients[terms]
         number = _divisors(given)
@@ -25,6 +85,8 @@ class Expansion:
         self._coefficients = np.zeros((weights.shape[1], len(number)))
         np.add.at(self._coefficients.T, [number[tuple(row)] for row in given.tolist()], weights)
         self._steps = _synthetic_divisions(number, self._powers)
+        self.work = weights.shape[1] * (len(self._steps) + int(self._powers.sum()) + 1)
+        self.batch = max(_NUMBERS_AT_ONCE // self._coefficients.size, 1)
 
         over_all = np.zeros((len(number), len(low)), dtype=np.int64)
         over_all[:, piece.used] = self._powers
@@ -39,16 +101,16 @@ class Expansion:
         self._dropped = np.vstack([np.ones(len(number)), in_free.T / degree.clip(1)])
         self._dropped[:, self._kept] = 0.0
 
-        # Rounding moves each variable by at most `nudge`, and each term by a share of its size.
+        # Rounding moves each variable by at most `nudge`, and each term by a fraction of its size.
         shifts, low, high = self._shifts[:, 0], low[piece.used], high[piece.used]
         nudge = 32 * EPSILON * (np.maximum(np.abs(low), np.abs(high)) + np.abs(shifts)) + TINY
         reach = np.maximum(np.abs(low - shifts), np.abs(high - shifts)) + nudge
-        share = 2 * EPSILON * (len(number) + len(weights) + 4 * given.max(0, initial=0).sum() + 64)
-        sizes = np.prod(reach**given, axis=1) * (share + given @ (nudge / reach))
+        fraction = 2 * EPSILON * (len(number) + len(weights) + 4 * given.max(0, initial=0).sum() + 64)
+        sizes = np.prod(reach**given, axis=1) * (fraction + given @ (nudge / reach))
         underflow = TINY * np.prod(reach.clip(1) ** given, axis=1)
         self._rounding = ((sizes + underflow) @ np.abs(weights) + TINY)[:, None]
 
-    def scores(self, centre: Floats, radius: Floats) -> Forms:
+    def scores(self, centre: Floats, radius: Floats) -> TaylorModel:
         """For cells given as (features, cells)."""
         offsets, radius = centre[self._used] - self._shifts, radius[self._used]
         terms = _expand(
@@ -65,7 +127,7 @@ class Expansion:
         squares /= 2
         coefficients[:, 0] += squares.sum(axis=1)
         dropped = self._dropped @ np.abs(terms)
-        return Forms(coefficients, dropped[:, 0] + self._rounding, dropped[:, 1:])
+        return TaylorModel(coefficients, dropped[:, 0] + self._rounding, dropped[:, 1:])
 
 
 def _divisors(powers: Ints) -> dict[tuple[int, ...], int]:
@@ -73,7 +135,8 @@ def _divisors(powers: Ints) -> dict[tuple[int, ...], int]:
     number = {(0,) * powers.shape[1]: 0}
     waiting = list(map(tuple, powers.tolist()))
     while waiting:
-        if (term := waiting.pop()) not in number:
+        term = waiting.pop()
+        if term not in number:
             number[term] = len(number)
             waiting += [_lowered(term, at) for at, power in enumerate(term) if power]
         if len(number) > MAX_MONOMIALS:
@@ -90,7 +153,8 @@ def _lowered(term: tuple[int, ...], at: int) -> tuple[int, ...]:
 
 def _synthetic_divisions(number: dict[tuple[int, ...], int], powers: Ints) -> Ints:
     """Rows (to, from, variable): adding `from` times the variable's offset to `to`, in order."""
-    terms, steps = list(number), [np.empty((0, 3), dtype=np.int64)]
+    terms = list(number)
+    steps = [np.empty((0, 3), dtype=np.int64)]
     for variable, own in enumerate(powers.T):
         falling = np.argsort(-own, kind="stable")[: np.count_nonzero(own)]
         rows = np.array([(number[_lowered(terms[at], variable)], at, variable) for at in falling])

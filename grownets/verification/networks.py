@@ -1,21 +1,28 @@
-"""The forms of a network's scores: its outputs before the link."""
+"""The enclosure of a network: Taylor models carried through its layers."""
 
+from collections.abc import Hashable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
-from grownets._util.arrays import Floats, Ints
+from grownets._util.arrays import Floats
 from grownets._util.jit import kernel
 from grownets.models.activations.catalogue import LINEAR, Activation
 from grownets.models.activations.ranges import TINY
+from grownets.models.box import Box
 from grownets.models.network import Network
 from grownets.verification.composing import compose
-from grownets.verification.taylor_models import EPSILON, Basis, Forms
+from grownets.verification.enclosure import Cells, clamp_limits
+from grownets.verification.links import with_link_exposed
+from grownets.verification.space import Corners, Space
+from grownets.verification.taylor_models import EPSILON, QuadraticBasis, TaylorModel
 
-# The numbers in one layer's forms for a batch of cells: about what a core's cache holds.
+# The numbers in one layer's Taylor models for a batch of cells: about what a core's cache holds.
 _NUMBERS_AT_ONCE = 120_000
-_STRAIGHT = ("identity", "relu", "abs", "hat")
+# Batches are multiples of the least, so that vectorised loops have no tail.
+_MIN_BATCH = 16
+_MAX_BATCH = 512
 
 
 class _Layer(NamedTuple):
@@ -31,43 +38,54 @@ class _Layer(NamedTuple):
     """Relative to the summed sizes: twice what a sum of this length can lose, in any order."""
 
 
-class Layers:
-    """A network as dense layers, so that BLAS carries the forms of many cells at once."""
+class NetworkEnclosure:
+    """A network as dense layers, so that BLAS carries the Taylor models of many cells at once."""
 
-    def __init__(self, network: Network, free: Ints) -> None:
-        self._encoding, self._free = network.encoding, free
-        self.basis = Basis.of(len(free))
+    def __init__(self, network: Network, space: Space) -> None:
+        network = with_link_exposed(network)
+        free = space.free
+        self.clamp = clamp_limits(space)
+        self.link = network.link
+        self.limits: Box | None = None
+        self._encoding = network.encoding
+        self._free = free
+        self._basis = QuadraticBasis.of(len(free))
         *self._hidden, self._last = _layers(network)
         # Between kinks there is no curve to carry.
-        curved = any(layer.activation.name not in _STRAIGHT for layer in self._hidden)
-        self._carried = Basis.of(len(free), curved)
+        curved = any(not layer.activation.function.is_piecewise_linear for layer in self._hidden)
+        self._carried = QuadraticBasis.of(len(free), curved)
         widest = max(len(layer.bias) for layer in (*self._hidden, self._last))
-        self.batch = int(
-            np.clip(_NUMBERS_AT_ONCE / widest / self._carried.size // 16 * 16, 16, 512)
-        )
+        fitting = _NUMBERS_AT_ONCE // (widest * self._carried.size)
+        self.batch = min(max(fitting - fitting % _MIN_BATCH, _MIN_BATCH), _MAX_BATCH)
         links = sum(layer.weights.size for layer in (*self._hidden, self._last))
         self.work = (links + 1) * (self._carried.size + network.outputs)
-        """About how many multiplications one cell takes."""
         self._rounding = 2 * sum(
             layer.rounding + len(layer.bias) * EPSILON for layer in (*self._hidden, self._last)
         )
         weights = np.bincount(network.source, np.abs(network.weight), network.features)
         self._influence = weights[free] / network.encoding.scale[free]
 
-    def scores(self, centre: Floats, radius: Floats) -> Forms:
+    def pieces(self, cells: Cells) -> Iterator[tuple[Hashable, Cells]]:
+        yield self, cells
+
+    def of_piece(self, piece: Hashable, hull: Corners) -> "NetworkEnclosure":
+        return self
+
+    def scores(self, centre: Floats, radius: Floats) -> TaylorModel:
         """For cells given as (features, cells)."""
         batches = [slice(at, at + self.batch) for at in range(0, centre.shape[1], self.batch)]
         parts = [self._scores(centre[:, cells], radius[:, cells]) for cells in batches]
         scores, *rest = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
-        return Forms(
-            np.pad(scores, [(0, 0), (0, self.basis.size - scores.shape[1]), (0, 0)]), *rest
+        return TaylorModel(
+            np.pad(scores, [(0, 0), (0, self._basis.size - scores.shape[1]), (0, 0)]), *rest
         )
 
-    def _scores(self, centre: Floats, radius: Floats) -> Forms:
+    def _scores(self, centre: Floats, radius: Floats) -> TaylorModel:
         features, cells = centre.shape
         nodes, outputs = self._last.nodes.start, len(self._last.bias)
         # `bounds` holds each node's remainder and its size.
-        values, bounds = np.empty((nodes, self._carried.size, cells)), np.empty((nodes, 2, cells))
+        bounds = np.empty((nodes, 2, cells))
+        values = np.empty((nodes, self._carried.size, cells))
         self._enter(centre, radius, values[:features], bounds[:features])
         passed = []
         for layer in self._hidden:
@@ -75,7 +93,8 @@ class Layers:
             slope, error, size = compose(
                 layer.activation, self._carried, net, remainder, values[layer.nodes]
             )
-            bounds[layer.nodes, 0], bounds[layer.nodes, 1] = np.abs(slope) * remainder + error, size
+            bounds[layer.nodes, 0] = np.abs(slope) * remainder + error
+            bounds[layer.nodes, 1] = size
             passed.append((layer, net, remainder, slope, error + np.abs(slope) * rounding))
         scores, rough, refined = _net(self._last, values, bounds)
 
@@ -86,13 +105,13 @@ class Layers:
         refined = np.tile(refined[:, None], (1, 2 + len(self._free), 1))
         refined[:, 1:] = 0.0
         for layer, net, remainder, slope, error in reversed(passed):
-            _charge(effects[layer.nodes], net, remainder, slope, error, refined)
+            _accumulate_errors(effects[layer.nodes], net, remainder, slope, error, refined)
             effects[layer.senders] += _product(layer.weights.T, effects[layer.nodes])
         remainder = refined[:, 0] + (np.abs(effects[:features]) * bounds[:features, :1]).sum(axis=0)
         remainder = np.minimum(remainder, rough) + self._rounding * rough
         usual = self._influence[:, None] * radius[self._free]
         usual /= usual.sum(axis=0) + TINY
-        return Forms(scores, remainder, refined[:, 2:] + refined[:, 1:2] * usual)
+        return TaylorModel(scores, remainder, refined[:, 2:] + refined[:, 1:2] * usual)
 
     def _enter(self, centre: Floats, radius: Floats, values: Floats, bounds: Floats) -> None:
         shift, scale = self._encoding.shift[:, None], self._encoding.scale[:, None]
@@ -131,7 +150,9 @@ def _layers(network: Network) -> list[_Layer]:
 
     order = sorted(np.flatnonzero(matters[features : features + hidden]).tolist(), key=key)
     groups = [list(units) for _, units in groupby(order, key)] + [list(range(hidden, len(links)))]
-    place, layers, start = np.arange(len(depth)), [], features
+    place = np.arange(len(depth))
+    layers = []
+    start = features
     for units in groups:
         senders = [place[network.source[links[unit]]] for unit in units]
         first = int(np.concatenate(senders).min(initial=start))
@@ -155,12 +176,13 @@ def _layers(network: Network) -> list[_Layer]:
 
 
 @kernel
-def _charge(
+def _accumulate_errors(
     effects: Floats, net: Floats, remainder: Floats, slope: Floats, error: Floats, totals: Floats
 ) -> None:
     """Add one layer's errors to `totals`, and turn its `effects` into those of its net inputs.
 
-    For each output, `totals` holds the sum, the blame that fits no variable, and each variable's.
+    For each output, `totals` holds their sum, the part that is due to no variable, and each
+    variable's branching score.
     """
     units, outputs, cells = effects.shape
     variables = totals.shape[1] - 2
