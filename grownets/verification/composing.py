@@ -36,7 +36,9 @@ def activated(activation: Activation, basis: QuadraticBasis, net: TaylorModel) -
     out = np.empty(net.coefficients.shape)
     coefficients = np.ascontiguousarray(net.coefficients)
     slope, error, _ = compose(activation, basis, coefficients, net.remainder, out)
-    branching_scores = np.abs(slope)[:, None] * net.branching_scores + error[:, None] * net.range_fractions()
+    branching_scores = (
+        np.abs(slope)[:, None] * net.branching_scores + error[:, None] * net.range_fractions()
+    )
     return TaylorModel(out, np.abs(slope) * net.remainder + error, branching_scores)
 
 

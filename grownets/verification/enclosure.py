@@ -35,10 +35,11 @@ class PieceEnclosure(Protocol):
     """How many cells it takes at once without overflowing a core's cache."""
 
     def scores(self, centre: Floats, radius: Floats) -> TaylorModel:
-        """Taylor models in `QuadraticBasis.of(len(space.free))`, for cells given as (features, cells).
+        """Taylor models in the free features, for cells given as (features, cells).
 
-        The inputs are already clamped. The remainder covers both the exact scores and the ones
-        that the model computes in float64. It is infinite or NaN where nothing is known.
+        Their basis is `QuadraticBasis.of(len(space.free))`. The inputs are already clamped.
+        The remainder covers both the exact scores and the ones that the model computes in
+        float64. It is infinite or NaN where nothing is known.
         """
 
 

@@ -80,7 +80,9 @@ def _after_link(
     second_link: Activation,
 ) -> tuple[CellBounds, Floats, Floats]:
     """The bounds for one output, and the two models' ranges."""
-    found = _direct(basis, activated(first_link, basis, first), activated(second_link, basis, second))
+    found = _direct(
+        basis, activated(first_link, basis, first), activated(second_link, basis, second)
+    )
     first_ends, second_ends = first.interval(), second.interval()
     if first_link == second_link == LINEAR:
         return found, np.array(first_ends), np.array(second_ends)
@@ -163,7 +165,9 @@ def _softmax(basis: QuadraticBasis, scores: TaylorModel) -> TaylorModel:
     if len(each) == 1:
         one = np.zeros_like(scores.coefficients)
         one[:, 0] = 1.0
-        return TaylorModel(one, np.zeros_like(scores.remainder), np.zeros_like(scores.branching_scores))
+        return TaylorModel(
+            one, np.zeros_like(scores.remainder), np.zeros_like(scores.branching_scores)
+        )
     before = list(accumulate(each[:-1], log_sum_exp))
     after = list(accumulate(each[:0:-1], log_sum_exp))[::-1]
     others = [after[0], *map(log_sum_exp, before[:-1], after[1:]), before[-1]]
@@ -187,5 +191,3 @@ def _probabilities(margins: Interval) -> Floats:
 
 def _softmax_rounding(outputs: int) -> float:
     return 4 * SLACK + 4 * outputs * EPSILON
-
-

@@ -105,7 +105,9 @@ class Expansion:
         shifts, low, high = self._shifts[:, 0], low[piece.used], high[piece.used]
         nudge = 32 * EPSILON * (np.maximum(np.abs(low), np.abs(high)) + np.abs(shifts)) + TINY
         reach = np.maximum(np.abs(low - shifts), np.abs(high - shifts)) + nudge
-        fraction = 2 * EPSILON * (len(number) + len(weights) + 4 * given.max(0, initial=0).sum() + 64)
+        fraction = (
+            2 * EPSILON * (len(number) + len(weights) + 4 * given.max(0, initial=0).sum() + 64)
+        )
         sizes = np.prod(reach**given, axis=1) * (fraction + given @ (nudge / reach))
         underflow = TINY * np.prod(reach.clip(1) ** given, axis=1)
         self._rounding = ((sizes + underflow) @ np.abs(weights) + TINY)[:, None]

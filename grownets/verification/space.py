@@ -102,7 +102,9 @@ class Space:
         # With many inputs, the worst points have all but a few of them at a face.
         outer = fractions[::4]
         few = np.resize(np.arange(4), (len(outer), 1))
-        fractions[::4] = np.where(rng.random(outer.shape) * len(self.free) < few, outer, outer.round())
+        fractions[::4] = np.where(
+            rng.random(outer.shape) * len(self.free) < few, outer, outer.round()
+        )
         points: Floats = (low + fractions * (high - low)).clip(low, high)
         for own, options in self._levels:
             points[:, own] = options[rng.integers(len(options), size=count)]
@@ -154,6 +156,6 @@ class Space:
 def check_cases(count: int) -> None:
     if count > MAX_CASES:
         raise InputError(
-            f"levels, pieces and clamped inputs divide this box into {count:,} cases or more, and a "
+            f"levels, pieces and clamps divide this box into {count:,} cases or more, and a "
             f"proof takes at most {MAX_CASES:,}: narrow the box"
         )

@@ -63,12 +63,18 @@ class TaylorModel(NamedTuple):
 
     def each(self) -> list["TaylorModel"]:
         """One Taylor model for each quantity."""
-        return [TaylorModel(*(part[k : k + 1] for part in self)) for k in range(len(self.remainder))]
+        return [
+            TaylorModel(*(part[k : k + 1] for part in self)) for k in range(len(self.remainder))
+        ]
 
     def minus(self, other: "TaylorModel") -> "TaylorModel":
         rounding = 4 * EPSILON * (self.size + other.size)
         remainder = self.remainder + other.remainder + rounding
-        return TaylorModel(self.coefficients - other.coefficients, remainder, self.branching_scores + other.branching_scores)
+        return TaylorModel(
+            self.coefficients - other.coefficients,
+            remainder,
+            self.branching_scores + other.branching_scores,
+        )
 
     def interval(self) -> tuple[Floats, Floats]:
         """Limits on each quantity. Each variable's own parabola is bounded exactly."""

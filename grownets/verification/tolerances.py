@@ -39,7 +39,9 @@ def _read(part: object) -> tuple[float, bool]:
     except ValueError:
         amount = np.nan
     if not 0 < amount < np.inf:
-        raise InputError(f"tolerance must be a number above 0 or a percentage such as 1%, not {part!r}")
+        raise InputError(
+            f"tolerance must be a number above 0 or a percentage such as 1%, not {part!r}"
+        )
     return (amount / 100 if is_percentage else amount), is_percentage
 
 

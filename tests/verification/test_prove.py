@@ -122,7 +122,9 @@ def models_of_every_sort():
         random_layers(rng, [2, 6, 4, 1], ["relu", "relu", "sigmoid"]),
         random_polynomial(rng, (0.1, -0.3)),
         random_polynomial(rng, (0.1, 0.4), gn.Box([-0.5, -0.3], [0.7, 0.4]), gn.Box([-1], [0.3])),
-        random_polynomial(rng, (-1.0, 0.4), gn.Box([0.1, -2], [2, 0.8]), gn.Box([0], [0.7]), "tanh"),
+        random_polynomial(
+            rng, (-1.0, 0.4), gn.Box([0.1, -2], [2, 0.8]), gn.Box([0], [0.7]), "tanh"
+        ),
     ]
 
 

@@ -10,11 +10,11 @@ from grownets.models.activations.catalogue import FUNCTIONS
 from grownets.models.link import Link
 from grownets.models.pieces import Piece
 from grownets.verification.error_bounds import bound_difference
-from grownets.verification.polynomials import Expansion
-from grownets.verification.networks import NetworkEnclosure
-from grownets.verification.space import Space
 from grownets.verification.links import with_link_exposed
+from grownets.verification.networks import NetworkEnclosure
 from grownets.verification.parabolas import parabolas
+from grownets.verification.polynomials import Expansion
+from grownets.verification.space import Space
 from grownets.verification.taylor_models import QuadraticBasis, TaylorModel
 
 CELLS = 48
@@ -96,7 +96,11 @@ def test_networks_stay_within_their_taylor_models(name):
             enclosure, cells = _enclosure(network), _cells(rng, network.inputs)
             taylor = enclosure.scores(*cells[:2])
             network = _scores(network)
-            fractions += list(_fraction_of_remainder_used(network, taylor, QuadraticBasis.of(network.inputs), *cells))
+            fractions += list(
+                _fraction_of_remainder_used(
+                    network, taylor, QuadraticBasis.of(network.inputs), *cells
+                )
+            )
     assert len(fractions) > 200 and max(fractions) <= 1
     assert max(fractions) > 0.9, "the remainder is nearly reached, so this test can fail"
 
@@ -107,7 +111,12 @@ def test_many_inputs_fall_back_to_linear_taylor_models():
     enclosure, cells = _enclosure(network), _cells(rng, 17)
     taylor = enclosure.scores(*cells[:2])
     assert taylor.coefficients.shape[1] == 18
-    assert _fraction_of_remainder_used(network, taylor, QuadraticBasis.of(network.inputs), *cells).max() <= 1
+    assert (
+        _fraction_of_remainder_used(
+            network, taylor, QuadraticBasis.of(network.inputs), *cells
+        ).max()
+        <= 1
+    )
 
 
 def test_rounding_is_covered_where_huge_weights_cancel():
@@ -130,7 +139,11 @@ def test_polynomials_stay_within_their_taylor_models(variables):
     rng = np.random.default_rng(variables)
     powers = rng.integers(0, 5, (12, variables)) * (rng.random((12, variables)) < 2 / variables)
     piece = Piece(rng.normal(size=variables), powers, rng.normal(size=(12, 2)))
-    basis, cells, edge = QuadraticBasis.of(variables), _cells(rng, variables), np.full(variables, 3.5)
+    basis, cells, edge = (
+        QuadraticBasis.of(variables),
+        _cells(rng, variables),
+        np.full(variables, 3.5),
+    )
     taylor = Expansion(piece, np.arange(variables), -edge, edge).scores(*cells[:2])
     assert 0.5 < _fraction_of_remainder_used(piece, taylor, basis, *cells).max() <= 1
 
@@ -152,7 +165,9 @@ def test_bounds_hold_through_links_and_limits(links, limits):
     sizes = sizes ** np.array([0, 1, 1, 2, 2, 2])[:, None]
     scores = 2 * rng.normal(size=(3, 6, cells)) * sizes
     nearby = scores + rng.normal(size=scores.shape) * sizes * 10 ** rng.uniform(-3, 0, cells)
-    pair = [TaylorModel(each, sizes[[3] * 3] / 9, np.zeros((3, 2, cells))) for each in (scores, nearby)]
+    pair = [
+        TaylorModel(each, sizes[[3] * 3] / 9, np.zeros((3, 2, cells))) for each in (scores, nearby)
+    ]
     places, outputs = rng.uniform(-1.5, 1.5, (200, 2)).clip(-1, 1), []
     for taylor, link, box in zip(pair, links, limits, strict=True):
         true = _quadratics(taylor, basis, places)
@@ -168,7 +183,10 @@ def test_a_softmax_bound_closes_in_on_the_true_error_in_a_small_cell():
     rng, basis = np.random.default_rng(0), QuadraticBasis.of(2)
     scores, shift = np.zeros((4, 6, 1)), np.zeros((4, 6, 1))
     scores[:, 1:3], shift[:, 0] = 0.02 * rng.normal(size=(4, 2, 1)), [[0.3], [0.6], [0], [-0.2]]
-    pair = [TaylorModel(each, np.zeros((4, 1)), np.zeros((4, 2, 1))) for each in (scores, scores + shift)]
+    pair = [
+        TaylorModel(each, np.zeros((4, 1)), np.zeros((4, 2, 1)))
+        for each in (scores, scores + shift)
+    ]
     link, places = Link.plain(4, softmax=True), rng.uniform(-3, 3, (200, 2)).clip(-1, 1)
     first, second = (link(_quadratics(each, basis, places)[..., 0]) for each in pair)
     worst = np.abs(first - second).max(axis=0)
