@@ -15,6 +15,7 @@ BIAS = -1
 """The node that sends every bias. Its value is 1."""
 
 MAX_VALUES = 50_000_000
+"""Every node's value on every row is kept in memory, and so many take 400 MB."""
 
 
 def most_rows(network: Network) -> int:

@@ -26,6 +26,7 @@ from grownets.data.tasks import Rule
 from grownets.models.network import Network
 from grownets.trainers.training import Result
 
+# Neighbouring stages are much alike, so more would only slow the decomposition.
 MAX_FACTORED_STAGES = 24
 
 
@@ -39,11 +40,39 @@ def analyze(
     rows: int | None = None,
     seed: int = 0,
 ) -> "Analysis":
-    """Look inside a training result, or a bare network, as it works on a Problem's rows.
+    """Look inside a training result, or a bare network, as it works on some rows.
 
-    A DataFrame, an array or a Box can stand in for the Problem. They have no targets, so scores
-    then measure agreement with the intact network. `rows` limits the analysis to a random sample.
-    `stage` analyses that stage in place of the network that training kept.
+    Parameters
+    ----------
+    model : Result or Network
+        What to analyse.
+    problem : Problem, data frame, array_like or Box
+        The rows. Only a Problem has targets. For the others, scores measure agreement with the
+        intact network.
+    stages : sequence of Network, optional
+        The network at earlier points of training. By default, those of the Result.
+    stage : int, optional
+        A stage to analyse in place of the network that training kept.
+    rows : int, optional
+        Analyse a random sample of at most this many rows.
+    seed : int, default 0
+        Fixes every sample.
+
+    Returns
+    -------
+    Analysis
+
+    References
+    ----------
+    Takane, Oshima-Takane and Shultz, "Approximations of Nonlinear Functions by Feed-Forward Neural
+    Networks".
+
+    Examples
+    --------
+    >>> task = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+    >>> analysis.inputs
+    ('x1', 'x2')
     """
     check_count("seed", seed, 0)
     network = model.network if isinstance(model, Result) else model
@@ -62,22 +91,48 @@ def analyze(
         check_count("stage", stage, 0, len(stages) - 1)
         network = stages[stage]
     if isinstance(problem, Problem):
-        targets, classifies = matching.targets_for(network, problem), problem.labels is not None
+        targets = matching.targets_for(network, problem)
+        classifies = problem.labels is not None
     else:
-        problem, classifies = None, network.classes is not None or network.softmax
+        problem = None
+        classifies = network.gives_probabilities
         targets = network(x)
     subject = Subject(network, x, targets, classifies, seed)
     if rows is not None:
         subject, problem = _sampled(subject, problem, rows)
     if not np.isfinite(subject.activity.values).all():
-        network(x)  # Names a gap that the network cannot fill.
+        network(x)  # Names a missing value that the network cannot fill.
         raise InputError("the network's units are not finite on all of these rows")
     return Analysis(subject, problem, stages, kept, stage)
 
 
 class Analysis:
-    """Wherever a method takes `output`, that is an output's index or the name of any receiving
-    unit, such as "h3"; None stands for all outputs. `x` stands for other rows than the analysed.
+    """The contributions, lesions, components and development of one network.
+
+    `analyze` makes one. A sender is an input, a hidden unit or the bias. A receiver is a hidden
+    unit or an output.
+
+    Attributes
+    ----------
+    network : Network
+        The analysed network.
+    x : ndarray
+        The analysed rows.
+    inputs, hidden, outputs : tuple of str
+        The names of its nodes.
+    stages : tuple of Network
+        The network at each stage of training.
+    kept : Network
+        The network that training kept.
+    stage : int or None
+        The stage that is analysed in its place, if any.
+
+    Examples
+    --------
+    >>> task = gn.load_problem("continuous-xor")
+    >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+    >>> analysis.score > 0.9
+    True
     """
 
     def __init__(
@@ -88,10 +143,13 @@ class Analysis:
         kept: Network,
         stage: int | None,
     ) -> None:
-        self.kept, self.stage = kept, stage
-        """The network that training kept, and the stage that is analysed in its place, if any."""
-        self.subject, self.problem, self.stages = subject, problem, tuple(stages)
-        self.network, self.x = subject.network, subject.x
+        self.subject = subject
+        self.problem = problem
+        self.stages = tuple(stages)
+        self.kept = kept
+        self.stage = stage
+        self.network = subject.network
+        self.x = subject.x
         first_output = subject.activity.output_nodes.start
         self.inputs = subject.names[: self.network.features]
         self.hidden = subject.names[self.network.features : first_output]
@@ -107,87 +165,368 @@ class Analysis:
         return self.subject.score
 
     def sample(self, rows: int) -> "Analysis":
-        """The analysis of at most that many rows, drawn by the seed."""
+        """Analyse a sample of the rows, drawn by the seed.
+
+        Parameters
+        ----------
+        rows : int
+            The largest number of rows to keep.
+
+        Returns
+        -------
+        Analysis
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> len(analysis.sample(20).x)
+        20
+        """
         subject, problem = _sampled(self.subject, self.problem, rows)
         return Analysis(subject, problem, self.stages, self.kept, self.stage)
 
     def contributions(self, output: Receiver = 0, x: Any = None) -> Labelled:
-        """(rows, senders): each sender's value times its weight, with the bias first."""
+        """Compute each sender's value times its weight into a receiver.
+
+        Parameters
+        ----------
+        output : int or str, default 0
+            An output's index, or the name of any receiving unit, such as "h3".
+        x : data frame or array_like, optional
+            Other rows than the analysed ones.
+
+        Returns
+        -------
+        Labelled
+            A (rows, senders) array with named columns. The bias is first.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.contributions().columns[:3]
+        ('bias', 'x1', 'x2')
+        """
         node = self.subject.receiver(output)
         return Labelled(self.subject.on(x).contributions(node), self.subject.senders_of(node))
 
     def net_input(self, output: Receiver = 0, x: Any = None) -> Floats:
-        """The sum of the contributions."""
+        """Sum the contributions into a receiver.
+
+        Parameters
+        ----------
+        output : int or str, default 0
+            An output's index, or the name of any receiving unit, such as "h3".
+        x : data frame or array_like, optional
+            Other rows than the analysed ones.
+
+        Returns
+        -------
+        ndarray
+            One value for each row.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.net_input().shape
+        (100,)
+        """
         return np.asarray(self.contributions(output, x).sum(axis=1))
 
     def values(self, output: Receiver | None = None, x: Any = None) -> Labelled:
-        """(rows, receivers): what the net input becomes. Outputs are as `network(x)` gives them."""
+        """Compute what the net input becomes. Outputs are as `network(x)` gives them.
+
+        Parameters
+        ----------
+        output : int or str, optional
+            An output's index, or the name of any receiving unit. By default, all outputs.
+        x : data frame or array_like, optional
+            Other rows than the analysed ones.
+
+        Returns
+        -------
+        Labelled
+            A (rows, receivers) array with named columns.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.values("h1").shape
+        (100, 1)
+        """
         nodes = self.subject.receivers(output)
         return self.subject.labelled(self.subject.on(x).at(nodes).copy(), nodes)
 
     def lesion(
         self, links: Iterable[tuple[str, Receiver]], output: Receiver | None = None
     ) -> Variant:
-        """Cut these (sender, receiver) links."""
+        """Cut some links, without retraining.
+
+        Parameters
+        ----------
+        links : iterable of (sender, receiver)
+            The links to cut.
+        output : int or str, optional
+            An output's index, or the name of any receiving unit. By default, all outputs.
+
+        Returns
+        -------
+        Variant
+            The changed network, its score, and the effect on `output`.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> damaged = analysis.lesion([("x1", "h1"), ("bias", 0)])
+        """
         weights = self.subject.activity.without(lesions.named_links(self.subject, links))
         return lesions.variant(self.subject, weights, self.subject.receivers(output))
 
     def without(self, unit: str, kind: str = "total", output: Receiver | None = None) -> Variant:
-        """Cut a hidden unit's or an input's "direct" links, its "indirect" ones, or both."""
+        """Cut the links that leave a hidden unit or an input.
+
+        Parameters
+        ----------
+        unit : str
+            The sender's name.
+        kind : {"total", "direct", "indirect"}
+            Direct links enter `output`, and indirect ones enter the hidden units before it.
+        output : int or str, optional
+            An output's index, or the name of any receiving unit. By default, all outputs.
+
+        Returns
+        -------
+        Variant
+            The changed network, its score, and the effect on `output`.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.without("h1").score < analysis.score
+        True
+        """
         activity, nodes = self.subject.activity, self.subject.receivers(output)
         cut = lesions.links_of_effect(activity, self.subject.sender(unit), kind, nodes)
         return lesions.variant(self.subject, activity.without(cut), nodes)
 
     def effects(self, output: Receiver | None = None) -> Any:
-        """For each sender, the root mean square of each kind of effect, and the score without."""
+        """Measure the direct, indirect and total effect of every sender.
+
+        Parameters
+        ----------
+        output : int or str, optional
+            An output's index, or the name of any receiving unit. By default, all outputs.
+
+        Returns
+        -------
+        DataFrame
+            For each sender, the root mean square of each effect, and the score without it.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> strongest = analysis.effects().total.idxmax()
+        """
         return lesions.effects(self.subject, self.subject.receivers(output))
 
     def links(self, into: Receiver | None = None, rows: int | None = None) -> Any:
-        """Every link and bias, or those into one unit, with the most damaging loss first.
+        """Cut each link and bias in turn, and rank them by the damage.
 
-        Where links and rows are many, a sample is used: `attrs["rows"]` says how large.
+        Parameters
+        ----------
+        into : int or str, optional
+            Try only the links into this receiver.
+        rows : int, optional
+            The size of the sample. By default, one is drawn only if links and rows are many.
+
+        Returns
+        -------
+        DataFrame
+            The most damaging loss is first. `attrs["rows"]` holds the number of rows used.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> list(analysis.links().columns)
+        ['sender', 'receiver', 'weight', 'change', 'score_lost']
         """
         return lesions.ranked_links(self.subject, into, rows)
 
     def rebuild(
         self, output: Receiver | None = None, order: Sequence[str] | None = None
     ) -> Rebuilding:
-        """Start from the bias alone, and restore the direct effects one sender at a time."""
+        """Start from the bias alone, and restore the direct effects one sender at a time.
+
+        Parameters
+        ----------
+        output : int or str, optional
+            An output's index, or the name of any receiving unit. By default, all outputs.
+        order : sequence of str, optional
+            The senders to restore. By default, all in the network's order.
+
+        Returns
+        -------
+        Rebuilding
+            The network after each step, and a table of their scores.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.rebuild().table.index[0]
+        'bias'
+        """
         return lesions.rebuild(self.subject, self.subject.receivers(output), order)
 
     @cached_property
     def importance(self) -> Any:
-        """For each input column, the root mean square change in the outputs if it is shuffled."""
+        """Permutation importance: the root mean square change if each column is shuffled."""
         return lesions.importance(self.subject)
 
     def ranks(self, output: Receiver | None = None) -> Any:
-        """For each rank: its share of the contributions, the change it makes, and the score."""
+        """Score the best approximation of the contributions at every rank.
+
+        Parameters
+        ----------
+        output : int or str, optional
+            An output's index, or the name of any receiving unit. By default, all outputs.
+
+        Returns
+        -------
+        DataFrame
+            For each rank: its fraction of the sum of squares (`share`), the root mean square
+            `change` that it makes, and the `score`.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> scores = analysis.ranks().score
+        """
         return rank_table(self.subject, self.subject.receivers(output))
 
     def least_rank(self, output: Receiver | None = None, tolerance: float = KEPT_WITHIN) -> int:
-        """The least rank whose score is within `tolerance` of the network's."""
+        """Find the lowest rank that scores about as well as the network.
+
+        Parameters
+        ----------
+        output : int or str, optional
+            An output's index, or the name of any receiving unit. By default, all outputs.
+        tolerance : float, default 0.005
+            How much of the score may be lost.
+
+        Returns
+        -------
+        int
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.least_rank() >= 1
+        True
+        """
         return least_rank(self.ranks(output), tolerance)
 
     def reduced(self, rank: int, output: Receiver | None = None) -> Variant:
-        """The network with the contributions replaced by their best approximation of that rank."""
+        """Replace the contributions by their best approximation of a lower rank.
+
+        Parameters
+        ----------
+        rank : int
+            The number of singular vectors to keep.
+        output : int or str, optional
+            An output's index, or the name of any receiving unit. By default, all outputs.
+
+        Returns
+        -------
+        Variant
+            The changed network, its score, and the effect on `output`.
+
+        References
+        ----------
+        Takane, Oshima-Takane and Shultz, "Approximations of Nonlinear Functions by Feed-Forward
+        Neural Networks".
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> network = analysis.reduced(2).network
+        """
         nodes = self.subject.receivers(output)
         weights = Reduction(self.subject.activity, nodes).weights(rank)
         return lesions.variant(self.subject, weights, nodes)
 
     @cached_property
     def development(self) -> Development:
-        """A bare network has one stage: itself."""
+        """How the function and the units changed in training. A bare network has one stage."""
         return Development(self.subject, self.stages or (self.network,), self.kept)
 
     def pca(self, output: Receiver = 0, center: bool = True) -> Components:
-        """Principal components of the contributions, which are not standardised."""
+        """Find the principal components of the contributions, which are not standardised.
+
+        Parameters
+        ----------
+        output : int or str, default 0
+            An output's index, or the name of any receiving unit, such as "h3".
+        center : bool, default True
+            Whether to subtract each contribution's mean first.
+
+        Returns
+        -------
+        Components
+            Their scores, loadings and fractions of the variance.
+
+        References
+        ----------
+        Takane, Oshima-Takane and Shultz, "Approximations of Nonlinear Functions by Feed-Forward
+        Neural Networks".
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.pca().scores.columns[0]
+        'PC1'
+        """
         known = known_effects(self.subject, []) if center else None
         return components(self.subject, self.subject.receiver(output), known, "PC")
 
     def constrained_pca(self, output: Receiver = 0, known: Any = None) -> Components:
-        """The same after regressing out the bias and `known`: by default, the inputs.
+        """Find the principal components after regressing out the bias and known effects.
 
-        `known` may be senders' names, a table with a row for each row, or a function of x.
+        Parameters
+        ----------
+        output : int or str, default 0
+            An output's index, or the name of any receiving unit, such as "h3".
+        known : sequence of str, table or callable, optional
+            Senders' names, a table with a row for each row, or a function of x. By default, the
+            inputs.
+
+        Returns
+        -------
+        Components
+            Their scores, loadings and fractions of the variance.
+
+        References
+        ----------
+        Takane, Oshima-Takane and Shultz, "Approximations of Nonlinear Functions by Feed-Forward
+        Neural Networks".
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.constrained_pca().scores.columns[0]
+        'CPC1'
         """
         effects = known_effects(self.subject, known)
         return components(self.subject, self.subject.receiver(output), effects, "CPC")
@@ -195,12 +534,41 @@ class Analysis:
     def parafac(
         self, rank: int = 2, over: str = "outputs", output: Receiver = 0, center: bool = True
     ) -> Factors:
-        """Factors common to the contributions into all "outputs", or into one at all "stages"."""
+        """Find factors common to several sets of contributions, by CP decomposition.
+
+        Parameters
+        ----------
+        rank : int, default 2
+            The number of factors.
+        over : {"outputs", "stages"}
+            The contributions into all outputs, or those into `output` at all stages.
+        output : int or str, default 0
+            An output's index, or the name of any receiving unit, such as "h3".
+        center : bool, default True
+            Whether to subtract each contribution's mean first.
+
+        Returns
+        -------
+        Factors
+            Their scores, loadings, weights and fit.
+
+        References
+        ----------
+        Harshman, "Foundations of the PARAFAC Procedure", 1970.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.parafac(2, over="stages").scores.columns
+        ('F1', 'F2')
+        """
         check_choice("over", over, ("outputs", "stages"))
         if over == "stages":
             history = self.development
             stages = evenly(len(history), MAX_FACTORED_STAGES)
-            slices, index = partial(history.slices, stages, output), pd.Index(stages, name="stage")
+            slices = partial(history.slices, stages, output)
+            index = pd.Index(stages, name="stage")
             return parafac(self.subject, slices, history.senders, index, rank, center)
         activity, outputs = self.subject.activity, self.subject.activity.output_nodes
         senders = np.unique(activity.senders[activity.receivers >= outputs.start])
@@ -217,14 +585,52 @@ class Analysis:
         return parafac(self.subject, by_output, names, index, rank, center)
 
     def name(self, what: Any, terms: int = 3, degree: int = 3) -> Name:
-        """A short polynomial for a unit, given by name, or for any values, one for each row."""
+        """Describe a unit, or any values, by a short polynomial of the inputs.
+
+        Parameters
+        ----------
+        what : str or array_like
+            A unit's name, or one value for each row.
+        terms : int, default 3
+            The largest number of products.
+        degree : int, default 3
+            The largest number of factors in a product.
+
+        Returns
+        -------
+        Name
+            The text, and its R² as it is printed.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> text = analysis.name("h1").text
+        """
         values = self.values(what)[what] if isinstance(what, str) else as_floats(what, "values")
         return name_of(self.subject, values, terms, degree)
 
     def generalization(self, truth: Rule | None = None, margin: float = MARGIN) -> Any:
-        """The score and error at, between and beyond the rows, against a task's own rule.
+        """Score the network at, between and beyond the rows.
 
-        Or against `truth`, which takes x and gives values or labels, out to `margin` of each range.
+        Parameters
+        ----------
+        truth : callable, optional
+            It takes x and gives the true values or labels. By default, the task's own rule.
+        margin : float, default 0.25
+            With `truth`, how far "beyond" reaches, as a fraction of each input's range.
+
+        Returns
+        -------
+        DataFrame
+            The number of points, the score and the error in each region.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> list(analysis.generalization().index)
+        ['at', 'between', 'beyond']
         """
         if truth is None:
             return generalization.of_task(self.subject, self.problem)
@@ -238,6 +644,6 @@ def _sampled(
     return subject.sample(rows), None if problem is None else problem.subset(chosen)
 
 
-def evenly(count: int, most: int) -> list[int]:
-    """At most `most` of range(count), evenly spread, with the first and the last."""
-    return [round(at) for at in np.linspace(0, count - 1, min(count, most))]
+def evenly(count: int, limit: int) -> list[int]:
+    """At most `limit` of range(count), evenly spread, with the first and the last."""
+    return [round(at) for at in np.linspace(0, count - 1, min(count, limit))]

@@ -14,7 +14,7 @@ from grownets.analysis.labels import Labelled
 from grownets.analysis.ranks import principal_axes
 from grownets.analysis.subject import Subject
 
-# Sums of squares below these shares are rounding: of the first component's, and of all of Z's.
+# Sums of squares below these fractions are rounding: of the first component's, and of all of Z's.
 _BESIDE_THE_FIRST = 1e-13
 _BESIDE_THE_WHOLE = 1e-22
 
@@ -31,9 +31,9 @@ class Components:
     loadings: Any
     """A DataFrame of senders by components. Each column has length 1."""
     shares: Any
-    """A Series: each component's share of the contributions' sum of squares about the mean."""
+    """A Series: each component's fraction of the contributions' sum of squares about the mean."""
     known_share: float
-    """The share that the known effects account for."""
+    """The fraction that the known effects account for."""
     at: Callable[[Any], Labelled] = field(repr=False)
     """The scores of other rows."""
 
@@ -69,7 +69,8 @@ def _with_bias(effects: Any, rows: int) -> Floats:
 def components(subject: Subject, node: int, known: Known | None, stem: str) -> Components:
     """With no known effects at all, not even the bias, the contributions are not centred."""
     rest = subject.activity.contributions(node)
-    whole = spread = float(np.einsum("ij,ij", rest, rest))
+    whole = float(np.einsum("ij,ij", rest, rest))
+    spread = whole
     explained = None
     if known is not None:
         spread = float(rest.var(axis=0).sum() * len(rest))
@@ -86,7 +87,9 @@ def components(subject: Subject, node: int, known: Known | None, stem: str) -> C
     def at(x: Any) -> Labelled:
         activity = subject.on(x)
         values = activity.contributions(node)
-        return Labelled((values - (0 if explained is None else explained(activity))) @ axes, names)
+        if explained is not None:
+            values -= explained(activity)
+        return Labelled(values @ axes, names)
 
     return Components(
         scores=Labelled(rest @ axes, names),
@@ -101,7 +104,8 @@ def _regression(known: Known, own: Activity, values: Floats) -> Known:
     """Least squares on effects that start with the bias, and may be collinear or ill scaled."""
     effects = known(own)
     mean, scale = effects.mean(axis=0), np.ptp(effects, axis=0)
-    mean[0], scale[scale == 0] = 0.0, 1.0
+    mean[0] = 0.0
+    scale[scale == 0] = 1.0
     slopes = np.linalg.pinv((effects - mean) / scale, 1e-11) @ values
     # Transposed, to lie in memory as contributions do.
     return lambda activity: (slopes.T @ ((known(activity) - mean) / scale).T).T

@@ -17,7 +17,9 @@ from grownets.analysis.lesions import links_of_effect
 from grownets.analysis.subject import Receiver, Subject, rms
 from grownets.models.network import Network
 
-LEAST_LIKENESS = 0.7
+# At this correlation, two units have about half of their variance in common.
+MIN_LIKENESS = 0.7
+# So many rows give a correlation to within about 0.03.
 _ROWS_TO_MATCH_ON = 1000
 _UNMATCHED = BIAS - 1
 
@@ -30,7 +32,9 @@ class Development:
     """
 
     def __init__(self, subject: Subject, stages: Sequence[Network], kept: Network) -> None:
-        self._subject, self.stages, self._kept = subject, tuple(stages), kept
+        self._subject = subject
+        self.stages = tuple(stages)
+        self._kept = kept
         first_output = subject.activity.output_nodes.start
         named = (subject.names[BIAS], *subject.names[:first_output])
         self.senders = (*named, unused("other units", named))
@@ -43,7 +47,8 @@ class Development:
     @cached_property
     def table(self) -> Any:
         """Each stage's size, its score, and the root mean square change from the stage before."""
-        rows, before = [], None
+        rows = []
+        before = None
         for stage in self.stages:
             outputs = stage(self._subject.x)
             change = np.nan if before is None else rms(outputs - before)
@@ -71,18 +76,82 @@ class Development:
         )
 
     def outputs(self, stage: int, x: Any = None) -> Labelled:
-        """The function at that stage: (rows, outputs)."""
+        """Compute the function at a stage.
+
+        Parameters
+        ----------
+        stage : int
+            The stage's number, from 0.
+        x : data frame or array_like, optional
+            Other rows than the analysed ones.
+
+        Returns
+        -------
+        Labelled
+            (rows, outputs)
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.development.outputs(0).shape
+        (100, 1)
+        """
         outputs = self._network(stage)(self._subject.x if x is None else x)
         return self._subject.labelled(outputs, self._subject.activity.output_nodes)
 
     def change(self, stage: int, x: Any = None, since: int | None = None) -> Labelled:
-        """The function at that stage, less the one before or the one at `since`."""
+        """Compute the function at a stage, less that at an earlier one.
+
+        Parameters
+        ----------
+        stage : int
+            The stage's number, from 0.
+        x : data frame or array_like, optional
+            Other rows than the analysed ones.
+        since : int, optional
+            The stage to subtract. By default, the one before.
+
+        Returns
+        -------
+        Labelled
+            (rows, outputs)
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.development.change(1).shape
+        (100, 1)
+        """
         check_count("stage", stage, int(since is None), len(self) - 1)
         now, then = (self.outputs(at, x) for at in (stage, stage - 1 if since is None else since))
         return Labelled(np.subtract(now, then), now.columns)
 
     def contributions(self, stage: int, output: Receiver = 0, x: Any = None) -> Labelled:
-        """(rows, senders) into a receiver at that stage: zeros if it does not exist then."""
+        """Compute the contributions into a receiver at a stage.
+
+        Parameters
+        ----------
+        stage : int
+            The stage's number, from 0.
+        output : int or str, default 0
+            An output's index, or the name of any receiving unit, such as "h3".
+        x : data frame or array_like, optional
+            Other rows than the analysed ones.
+
+        Returns
+        -------
+        Labelled
+            (rows, senders), with zeros for a unit that does not exist at that stage.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> analysis.development.contributions(1).columns[-1]
+        'other units'
+        """
         activity, known_as = self._activity(stage, x), self._paired(stage)[0]
         table = np.zeros((len(self.senders), len(activity.x)))
         for node in np.flatnonzero(known_as == self._subject.receiver(output)).tolist():
@@ -93,7 +162,28 @@ class Development:
         return Labelled(table.T, self.senders)
 
     def effect(self, stage: int, unit: str, x: Any = None) -> Labelled:
-        """A sender's total effect on the outputs at that stage: zeros if it does not exist then."""
+        """Compute a sender's total effect on the outputs at a stage.
+
+        Parameters
+        ----------
+        stage : int
+            The stage's number, from 0.
+        unit : str
+            The sender's name.
+        x : data frame or array_like, optional
+            Other rows than the analysed ones.
+
+        Returns
+        -------
+        Labelled
+            (rows, outputs), with zeros if the unit does not exist at that stage.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> effect = analysis.development.effect(1, "h1")
+        """
         activity = self._activity(stage, x)
         outputs = activity.output_nodes
         cut = np.zeros(len(activity.weights), dtype=bool)
@@ -103,8 +193,27 @@ class Development:
         return self._subject.labelled(effect, self._subject.activity.output_nodes)
 
     def role(self, unit: str, output: Receiver = 0) -> Any:
-        """For each stage that has the unit: its likeness to the final one, its weight into the
-        receiver, and the root mean square of its contribution there and of its total effect.
+        """Follow one unit through the stages that have it.
+
+        Parameters
+        ----------
+        unit : str
+            The sender's name.
+        output : int or str, default 0
+            An output's index, or the name of any receiving unit, such as "h3".
+
+        Returns
+        -------
+        DataFrame
+            For each stage: the unit's correlation with its final self (`likeness`), its `weight`
+            into the receiver, and the root mean square of its `contribution` there and of its
+            `total` effect.
+
+        Examples
+        --------
+        >>> task = gn.load_problem("continuous-xor")
+        >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
+        >>> weights = analysis.development.role("h1").weight
         """
         receiver = self._subject.receiver(output)
         present = [stage for stage in range(len(self)) if len(self._nodes_of(stage, unit))]
@@ -177,8 +286,9 @@ def _pair(then: Activity, now: Activity) -> tuple[Ints, Floats]:
     # Squares favour one exact pair over two fair ones, and equals pair in their order.
     apart = np.abs(np.subtract.outer(*(np.arange(len(each)) for each in values)))
     for old, new in zip(*linear_sum_assignment(1e-9 * apart - alike**2), strict=True):
-        if alike[old, new] >= LEAST_LIKENESS:
-            known_as[features + old], likeness[features + old] = features + new, alike[old, new]
+        if alike[old, new] >= MIN_LIKENESS:
+            known_as[features + old] = features + new
+            likeness[features + old] = alike[old, new]
     return known_as, likeness.clip(max=1.0)
 
 

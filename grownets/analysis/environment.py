@@ -24,9 +24,14 @@ from grownets.trainers.training import train
 
 PLACES = ("near", "far", "random")
 
+# As many as continuous XOR has, so that the three places are compared on its scale.
 _USUAL_ROWS = 100
+# Distances only sort rows into thirds, so a sample of the other classes is enough.
 _MAX_NEIGHBOURS = 4000
+# The median slope is taken over this many points of the boundary.
 _CROSSINGS = 400
+# Bisection finds each to 1e-9 of the distance between two rows, well inside the step of the
+# central difference, which is in standard deviations.
 _HALVINGS = 30
 _STEP = 1e-6
 
@@ -53,11 +58,39 @@ def environmental_bias(
     seeds: int | Iterable[int] = 20,
     parameters: int | None = None,
 ) -> Environments:
-    """Train on `rows` near the class boundary, far from it and at random, once for each seed.
+    """Train on rows near the class boundary, far from it and at random, and compare.
 
     Rows are drawn from one half of a table, or of a task's points between its own rows. The other
-    half measures `sharpness` and the share of errors. `rows` defaults to 100, or a third of that
-    half if it is less. `parameters` is each network's budget.
+    half measures the boundary's sharpness and the error rate.
+
+    Parameters
+    ----------
+    problem : Problem
+        A classification.
+    trainer : Trainer or str, default "cascade"
+        The training method.
+    rows : int, optional
+        The training rows of each run. By default 100, or a third of that half if it is less.
+    seeds : int or iterable of int, default 20
+        The seeds, or their number. Each gives one run for each place.
+    parameters : int, optional
+        Each network's budget.
+
+    Returns
+    -------
+    Environments
+        `runs` has a row for each place and seed, and `summary` has the medians.
+
+    References
+    ----------
+    Takane, Oshima-Takane and Shultz, "Approximations of Nonlinear Functions by Feed-Forward Neural
+    Networks".
+
+    Examples
+    --------
+    >>> found = gn.environmental_bias(gn.load_problem("continuous-xor"), rows=20, seeds=1)
+    >>> list(found.summary.index)
+    ['near', 'far', 'random']
     """
     if not isinstance(seeds, Iterable):
         check_count("seeds", seeds)
@@ -66,11 +99,12 @@ def environmental_bias(
     pool = problem.without_test_rows()
     if isinstance(problem, Task) and len(problem.between):
         pool = problem.at(problem.between)
-    runs, examples = [], dict[str, tuple[Problem, Network]]()
+    runs = []
+    examples: dict[str, tuple[Problem, Network]] = {}
     for seed in seeds:
         check_count("seed", seed, 0)
-        held = assign_folds(pool, 2, np.random.default_rng(seed)) == 0
-        test, offered = pool.subset(held), pool.subset(~held)
+        is_test = assign_folds(pool, 2, np.random.default_rng(seed)) == 0
+        test, offered = pool.subset(is_test), pool.subset(~is_test)
         count = min(_USUAL_ROWS, len(offered) // 3) if rows is None else rows
         for place in PLACES:
             drawn = draw_rows(offered, place, count, seed)
@@ -90,7 +124,7 @@ def draw_rows(problem: Problem, place: str, rows: int, seed: int = 0) -> Problem
     _check_classes(problem)
     labels, rng = class_indices(problem.targets), np.random.default_rng(seed)
     classes, counts = np.unique(labels, return_counts=True)
-    thirds = -(-counts // 3)
+    thirds = (counts + 2) // 3
     check_count(f"rows to draw from these {len(problem)}", rows, len(classes), int(thirds.sum()))
     points = learn_encoding(problem)(problem.x)
     offered = []
@@ -127,10 +161,10 @@ def sharpness(network: Network, x: Floats) -> float:
     rival, each = class_indices(plain(outside)), np.arange(len(own))
 
     def lead(points: Floats) -> Floats:
-        chances = plain(points)
+        probabilities = plain(points)
         if network.outputs == 1:
-            return chances[:, 0]
-        return np.asarray((chances[each, own] - chances[each, rival]) / 2)
+            return probabilities[:, 0]
+        return np.asarray((probabilities[each, own] - probabilities[each, rival]) / 2)
 
     steps = _STEP * np.diag(features.std(axis=0))
     slopes = [(lead(inside + step) - lead(inside - step)) / (2 * _STEP) for step in steps]

@@ -13,9 +13,12 @@ from grownets.analysis.labels import Labelled
 from grownets.analysis.ranks import principal_axes
 from grownets.analysis.subject import Subject
 
+# These bound the tensor that is decomposed: its rows, its size (160 MB), and the principal
+# directions of its rows that are kept. Scores and the fit still come from all rows.
 _FITTED_ROWS = 1000
 _FITTED_VALUES = 20_000_000
 _MAX_DIRECTIONS = 100
+# Alternating least squares has local minima and slow stretches, so it is restarted and cut short.
 _STARTS = 3
 _SWEEPS = 300
 
@@ -32,7 +35,7 @@ class Factors:
     weights: Any
     """A DataFrame of slices (outputs or stages) by factors: how much of each is in each."""
     fit: float
-    """The share of the slices' sum of squares that the factors account for, on all rows."""
+    """The fraction of the slices' sum of squares that the factors account for, on all rows."""
     at: Callable[[Any], Labelled] = field(repr=False)
     """The scores of other rows."""
 
@@ -44,14 +47,17 @@ def parafac(
     check_count("rank", rank, 1, 100)
     rows = int(np.clip(_FITTED_VALUES // (len(senders) * len(index)), rank + 1, _FITTED_ROWS))
     sample = np.stack(list(slices(subject.sample(rows).x)), axis=2)
-    loadings, weights = _fit(sample - center * sample.mean(axis=0), rank, subject.seed)
+    if center:
+        sample -= sample.mean(axis=0)
+    loadings, weights = _fit(sample, rank, subject.seed)
     gram = (loadings.T @ loadings) * (weights.T @ weights)
     inverse = np.linalg.pinv(gram, 1e-12, hermitian=True)
-    products, total = np.zeros((len(subject.x), rank)), 0.0
+    products = np.zeros((len(subject.x), rank))
+    total = 0.0
     for values, weight in zip(slices(subject.x), weights, strict=True):
         products += values @ (loadings * weight)
         total += float(np.sum(values.var(axis=0) if center else np.mean(values**2, axis=0)))
-    mean = center * products.mean(axis=0)
+    mean = products.mean(axis=0) if center else 0.0
     scores = (products - mean) @ inverse
     explained = float(np.sum(scores * (products - mean))) / len(scores)
     sizes = np.sqrt(np.mean(scores**2, axis=0))
@@ -77,9 +83,12 @@ def _fit(tensor: Floats, rank: int, seed: int) -> tuple[Floats, Floats]:
     """The second and third factor matrices of the best of several random starts."""
     from tensorly.decomposition import parafac as alternating_least_squares
 
-    if not (size := np.linalg.norm(tensor)):
+    size = np.linalg.norm(tensor)
+    if not size:
         return np.zeros((tensor.shape[1], rank)), np.zeros((tensor.shape[2], rank))
-    core, rng, fits = _with_few_rows(tensor / size), np.random.default_rng(seed), []
+    core = _with_few_rows(tensor / size)
+    rng = np.random.default_rng(seed)
+    fits = []
     for _ in range(_STARTS):
         start = (np.ones(rank), [rng.standard_normal((length, rank)) for length in core.shape])
         # The ridge keeps the steps solvable when the rank is more than the slices hold.

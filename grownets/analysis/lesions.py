@@ -19,8 +19,12 @@ KINDS = ("direct", "indirect", "total")
 MAX_LINK_PAIRS = 25_000_000
 """Each link tried reruns the network, so the work is the links tried times all the links."""
 
+# Ranking the links takes about this many multiplications, a few seconds, unless that would leave
+# too few rows to tell their scores apart.
 _LINK_WORK = 4e9
 _MIN_ROWS = 256
+# A small table is repeated to this size, or one unlucky shuffle would decide.
+_SHUFFLED_ROWS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,10 +150,11 @@ def rebuild(subject: Subject, nodes: range, order: Sequence[str] | None) -> Rebu
 
 
 def importance(subject: Subject) -> Any:
-    """How far the outputs move when each input column is shuffled."""
-    rng, moved = np.random.default_rng(subject.seed), []
-    # A small table is repeated, or one unlucky shuffle would decide.
-    x = np.tile(sample := subject.sample(2000).x, (2000 // len(sample), 1))
+    """Permutation importance: how far the outputs move when each input column is shuffled."""
+    rng = np.random.default_rng(subject.seed)
+    sample = subject.sample(_SHUFFLED_ROWS).x
+    x = np.tile(sample, (_SHUFFLED_ROWS // len(sample), 1))
+    moved = []
     intact = subject.network(x)
     for column in range(x.shape[1]):
         shuffled = x.copy()

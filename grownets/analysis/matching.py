@@ -43,7 +43,8 @@ def with_names_of(problem: Problem, network: Network) -> Network:
         return network
     if network.outputs == problem.targets.shape[1]:
         return replace(network, target=problem.target)
-    if network.outputs == len(classes := problem.target.classes or ()):
+    classes = problem.target.classes or ()
+    if network.outputs == len(classes):
         return replace(network, target=Target(tuple(f"P({label})" for label in classes)))
     return network
 

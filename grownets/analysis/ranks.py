@@ -16,6 +16,7 @@ from grownets.analysis.lesions import damage
 from grownets.analysis.subject import Subject
 
 KEPT_WITHIN = 0.005
+"""A loss of score this small does not show at two decimals."""
 
 
 class Reduction:
@@ -37,7 +38,7 @@ class Reduction:
                 weights[links] *= axes[:, :rank] @ axes[:, :rank].sum(axis=0)
         return weights
 
-    def share(self, rank: int) -> float:
+    def explained_fraction(self, rank: int) -> float:
         """Of the contributions' sum of squares."""
         total = sum(each.sum() for each in self._squares)
         return float(sum(each[:rank].sum() for each in self._squares) / total) if total else 1.0
@@ -53,7 +54,8 @@ def rank_table(subject: Subject, nodes: range) -> Any:
     reduction = Reduction(subject.activity, nodes)
     ranks = pd.RangeIndex(1, reduction.full_rank + 1, name="rank")
     rows = [
-        (reduction.share(rank), *damage(subject, reduction.weights(rank), nodes)) for rank in ranks
+        (reduction.explained_fraction(rank), *damage(subject, reduction.weights(rank), nodes))
+        for rank in ranks
     ]
     return pd.DataFrame(rows, index=ranks, columns=["share", "change", "score"])
 

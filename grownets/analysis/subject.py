@@ -87,7 +87,8 @@ class Subject:
         """One receiver, or every output for None."""
         if output is None:
             return self.activity.output_nodes
-        return range(node := self.receiver(output), node + 1)
+        node = self.receiver(output)
+        return range(node, node + 1)
 
     def senders_of(self, node: int) -> list[str]:
         return [self.names[each] for each in self.activity.senders[self.activity.links_into(node)]]

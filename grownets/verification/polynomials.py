@@ -54,7 +54,7 @@ class PolynomialEnclosure:
         top, bottom = threshold + overlap, threshold - overlap
         least, most = low[:, at].clip(floor, ceiling), high[:, at].clip(floor, ceiling)
 
-        # Where two models fraction a threshold, one's lower piece never meets the other's upper one.
+        # Two models take the same side of a threshold that they share.
         if is_logged or threshold > exceeded[at] or threshold >= ceiling:
             lowered = high.copy()
             lowered[most > top, at] = top

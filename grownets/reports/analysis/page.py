@@ -194,9 +194,9 @@ def _shortest_name(analysis: Analysis, values: Any) -> Name:
 def _components(analysis: Analysis, output: str, view: InputSlice) -> dict[str, Any]:
     found = (analysis.pca(output), analysis.constrained_pca(output))
     named = {
-        name: (share, _shortest_name(analysis, each.scores[name]))
+        name: (fraction, _shortest_name(analysis, each.scores[name]))
         for each in found
-        for name, share in each.shares.head(_COMPONENTS_NAMED).items()
+        for name, fraction in each.shares.head(_COMPONENTS_NAMED).items()
     }
     return {
         "constrained": found[1],

@@ -79,12 +79,12 @@ def draw_map(axes: Axes, view: InputSlice, panel: Panel, scale: Scale) -> None:
     axes.spines[:].set(visible=True, linewidth=0.5)
 
 
-def _draw_boundaries(axes: Axes, view: InputSlice, chances: Floats) -> None:
-    leads = chances - 0.5
-    if chances.shape[1] > 1:
-        leads = chances - np.sort(chances, axis=1)[:, -2:].mean(axis=1, keepdims=True)
+def _draw_boundaries(axes: Axes, view: InputSlice, probabilities: Floats) -> None:
+    margins = probabilities - 0.5
+    if probabilities.shape[1] > 1:
+        margins = probabilities - np.sort(probabilities, axis=1)[:, -2:].mean(axis=1, keepdims=True)
     positions = [side.position(side.values) for side in view.sides]
-    for lead in leads.T:
+    for lead in margins.T:
         if (lead < -1e-9).any() and (lead > 1e-9).any():
             axes.contour(*positions, lead.reshape(view.shape), [0.0], colors=INK, linewidths=0.6)
 

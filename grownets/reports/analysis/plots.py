@@ -281,8 +281,8 @@ def plot_components(analysis: Analysis, *found: Components, inputs: Inputs = Non
     for each in found:
         scores = each.at(view.x)
         panels = [
-            Panel(name, scores[name], f"{share:.1%} of the variance")
-            for name, share in each.shares.head(COLUMNS).items()
+            Panel(name, scores[name], f"{fraction:.1%} of the variance")
+            for name, fraction in each.shares.head(COLUMNS).items()
         ]
         groups.append(signed_group("component score", panels))
     if not any(group.panels for group in groups):
