@@ -9,7 +9,10 @@ from matplotlib.ticker import MaxNLocator
 from grownets.analysis.lesions import KINDS
 from grownets.reports.drawing import COLOURS, FAINT, GREY, INK, canvas, label
 
-_HALF, _FULL = 4.3, 8.8
+# Half and all of the page's width, in inches.
+_HALF = 4.3
+_FULL = 8.8
+# More labels than these would overlap.
 _MAX_SENDERS = 48
 _MAX_NAMED_STEPS = 24
 

@@ -15,8 +15,14 @@ from grownets.reports.drawing import GREY, canvas, label
 
 COLUMNS = 5
 
+# In inches: the page's width, the space between maps and between groups of maps, and the heights
+# of a title, a line of notes and a colour key.
 _WIDTH = 8.8
-_GAP, _RUN_GAP, _TITLE, _NOTE, _KEY = 0.14, 0.16, 0.3, 0.135, 0.46
+_GAP = 0.14
+_RUN_GAP = 0.16
+_TITLE = 0.3
+_NOTE = 0.135
+_KEY = 0.46
 
 
 class _Run(NamedTuple):

@@ -29,8 +29,11 @@ MAX_NODES = 1000
 
 # Rows times links times senders: each sender's lesions rerun the network on every row.
 _WORK = 1e9
-_MIN_ROWS, _MAX_ROWS = 500, 20_000
+_MIN_ROWS = 500
+_MAX_ROWS = 20_000
+# Ranking links takes time in the square of their number.
 _MAX_LINKS_RANKED = 2500
+# Each name is a search of its own, and a reader takes in only the strongest few.
 _MAX_UNITS_NAMED = 12
 _COMPONENTS_NAMED = 3
 _FACTORS = 3

@@ -20,6 +20,7 @@ LETTER = 0.066
 """The width of a letter, in inches."""
 
 MAX_DOTS = 1500
+"""More rows than this would hide the map under them."""
 
 
 class Panel(NamedTuple):

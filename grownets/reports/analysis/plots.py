@@ -23,6 +23,7 @@ from grownets.reports.analysis.slices import Inputs, InputSlice
 from grownets.reports.analysis.wording import scored
 from grownets.reports.page import number
 
+# These keep a figure of contributions to about five lines of maps, and one of steps to two.
 _MAX_SENDERS = 22
 _MAX_STEPS = 2 * COLUMNS
 

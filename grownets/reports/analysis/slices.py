@@ -14,6 +14,7 @@ from grownets.reports.drawing import label
 Inputs = Sequence[str] | None
 """The one or two columns to draw. None stands for those that matter most."""
 
+# Grid points along a side: about one for each pixel of a small map.
 _STEPS = 120
 _MAX_LEVELS_NAMED = 10
 
