@@ -12,6 +12,7 @@ from grownets._util.interrupts import current_deadline
 from grownets.models.box import Box
 from grownets.models.encoding import MISSING, Encoding
 from grownets.models.model import Model
+from grownets.models.sampling import boundary_fractions
 
 Corners = tuple[Floats, Floats]
 """The low and the high corner of a box of features."""
@@ -97,14 +98,7 @@ class Space:
 
     def sample(self, low: Floats, high: Floats, count: int, rng: np.random.Generator) -> Floats:
         """Points between two corners. Polynomials err most at faces and corners: many lie there."""
-        fractions = rng.random((count, len(low)))
-        fractions[::2] = (0.5 - 0.55 * np.cos(np.pi * fractions[::2])).clip(0, 1)
-        # With many inputs, the worst points have all but a few of them at a face.
-        outer = fractions[::4]
-        few = np.resize(np.arange(4), (len(outer), 1))
-        fractions[::4] = np.where(
-            rng.random(outer.shape) * len(self.free) < few, outer, outer.round()
-        )
+        fractions = boundary_fractions(count, len(low), len(self.free), rng)
         points: Floats = (low + fractions * (high - low)).clip(low, high)
         for own, options in self._levels:
             points[:, own] = options[rng.integers(len(options), size=count)]
