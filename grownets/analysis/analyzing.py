@@ -13,13 +13,13 @@ from grownets._util.interrupts import interruptible
 from grownets.analysis import generalization, lesions, matching
 from grownets.analysis.activity import BIAS
 from grownets.analysis.components import Components, components, known_effects
+from grownets.analysis.context import AnalysisContext, Receiver
 from grownets.analysis.development import Development, check_stages
 from grownets.analysis.factors import Factors, parafac
 from grownets.analysis.labels import Labelled
 from grownets.analysis.lesions import Rebuilding, Variant
 from grownets.analysis.naming import Name, name_of
 from grownets.analysis.ranks import KEPT_WITHIN, Reduction, least_rank, rank_table
-from grownets.analysis.subject import Receiver, Subject
 from grownets.data.probes import MARGIN
 from grownets.data.problem import Problem
 from grownets.data.tasks import Rule
@@ -97,13 +97,13 @@ def analyze(
         problem = None
         classifies = network.gives_probabilities
         targets = network(x)
-    subject = Subject(network, x, targets, classifies, seed)
+    context = AnalysisContext(network, x, targets, classifies, seed)
     if rows is not None:
-        subject, problem = _sampled(subject, problem, rows)
-    if not np.isfinite(subject.activity.values).all():
+        context, problem = _sampled(context, problem, rows)
+    if not np.isfinite(context.activity.values).all():
         network(x)  # Names a missing value that the network cannot fill.
         raise InputError("the network's units are not finite on all of these rows")
-    return Analysis(subject, problem, stages, kept, stage)
+    return Analysis(context, problem, stages, kept, stage)
 
 
 class Analysis:
@@ -137,23 +137,23 @@ class Analysis:
 
     def __init__(
         self,
-        subject: Subject,
+        context: AnalysisContext,
         problem: Problem | None,
         stages: Sequence[Network],
         kept: Network,
         stage: int | None,
     ) -> None:
-        self.subject = subject
+        self.context = context
         self.problem = problem
         self.stages = tuple(stages)
         self.kept = kept
         self.stage = stage
-        self.network = subject.network
-        self.x = subject.x
-        first_output = subject.activity.output_nodes.start
-        self.inputs = subject.names[: self.network.features]
-        self.hidden = subject.names[self.network.features : first_output]
-        self.outputs = subject.names[first_output:BIAS]
+        self.network = context.network
+        self.x = context.x
+        first_output = context.activity.output_nodes.start
+        self.inputs = context.names[: self.network.features]
+        self.hidden = context.names[self.network.features : first_output]
+        self.outputs = context.names[first_output:BIAS]
 
     def __repr__(self) -> str:
         sizes = f"{len(self.hidden)} hidden units, {len(self.stages)} stages, {len(self.x)} rows"
@@ -162,7 +162,7 @@ class Analysis:
     @property
     def score(self) -> float:
         """The intact network's accuracy or R² on the analysed rows."""
-        return self.subject.score
+        return self.context.score
 
     def sample(self, rows: int) -> "Analysis":
         """Analyse a sample of the rows, drawn by the seed.
@@ -183,8 +183,8 @@ class Analysis:
         >>> len(analysis.sample(20).x)
         20
         """
-        subject, problem = _sampled(self.subject, self.problem, rows)
-        return Analysis(subject, problem, self.stages, self.kept, self.stage)
+        context, problem = _sampled(self.context, self.problem, rows)
+        return Analysis(context, problem, self.stages, self.kept, self.stage)
 
     def contributions(self, output: Receiver = 0, x: Any = None) -> Labelled:
         """Compute each sender's value times its weight into a receiver.
@@ -208,8 +208,8 @@ class Analysis:
         >>> analysis.contributions().columns[:3]
         ('bias', 'x1', 'x2')
         """
-        node = self.subject.receiver(output)
-        return Labelled(self.subject.on(x).contributions(node), self.subject.senders_of(node))
+        node = self.context.receiver(output)
+        return Labelled(self.context.on(x).contributions(node), self.context.senders_of(node))
 
     def net_input(self, output: Receiver = 0, x: Any = None) -> Floats:
         """Sum the contributions into a receiver.
@@ -257,8 +257,8 @@ class Analysis:
         >>> analysis.values("h1").shape
         (100, 1)
         """
-        nodes = self.subject.receivers(output)
-        return self.subject.labelled(self.subject.on(x).at(nodes).copy(), nodes)
+        nodes = self.context.receivers(output)
+        return self.context.labelled(self.context.on(x).at(nodes).copy(), nodes)
 
     def lesion(
         self, links: Iterable[tuple[str, Receiver]], output: Receiver | None = None
@@ -283,8 +283,8 @@ class Analysis:
         >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
         >>> damaged = analysis.lesion([("x1", "h1"), ("bias", 0)])
         """
-        weights = self.subject.activity.without(lesions.named_links(self.subject, links))
-        return lesions.variant(self.subject, weights, self.subject.receivers(output))
+        weights = self.context.activity.without(lesions.named_links(self.context, links))
+        return lesions.variant(self.context, weights, self.context.receivers(output))
 
     def without(self, unit: str, kind: str = "total", output: Receiver | None = None) -> Variant:
         """Cut the links that leave a hidden unit or an input.
@@ -310,9 +310,9 @@ class Analysis:
         >>> analysis.without("h1").score < analysis.score
         True
         """
-        activity, nodes = self.subject.activity, self.subject.receivers(output)
-        cut = lesions.links_of_effect(activity, self.subject.sender(unit), kind, nodes)
-        return lesions.variant(self.subject, activity.without(cut), nodes)
+        activity, nodes = self.context.activity, self.context.receivers(output)
+        cut = lesions.links_of_effect(activity, self.context.sender(unit), kind, nodes)
+        return lesions.variant(self.context, activity.without(cut), nodes)
 
     def effects(self, output: Receiver | None = None) -> Any:
         """Measure the direct, indirect and total effect of every sender.
@@ -333,7 +333,7 @@ class Analysis:
         >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
         >>> strongest = analysis.effects().total.idxmax()
         """
-        return lesions.effects(self.subject, self.subject.receivers(output))
+        return lesions.effects(self.context, self.context.receivers(output))
 
     def links(self, into: Receiver | None = None, rows: int | None = None) -> Any:
         """Cut each link and bias in turn, and rank them by the damage.
@@ -357,7 +357,7 @@ class Analysis:
         >>> list(analysis.links().columns)
         ['sender', 'receiver', 'weight', 'change', 'score_lost']
         """
-        return lesions.ranked_links(self.subject, into, rows)
+        return lesions.ranked_links(self.context, into, rows)
 
     def rebuild(
         self, output: Receiver | None = None, order: Sequence[str] | None = None
@@ -383,12 +383,12 @@ class Analysis:
         >>> analysis.rebuild().table.index[0]
         'bias'
         """
-        return lesions.rebuild(self.subject, self.subject.receivers(output), order)
+        return lesions.rebuild(self.context, self.context.receivers(output), order)
 
     @cached_property
     def importance(self) -> Any:
         """Permutation importance: the root mean square change if each column is shuffled."""
-        return lesions.importance(self.subject)
+        return lesions.importance(self.context)
 
     def ranks(self, output: Receiver | None = None) -> Any:
         """Score the best approximation of the contributions at every rank.
@@ -410,7 +410,7 @@ class Analysis:
         >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
         >>> scores = analysis.ranks().score
         """
-        return rank_table(self.subject, self.subject.receivers(output))
+        return rank_table(self.context, self.context.receivers(output))
 
     def least_rank(self, output: Receiver | None = None, tolerance: float = KEPT_WITHIN) -> int:
         """Find the lowest rank that scores about as well as the network.
@@ -461,14 +461,14 @@ class Analysis:
         >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
         >>> network = analysis.reduced(2).network
         """
-        nodes = self.subject.receivers(output)
-        weights = Reduction(self.subject.activity, nodes).weights(rank)
-        return lesions.variant(self.subject, weights, nodes)
+        nodes = self.context.receivers(output)
+        weights = Reduction(self.context.activity, nodes).weights(rank)
+        return lesions.variant(self.context, weights, nodes)
 
     @cached_property
     def development(self) -> Development:
         """How the function and the units changed in training. A bare network has one stage."""
-        return Development(self.subject, self.stages or (self.network,), self.kept)
+        return Development(self.context, self.stages or (self.network,), self.kept)
 
     def pca(self, output: Receiver = 0, center: bool = True) -> Components:
         """Find the principal components of the contributions, which are not standardised.
@@ -497,8 +497,8 @@ class Analysis:
         >>> analysis.pca().scores.columns[0]
         'PC1'
         """
-        known = known_effects(self.subject, []) if center else None
-        return components(self.subject, self.subject.receiver(output), known, "PC")
+        known = known_effects(self.context, []) if center else None
+        return components(self.context, self.context.receiver(output), known, "PC")
 
     def constrained_pca(self, output: Receiver = 0, known: Any = None) -> Components:
         """Find the principal components after regressing out the bias and known effects.
@@ -528,8 +528,8 @@ class Analysis:
         >>> analysis.constrained_pca().scores.columns[0]
         'CPC1'
         """
-        effects = known_effects(self.subject, known)
-        return components(self.subject, self.subject.receiver(output), effects, "CPC")
+        effects = known_effects(self.context, known)
+        return components(self.context, self.context.receiver(output), effects, "CPC")
 
     def parafac(
         self, rank: int = 2, over: str = "outputs", output: Receiver = 0, center: bool = True
@@ -569,20 +569,20 @@ class Analysis:
             stages = evenly(len(history), MAX_FACTORED_STAGES)
             slices = partial(history.slices, stages, output)
             index = pd.Index(stages, name="stage")
-            return parafac(self.subject, slices, history.senders, index, rank, center)
-        activity, outputs = self.subject.activity, self.subject.activity.output_nodes
+            return parafac(self.context, slices, history.senders, index, rank, center)
+        activity, outputs = self.context.activity, self.context.activity.output_nodes
         senders = np.unique(activity.senders[activity.receivers >= outputs.start])
 
         def by_output(x: Floats) -> Iterator[Floats]:
-            sent = self.subject.on(None if x is self.x else x).sent(senders)
+            sent = self.context.on(None if x is self.x else x).sent(senders)
             for links in map(activity.links_into, outputs):
                 weights = np.zeros(len(senders))
                 weights[np.searchsorted(senders, activity.senders[links])] = activity.weights[links]
                 yield sent * weights
 
-        names = [self.subject.names[node] for node in senders]
+        names = [self.context.names[node] for node in senders]
         index = pd.Index(self.outputs, name="output")
-        return parafac(self.subject, by_output, names, index, rank, center)
+        return parafac(self.context, by_output, names, index, rank, center)
 
     def name(self, what: Any, terms: int = 3, degree: int = 3) -> Name:
         """Describe a unit, or any values, by a short polynomial of the inputs.
@@ -608,7 +608,7 @@ class Analysis:
         >>> text = analysis.name("h1").text
         """
         values = self.values(what)[what] if isinstance(what, str) else as_floats(what, "values")
-        return name_of(self.subject, values, terms, degree)
+        return name_of(self.context, values, terms, degree)
 
     def generalization(self, truth: Rule | None = None, margin: float = MARGIN) -> Any:
         """Score the network at, between and beyond the rows.
@@ -633,15 +633,15 @@ class Analysis:
         ['at', 'between', 'beyond']
         """
         if truth is None:
-            return generalization.of_task(self.subject, self.problem)
-        return generalization.of_function(self.subject, self.problem, truth, margin)
+            return generalization.of_task(self.context, self.problem)
+        return generalization.of_function(self.context, self.problem, truth, margin)
 
 
 def _sampled(
-    subject: Subject, problem: Problem | None, rows: int
-) -> tuple[Subject, Problem | None]:
-    chosen = subject.drawn(rows)
-    return subject.sample(rows), None if problem is None else problem.subset(chosen)
+    context: AnalysisContext, problem: Problem | None, rows: int
+) -> tuple[AnalysisContext, Problem | None]:
+    chosen = context.drawn(rows)
+    return context.sample(rows), None if problem is None else problem.subset(chosen)
 
 
 def evenly(count: int, limit: int) -> list[int]:

@@ -10,9 +10,9 @@ import pandas as pd
 from grownets._util.arrays import Floats, as_floats
 from grownets._util.errors import InputError
 from grownets.analysis.activity import BIAS, Activity
+from grownets.analysis.context import AnalysisContext
 from grownets.analysis.labels import Labelled
 from grownets.analysis.ranks import principal_axes
-from grownets.analysis.subject import Subject
 
 # Sums of squares below these fractions are rounding: of the first component's, and of all of Z's.
 _BESIDE_THE_FIRST = 1e-13
@@ -38,20 +38,20 @@ class Components:
     """The scores of other rows."""
 
 
-def known_effects(subject: Subject, known: Any) -> Known:
+def known_effects(context: AnalysisContext, known: Any) -> Known:
     """The bias, and with it the inputs (for None), named senders, or the columns of a table."""
     if known is None:
-        known = subject.names[: subject.network.features]
+        known = context.names[: context.network.features]
     if isinstance(known, str):
         known = [known]
     if isinstance(known, list | tuple) and all(isinstance(name, str) for name in known):
-        nodes = np.array([BIAS, *map(subject.sender, known)])
+        nodes = np.array([BIAS, *map(context.sender, known)])
         return lambda activity: activity.sent(nodes)
     if not callable(known):
-        table = _with_bias(known, len(subject.x))
+        table = _with_bias(known, len(context.x))
 
         def on_own_rows(activity: Activity) -> Floats:
-            if activity is not subject.activity:
+            if activity is not context.activity:
                 raise InputError("to score other rows, give the known effects as a function of x")
             return table
 
@@ -66,16 +66,16 @@ def _with_bias(effects: Any, rows: int) -> Floats:
     return np.column_stack([np.ones(rows), table])
 
 
-def components(subject: Subject, node: int, known: Known | None, stem: str) -> Components:
+def components(context: AnalysisContext, node: int, known: Known | None, stem: str) -> Components:
     """With no known effects at all, not even the bias, the contributions are not centred."""
-    rest = subject.activity.contributions(node)
+    rest = context.activity.contributions(node)
     whole = float(np.einsum("ij,ij", rest, rest))
     spread = whole
     explained = None
     if known is not None:
         spread = float(rest.var(axis=0).sum() * len(rest))
-        explained = _regression(known, subject.activity, rest)
-        rest -= explained(subject.activity)
+        explained = _regression(known, context.activity, rest)
+        rest -= explained(context.activity)
     squares, axes = principal_axes(rest)
     real = squares > max(_BESIDE_THE_FIRST * squares[0], _BESIDE_THE_WHOLE * whole)
     squares, axes = squares[real], axes[:, real]
@@ -85,7 +85,7 @@ def components(subject: Subject, node: int, known: Known | None, stem: str) -> C
     shares = pd.Series(squares / (spread or 1.0), index=names, name="share")
 
     def at(x: Any) -> Labelled:
-        activity = subject.on(x)
+        activity = context.on(x)
         values = activity.contributions(node)
         if explained is not None:
             values -= explained(activity)
@@ -93,7 +93,7 @@ def components(subject: Subject, node: int, known: Known | None, stem: str) -> C
 
     return Components(
         scores=Labelled(rest @ axes, names),
-        loadings=pd.DataFrame(axes, index=subject.senders_of(node), columns=names),
+        loadings=pd.DataFrame(axes, index=context.senders_of(node), columns=names),
         shares=shares,
         known_share=max(1 - float(shares.sum()), 0.0),
         at=at,

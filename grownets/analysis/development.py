@@ -12,9 +12,9 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.errors import InputError, check_count
 from grownets._util.threads import map_threads
 from grownets.analysis.activity import BIAS, Activity
+from grownets.analysis.context import AnalysisContext, Receiver, rms
 from grownets.analysis.labels import Labelled, unused
 from grownets.analysis.lesions import links_of_effect
-from grownets.analysis.subject import Receiver, Subject, rms
 from grownets.models.network import Network
 
 # At this correlation, two units have about half of their variance in common.
@@ -31,12 +31,12 @@ class Development:
     network's by how their values correlate. A cascade's frozen units pair exactly.
     """
 
-    def __init__(self, subject: Subject, stages: Sequence[Network], kept: Network) -> None:
-        self._subject = subject
+    def __init__(self, context: AnalysisContext, stages: Sequence[Network], kept: Network) -> None:
+        self._context = context
         self.stages = tuple(stages)
         self._kept = kept
-        first_output = subject.activity.output_nodes.start
-        named = (subject.names[BIAS], *subject.names[:first_output])
+        first_output = context.activity.output_nodes.start
+        named = (context.names[BIAS], *context.names[:first_output])
         self.senders = (*named, unused("other units", named))
         """The columns of `contributions`. The last sums the units that have no pair."""
         self._pairs: dict[int, tuple[Ints, Floats]] = {}
@@ -50,9 +50,9 @@ class Development:
         rows = []
         before = None
         for stage in self.stages:
-            outputs = stage(self._subject.x)
+            outputs = stage(self._context.x)
             change = np.nan if before is None else rms(outputs - before)
-            score = self._subject.score_of(outputs)
+            score = self._context.score_of(outputs)
             rows.append((stage.hidden_units, stage.parameters, score, change))
             before = outputs
         columns = ["hidden_units", "parameters", "score", "change"]
@@ -97,8 +97,8 @@ class Development:
         >>> analysis.development.outputs(0).shape
         (100, 1)
         """
-        outputs = self._network(stage)(self._subject.x if x is None else x)
-        return self._subject.labelled(outputs, self._subject.activity.output_nodes)
+        outputs = self._network(stage)(self._context.x if x is None else x)
+        return self._context.labelled(outputs, self._context.activity.output_nodes)
 
     def change(self, stage: int, x: Any = None, since: int | None = None) -> Labelled:
         """Compute the function at a stage, less that at an earlier one.
@@ -154,7 +154,7 @@ class Development:
         """
         activity, known_as = self._activity(stage, x), self._paired(stage)[0]
         table = np.zeros((len(self.senders), len(activity.x)))
-        for node in np.flatnonzero(known_as == self._subject.receiver(output)).tolist():
+        for node in np.flatnonzero(known_as == self._context.receiver(output)).tolist():
             senders = known_as[activity.senders[activity.links_into(node)]]
             for sender, values in zip(senders, activity.contributions(node).T, strict=True):
                 # The bias and the unmatched units are numbered to land first and last.
@@ -190,7 +190,7 @@ class Development:
         for node in self._nodes_of(stage, unit):
             cut |= links_of_effect(activity, node, "total", outputs)
         effect = activity.outputs - activity.at(outputs, activity.without(cut))
-        return self._subject.labelled(effect, self._subject.activity.output_nodes)
+        return self._context.labelled(effect, self._context.activity.output_nodes)
 
     def role(self, unit: str, output: Receiver = 0) -> Any:
         """Follow one unit through the stages that have it.
@@ -215,7 +215,7 @@ class Development:
         >>> analysis = gn.analyze(gn.train(task, "cascade", seed=0), task)
         >>> weights = analysis.development.role("h1").weight
         """
-        receiver = self._subject.receiver(output)
+        receiver = self._context.receiver(output)
         present = [stage for stage in range(len(self)) if len(self._nodes_of(stage, unit))]
 
         def row(stage: int) -> tuple[float, ...]:
@@ -244,15 +244,15 @@ class Development:
 
     def _activity(self, stage: int, x: Any) -> Activity:
         network = self._network(stage)
-        return Activity(network, self._subject.x if x is None else network.matrix(x))
+        return Activity(network, self._context.x if x is None else network.matrix(x))
 
     def _nodes_of(self, stage: int, unit: str) -> list[int]:
-        node = self._subject.sender(unit)
+        node = self._context.sender(unit)
         return [BIAS] if node == BIAS else np.flatnonzero(self._paired(stage)[0] == node).tolist()
 
     @cached_property
     def _sample(self) -> Activity:
-        return self._subject.sample(_ROWS_TO_MATCH_ON).activity
+        return self._context.sample(_ROWS_TO_MATCH_ON).activity
 
     def _paired(self, stage: int) -> tuple[Ints, Floats]:
         """For each of the stage's nodes, bias last: the analysed network's, and their likeness."""

@@ -9,9 +9,9 @@ import pandas as pd
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import check_count
+from grownets.analysis.context import AnalysisContext
 from grownets.analysis.labels import Labelled
 from grownets.analysis.ranks import principal_axes
-from grownets.analysis.subject import Subject
 
 # These bound the tensor that is decomposed: its rows, its size (160 MB), and the principal
 # directions of its rows that are kept. Scores and the fit still come from all rows.
@@ -41,20 +41,25 @@ class Factors:
 
 
 def parafac(
-    subject: Subject, slices: Slices, senders: Sequence[str], index: Any, rank: int, center: bool
+    context: AnalysisContext,
+    slices: Slices,
+    senders: Sequence[str],
+    index: Any,
+    rank: int,
+    center: bool,
 ) -> Factors:
     """Loadings and weights are fitted on a sample of rows, and the scores on all of them."""
     check_count("rank", rank, 1, 100)
     rows = int(np.clip(_FITTED_VALUES // (len(senders) * len(index)), rank + 1, _FITTED_ROWS))
-    sample = np.stack(list(slices(subject.sample(rows).x)), axis=2)
+    sample = np.stack(list(slices(context.sample(rows).x)), axis=2)
     if center:
         sample -= sample.mean(axis=0)
-    loadings, weights = _fit(sample, rank, subject.seed)
+    loadings, weights = _fit(sample, rank, context.seed)
     gram = (loadings.T @ loadings) * (weights.T @ weights)
     inverse = np.linalg.pinv(gram, 1e-12, hermitian=True)
-    products = np.zeros((len(subject.x), rank))
+    products = np.zeros((len(context.x), rank))
     total = 0.0
-    for values, weight in zip(slices(subject.x), weights, strict=True):
+    for values, weight in zip(slices(context.x), weights, strict=True):
         products += values @ (loadings * weight)
         total += float(np.sum(values.var(axis=0) if center else np.mean(values**2, axis=0)))
     mean = products.mean(axis=0) if center else 0.0
@@ -66,7 +71,7 @@ def parafac(
     names = [f"F{number + 1}" for number in range(rank)]
 
     def at(x: Any) -> Labelled:
-        pairs = zip(slices(subject.network.matrix(x)), weights, strict=True)
+        pairs = zip(slices(context.network.matrix(x)), weights, strict=True)
         found = sum(values @ (loadings * weight) for values, weight in pairs)
         return Labelled((found - mean) @ to_scores, names)
 

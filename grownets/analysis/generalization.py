@@ -7,7 +7,7 @@ import pandas as pd
 
 from grownets._util.arrays import Floats, as_floats
 from grownets._util.errors import InputError, check_number
-from grownets.analysis.subject import Subject
+from grownets.analysis.context import AnalysisContext
 from grownets.data import metrics as scores
 from grownets.data.probes import probes
 from grownets.data.problem import Problem
@@ -15,38 +15,40 @@ from grownets.data.tasks import Rule, Task
 from grownets.models.target import class_indices
 
 
-def of_task(subject: Subject, task: Problem | None) -> Any:
+def of_task(context: AnalysisContext, task: Problem | None) -> Any:
     if not isinstance(task, Task):
         raise InputError("these rows have no known rule: give the true function as truth=")
     # A network may take some of the task's columns, in any order.
     names = [column.name for column in task.columns]
-    order = [names.index(name) for name in subject.network.columns]
-    regions = [subject.x, task.between[:, order], task.beyond[:, order]]
+    order = [names.index(name) for name in context.network.columns]
+    regions = [context.x, task.between[:, order], task.beyond[:, order]]
     points = [task.x, task.between, task.beyond]
-    return _table(subject, task, regions, [task.rule(x) for x in points])
+    return _table(context, task, regions, [task.rule(x) for x in points])
 
 
-def of_function(subject: Subject, problem: Problem | None, truth: Rule, margin: float) -> Any:
+def of_function(
+    context: AnalysisContext, problem: Problem | None, truth: Rule, margin: float
+) -> Any:
     check_number("margin", margin, 1e-6, 100)
-    columns = subject.network.encoding.columns
+    columns = context.network.encoding.columns
     stepped = [column.levels is not None or column.two_valued for column in columns]
     if problem is not None:
         categories = {column.name for column in problem.columns if column.levels is not None}
         stepped = [
             was or each.name in categories for was, each in zip(stepped, columns, strict=True)
         ]
-    continuous = ~np.array(stepped) & np.isfinite(subject.x).any(axis=0)
-    regions = [subject.x, *probes(subject.x, continuous, margin, subject.seed)]
-    return _table(subject, problem, regions, [truth(x) if len(x) else () for x in regions])
+    continuous = ~np.array(stepped) & np.isfinite(context.x).any(axis=0)
+    regions = [context.x, *probes(context.x, continuous, margin, context.seed)]
+    return _table(context, problem, regions, [truth(x) if len(x) else () for x in regions])
 
 
 def _table(
-    subject: Subject, problem: Problem | None, regions: list[Floats], truths: list[Any]
+    context: AnalysisContext, problem: Problem | None, regions: list[Floats], truths: list[Any]
 ) -> Any:
-    classes = subject.network.classes or (None if problem is None else problem.target.classes)
+    classes = context.network.classes or (None if problem is None else problem.target.classes)
     rows: list[tuple[float, ...]] = []
     for x, truth in zip(regions, truths, strict=True):
-        outputs = subject.network(x)
+        outputs = context.network(x)
         if not len(x) or not np.isfinite(outputs).all():
             rows.append((len(x), np.nan, np.nan))
         elif classes is None:

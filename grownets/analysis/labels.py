@@ -15,7 +15,8 @@ from grownets.models.text import fresh_names
 class Labelled(np.ndarray[Any, np.dtype[np.float64]]):
     """A (rows, columns) array with named `columns`. `array["h1"]` is one of them.
 
-    Slices and the results of arithmetic are plain arrays, so names never go stale.
+    Slices and the results of arithmetic are plain arrays, so names never go stale. Unlike a
+    DataFrame, it also takes NumPy's positional indices, such as `array[:, 0]`.
     """
 
     columns: tuple[str, ...] = ()
@@ -39,6 +40,7 @@ class Labelled(np.ndarray[Any, np.dtype[np.float64]]):
         return Labelled, (np.asarray(self), self.columns)
 
     def to_frame(self) -> Any:
+        """The same values as a DataFrame."""
         return pd.DataFrame(np.asarray(self), columns=self.columns or None)
 
 

@@ -10,16 +10,19 @@ from scipy.optimize import least_squares
 
 from grownets._util.arrays import Bools, Floats
 from grownets._util.errors import InputError, check_count
-from grownets.analysis.subject import Subject
+from grownets.analysis.context import AnalysisContext
 from grownets.models.expression import Expression, Variable, add, monomial, shifted
 from grownets.models.printer import Printer
 
+# Enough to choose a few terms. Their coefficients then come from all rows.
 _FITTED_ROWS = 1000
+# A name describes, so no term is added beyond this R².
 _CLOSE_ENOUGH = 0.99
-# The share of the variance that each factor must account for.
+# The fraction of the variance that each factor must account for.
 _FACTOR_PRICE = 0.012
 # In standard deviations. A product with a root farther out is a plainer term in disguise.
 _FARTHEST_SHIFT = 4.0
+# A beam search over degrees: its width, and how many of each degree get their shifts fitted.
 _CARRIED = 80
 _REFINED = 2
 _SUPERSCRIPTS = ("", "", "²", "³", "⁴", "⁵")
@@ -58,16 +61,16 @@ class _ProductSum(NamedTuple):
         return float(np.mean(self.unexplained**2)) + _FACTOR_PRICE * sum(map(len, self.terms))
 
 
-def name_of(subject: Subject, values: Floats, terms: int, degree: int) -> Name:
+def name_of(context: AnalysisContext, values: Floats, terms: int, degree: int) -> Name:
     check_count("terms", terms, 1, 12)
     check_count("degree", degree, 1, len(_SUPERSCRIPTS) - 1)
-    if values.shape != (len(subject.x),) or not np.isfinite(values).all():
-        raise InputError(f"expected {len(subject.x)} finite values, one a row, not {values.shape}")
-    printer = _CompactPrinter(subject.network.encoding)
+    if values.shape != (len(context.x),) or not np.isfinite(values).all():
+        raise InputError(f"expected {len(context.x)} finite values, one a row, not {values.shape}")
+    printer = _CompactPrinter(context.network.encoding)
     if np.ptp(values) <= 1e-12 * np.abs(values).max():
         return Name((printer.number(values[0]),), 1.0)
-    encoding, rows = subject.network.encoding, subject.drawn(_FITTED_ROWS)
-    features = encoding.unscaled(subject.x).T
+    encoding, rows = context.network.encoding, context.drawn(_FITTED_ROWS)
+    features = encoding.unscaled(context.x).T
     flags = ((features == 0) | (features == 1)).all(axis=1)
     # A 0/1 feature stays as it is, so that a product reads as "only where this holds".
     mean = np.where(flags, 0.0, features.mean(axis=1))
@@ -122,7 +125,8 @@ def _promising(x: Floats, flags: Bools, unexplained: Floats, degree: int) -> lis
             for parent, factor in zip(parents, factors.tolist(), strict=True)
             if not (flags[factor] and factor in carried[parent])
         )
-        if not (carried := list(dict.fromkeys(longer))[:_CARRIED]):
+        carried = list(dict.fromkeys(longer))[:_CARRIED]
+        if not carried:
             break
         chosen += carried[:_REFINED]
     return chosen

@@ -12,8 +12,8 @@ import pandas as pd
 from grownets._util.arrays import Floats
 from grownets._util.errors import check_count, check_number
 from grownets.analysis.activity import Activity
+from grownets.analysis.context import AnalysisContext
 from grownets.analysis.lesions import damage
-from grownets.analysis.subject import Subject
 
 KEPT_WITHIN = 0.005
 """A loss of score this small does not show at two decimals."""
@@ -50,11 +50,11 @@ def principal_axes(matrix: Floats) -> tuple[Floats, Floats]:
     return squares[::-1].clip(0), axes[:, ::-1]
 
 
-def rank_table(subject: Subject, nodes: range) -> Any:
-    reduction = Reduction(subject.activity, nodes)
+def rank_table(context: AnalysisContext, nodes: range) -> Any:
+    reduction = Reduction(context.activity, nodes)
     ranks = pd.RangeIndex(1, reduction.full_rank + 1, name="rank")
     rows = [
-        (reduction.explained_fraction(rank), *damage(subject, reduction.weights(rank), nodes))
+        (reduction.explained_fraction(rank), *damage(context, reduction.weights(rank), nodes))
         for rank in ranks
     ]
     return pd.DataFrame(rows, index=ranks, columns=["share", "change", "score"])

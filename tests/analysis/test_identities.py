@@ -85,7 +85,7 @@ def test_effects_on_a_hidden_unit(tangled):
 
 def test_links_are_ranked_by_the_damage_of_their_loss(analysis):
     network, table = analysis.network, analysis.links()
-    nodes = {name: node for node, name in enumerate(analysis.subject.names[:-1])} | {"bias": -1}
+    nodes = {name: node for node, name in enumerate(analysis.context.names[:-1])} | {"bias": -1}
     assert len(table) == np.count_nonzero(network.weight) + np.count_nonzero(network.bias)
     assert table.score_lost.is_monotonic_decreasing and table.attrs["rows"] == len(analysis.x)
     for link in table.iloc[:: 1 + len(table) // 8].itertuples():

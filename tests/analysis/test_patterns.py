@@ -51,7 +51,7 @@ def test_parafac_sees_through_noise(tangled):
     def slices(x):
         return np.einsum("ir,kr,jr->kij", x, WEIGHTS, loadings) + noise
 
-    found = parafac(tangled.subject, slices, list("abcdefghi"), range(4), 3, center=False)
+    found = parafac(tangled.context, slices, list("abcdefghi"), range(4), 3, center=False)
     assert_allclose(congruence(loadings, found.loadings), 1, atol=1e-3)
     assert_allclose(congruence(tangled.x, found.scores), 1, atol=1e-2)
 

@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 from grownets._util.errors import InputError
 from grownets._util.phrases import counted
 from grownets.analysis.analyzing import Analysis, evenly
+from grownets.analysis.context import Receiver
 from grownets.analysis.factors import Factors
-from grownets.analysis.subject import Receiver
 from grownets.reports.analysis.maps import COLUMNS, draw_maps
 from grownets.reports.analysis.panels import Group, Panel
 from grownets.reports.analysis.plots import output_index, signed_group

@@ -10,10 +10,10 @@ from grownets._util.errors import InputError
 from grownets._util.files import PathLike, write_atomically
 from grownets._util.phrases import counted
 from grownets.analysis.analyzing import Analysis
+from grownets.analysis.context import Receiver
 from grownets.analysis.environment import Environments
 from grownets.analysis.naming import Name
 from grownets.analysis.ranks import KEPT_WITHIN, least_rank
-from grownets.analysis.subject import Receiver
 from grownets.data import metrics as scores
 from grownets.data.problem import TEST
 from grownets.data.tasks import Task
@@ -71,13 +71,13 @@ def write_page(
     >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
     >>> write_page(analysis, "xor.html")
     """
-    nodes = len(analysis.subject.names) - 1
+    nodes = len(analysis.context.names) - 1
     if nodes > MAX_NODES:
         raise InputError(f"a page shows at most {MAX_NODES:,} inputs and units, not {nodes:,}")
     output = analysis.outputs[plots.output_index(analysis, output)]
     if unit is not None:
-        analysis.subject.sender(unit)
-    work = nodes * len(analysis.subject.activity.weights)
+        analysis.context.sender(unit)
+    work = nodes * len(analysis.context.activity.weights)
     shown = analysis.sample(int(np.clip(_WORK / work, _MIN_ROWS, _MAX_ROWS)))
     view = InputSlice(shown, inputs)
     effects = shown.effects()
@@ -126,14 +126,14 @@ def _telling_unit(analysis: Analysis, effects: Any) -> str:
 
 def _scores_by_part(analysis: Analysis) -> dict[str, tuple[int, float]]:
     problem = analysis.problem
-    subject = analysis.subject
+    context = analysis.context
     test = None if problem is None or problem.parts is None else problem.parts == TEST
     if problem is None or test is None or not test.any():
         return {}
     return {
         name: (
             int(rows.sum()),
-            scores.score(subject.targets[rows], subject.activity.outputs[rows], subject.classifies),
+            scores.score(context.targets[rows], context.activity.outputs[rows], context.classifies),
         )
         for name, rows in (("test", test), ("other", ~test))
         if rows.any()
@@ -143,7 +143,7 @@ def _scores_by_part(analysis: Analysis) -> dict[str, tuple[int, float]]:
 def _structure(
     analysis: Analysis, effects: Any, unit: str, drawn: dict[str, Any]
 ) -> dict[str, Any]:
-    many = len(analysis.subject.activity.weights) > _MAX_LINKS_RANKED
+    many = len(analysis.context.activity.weights) > _MAX_LINKS_RANKED
     varying = _varying_units(analysis)
     strongest = set(effects["total"][varying].nlargest(_MAX_UNITS_NAMED).index)
     ranks = analysis.ranks()

@@ -8,11 +8,11 @@ from grownets._util.errors import InputError
 from grownets._util.phrases import counted
 from grownets.analysis.analyzing import Analysis, analyze, evenly
 from grownets.analysis.components import Components
+from grownets.analysis.context import Receiver
 from grownets.analysis.environment import Environments
 from grownets.analysis.lesions import KINDS
 from grownets.analysis.matching import targets_for
 from grownets.analysis.ranks import least_rank
-from grownets.analysis.subject import Receiver
 from grownets.data.probes import MARGIN
 from grownets.data.tasks import Task
 from grownets.models.network import Network
@@ -52,15 +52,15 @@ def plot_function(analysis: Analysis, output: Receiver = 0, inputs: Inputs = Non
     """
     view = InputSlice(analysis, inputs)
     rows = analysis.x
-    subject = analysis.subject
+    context = analysis.context
     index = output_index(analysis, output)
-    outputs = subject.activity.outputs
+    outputs = context.activity.outputs
     network = Panel("Network", analysis.network(view.x), scored(analysis, analysis.score))
     scale = of_receiver(analysis, output, view.x)
     if analysis.problem is None:
         return draw_maps(view, [Group(scale, [network])], 4)
     panels = [
-        Panel("Target", _truth(analysis, view), counted(len(rows), "row"), (rows, subject.targets))
+        Panel("Target", _truth(analysis, view), counted(len(rows), "row"), (rows, context.targets))
     ]
     if view.fixed:
         panels = [
@@ -70,7 +70,7 @@ def plot_function(analysis: Analysis, output: Receiver = 0, inputs: Inputs = Non
         ]
     else:
         panels.append(network)
-    missed = (outputs - subject.targets)[:, index]
+    missed = (outputs - context.targets)[:, index]
     errors = Panel("Error at the rows", None, "network − target", (rows, missed))
     groups = [Group(scale, panels), Group(signed("error", [missed]), [errors])]
     return draw_maps(view, groups, 4)
@@ -363,7 +363,7 @@ def signed_group(title: str, panels: list[Panel]) -> Group:
 
 
 def output_index(analysis: Analysis, output: Receiver) -> int:
-    name = analysis.subject.names[analysis.subject.receiver(output)]
+    name = analysis.context.names[analysis.context.receiver(output)]
     if name not in analysis.outputs:
         raise InputError(f"this figure shows an output, and {name} is a hidden unit")
     return analysis.outputs.index(name)

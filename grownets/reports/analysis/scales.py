@@ -9,7 +9,7 @@ from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap,
 
 from grownets._util.arrays import Floats
 from grownets.analysis.analyzing import Analysis
-from grownets.analysis.subject import Receiver
+from grownets.analysis.context import Receiver
 from grownets.reports.drawing import COLOURS
 
 _UNSURE = np.array([0.97, 0.97, 0.97, 1.0])
@@ -66,16 +66,16 @@ def ranged(title: str, values: Floats, column: int = 0) -> Scale:
 
 def of_receiver(analysis: Analysis, output: Receiver, x: Floats, alone: bool = False) -> Scale:
     """For a unit's values, or for all outputs: every class at once, unless it stands `alone`."""
-    subject = analysis.subject
-    node = subject.receiver(output)
-    name = subject.names[node]
+    context = analysis.context
+    node = context.receiver(output)
+    name = context.names[node]
     own = analysis.values(output, x)
-    if node not in subject.activity.output_nodes:
+    if node not in context.activity.output_nodes:
         return ranged(name, np.append(own, analysis.values(output)))
     index = analysis.outputs.index(name)
-    outputs = subject.activity.outputs
-    if not (subject.classifies and outputs.min() >= 0 and outputs.max() <= 1):
-        seen = np.concatenate([own[:, 0], outputs[:, index], subject.targets[:, index]])
+    outputs = context.activity.outputs
+    if not (context.classifies and outputs.min() >= 0 and outputs.max() <= 1):
+        seen = np.concatenate([own[:, 0], outputs[:, index], context.targets[:, index]])
         return ranged(name, seen, index)
     if len(analysis.outputs) == 1:
         ends = [CLASS_COLOURS[0], _UNSURE, CLASS_COLOURS[1]]

@@ -5,13 +5,13 @@ from grownets.reports.page import number
 
 
 def score_name(analysis: Analysis) -> str:
-    if analysis.subject.classifies:
+    if analysis.context.classifies:
         return "agreement" if analysis.problem is None else "accuracy"
     return "R²"
 
 
 def score_text(analysis: Analysis, score: float) -> str:
-    spec = "z.1%" if analysis.subject.classifies else "z.3f" if abs(score) < 100 else ".3g"
+    spec = "z.1%" if analysis.context.classifies else "z.3f" if abs(score) < 100 else ".3g"
     return number(score, spec) or "undefined"
 
 

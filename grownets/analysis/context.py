@@ -19,7 +19,7 @@ Receiver = int | str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Subject:
+class AnalysisContext:
     network: Network
     x: Floats
     targets: Floats
@@ -53,7 +53,7 @@ class Subject:
         """The network's activity on other rows, or on its own for None."""
         return self.activity if x is None else Activity(self.network, self.network.matrix(x))
 
-    def sample(self, rows: int) -> "Subject":
+    def sample(self, rows: int) -> "AnalysisContext":
         """The same on at most that many rows, drawn by the seed."""
         if rows >= len(self.x):
             return self
