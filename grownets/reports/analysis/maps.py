@@ -25,7 +25,7 @@ _NOTE = 0.135
 _KEY = 0.46
 
 
-class _Run(NamedTuple):
+class _PanelRun(NamedTuple):
     """The part of a group that stands on one line. The last part carries the group's key."""
 
     group: Group
@@ -83,17 +83,17 @@ def draw_maps(view: InputSlice, groups: Sequence[Group], columns: int = COLUMNS)
     return figure
 
 
-def _lines(groups: Sequence[Group], columns: int) -> list[list[_Run]]:
+def _lines(groups: Sequence[Group], columns: int) -> list[list[_PanelRun]]:
     """A group starts a new line unless all of it fits beside the one before."""
-    lines: list[list[_Run]] = []
+    lines: list[list[_PanelRun]] = []
     for group in groups:
         count = len(group.panels)
         if lines and count + sum(len(run.panels) for run in lines[-1]) <= columns:
-            lines[-1].append(_Run(group, group.panels, True))
+            lines[-1].append(_PanelRun(group, group.panels, True))
             continue
         for first in range(0, count, columns):
             panels = group.panels[first : first + columns]
-            lines.append([_Run(group, panels, first + columns >= count)])
+            lines.append([_PanelRun(group, panels, first + columns >= count)])
     return lines
 
 
