@@ -51,7 +51,7 @@ def analyze(
     """
     from grownets._util.phrases import counted
     from grownets.analysis import analyzing
-    from grownets.analysis.activity import max_rows
+    from grownets.analysis.activity import most_rows
     from grownets.analysis.environment import environmental_bias
     from grownets.cli.sources import Experiment
     from grownets.cli.summaries import describe_problem, describe_size
@@ -102,7 +102,7 @@ def analyze(
             note("The task is not solved: the page shows the network as far as it got.")
     else:
         network, stages = loaded, ()
-    rows = min(rows, *map(max_rows, (network, *stages)))
+    rows = min(rows, *map(most_rows, (network, *stages)))
     analysis = analyzing.analyze(
         network, problem, stages=stages, stage=number, rows=rows, seed=config.seed
     )

@@ -8,7 +8,7 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.interrupts import Deadline
 from grownets._util.threads import map_threads
 from grownets.models.activations.ranges import TINY
-from grownets.verification.enclosure import Cells, Enclosure
+from grownets.verification.enclosure import CellSet, Enclosure
 from grownets.verification.error_bounds import CellBounds, bound_difference
 from grownets.verification.space import Corners, Space
 from grownets.verification.taylor_models import EPSILON, QuadraticBasis
@@ -37,7 +37,7 @@ class PiecePair:
         self,
         enclosures: tuple[Enclosure, Enclosure],
         pieces: tuple[Hashable, Hashable],
-        cells: Cells,
+        cells: CellSet,
         space: Space,
     ) -> None:
         self._enclosures = enclosures
@@ -68,7 +68,7 @@ class PiecePair:
 class BranchAndBound:
     """`bound` is true at every moment, since the open and the closed cells cover the pieces."""
 
-    def __init__(self, pair: PiecePair, cells: Cells, space: Space, outputs: int) -> None:
+    def __init__(self, pair: PiecePair, cells: CellSet, space: Space, outputs: int) -> None:
         self.pair = pair
         self._space = space
         self._low = cells.low

@@ -17,7 +17,7 @@ from grownets.verification.space import Corners, Space, check_cases
 from grownets.verification.taylor_models import TaylorModel
 
 
-class Cells(NamedTuple):
+class CellSet(NamedTuple):
     """Boxes of unscaled features. `low` and `high` are (cells, features)."""
 
     low: Floats
@@ -52,7 +52,7 @@ class Enclosure(Protocol):
     limits: Box | None
     """The range that each output is clamped to."""
 
-    def pieces(self, cells: Cells) -> Iterator[tuple[Hashable, Cells]]:
+    def pieces(self, cells: CellSet) -> Iterator[tuple[Hashable, CellSet]]:
         """Each piece that applies somewhere in the cells, with the parts of them where it does."""
 
     def of_piece(self, piece: Hashable, hull: Corners) -> PieceEnclosure:
@@ -73,7 +73,7 @@ def clamp_limits(space: Space, clamp: Box | None = None, used: Iterable[int] = (
 
 def initial_cells(
     first: Enclosure, second: Enclosure, space: Space
-) -> Iterator[tuple[tuple[Hashable, Hashable], Cells]]:
+) -> Iterator[tuple[tuple[Hashable, Hashable], CellSet]]:
     """Each pair of pieces that apply together, with cells in which no input crosses a clamp."""
     low, high = space.cases()
     for feature in space.free:
@@ -87,7 +87,7 @@ def initial_cells(
             high[crosses, feature] = edge
             low, high = np.vstack([low, beyond_low]), np.vstack([high, beyond_high])
             check_cases(len(low))
-    whole = Cells(low, high, np.full(len(space.low), -np.inf))
+    whole = CellSet(low, high, np.full(len(space.low), -np.inf))
     for first_piece, part in first.pieces(whole):
         for second_piece, cells in second.pieces(part):
             yield (first_piece, second_piece), cells

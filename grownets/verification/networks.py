@@ -13,7 +13,7 @@ from grownets.models.activations.ranges import TINY
 from grownets.models.box import Box
 from grownets.models.network import Network
 from grownets.verification.composing import compose
-from grownets.verification.enclosure import Cells, clamp_limits
+from grownets.verification.enclosure import CellSet, clamp_limits
 from grownets.verification.links import with_link_exposed
 from grownets.verification.space import Corners, Space
 from grownets.verification.taylor_models import EPSILON, QuadraticBasis, TaylorModel
@@ -65,7 +65,7 @@ class NetworkEnclosure:
         weights = np.bincount(network.source, np.abs(network.weight), network.features)
         self._influence = weights[free] / network.encoding.scale[free]
 
-    def pieces(self, cells: Cells) -> Iterator[tuple[Hashable, Cells]]:
+    def pieces(self, cells: CellSet) -> Iterator[tuple[Hashable, CellSet]]:
         yield self, cells
 
     def of_piece(self, piece: Hashable, hull: Corners) -> "NetworkEnclosure":

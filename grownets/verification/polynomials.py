@@ -10,7 +10,7 @@ from grownets._util.jit import kernel
 from grownets.models.activations.ranges import TINY
 from grownets.models.pieces import Piece, Split
 from grownets.models.polynomial import Polynomial
-from grownets.verification.enclosure import Cells, clamp_limits
+from grownets.verification.enclosure import CellSet, clamp_limits
 from grownets.verification.space import Corners, Space
 from grownets.verification.taylor_models import EPSILON, QuadraticBasis, TaylorModel
 
@@ -32,7 +32,7 @@ class PolynomialEnclosure:
         self._body = polynomial.body
         self._space = space
 
-    def pieces(self, cells: Cells) -> Iterator[tuple[Hashable, Cells]]:
+    def pieces(self, cells: CellSet) -> Iterator[tuple[Hashable, CellSet]]:
         return self._descend(self._body, cells)
 
     def of_piece(self, piece: Hashable, hull: Corners) -> "Expansion":
@@ -40,7 +40,7 @@ class PolynomialEnclosure:
         low, high = (corner.clip(*self.clamp) for corner in hull)
         return Expansion(piece, self._space.free, low, high)
 
-    def _descend(self, body: Piece | Split, cells: Cells) -> Iterator[tuple[Piece, Cells]]:
+    def _descend(self, body: Piece | Split, cells: CellSet) -> Iterator[tuple[Piece, CellSet]]:
         low, high, exceeded = cells
         if not len(low):
             return
@@ -59,14 +59,14 @@ class PolynomialEnclosure:
             lowered = high.copy()
             lowered[most > top, at] = top
             below = least <= top
-            yield from self._descend(body.below, Cells(low[below], lowered[below], exceeded))
+            yield from self._descend(body.below, CellSet(low[below], lowered[below], exceeded))
         raised = low.copy()
         raised[least < bottom, at] = bottom
         above = most > bottom
         if not is_logged and threshold >= floor:
             exceeded = exceeded.copy()
             exceeded[at] = max(exceeded[at], threshold)
-        yield from self._descend(body.above, Cells(raised[above], high[above], exceeded))
+        yield from self._descend(body.above, CellSet(raised[above], high[above], exceeded))
 
 
 class Expansion:
