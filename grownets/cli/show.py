@@ -12,12 +12,11 @@ def show(model: opt.ModelPath, outputs: Outputs = None) -> None:
     from grownets.cli.summaries import describe_domain, describe_fidelity, describe_size
     from grownets.cli.verdict import describe_error
     from grownets.importers.loading import load
-    from grownets.models.polynomial import Polynomial
 
     loaded = load(model, output_names(outputs))
     print(f"{loaded}\n\n{describe_size(loaded)}")
     if loaded.fidelity is not None:
         print(describe_fidelity(loaded))
-    if isinstance(loaded, Polynomial) and loaded.error is not None:
+    if loaded.error is not None:
         print(describe_error(loaded, loaded.error))
     print(describe_domain(loaded))

@@ -3,6 +3,7 @@
 from decimal import ROUND_CEILING, Context
 
 from grownets.models import text
+from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.polynomial import Error, Polynomial
 
@@ -29,7 +30,7 @@ def describe_cost(network: Network, formula: Polynomial) -> str:
     return "\n".join(lines)
 
 
-def describe_error(formula: Polynomial, error: Error) -> str:
+def describe_error(formula: Model, error: Error) -> str:
     """The figures, for each output if there are several, and then whether they suffice."""
     if formula.outputs == 1 or not error.by_output:
         lines = [_figures(error)]

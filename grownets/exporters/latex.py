@@ -140,6 +140,8 @@ def _cases(
     if tests:
         yield f"If {' and '.join(tests)}:"
     rows = []
+    # Each case numbers its own hidden units from 1.
+    del printer.names[len(printer.encoding.features) :]
     for at, (activation, net) in enumerate(body.hidden):
         unit, z = _subscripted("h", at), _subscripted("z", at)
         printer.names.append(unit)

@@ -25,7 +25,7 @@ class _Binding(IntEnum):
     ATOM = 2
 
 
-class _Code(NamedTuple):
+class _SourceExpression(NamedTuple):
     text: str
     binding: _Binding = _Binding.ATOM
 
@@ -36,14 +36,14 @@ class StatementWriter:
     def __init__(self, language: Language) -> None:
         self._language = language
         self._names = (f"t{number}" for number in count(1))
-        self._values: dict[int, _Code] = {}
+        self._values: dict[int, _SourceExpression] = {}
         self._readings: Counter[int] = Counter()
 
     def statements(
         self, program: Program, targets: Sequence[str], given: Mapping[int, str] | None = None
     ) -> list[str]:
         """Assign the results to `targets`. `given` spells values that the program does not make."""
-        self._values = {value: _Code(name) for value, name in (given or {}).items()}
+        self._values = {value: _SourceExpression(name) for value, name in (given or {}).items()}
         self._readings = Counter(ops.readings(program))
         return self._block(program, targets)
 
@@ -61,7 +61,7 @@ class StatementWriter:
         lines: list[str] = []
         if isinstance(step, ops.Branch):
             names = [next(self._names) for _ in step.outs]
-            self._values.update(zip(step.outs, map(_Code, names), strict=True))
+            self._values.update(zip(step.outs, map(_SourceExpression, names), strict=True))
             lines = [line for name in names for line in self._language.declare(name)]
             return lines + self._branch(step, names)
         if isinstance(step, ops.Softmax):
@@ -74,43 +74,45 @@ class StatementWriter:
         self._values[step.out] = value
         return lines
 
-    def _named(self, text: str, lines: list[str]) -> _Code:
+    def _named(self, text: str, lines: list[str]) -> _SourceExpression:
         name = next(self._names)
         lines += self._language.define(name, text)
-        return _Code(name)
+        return _SourceExpression(name)
 
     def _operand(self, value: int, binding: _Binding = _Binding.SUM) -> str:
         expression = self._values[value]
         return expression.text if expression.binding >= binding else f"({expression.text})"
 
-    def _expression(self, step: Instruction, lines: list[str]) -> _Code:
+    def _expression(self, step: Instruction, lines: list[str]) -> _SourceExpression:
         call, number = self._language.call, self._language.number
         match step:
             case ops.Read(_, column, fill):
                 cell = f"x[{column}]"
-                return _Code(cell if fill is None else call("filled", cell, number(fill)))
+                return _SourceExpression(
+                    cell if fill is None else call("filled", cell, number(fill))
+                )
             case ops.Indicator(_, column, level) if level == MISSING:
-                return _Code(call("is_missing", f"x[{column}]"))
+                return _SourceExpression(call("is_missing", f"x[{column}]"))
             case ops.Indicator(_, column, level):
-                return _Code(call("is_level", f"x[{column}]", number(level)))
+                return _SourceExpression(call("is_level", f"x[{column}]", number(level)))
             case ops.Limit(_, value, low, high):
                 edge = self._language.precision.edge
                 edges = [number(edge(each)) for each in (low, high) if each is not None]
                 kind = "at_most" if low is None else "at_least" if high is None else "clamp"
-                return _Code(call(kind, self._operand(value), *edges))
+                return _SourceExpression(call(kind, self._operand(value), *edges))
             case ops.Positive(_, value, floor):
-                return _Code(call("positive", self._operand(value), number(floor)))
+                return _SourceExpression(call("positive", self._operand(value), number(floor)))
             case ops.Product(_, left, right):
                 factors = self._operand(left, _Binding.PRODUCT), self._operand(right, _Binding.ATOM)
-                return _Code(" * ".join(factors), _Binding.PRODUCT)
+                return _SourceExpression(" * ".join(factors), _Binding.PRODUCT)
             case ops.Call(_, name, value, slope):
                 function = exported_function(name, slope)
                 constants = [number(slope)] if function.has_slope else []
-                return _Code(call(function.name, self._operand(value), *constants))
+                return _SourceExpression(call(function.name, self._operand(value), *constants))
         assert isinstance(step, ops.Sum)
         return self._sum(step, lines)
 
-    def _sum(self, step: ops.Sum, lines: list[str]) -> _Code:
+    def _sum(self, step: ops.Sum, lines: list[str]) -> _SourceExpression:
         number = self._language.number
         terms = []
         for weight, value in zip(step.weights, step.values, strict=True):
@@ -129,7 +131,7 @@ class StatementWriter:
                 text = self._named(text, lines).text
             text += f" {'-' if sign < 0 else '+'} {term}"
         is_product = len(terms) == 1 and terms[0][0] >= 0
-        return _Code(text, _Binding.PRODUCT if is_product else _Binding.SUM)
+        return _SourceExpression(text, _Binding.PRODUCT if is_product else _Binding.SUM)
 
     def _softmax(self, step: ops.Softmax) -> list[str]:
         lines: list[str] = []
@@ -142,7 +144,7 @@ class StatementWriter:
         weights = [self._named(call("exp", f"{score} - {top}"), lines).text for score in scores]
         total = self._named(" + ".join(weights), lines).text
         for out, weight in zip(step.outs, weights, strict=True):
-            self._values[out] = _Code(f"{weight} / {total}", _Binding.PRODUCT)
+            self._values[out] = _SourceExpression(f"{weight} / {total}", _Binding.PRODUCT)
         return lines
 
     def _branch(self, step: ops.Branch, targets: Sequence[str]) -> list[str]:

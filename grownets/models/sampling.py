@@ -17,12 +17,6 @@ _JITTER_PROBABILITIES = (0.9, 0.1)
 _SWAP_PROBABILITY = 0.02
 
 
-def uniform_rows(encoding: Encoding, box: Box, count: int, rng: np.random.Generator) -> Floats:
-    """Uniform rows of the box, in which each level of a category is equally likely."""
-    x = rng.uniform(box.low, box.high, (count, len(box)))
-    return _with_random_levels(encoding, box, x, rng)
-
-
 def edge_weighted_rows(
     encoding: Encoding, box: Box, count: int, rng: np.random.Generator
 ) -> Floats:

@@ -102,3 +102,15 @@ def test_a_new_kind_is_printed_and_exported_from_its_equations(tmp_path):
     assert run_python(tmp_path / "law.py", x)[0] == pytest.approx(law(x))
     assert onnx_session(tmp_path / "law.onnx").run(None, {"x": x})[0] == pytest.approx(law(x))
     assert r"2\,\frac{x_{1}^{1.5}}{x_{2}}" in (tmp_path / "law.tex").read_text()
+
+
+def test_each_case_has_its_own_hidden_units(tmp_path):
+    unit = (gn.Activation("tanh"), A)
+
+    class TwoCases(Law):
+        equations = Cases(0, 1.5, Equations([HIDDEN], [unit]), Equations([Variable(3)], [unit] * 2))
+
+    model = TwoCases(encoding=Encoding.plain(2), target=Target(("y",)))
+    assert str(model).endswith("y = h2")
+    gn.export(model, tmp_path / "cases.tex")
+    assert "y_{1} &= h_{2}" in (tmp_path / "cases.tex").read_text()
