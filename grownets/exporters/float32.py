@@ -31,8 +31,9 @@ _CLOSE_ENOUGH = 5e-5
 # tolerance, that allows about eight float32 steps of that size.
 _MIN_RANGE = 1e-3
 # Without a domain, an output this many times its spread shows that it or an input, such as a
-# timestamp, has a large offset. Its rounding may then take a fiftieth of that spread.
-_MAX_OFFSET = 2e4
+# timestamp, has a large offset. Rounding may then take 0.4 of the spread: an output that float32
+# holds constant is off by at least half of it.
+_MAX_OFFSET = 0.4 / (TOLERANCE * _MIN_RANGE)
 # About ten float32 steps of an input that is centred on its range.
 _NUDGE = 1e-6
 # A pole on the box's edge takes up to a third of the rows, because they crowd there.
