@@ -127,7 +127,7 @@ class Checkpoint:
             "best": _documents(best),
             "losses": [run.job.assess(network).loss for network in best],
             "stages": _documents(run.stages),
-            "verdict": _documents(list(dict.fromkeys(run.verdict or ()))),
+            "verdict": _documents(list(dict.fromkeys(run.final_networks or ()))),
             "rng": run.rng.bit_generator.state,
             "state": state,
         }
@@ -143,8 +143,8 @@ class Checkpoint:
         best = _networks(saved["best"])
         if isinstance(self._problem, Fitness) and best:
             self._check_fitness(best[-1], saved["losses"][-1])
-        verdict = _networks(saved["verdict"])
-        run.verdict = (verdict[0], verdict[-1]) if verdict else None
+        final_networks = _networks(saved["verdict"])
+        run.final_networks = (final_networks[0], final_networks[-1]) if final_networks else None
         run.records = [Record(*record) for record in saved["records"]]
         run.stages = _networks(saved["stages"])
         run.ending = saved["ending"]

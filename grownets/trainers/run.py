@@ -36,16 +36,17 @@ class TrainingRun:
     """One trainer at work on one job, and all that it has given so far."""
 
     def __init__(self, trainer: Trainer, job: Job, seed: int) -> None:
-        self.trainer, self.job = trainer, job
+        self.trainer = trainer
+        self.job = job
         self.rng = np.random.default_rng(seed)
         self.choice = SmallestNearBest(job, capabilities(trainer).slack)
         self.records: list[Record] = []
         self.stages: list[Network] = []
-        self.verdict: tuple[Network, Network] | None = None
-        """The trainer's own pick and result, if it gave them."""
+        self.final_networks: tuple[Network, Network] | None = None
+        """The trainer's own choice and its refitted form, if it gave them."""
         self.ending: str | None = None
         """Why the run is over. None while it could go on."""
-        self.stands_at_step = True
+        self.is_resumable = True
         """False once a step was cut short: the trainer's state is then of no use to resume from."""
         self.notes: list[str] = []
         self._best: tuple[float, Network | None] = math.inf, None
@@ -54,7 +55,7 @@ class TrainingRun:
     def follow(
         self, state: Any, deadline: Deadline, watch: Callable[[Step], None], must_advance: bool
     ) -> str:
-        """TrainingRun from `state`, showing `watch` each step. Returns why it stopped.
+        """Run from `state`, showing `watch` each step. Returns why it stopped.
 
         If it `must_advance`, only Ctrl-C cuts its first step short.
         """
@@ -64,7 +65,7 @@ class TrainingRun:
         while self.ending is None:
             due = deadline.shifted(-self._closing_seconds)
             grace = _GRACE_SECONDS
-            if is_first:  # It gets its chance even if preparing the job took all the time.
+            if is_first:  # It may run even if preparing the job took all the time.
                 grace = math.inf if must_advance else grace + max(clock.now() - due.at, 0.0)
             cutoff = due.shifted(grace)
             step = self._advance(steps, cutoff)
@@ -79,25 +80,25 @@ class TrainingRun:
 
     def _advance(self, steps: Iterator[Step], cutoff: Deadline) -> Step | None:
         """The next step, recorded. None if the trainer has ended or was stopped at `cutoff`."""
-        self.stands_at_step = False
+        self.is_resumable = False
         with abandoned_at(cutoff):
             try:
                 step = next(steps)
             except StopIteration as end:
                 if not cutoff.passed:
                     self.ending = end.value or "the trainer finished"
-                    self.stands_at_step = True
+                    self.is_resumable = True
                 return None
             is_whole = not cutoff.passed
             self._record(step)
-            self.stands_at_step = is_whole
+            self.is_resumable = is_whole
             return step
         return None
 
     def _take_stopgap(self, deadline: Deadline) -> None:
         if deadline.interrupted and not self.records:
             raise KeyboardInterrupt  # Nothing was learnt, and a stopgap might replace a good file.
-        self.stands_at_step = False
+        self.is_resumable = False
         self.notes.append("the trainer had no network to offer yet, so this is a stopgap")
         last = self.records[-1] if self.records else Record(0, 0, 0, math.inf, None, False)
         with time_limit(_GRACE_SECONDS):
@@ -121,7 +122,7 @@ class TrainingRun:
         if step.stage:
             self.stages.append(step.network)
         if step.final is not None and self.job.fits(step.final):
-            self.verdict = step.network, step.final
+            self.final_networks = step.network, step.final
         if _ends_run(self.trainer, self.job, step):
             self.ending = "solved"
 

@@ -155,13 +155,15 @@ def train(
         problem = split_as_begun(training_part(problem), checkpoint)
         job: Job
         if isinstance(problem, Game):
-            job, held_out = GameJob(problem, seed, stack.enter_context(playing(problem, jobs))), 0
+            job = GameJob(problem, seed, stack.enter_context(playing(problem, jobs)))
+            held_out = 0
         else:
             validation = validation_rows(problem, seed)
             # Choosing logs leaves half of the time to training. A checkpoint keeps the choice for
             # every later call, so there it is not hurried.
             with time_limit(None if checkpoint else deadline.seconds_left / 2):
-                job, held_out = table_job(problem, validation, start), int(validation.sum())
+                job = table_job(problem, validation, start)
+            held_out = int(validation.sum())
         run = TrainingRun(trainer, job.with_budget(min(budgets, default=None)), seed)
         file = None if checkpoint is None else Checkpoint(checkpoint, problem, run, seed)
         finish = cache(run.job.finish)
@@ -218,15 +220,15 @@ def _follow(
     def watch(step: Step) -> None:
         if step.stage:
             finish(step.network)  # Now, so that it counts toward the time limit.
-        if checkpoint is not None and run.stands_at_step:
+        if checkpoint is not None and run.is_resumable:
             checkpoint.offer(step)
         if progress is not None:
             progress(run.records[-1])
 
     state = None if checkpoint is None else checkpoint.restore()
-    # Otherwise a run whose sittings are shorter than a generation would never get anywhere.
+    # Otherwise a run whose time limit is shorter than a generation would never advance.
     stop = run.ending or run.follow(state, deadline, watch, must_advance=checkpoint is not None)
-    if checkpoint is not None and run.stands_at_step:
+    if checkpoint is not None and run.is_resumable:
         checkpoint.close()
     return stop
 
@@ -242,9 +244,9 @@ def _result(
     job = run.job
     if isinstance(job, GameJob) and not any(math.isfinite(each.loss) for each in run.records):
         raise InputError(f"no network earned a finite reward in {problem.name}")
-    pick, final = run.verdict or (run.choice.network,) * 2
-    network = validated = finish(pick)
-    if final is not pick:
+    chosen, final = run.final_networks or (run.choice.network,) * 2
+    network = validated = finish(chosen)
+    if final is not chosen:
         network = replace(job.finish(final), noise=validated.noise)
     notes = list(run.notes)
     reward = None

@@ -79,7 +79,7 @@ def test_it_learns_in_the_users_units(trainer, kind):
     assert result.solved is None and result.stop and result.validation_rows == 20
     assert result.history.epochs.is_monotonic_increasing
     assert result.history.evaluations.is_monotonic_increasing
-    assert all(stage(fresh.x).shape == fresh.targets.shape for stage in result.stages)
+    assert {stage(fresh.x).shape for stage in result.stages} == {fresh.targets.shape}
 
 
 def test_the_seed_fixes_the_result_and_global_randomness_is_untouched(trainer):
@@ -96,7 +96,8 @@ def test_it_keeps_to_a_budget(trainer):
 def test_it_leaves_the_job_unchanged(trainer):
     job = job_for("two classes")
     x, y = job.x.copy(), job.y.copy()
-    assert all(isinstance(s, gn.Step) for s in brief(trainer).steps(job, np.random.default_rng(0)))
+    steps = brief(trainer).steps(job, np.random.default_rng(0))
+    assert set(map(type, steps)) == {gn.Step}
     assert np.array_equal(job.x, x) and np.array_equal(job.y, y)
 
 

@@ -11,7 +11,7 @@ from grownets.data.splits import validation_rows
 from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.trainers.contract import Assessment, Job
 from grownets.trainers.neat.genome import GenomeConfig
-from grownets.trainers.neat.phenotype import Expression
+from grownets.trainers.neat.phenotype import GenomeDecoder
 from grownets.trainers.neat.population import Breeder
 from grownets.trainers.table_job import table_job
 
@@ -78,7 +78,7 @@ def test_our_networks_agree_with_neat_pythons(activation):
     for genome in population.genomes:
         theirs = neat.nn.FeedForwardNetwork.create(genome, SimpleNamespace(genome_config=genes))
         expected = [theirs.activate(row) for row in x.tolist()]
-        ours = Expression(3, 2).network(genome)
+        ours = GenomeDecoder(3, 2).network(genome)
         np.testing.assert_allclose(ours(x), expected, rtol=1e-7, atol=1e-9)
         used |= set(ours.activations[:-2])
     assert len(used) == (1 if isinstance(activation, str) else 3)
@@ -93,13 +93,13 @@ def test_our_distance_is_neat_pythons():
 
 
 def test_weights_go_back_into_a_genome_as_they_came():
-    expression, genome = Expression(3, 2), drifted("sigmoid")[2].genomes[-1]
-    before = expression.network(genome)
+    decoder, genome = GenomeDecoder(3, 2), drifted("sigmoid")[2].genomes[-1]
+    before = decoder.network(genome)
     changed = dataclasses.replace(before, weight=before.weight + 1, bias=before.bias - 2)
-    after = expression.network(expression.with_weights(genome, changed))
+    after = decoder.network(decoder.with_weights(genome, changed))
     np.testing.assert_allclose(after.weight, changed.weight)
     np.testing.assert_allclose(after.bias, changed.bias)
-    assert expression.network(genome).to_json() == before.to_json()
+    assert decoder.network(genome).to_json() == before.to_json()
 
 
 @pytest.mark.parametrize("kind", ["fitness", "table"])
@@ -154,7 +154,7 @@ def test_the_scale_of_the_fitness_changes_nothing(scale):
     assert scaled[-1].network.to_json() == plain[-1].network.to_json()
 
 
-def test_tuning_finds_a_wide_plane_that_mutation_misses():
+def test_tuning_finds_a_wide_linear_model_that_mutation_misses():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(400, 60))
     problem = gn.Problem(x, x @ rng.normal(size=60) + 0.1 * rng.normal(size=400))
@@ -171,7 +171,7 @@ def test_tuning_survives_activations_that_overflow(activation, concrete):
     assert gn.train(concrete, trainer).history.validation_loss.min() < 0.3
 
 
-def test_a_budget_below_a_full_plane_is_met(concrete):
+def test_a_budget_below_a_full_linear_model_is_met(concrete):
     result = gn.train(concrete, gn.Neat(population=30, generations=20), parameters=5)
     assert result.history.parameters.max() <= 5 and result.history.loss.min() < 0.5
 
@@ -198,16 +198,16 @@ def test_measuring_genomes_gives_the_jobs_loss(outputs):
         gn.Problem(x, x[:, :2] if outputs == "values" else np.array(list("abc"))[x.argmax(axis=1)])
     )
     breeder = Breeder(GenomeConfig(range(3), job.outputs, variation), 40, 20, 0.2)
-    population, expression = breeder.first(0), Expression(3, job.outputs)
+    population, decoder = breeder.first(0), GenomeDecoder(3, job.outputs)
     for _ in range(8):
         population = breeder.next(population, rng.random(40).tolist())
-    networks = list(map(expression.network, population.genomes))
+    networks = list(map(decoder.network, population.genomes))
     expected = [
         job.loss(networks),
         [len(n.bias) for n in networks],
         [len(n.weight) for n in networks],
     ]
-    np.testing.assert_allclose(expression.measure(population.genomes, job), expected)
+    np.testing.assert_allclose(decoder.measure(population.genomes, job), expected)
 
 
 @pytest.mark.parametrize("ends", [[(-4, 0)], [(0, 1)], [(-1, 9)], [(2, 3), (3, 2)]])

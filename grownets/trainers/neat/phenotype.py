@@ -26,7 +26,7 @@ _PRODUCTS_WORTH_A_THREAD = 20_000_000
 _ROWS_LIKE_PACKING = 200
 
 
-class Expression:
+class GenomeDecoder:
     """Only nodes that feed an output are expressed. Outputs are linear: they give scores."""
 
     def __init__(self, inputs: int, outputs: int) -> None:

@@ -23,7 +23,7 @@ _MAX_SPECIES = 30
 _SPECIES_ELITISM = 2
 
 
-class Lineage(NamedTuple):
+class SpeciesRecord(NamedTuple):
     """What a species hands on to the next generation."""
 
     representative: Genome
@@ -37,7 +37,7 @@ class Population(NamedTuple):
     seed: int
     generation: int
     genomes: Sequence[Genome]
-    lineages: Sequence[Lineage]
+    lineages: Sequence[SpeciesRecord]
     next_node: int
 
 
@@ -86,7 +86,7 @@ class Breeder:
         with _seeded(seed, generation):
             children = reproduction.reproduce(config, species, self._size, generation)
         lineages = [
-            Lineage(each.representative, max(each.fitness_history), each.last_improved)
+            SpeciesRecord(each.representative, max(each.fitness_history), each.last_improved)
             for each in species.species.values()
         ]
         offspring = list(children.values())

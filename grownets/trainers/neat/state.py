@@ -9,10 +9,12 @@ from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter
 
 from grownets._util.errors import InputError
 from grownets.trainers.neat.genome import Genome, LinkGene, NodeGene
-from grownets.trainers.neat.population import Lineage, Population
+from grownets.trainers.neat.population import Population, SpeciesRecord
 
 
-class Tally(NamedTuple):
+class RunProgress(NamedTuple):
+    """Counts, early stopping and the latest weight decay. Checkpoints store the fields by name."""
+
     evaluations: NonNegativeInt = 0
     most_units: int = -1
     best_validation_loss: FiniteFloat | None = None
@@ -20,29 +22,29 @@ class Tally(NamedTuple):
     decay: FiniteFloat | None = None
 
 
-class Picks(NamedTuple):
+class Selected(NamedTuple):
     """With gradient tuning: the first champion, the one to keep, and the latter's weight decay."""
 
     linear: Genome
-    pick: Genome
+    best: Genome
     decay: float
 
 
 class State(NamedTuple):
     population: Population
     fitness: Sequence[float] = ()
-    tally: Tally = Tally()
-    picks: Picks | None = None
+    progress: RunProgress = RunProgress()
+    selected: Selected | None = None
 
     def to_json(self) -> dict[str, Any]:
         population = self.population
-        picks = self.picks
+        selected = self.selected
         return population._asdict() | {
             "genomes": list(map(_genes, population.genomes)),
             "lineages": [[_genes(each.representative), *each[1:]] for each in population.lineages],
             "fitness": self.fitness,
-            "tally": self.tally._asdict(),
-            "picks": picks and [_genes(picks.linear), _genes(picks.pick), picks.decay],
+            "tally": self.progress._asdict(),
+            "picks": selected and [_genes(selected.linear), _genes(selected.best), selected.decay],
         }
 
     @classmethod
@@ -57,16 +59,18 @@ class State(NamedTuple):
         try:
             stored = TypeAdapter(_Stored).validate_python(data)
             genomes = list(map(read, stored.genomes))
-            lineages = [Lineage(read(genes), best, when) for genes, best, when in stored.lineages]
+            lineages = [
+                SpeciesRecord(read(genes), best, when) for genes, best, when in stored.lineages
+            ]
             kept = stored.picks
-            picks = kept and Picks(read(kept[0]), read(kept[1]), kept[2])
+            selected = kept and Selected(read(kept[0]), read(kept[1]), kept[2])
             keys = {genome.key for genome in genomes}
             if not 0 < len(keys) == len(genomes) == len(stored.fitness):
                 raise ValueError("each genome needs a key and a fitness of its own")
         except (ValueError, KeyError, struct.error) as error:
             raise InputError("this is not the state of a NEAT run on this problem") from error
         population = Population(stored.seed, stored.generation, genomes, lineages, stored.next_node)
-        return cls(population, stored.fitness, stored.tally, picks)
+        return cls(population, stored.fitness, stored.tally, selected)
 
 
 class _Genes(NamedTuple):
@@ -82,7 +86,7 @@ class _Stored(NamedTuple):
     lineages: list[tuple[_Genes, FiniteFloat, int]]
     next_node: Annotated[int, Field(lt=2**50)]
     fitness: list[FiniteFloat]
-    tally: Tally
+    tally: RunProgress
     picks: tuple[_Genes, _Genes, FiniteFloat] | None
 
 

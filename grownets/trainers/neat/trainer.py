@@ -10,8 +10,8 @@ from grownets._util.errors import InputError, check_count, check_number
 from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.trainers.contract import Job, Steps
 from grownets.trainers.layers import varying_inputs
+from grownets.trainers.neat.evaluation import Evaluator
 from grownets.trainers.neat.genome import GenomeConfig, Variation
-from grownets.trainers.neat.judge import Judge
 from grownets.trainers.neat.population import Breeder
 from grownets.trainers.neat.state import State
 from grownets.trainers.settings import check_switch, checked_names
@@ -143,19 +143,21 @@ class Neat:
         inputs = varying_inputs(job.x) if isinstance(job, TableJob) else range(job.inputs)
         genes = GenomeConfig(inputs, job.outputs, self.variation(job))
         breeder = Breeder(genes, self.population, self.stagnation, self.survival)
-        judge = Judge(job, self._tunes(job))
+        evaluator = Evaluator(job, self._tunes(job))
         if state is None:
-            step, now = judge.evaluate(State(breeder.first(int(rng.integers(2**63)))))
+            step, current = evaluator.evaluate(State(breeder.first(int(rng.integers(2**63)))))
             yield step
         else:
-            now = State.from_json(state, job.inputs, job.outputs)
+            current = State.from_json(state, job.inputs, job.outputs)
         patience = self.patience or (_TABLE_PATIENCE if job.has_targets else _GAME_PATIENCE)
-        while now.tally.waited < patience and now.population.generation < self.generations:
-            offspring = breeder.next(now.population, now.fitness)
-            step, now = judge.evaluate(now._replace(population=offspring))
+        while (
+            current.progress.waited < patience and current.population.generation < self.generations
+        ):
+            offspring = breeder.next(current.population, current.fitness)
+            step, current = evaluator.evaluate(current._replace(population=offspring))
             yield step
-        yield from judge.verdict(now)
-        if now.tally.waited < patience:
+        yield from evaluator.final_step(current)
+        if current.progress.waited < patience:
             return "generation limit"
         return "more generations stopped helping"
 

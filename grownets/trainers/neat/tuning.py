@@ -14,10 +14,12 @@ from grownets.optim.optimizers import minimise
 from grownets.trainers.fitting import default_decay
 from grownets.trainers.table_job import TableJob
 
+# The first tuning fits a linear model to convergence. Later ones go on from inherited weights.
 _FIRST_EPOCHS = 60
 _EPOCHS = 3
 # A tuning costs no more than about this many evaluations, unless the table is small.
-_PASSES, _LEAST_WORK = 60, 5e6
+_MAX_PASSES = 60
+_MIN_WORK = 5e6
 
 
 class Tuned(NamedTuple):
@@ -46,9 +48,11 @@ def tune(job: TableJob, network: Network, decay: float | None) -> Tuned:
     elif start.learns:
         start = initial_decay(job.y.size, job.inputs, network.hidden_units)
     objective = NetworkObjective(network, job.training, job.link, start)
-    epochs, work = _FIRST_EPOCHS, math.inf
+    epochs = _FIRST_EPOCHS
+    work = math.inf
     if decay is not None:
-        epochs, work = _EPOCHS, _LEAST_WORK + _PASSES * objective.pass_work
+        epochs = _EPOCHS
+        work = _MIN_WORK + _MAX_PASSES * objective.pass_work
     # Activations such as exp and inv can overflow on the way.
     with np.errstate(all="ignore"):
         vector, _ = minimise(objective, epochs, work)
