@@ -22,7 +22,6 @@ _WEIGHT_RATE = 0.8
 _WEIGHT_COEFFICIENT = 0.5
 # Stanley and Miikkulainen (2002).
 _KEEP_DISABLED = 0.75
-_TOGGLE_PROBABILITY = 0.05
 # One child in five, so that most children keep the functions that their weights were fitted to.
 _ACTIVATION_PROBABILITY = 0.2
 # A uniform step of this width has a standard deviation of 1.
@@ -147,9 +146,6 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
             nodes[node.key] = NodeGene(
                 node.key, node.bias + (random() - 0.5) * width, node.activation
             )
-        if random() < _TOGGLE_PROBABILITY and links:
-            link = choice(list(links.values()))
-            links[link.key] = LinkGene(link.key, link.weight, not link.enabled)
         if len(variation.activation) > 1 and random() < _ACTIVATION_PROBABILITY:
             node = choice(list(nodes.values()))
             if node.key >= config.num_outputs:
