@@ -22,10 +22,10 @@ from .importers.neat import from_neat as from_neat
 from .importers.sklearn import from_sklearn as from_sklearn
 from .models.activations.catalogue import Activation as Activation
 from .models.box import Box as Box
+from .models.error import Error as Error
 from .models.model import OutsideDomainWarning as OutsideDomainWarning
 from .models.network import Network as Network
 from .models.network import Unit as Unit
-from .models.polynomial import Error as Error
 from .models.polynomial import Polynomial as Polynomial
 from .trainers.backprop import Backprop as Backprop
 from .trainers.cascade.trainer import Cascade as Cascade

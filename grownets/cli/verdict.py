@@ -3,9 +3,10 @@
 from decimal import ROUND_CEILING, Context
 
 from grownets.models import text
+from grownets.models.error import Error
 from grownets.models.model import Model
 from grownets.models.network import Network
-from grownets.models.polynomial import Error, Polynomial
+from grownets.models.polynomial import Polynomial
 
 
 def describe_cost(network: Network, formula: Polynomial) -> str:

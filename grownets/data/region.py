@@ -15,9 +15,10 @@ from grownets.models import sampling
 from grownets.models.box import Box
 from grownets.models.domain import Domain
 from grownets.models.encoding import Encoding
+from grownets.models.error import Error
 from grownets.models.model import Model
 from grownets.models.network import Network
-from grownets.models.polynomial import Error, Polynomial
+from grownets.models.polynomial import Polynomial
 
 # Enough to show the outputs' usual range. A large network takes seconds over a large table.
 _MAX_ROWS_EVALUATED = 2000

@@ -12,8 +12,8 @@ from grownets.exporters.rounding import rounding_bounds
 from grownets.models import text
 from grownets.models.box import Box
 from grownets.models.encoding import MISSING, Column
+from grownets.models.error import Error
 from grownets.models.model import Model
-from grownets.models.polynomial import Error
 
 SIGNATURE = "Written by grownets"
 

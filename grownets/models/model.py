@@ -24,6 +24,7 @@ from grownets.models import notebook
 from grownets.models.box import Box
 from grownets.models.domain import Domain
 from grownets.models.encoding import MISSING, Column, Encoding
+from grownets.models.error import Error
 from grownets.models.expression import Cases, Equations
 from grownets.models.link import Link
 from grownets.models.lowering import lower
@@ -31,9 +32,6 @@ from grownets.models.model_text import model_text
 from grownets.models.program import Builder, Program
 from grownets.models.spelling import find_names
 from grownets.models.target import Label, Target
-
-if TYPE_CHECKING:
-    from grownets.models.polynomial import Error
 
 MODEL_FILE = FileFormat("grownets-model", "model file")
 
@@ -122,7 +120,7 @@ class Model(ABC):
         return None
 
     @property
-    def error(self) -> "Error | None":
+    def error(self) -> Error | None:
         """Its distance from the network that it came from, if that was measured."""
         return None
 

@@ -1,17 +1,13 @@
 """What `print(model)` shows: the equations, the link, and the rules for inputs and outputs."""
 
-from typing import TYPE_CHECKING
-
+from grownets.models.description import ModelDescription
 from grownets.models.expression import Cases, Equations, Verbatim, activated
 from grownets.models.link import Link
 from grownets.models.printer import Printer
 from grownets.models.text import fresh_names, name, number, printable, span
 
-if TYPE_CHECKING:
-    from grownets.models.model import Model
 
-
-def model_text(model: "Model", between_terms: str = " ") -> str:
+def model_text(model: ModelDescription, between_terms: str = " ") -> str:
     """The whole model, with `between_terms` between the terms of each output."""
     printer = Printer(model.encoding)
     features = printer.names
@@ -38,28 +34,28 @@ def model_text(model: "Model", between_terms: str = " ") -> str:
     return "\n".join([*lines(model.equations), *link_lines(model), *_rule_lines(model)])
 
 
-def score_names(model: "Model") -> list[str]:
+def score_names(model: ModelDescription) -> list[str]:
     """What to call each output before the link."""
-    if model.classes is not None:
+    if model.target.classes is not None:
         return [f"score{printable(output[1:])}" for output in model.target.output_names]
     names = list(map(name, model.target.names))
-    if model.link == Link.plain(model.outputs):
+    if model.link == Link.plain(len(names)):
         return names
     return [f"score({output})" for output in names]
 
 
-def link_lines(model: "Model") -> list[str]:
+def link_lines(model: ModelDescription) -> list[str]:
     printer = Printer(model.encoding)
     scores = map(Verbatim, score_names(model))
     values = list(map(printer, map(activated, model.link.activations, scores)))
-    outputs = list(map(printable if model.classes else name, model.target.output_names))
+    outputs = list(map(printable if model.target.classes else name, model.target.output_names))
     if model.link.softmax:
         return [f"{', '.join(outputs)} = softmax({', '.join(values)})"]
     pairs = zip(outputs, values, strict=True)
     return [f"{output} = {value}" for output, value in pairs if output != value]
 
 
-def _rule_lines(model: "Model") -> list[str]:
+def _rule_lines(model: ModelDescription) -> list[str]:
     """What happens to each used number column before the equations, and to each output after."""
     lines = []
     clamp = model.input_clamp

@@ -12,6 +12,7 @@ from grownets._util.errors import InputError
 from grownets.models import program as ops
 from grownets.models.activations.catalogue import exported_function
 from grownets.models.activations.formulas import Operations, interpret
+from grownets.models.description import ModelDescription
 from grownets.models.encoding import MISSING
 from grownets.models.expression import (
     Add,
@@ -26,7 +27,6 @@ from grownets.models.expression import (
     Variable,
     activated,
 )
-from grownets.models.model import Model
 from grownets.models.program import Program
 
 MAX_WRITTEN_OUT = 2_000_000
@@ -62,7 +62,7 @@ class filled(sympy.Function):  # type: ignore[misc]
         return np.where(x != x, fill, x)[()]
 
 
-def expressions(model: Model, limits: bool) -> list[Any]:
+def expressions(model: ModelDescription, limits: bool) -> list[Any]:
     """One expression for each output. Without `limits`, nothing is clamped or filled in."""
     if sum(_sizes(model.program, {})) > MAX_WRITTEN_OUT:
         raise InputError(
@@ -143,7 +143,7 @@ def _clamped(value: Any, low: float | None, high: float | None) -> Any:
     return value if high is None else _min(value, _number(high))
 
 
-def _feature(model: Model, feature: int, limits: bool) -> Any:
+def _feature(model: ModelDescription, feature: int, limits: bool) -> Any:
     index, level = model.encoding.features[feature]
     column = model.encoding.columns[index]
     x = sympy.Symbol(column.name)

@@ -13,9 +13,10 @@ from grownets._util.interrupts import Deadline, clock, time_limit
 from grownets._util.threads import serial_blas
 from grownets.data.region import Region, finite_outputs
 from grownets.models.activations.ranges import TINY
+from grownets.models.error import Error
 from grownets.models.model import Model
 from grownets.models.network import Network
-from grownets.models.polynomial import Error, Polynomial
+from grownets.models.polynomial import Polynomial
 from grownets.verification.branch_and_bound import BranchAndBound, PiecePair
 from grownets.verification.enclosure import Enclosure, initial_cells
 from grownets.verification.networks import NetworkEnclosure

@@ -13,9 +13,9 @@ from references import exact_activation
 import grownets as gn
 from grownets.models.domain import Domain
 from grownets.models.encoding import Column, Encoding
+from grownets.models.error import Error
 from grownets.models.link import Link
 from grownets.models.pieces import Piece, Split
-from grownets.models.polynomial import Error
 from grownets.models.target import Target
 
 CPU = Path("/proc/cpuinfo")
