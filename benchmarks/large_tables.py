@@ -1,21 +1,27 @@
 """A CSV file of eight number columns, one category and a target, at two sizes. Each job runs in a
-process of its own. Times leave out start-up and compiling; memory is the process's peak. Reading
-is set beside `pandas.read_csv` with exact floats, which checks none of what `read_table` checks.
-Comparing is cascade in all four forms and the yardsticks, on two folds and one core. Predicting is
-the whole command, from CSV to CSV, with a formula of 20 terms.
+process of its own. Times are CPU time, the best of three runs, without start-up and compiling;
+memory is the process's peak. Reading is set beside `pandas.read_csv`, which checks none of what
+`read_table` checks. The quoted file has its text in quotes, as R writes it. Predicting is the whole
+command, from CSV to CSV, with a formula of 20 terms, beside pandas reading the table and writing
+the same predictions. One row is `predict` on a DataFrame, beside scikit-learn's `LinearRegression`
+on the number columns. Comparing is cascade in all four forms and the yardsticks, on two folds and
+one core, and is run once.
 """
 
 import contextlib
+import csv
 import multiprocessing
 import resource
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.linear_model import LinearRegression
 
 import grownets as gn
 from benchmarks.harness import Options, markdown_table
@@ -23,19 +29,27 @@ from grownets.cli import main
 
 TITLE = "Large tables"
 
+Job = Callable[[Path], Callable[[], object]]
+
 
 def _write_table(path: Path, rows: int) -> None:
     rng = np.random.default_rng(0)
     x, kind = rng.normal(size=(rows, 8)), rng.integers(3, size=rows)
     y = np.tanh(x[:, 0] * x[:, 1]) + x[:, 2] + kind + rng.normal(0, 0.1, rows)
     frame = pd.DataFrame(x, columns=list("abcdefgh")).round(4)
-    frame.assign(kind=np.array(["red", "green", "blue"])[kind], y=y.round(4)).to_csv(
-        path, index=False
-    )
+    frame = frame.assign(kind=np.array(["red", "green", "blue"])[kind], y=y.round(4))
+    frame.to_csv(path, index=False)
+    frame.to_csv(path.with_suffix(".quoted"), index=False, quoting=csv.QUOTE_NONNUMERIC)
 
 
-def _pandas(path: Path) -> Callable[[], object]:
-    return lambda: pd.read_csv(path, float_precision="round_trip")
+def _pandas_read(path: Path) -> Callable[[], object]:
+    return lambda: pd.read_csv(path)
+
+
+def _pandas_read_and_write(path: Path) -> Callable[[], object]:
+    # The file that `_predict` wrote ends with its notes.
+    predictions = pd.read_csv(path.with_suffix(".out"), nrows=len(pd.read_csv(path)))
+    return lambda: (pd.read_csv(path), predictions.to_csv(path.with_suffix(".peer"), index=False))
 
 
 def _read(path: Path) -> Callable[[], object]:
@@ -60,47 +74,55 @@ def _predict(path: Path) -> Callable[[], object]:
     return call
 
 
-def _measure(job: Callable[[Path], Callable[[], object]], path: Path) -> tuple[float, float]:
-    job(path.with_name("warm-up.csv"))()
-    call, began = job(path), time.perf_counter()
-    call()
-    return time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+def _cpu_seconds(call: Callable[[], object], repeats: int = 3, calls: int = 1) -> float:
+    return min(timeit.repeat(call, timer=time.process_time, repeat=repeats, number=calls)) / calls
+
+
+def _measure(job: Job, path: Path) -> tuple[float, float]:
+    job(path.with_stem("warm-up"))()
+    seconds = _cpu_seconds(job(path), repeats=1 if job is _compare else 3)
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def _one_row(folder: Path) -> str:
+    frame, model = pd.read_csv(folder / "warm-up.csv"), gn.load(folder / "formula.json")
+    numbers = frame.drop(columns=["kind", "y"])
+    linear = LinearRegression().fit(numbers, frame["y"])
+    row, number_row = frame.head(1), numbers.head(1)
+    own = _cpu_seconds(lambda: model.predict(row), calls=200)
+    peer = _cpu_seconds(lambda: linear.predict(number_row), calls=200)
+    return f"One row takes {1000 * own:.2f} ms, which is {own / peer:.2f}× scikit-learn's time."
 
 
 def run(options: Options) -> str:
     sizes = (10_000, 100_000) if options.quick else (100_000, 1_000_000)
-    jobs = {
-        "`pandas.read_csv`": _pandas,
-        "reading": _read,
-        "comparing": _compare,
-        "predicting": _predict,
-    }
-    with tempfile.TemporaryDirectory() as name:
+    jobs: list[tuple[str, str, Job, Job | None]] = [
+        ("reading", "csv", _read, _pandas_read),
+        ("reading, quoted", "quoted", _read, _pandas_read),
+        ("predicting", "csv", _predict, _pandas_read_and_write),
+        ("comparing", "csv", _compare, None),
+    ]
+    lines = []
+    # A child of the fork server does not inherit this process's peak memory.
+    context = multiprocessing.get_context("forkserver")
+    with (
+        tempfile.TemporaryDirectory() as name,
+        ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool,
+    ):
         folder = Path(name)
         for rows in sizes:
             _write_table(folder / f"{rows}.csv", rows)
         _write_table(folder / "warm-up.csv", 500)
         network = gn.train(gn.read_table(folder / "warm-up.csv", "y"), "cascade").network
         gn.deconstruct(network, terms=20).save(folder / "formula.json")
-        # A child of the fork server does not inherit this process's peak memory.
-        context = multiprocessing.get_context("forkserver")
-        with ProcessPoolExecutor(1, context, max_tasks_per_child=1) as pool:
-            figures = {
-                label: [
-                    pool.submit(_measure, job, folder / f"{rows}.csv").result() for rows in sizes
-                ]
-                for label, job in jobs.items()
-            }
-    peer = figures["`pandas.read_csv`"][1][0]
-    return markdown_table(
-        ["Job", *(f"{rows:,} rows" for rows in sizes), "Growth in time", "Time against pandas"],
-        (
-            [
-                label,
-                *(f"{seconds:.2f} s, {memory:,.0f} MiB" for seconds, memory in (small, large)),
-                f"{large[0] / small[0]:.1f}×",
-                f"{large[0] / peer:.1f}×",
-            ]
-            for label, (small, large) in figures.items()
-        ),
-    )
+        for label, suffix, job, peer in jobs:
+            paths = [folder / f"{rows}.{suffix}" for rows in sizes]
+            small, large = (pool.submit(_measure, job, path).result() for path in paths)
+            ratio = ""
+            if peer is not None:
+                ratio = f"{large[0] / pool.submit(_measure, peer, paths[1]).result()[0]:.1f}×"
+            costs = [f"{seconds:.2f} s, {memory:,.0f} MiB" for seconds, memory in (small, large)]
+            lines.append([label, *costs, f"{large[0] / small[0]:.1f}×", ratio])
+        one_row = _one_row(folder)
+    heads = ["Job", *(f"{rows:,} rows" for rows in sizes), "Growth in time", "Time against pandas"]
+    return f"{markdown_table(heads, lines)}\n\n{one_row}"

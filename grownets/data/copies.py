@@ -16,6 +16,10 @@ value, such as a sensor's reading of nothing."""
 
 def find_copies(x: Floats, targets: Floats) -> Ints | None:
     """A number for each row, which its copies share. None if all repeats are natural."""
+    # Most tables have no copies, and sorting a mix of a few columns is the quickest proof of it.
+    mix = sum(column / np.pi**at for at, column in enumerate([targets[:, 0], *x.T[:3]]))
+    if (np.diff(np.sort(mix)) > 0).all():
+        return None
     rows = _number_rows([*targets.T, *x.T], len(x))
     counts = np.bincount(rows)
     if len(counts) == len(x):

@@ -36,6 +36,7 @@ LARGEST = 1e100
 """Squares of larger numbers, and sums of them, come too near to overflowing."""
 
 _MAX_AMBIGUOUS_VALUES = 20
+"""Up to this many whole numbers could be classes, such as digits or grades, as well as amounts."""
 
 
 class Rows(NamedTuple):
@@ -73,8 +74,11 @@ def read_rows(
     _check_size(columns, len(inputs))
     values = to_matrix(inputs, columns)
     target, targets = _encode_targets(outputs, task)
-    _check_magnitudes([column.name for column in columns], values)
-    _check_magnitudes(target.output_names, targets)
+    for column, (name, cells) in zip(columns, inputs.items(), strict=True):
+        if column.levels is None:
+            _check_magnitude(name, cells.to_numpy(np.float64, na_value=np.nan))
+    for name, cells in zip(target.output_names, targets.T, strict=True):
+        _check_magnitude(name, cells)
     return Rows(columns, values, target, targets, tuple(notes), time)
 
 
@@ -187,11 +191,11 @@ def _check_size(columns: Sequence[Column], rows: int) -> None:
         )
 
 
-def _check_magnitudes(names: Sequence[str], values: Floats) -> None:
-    sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))
-    for at in np.flatnonzero((sizes > LARGEST) | ((sizes > 0) & (sizes < 1 / LARGEST))).tolist():
+def _check_magnitude(name: str, values: Floats) -> None:
+    size = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))
+    if size > LARGEST or 0 < size < 1 / LARGEST:
         raise InputError(
-            f"the largest number in column {names[at]!r} is of size {sizes[at]:.3g}, and the limit "
+            f"the largest number in column {name!r} is of size {size:.3g}, and the limit "
             f"is {1 / LARGEST:g} to {LARGEST:g}: use other units, or "
             f"{keyword('missing')} if it marks a missing value in a file"
         )
@@ -231,8 +235,13 @@ def _infer_task(outputs: Any) -> str:
     if outputs.shape[1] > 1:
         return "regression"
     cells = outputs.iloc[:, 0]
+    if not _is_numeric(cells):
+        return "classification"
+    # The first rows settle most cases, without counting a million distinct values.
+    if cells.head(10 * _MAX_AMBIGUOUS_VALUES).nunique() > _MAX_AMBIGUOUS_VALUES:
+        return "regression"
     distinct = cells.nunique()
-    if not _is_numeric(cells) or distinct <= 2:
+    if distinct <= 2:
         return "classification"
     if distinct <= _MAX_AMBIGUOUS_VALUES and (to_numbers(cells) % 1 == 0).all():
         raise InputError(

@@ -13,7 +13,33 @@ _HEADER_LINES = 7
 
 
 def read_proben1(path: PathLike) -> Problem:
-    """Outputs that are declared Boolean and hold only 0 and 1 are classes; others are amounts."""
+    """Read a Proben1 benchmark file, with its own training, validation and test rows.
+
+    Outputs that are declared Boolean and hold only 0 and 1 are classes. Others are amounts.
+
+    Parameters
+    ----------
+    path : str or Path
+        A .dt file.
+
+    Returns
+    -------
+    Problem
+
+    References
+    ----------
+    Prechelt (1994), "Proben1: a set of neural network benchmark problems and benchmarking rules".
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> head = "bool_in=0 real_in=1 bool_out=1 real_out=0 training_examples=2"
+    >>> head += " validation_examples=1 test_examples=1"
+    >>> rows = ["0.1 0", "0.9 1", "0.2 0", "0.7 1"]
+    >>> _ = Path("tiny.dt").write_text("\\n".join([*head.split(), *rows]))
+    >>> gn.read_proben1("tiny.dt").parts.tolist()
+    [0, 0, 1, 2]
+    """
     lines = read_bytes(path, MAX_BYTES).decode("ascii", "replace").splitlines()
     try:
         pairs = (line.split("=") for line in lines[:_HEADER_LINES])

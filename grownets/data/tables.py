@@ -53,26 +53,43 @@ def read_table(
 
     Parameters
     ----------
-    path : A text table, an xlsx workbook, a Parquet file or a FANN training file, gzipped or not.
-    target : The column to predict, or several.
-    task : "regression" or "classification". By default the target's values decide.
-    ignore : Columns to leave out. Identifiers, constants and free text are left out anyway.
-    categorical : Columns whose cells are labels, whatever they look like.
-    keep : Columns to use although they look like identifiers.
-    group : A column whose equal values are never split between training and scoring.
-    time : The column that orders the rows, and is no input. By default, a date or time column.
-    split : "ordered" holds out contiguous blocks of rows, and "shuffled" random rows.
-    sep : The separator: one character, "tab", or "space" for any run of spaces and tabs.
-    decimal : The decimal mark, "." or ",".
-    header : Whether the first row names the columns. If not, they are x1, x2, ...
-    skip_rows : The number of lines above the table.
-    sheet : A workbook's sheet, by name or by its position from 0.
-    encoding : The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
-    missing : The spellings of a missing value, in place of the usual ones.
+    path : str or Path
+        A text table, an xlsx workbook, a Parquet file or a FANN training file, gzipped or not.
+    target : str or iterable of str
+        The column to predict, or several.
+    task : {"regression", "classification"}, optional
+        By default the target's values decide.
+    ignore : str or iterable of str
+        Columns to leave out. Identifiers, constants and free text are left out anyway.
+    categorical : str or iterable of str
+        Columns whose cells are labels, whatever they look like.
+    keep : str or iterable of str
+        Columns to use although they look like identifiers.
+    group : str, optional
+        A column whose equal values are never split between training and scoring.
+    time : str, optional
+        The column that orders the rows, and is no input. By default, a date or time column.
+    split : {"ordered", "shuffled"}, optional
+        "ordered" holds out contiguous blocks of rows, and "shuffled" random rows.
+    sep : str, optional
+        The separator: one character, "tab", or "space" for any run of spaces and tabs.
+    decimal : {".", ","}, optional
+        The decimal mark.
+    header : bool, optional
+        Whether the first row names the columns. If not, they are x1, x2, ...
+    skip_rows : int, optional
+        The number of lines above the table.
+    sheet : str or int, optional
+        A workbook's sheet, by name or by its position from 0.
+    encoding : str, optional
+        The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.
+    missing : str or iterable of str, optional
+        The spellings of a missing value, in place of the usual ones.
 
     Returns
     -------
-    A Problem, whose `notes` say which rows and columns were left out.
+    Problem
+        Its `notes` say which rows and columns were left out.
 
     Examples
     --------

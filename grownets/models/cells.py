@@ -18,7 +18,10 @@ from grownets.models.spelling import MISSING, MISSING_NUMBERS, find_levels, find
 UNSEEN = -1.0
 """The index of a level that a column does not list."""
 
+# Up to this size, a loop over the cells is quicker than taking columns out of a frame.
 _FEW_CELLS = 1000
+# Columns are written in blocks of rows that stay in the processor's cache.
+_ROWS_IN_CACHE = 4096
 
 
 def as_pandas(table: Any) -> Any:
@@ -107,20 +110,24 @@ def to_matrix(table: Any, columns: Sequence[Column]) -> Floats:
     """The named columns of a DataFrame as `model(x)` takes them."""
     labels = list(map(str, table.columns.tolist()))
     places = {label: at for at, label in enumerate(labels)}
-    # Taking a column out of a frame costs more than converting a few rows of all of them.
     few = table.to_numpy(object) if table.size <= _FEW_CELLS else None
-    x = np.empty((len(table), len(columns)), order="F")
+    values: list[Any] = []
     for index, name in enumerate(match_columns(columns, places)):
         at, levels = places[name], columns[index].levels
         if len(places) < len(labels) and labels.count(name) > 1:
             raise InputError(f"the table has more than one column named {columns[index].name!r}")
         plain = None if few is None else _plain_values(few[:, at].tolist(), levels)
         if plain is not None:
-            x[:, index] = plain
+            values.append(plain)
         else:
             cells = table.iloc[:, at]
-            x[:, index] = to_numbers(cells) if levels is None else _indices(cells, levels)
-    return np.ascontiguousarray(x)
+            values.append(to_numbers(cells) if levels is None else _indices(cells, levels))
+    x = np.empty((len(table), len(columns)))
+    for start in range(0, len(x), _ROWS_IN_CACHE):
+        rows = slice(start, start + _ROWS_IN_CACHE)
+        for index, column in enumerate(values):
+            x[rows, index] = column[rows]
+    return x
 
 
 def _plain_values(cells: list[Any], levels: Sequence[str] | None) -> list[Any] | None:

@@ -8,6 +8,7 @@ from itertools import groupby
 
 _SHORT_WORDS = {"no", "ok", "on", "up", "in"}
 _INITIALS = ({"m", "f"}, {"y", "n"}, {"t", "f"})
+# Symbols whose case has a meaning, such as CoA or mAh, are shorter than this.
 _SURELY_A_WORD = 5
 _PLAIN_NUMBER = re.compile(r"[-+]?\d{1,15}(?:\.\d*)?")
 

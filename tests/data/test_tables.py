@@ -482,3 +482,18 @@ def test_numbers_are_read_to_the_last_bit(tmp_path):
 def test_codes_that_are_equal_as_numbers_stay_apart(tmp_path):
     problem = read(tmp_path, "a,y\n1.1,0.5\n1.10,0.7\n1.2,0.1\n", categorical="a")
     assert problem.columns[0].levels == ("1.1", "1.10", "1.2")
+
+
+@pytest.mark.parametrize("form", ["'{}", '="{}"', "{}.50-", "CHF {}.-", "{}+", "({}+2j)"])
+def test_marked_numbers_are_not_dropped_as_identifiers(tmp_path, form):
+    rows = [[form.format(7 * n), n % 7, n / 8] for n in range(40)]
+    with pytest.raises(gn.InputError, match=r"line 2, column 'a'.*a unit or a mark"):
+        read(tmp_path, text([["a", "b", "y"], *rows]))
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_NONNUMERIC, csv.QUOTE_ALL])
+@pytest.mark.parametrize("label", ["a,b", 'a "b"', '"', ",", "é;"])
+def test_quoted_cells_are_read_as_they_were_written(tmp_path, label, quoting):
+    rows = [["a", "b", "y"], [label, 1.5, 1.25], ["z", "NA", 2.5], [label, 3.5, 4]]
+    frame = read(tmp_path, text(rows, quoting=quoting)).frame().fillna(0)
+    assert frame.to_dict("list") == {"a": [label, "z", label], "b": [1.5, 0, 3.5]}

@@ -86,7 +86,9 @@ def rows_read(tmp_path, frame):
     return len(gn.read_table(tmp_path / "t.csv", frame.columns[-1], task="regression"))
 
 
-@pytest.mark.parametrize("figures", [["mean"], ["sum"], ["mean", "sum"], ["sum", "mean"]])
+@pytest.mark.parametrize(
+    "figures", [["mean"], ["sum"], ["mean", "sum"], ["sum", "mean"], ["mean", "std"]]
+)
 def test_summaries_without_a_label_are_left_out(tmp_path, figures):
     frame = pd.DataFrame(np.random.default_rng(2).normal(0, 9, (50, 3)).round(2)).add_prefix("c")
     assert rows_read(tmp_path, pd.concat([frame, frame.agg(figures).round(2)])) == 50

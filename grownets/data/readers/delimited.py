@@ -9,13 +9,21 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
 from charset_normalizer import from_bytes
 
 from grownets._util.errors import InputError, keyword
-from grownets.data.readers.grid import MAX_COLUMNS, UNIT_SEPARATOR, Grid, Reading, check_size
+from grownets.data.readers.footer import MAX_REMARKS
+from grownets.data.readers.grid import (
+    MAX_COLUMNS,
+    ROWS_SEARCHED,
+    UNIT_SEPARATOR,
+    Grid,
+    Reading,
+    check_size,
+)
 
-_SAMPLE_ROWS = 200
-_MAX_REMARKS = 20
+# Enough for several rows of the widest table allowed.
 _SAMPLE_CHARACTERS = 2**21
 _FANN_COUNTS = re.compile(r"([1-9]\d*) +([1-9]\d*) +([1-9]\d*) *\n")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*?[\r\n]')
@@ -56,9 +64,27 @@ def read_delimited(content: bytes, reading: Reading) -> tuple[Grid, bool]:
         if rows:
             return Grid.of(rows, " "), True
     dialect = Dialect(separator) if separator else _choose_dialect(text[:_SAMPLE_CHARACTERS])
-    if '"' in text or dialect.separator == " " or not dialect.separator.isascii():
-        return Grid.of(_rows(text, dialect), dialect.separator), False
-    return Grid(text.encode(), dialect.separator, dialect.separator), False
+    return _split(text, dialect), False
+
+
+def _split(text: str, dialect: Dialect) -> Grid:
+    """Only spaces as separators and unusual quotes need a walk through the rows."""
+    separator = dialect.separator
+    if separator == " " or not separator.isascii():
+        return Grid.of(_rows(text, dialect), separator)
+    if '"' not in text:
+        return Grid(text.encode(), separator, separator)
+    data = np.frombuffer(bytearray(text, "utf-8"), np.uint8)
+    is_quote = data == ord('"')
+    is_quoted = np.logical_xor.accumulate(is_quote)
+    quotes = np.flatnonzero(is_quote)
+    neighbours = data[np.append(quotes[::2] - 1, quotes[1::2] + 1)]
+    around_cells = np.isin(neighbours, [ord(separator), ord("\n")]).all()
+    if not around_cells or is_quoted[data == ord("\n")].any() or UNIT_SEPARATOR in text:
+        return Grid.of(_rows(text, dialect), separator)
+    np.putmask(data, (data == ord(separator)) & ~is_quoted, ord(UNIT_SEPARATOR))
+    data[quotes] = ord(" ")
+    return Grid(data.tobytes(), UNIT_SEPARATOR, separator)
 
 
 def _decode(content: bytes, encoding: str | None) -> str:
@@ -143,7 +169,7 @@ def _choose_dialect(sample: str) -> Dialect:
 def _agreement(sample: str, dialect: Dialect) -> int:
     """How well the first lines agree on their number of cells. It is 0 if they do not split."""
     filled = (line for line in _lines(sample, dialect) if line.strip(" \t;|,\n"))
-    lines = list(islice(filled, _SAMPLE_ROWS))
+    lines = list(islice(filled, ROWS_SEARCHED))
     lines = [line for line in lines if not line.startswith("# ")] or lines
     reader = csv.reader(lines, delimiter=dialect.separator, skipinitialspace=dialect.padded)
     found = []
@@ -157,7 +183,7 @@ def _agreement(sample: str, dialect: Dialect) -> int:
     width = max(last, key=lambda each: (last[each], each), default=0)
     if width <= 1 and dialect.separator != " ":
         # Remarks below the rows, or one ragged row among few, must not hide the separator.
-        counts = (widths[each] for each in found[-_MAX_REMARKS:] if each > 1)
+        counts = (widths[each] for each in found[-MAX_REMARKS:] if each > 1)
         return max((count for count in counts if count > 1), default=0)
     # Any prose splits at spaces, so they have to do better than a real separator.
     return 0 if width <= 1 else 2 * widths[width] - (dialect.separator == " ")

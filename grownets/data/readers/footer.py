@@ -14,13 +14,14 @@ SPREADSHEET_ERROR = re.compile(
 )
 
 _RANK_OR_COLOUR = re.compile(r"#(?:\d+|(?:[0-9a-f]{3}){1,2})", re.IGNORECASE)
-_MAX_ROWS = 20
+MAX_REMARKS = 20
+"""Sources and footnotes take a few lines. More would be rows that have lost their cells."""
 
 
 def rows_above_remarks(columns: Sequence[Cells], lines: Ints) -> int:
     """Remarks fill one cell each, and begin after an empty line or with a #."""
     end = len(lines)
-    for at in range(end - 1, max(end - _MAX_ROWS, 1), -1):
+    for at in range(end - 1, max(end - MAX_REMARKS, 1), -1):
         filled = [cells.sample([at])[0] for cells in columns if cells.filled[at]]
         if len(columns) == 1 or len(filled) > 1 or read_number(filled[0]).is_number:
             break
@@ -41,7 +42,7 @@ def commented_rows(columns: Sequence[Cells]) -> Bools:
         return marked
     is_alone = ~np.any([cells.filled for cells in rest], axis=0)
     others = first.sample(~marked & first.filled)
-    if not any(read_number(cell).is_number for cell in others[:_MAX_ROWS]):
+    if not any(read_number(cell).is_number for cell in others[:MAX_REMARKS]):
         marked &= is_alone | ~first.where(_RANK_OR_COLOUR.fullmatch)
     # Most rows are commented out only if, without their mark, they resemble the others.
     bare = {text.lstrip("# ") for text in first.sample(marked)}

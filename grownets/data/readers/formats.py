@@ -38,6 +38,7 @@ _OTHER_FORMATS = {
     "HTML or XML": _TEXT + rb"<(?i:\?xml|!doctype|html|table)\b",
     "a LIBSVM (svmlight) file": rb"(?:#[^\n]*\n)*[-+\d.]+ (?:qid:\d+ )?(?:\d+:[-+\d.eE]+\s+){3}",
 }
+# An ARFF file can begin with pages of comments.
 _BYTES_SEARCHED = 2**16
 
 

@@ -18,6 +18,7 @@ from grownets.models.cells import cell_text, distinct_cells
 from grownets.models.number_text import COMMA, POINT, read_number
 from grownets.models.spelling import MISSING_NUMBERS
 
+# A table at these limits takes a few gigabytes to read, which a laptop has.
 MAX_BYTES = 2**30
 MAX_CELLS = 100_000_000
 MAX_COLUMNS = 20_000
@@ -147,9 +148,10 @@ class Grid:
         if is_blank.any():
             data = np.delete(data, ends[is_blank])
             ends = np.flatnonzero(data == ord("\n"))
-        starts = np.append(0, ends + 1)[:-1]
-        counts = np.add.reduceat(data == ord(delimiter), starts, dtype=np.int32)
-        self.widths: Ints = counts + 1
+        # Each cell ends in a delimiter or a line end, so only those need to be counted.
+        marks = content.translate(None, bytes(set(range(256)) - {ord(delimiter), ord("\n")}))
+        last_cells = np.flatnonzero(np.frombuffer(marks, np.uint8) == ord("\n"))
+        self.widths: Ints = np.diff(last_cells, prepend=-1)[~is_blank]
         """How many cells each row had in the file."""
         self.width = int(self.widths.max(initial=0))
         check_size(len(ends), self.width)

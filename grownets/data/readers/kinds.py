@@ -31,6 +31,7 @@ _MEASURE_NAME = re.compile(
     r"|angle|pressure|conc(?:entration)?|count|quantity|rank|ph)s?(?:$|[\W_])"
 )
 _UNIT_IN_NAME = re.compile(r"\S ?[(\[].+[)\]]$")
+# In fewer rows, measurements often count upwards and labels fail to repeat.
 _MIN_ROWS_TO_JUDGE = 8
 
 ROW_NUMBER = "a row number"
@@ -65,7 +66,9 @@ def read_column(reader: Reader, name: str) -> Any:
     if have_units(distinct[:200]):
         has_digit = [bool(re.search(r"\d", cell)) for cell in distinct]
         worded = np.append(~is_number & has_digit, False)[codes]
-        problem = f"is a number with a unit: move the unit to the header, {or_labels}"
+        problem = (
+            f"is a number with a unit or a mark: leave only the number in the cell, {or_labels}"
+        )
         raise reader.fault(name, worded, problem)
     return reader.labels(name)
 

@@ -15,6 +15,10 @@ _COMMON_UNIT = re.compile(
     r"|[円元원℃%‰'\"\u2032\u2033]|[x×]|-?fold|deg|h|hrs?|min|sec|yrs?|in|ft|mi|lbs?|oz|kgs|mph|rpm|ppm|psi|dB|hp|cc|sqft)"
     r"(?:[\s²³/^].*)?"
 )
+# What spreadsheets and ledgers leave around a number: '12, ="12", 12.50-, CHF 12.-, (1+2j).
+_MARKED = re.compile(
+    rf"""'{_NUMBER}|="{_NUMBER}"|(?:\D+ )?{_NUMBER}[.,]?[-–+]|\(?{_NUMBER}[-+][\d.]+[ij]\)?"""
+)
 _ROUGHLY = re.compile(r"(?:[~≈±×]|c\.|ca|circa|approx\w*|about|around|est)\.?\s?", re.I)
 _BOUND = re.compile(r"(?:[<>≤≥]|over|under|max|min)[.=]?\s?", re.I)
 # More distinct cells than this are hardly the levels of a category.
@@ -29,7 +33,9 @@ def have_units(cells: Sequence[str]) -> bool:
     for cell in cells:
         after = _UNIT_AFTER.fullmatch(cell)
         before = _UNIT_BEFORE.fullmatch(cell)
-        if after:
+        if _MARKED.fullmatch(cell) and (len(cells) > FEW_LEVELS or _has_fraction(cell)):
+            certain += 1
+        elif after:
             unit = re.sub(r"[\d.,]+", " ", after["unit"])
             if _COMMON_UNIT.fullmatch(unit.strip()) or _CURRENCY.fullmatch(unit.strip() + " "):
                 certain += 1

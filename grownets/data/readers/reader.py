@@ -24,6 +24,7 @@ from grownets.models.number_text import (
 )
 from grownets.models.spelling import MISSING, MISSING_NUMBERS, TRUTH_VALUES, merge_spellings, tidy
 
+# A column that has fractions shows its decimal mark well within this many cells.
 _CELLS_FOR_EVIDENCE = 2000
 
 

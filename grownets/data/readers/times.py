@@ -11,6 +11,7 @@ from grownets._util.phrases import listing
 from grownets.data.readers.dates import is_clock, is_date, is_duration, read_seconds
 from grownets.data.readers.reader import Reader
 
+# The first cells tell a column of dates from one of labels; the others are checked when read.
 _CELLS_JUDGED = 200
 
 

@@ -26,8 +26,12 @@ _STATISTIC = re.compile(
 )
 # A total without a label is the largest number in several columns.
 _LARGEST_ROWS_CHECKED = 8
+# Enough to tell whether most of a column is numbers.
 _CELLS_SAMPLED = 100
+# Fewer rows say little about how far data strays.
 _MIN_FOR_SPREAD = 5
+# The squares of larger numbers would overflow.
+_LARGEST = 1e100
 # The probability of a match by accident that is accepted: for a row that says "total", for one
 # that names another statistic, and for all unnamed rows together.
 _TOTAL_RISK = 0.5
@@ -72,14 +76,14 @@ def summary_rows(columns: Sequence[Cells], count: int, labelled_only: bool = Fal
     numbers = [_numbers(cells, count) for cells in columns] if count >= 3 else []
     if all(each is None for each in numbers):
         return found
-    values = np.array([each for each in numbers if each is not None]).T
+    values = [each for each in numbers if each is not None]
     labels = _read_labels(columns, numbers, count)
     named = labels.name >= 0
     labelled = named | labels.stands_out
     at_end = np.arange(count) >= count - 2
     suspected = labelled | at_end
     suspected[0] = True
-    largest = Counter(np.fmax(np.abs(column), 0).argmax() for column in values.T)
+    largest = Counter(map(_largest_row, values))
     suspected[[row for row, _ in largest.most_common(_LARGEST_ROWS_CHECKED)]] = True
     if labelled_only:
         suspected &= labelled | labels.has_own_label
@@ -95,12 +99,17 @@ def summary_rows(columns: Sequence[Cells], count: int, labelled_only: bool = Fal
     found[suspects.rows] |= _other_statistics(values, suspects, labels, found)
     if not named.any():
         return found
-    found |= _plain_totals(values, labels, found)
+    found |= _plain_totals(np.column_stack(values), labels, found)
     # A label is a statistic in all its rows or in none.
     found[named] = pd.Series(found[named]).groupby(labels.name[named]).transform("mean") > 0.5
     # The standard deviation, the maximum and so on stand next to a mean or a total.
     runs = np.cumsum(~named)
     return found | (named & np.isin(runs, runs[found & named]))
+
+
+def _largest_row(column: Floats) -> int:
+    high, low = np.fmax.reduce(column), np.fmin.reduce(column)
+    return int((column == (high if high >= -low else low)).argmax())
 
 
 def _numbers(cells: Cells, count: int) -> Floats | None:
@@ -118,33 +127,42 @@ def _numbers(cells: Cells, count: int) -> Floats | None:
         values[:] = pd.to_numeric(texts, errors="coerce")
     failed = np.isnan(values)
     values[failed] = np.array([read_number(text).under(mark) for text in texts[failed]], float)
+    values[np.isinf(values)] = np.nan
     return np.asarray(values[cells.texts.codes])
 
 
-def _measure(values: Floats, rows: Ints) -> _Suspects:
-    """Also blanks the numbers whose squares would overflow."""
+def _measure(values: list[Floats], rows: Ints) -> _Suspects:
+    count = len(values[0])
     starts = np.union1d(0, [rows, rows + 1])
-    starts = starts[starts < len(values)]
-    moments = np.empty((3, len(starts), values.shape[1]))
-    centre = np.empty(values.shape[1])
-    for at, column in enumerate(values.T):
-        known = np.abs(column) < 1e100
-        column[~known] = np.nan
+    starts = starts[starts < count]
+    edges = np.append(starts, count)
+    moments = np.empty((3, len(starts), len(values)))
+    centre = np.empty(len(values))
+    for at, column in enumerate(values):
+        known = np.abs(column) < _LARGEST
         # Centring keeps the digits of the sums.
-        centre[at] = np.nan_to_num(column[known.argmax()])
-        centred = np.where(known, column - centre[at], 0)
-        for moment, terms in zip(moments, (known, centred, centred**2), strict=True):
-            moment[:, at] = np.add.reduceat(terms, starts, dtype=np.float64)
-    own = values[rows]
+        centre[at] = column[known.argmax()] if known.any() else 0
+        terms = np.subtract(column, centre[at], out=np.zeros(count), where=known)
+        unknown_above = np.searchsorted(np.flatnonzero(~known), edges)
+        moments[0, :, at] = np.diff(edges - unknown_above)
+        moments[1, :, at] = np.add.reduceat(terms, starts)
+        moments[2, :, at] = np.add.reduceat(np.square(terms, out=terms), starts)
+
+    def take(chosen: Ints) -> Floats:
+        table = np.column_stack([column.take(chosen, mode="clip") for column in values])
+        return np.where(np.abs(table) < _LARGEST, table, np.nan)
+
+    own = take(rows)
     last_digits = np.full(own.shape, 1e-15)
     for decimals in range(14, -1, -1):
         last_digits[np.isclose(own.round(decimals), own, rtol=1e-15, atol=0)] = 10.0**-decimals
     # Among fractions, 12 was written as 12.0.
-    last_digits[(last_digits == 1) & (values[:_CELLS_SAMPLED] % 1 > 0).any(axis=0)] = 0.1
-    middle = (np.fmin.reduce(values) + np.fmax.reduce(values)) / 2
+    has_fractions = (take(np.arange(_CELLS_SAMPLED)) % 1 > 0).any(axis=0)
+    last_digits[(last_digits == 1) & has_fractions] = 0.1
+    middle = np.array([np.fmin.reduce(each) / 2 + np.fmax.reduce(each) / 2 for each in values])
     is_designed = np.abs(own - middle) <= last_digits / 2
     for step in (-1, 1):
-        is_designed |= np.isclose(own, 2 * values.take(rows + step, axis=0, mode="clip"), 0.01, 0)
+        is_designed |= np.isclose(own, 2 * take(rows + step), 0.01, 0)
     return _Suspects(rows, own, last_digits, is_designed, starts, moments, centre)
 
 
@@ -251,14 +269,19 @@ def _blocks(rows: Ints, names: Ints, aside: Bools) -> list[tuple[Ints, Ints]]:
     ]
 
 
-def _other_statistics(values: Floats, suspects: _Suspects, labels: _Labels, found: Bools) -> Bools:
+def _other_statistics(
+    values: list[Floats], suspects: _Suspects, labels: _Labels, found: Bools
+) -> Bools:
     """Whether each suspect holds the table's medians, extremes or standard deviations."""
     rows, own, last_digits, *_ = suspects
     beside_summary = np.convolve(found, np.ones(3), "same") > 0
     likely = labels.has_own_label & ((labels.name >= 0) | (labels.stands_out & beside_summary))
+    # An unlabelled mean is often followed by an unlabelled standard deviation.
+    likely[-1] |= found[-2] and not found[-1]
     if not likely.any():
         return np.zeros(len(rows), dtype=bool)
-    figures = pd.DataFrame(values[~(likely | found)]).agg(["median", "min", "max", "std"])
+    data = pd.DataFrame(np.column_stack(values)[~(likely | found)]).clip(-_LARGEST, _LARGEST)
+    figures = data.agg(["median", "min", "max", "std"])
     agrees = np.abs(own - figures.to_numpy(float)[:, None]) <= 0.501 * last_digits
     chances = last_digits / np.fmax(figures.loc["std"].to_numpy(float), last_digits)
     risk = np.where(np.isnan(own), 1, chances).prod(axis=1)
