@@ -14,6 +14,7 @@ Graph = dict[int, tuple[float, dict[int, float]]]
 # A change is of one unit or link in a good parent, and at most these in the worst.
 _MAX_UNIT_CHANGES = 3
 _MAX_LINK_CHANGES = 5
+# With equal steps, GNARL takes about a fifth more evaluations (docs/ablation.md).
 _BIAS_FRACTION = 0.3
 
 

@@ -75,7 +75,10 @@ class Variation(NamedTuple):
     initial_spread: float
     """The spread of a new link's weight."""
     max_mutations: float
-    """The rates fall in a big genome, so that about this many weights or biases move."""
+    """The rates fall in a big genome, so that about this many weights or biases move.
+
+    Each mutation makes a gene in Python, so this bounds the time that a child takes.
+    """
     budget: float = math.inf
 
 

@@ -17,6 +17,7 @@ from grownets.trainers.neat.state import State
 from grownets.trainers.settings import check_switch, checked_names
 from grownets.trainers.table_job import TableJob, TaskJob
 
+# docs/ablation.md measures the step sizes and the slow biases of these four.
 _FOR_TASKS = Variation(
     activation=("tanh",),
     add_link=2.0,
