@@ -1,3 +1,5 @@
+import re
+
 import joblib
 import numpy as np
 import pandas as pd
@@ -9,7 +11,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.utils.estimator_checks import check_estimator
+from sklearn.utils.estimator_checks import check_estimator, estimator_checks_generator
 
 import grownets as gn
 
@@ -23,6 +25,18 @@ def test_scikit_learn_accepts_them(estimator):
     results = check_estimator(estimator, on_skip=None, on_fail=None)
     assert len(results) > 40
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+
+
+@pytest.mark.parametrize("estimator", [gn.Regressor(), gn.Classifier()])
+def test_the_default_trainer_passes_the_checks_that_depend_on_the_trainer(estimator):
+    """Degenerate tables and repeatable fits. All checks together would take it half a minute."""
+    wanted = re.compile("fit2d|one_label|idempotent|invariance|regressors_train|regressors_int")
+    pairs = estimator_checks_generator(estimator)
+    checks = {check.func.__name__: (each, check) for each, check in pairs}
+    names = list(filter(wanted.search, checks))
+    assert len(names) >= 6
+    for each, check in map(checks.get, names):
+        check(each)
 
 
 def test_terms_make_it_predict_with_the_formula():

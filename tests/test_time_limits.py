@@ -9,9 +9,9 @@ import pytest
 import grownets as gn
 from grownets._util import interrupts
 from grownets._util.jit import on_first_compile
-from grownets.cli.rewards import fresh_rewards
 from grownets.data import logarithms
 from grownets.deconstruction.certified.sparse import MinimaxSelector
+from grownets.environments.game import fresh_rewards
 from grownets.models.domain import Mixture
 from grownets.optim import network_objective
 from grownets.optim.dataset import Dataset

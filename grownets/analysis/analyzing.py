@@ -126,6 +126,10 @@ class Analysis:
         The network that training kept.
     stage : int or None
         The stage that is analysed in its place, if any.
+    problem : Problem or None
+        The problem that the rows come from, if there is one.
+    context : AnalysisContext
+        The network's activity on the rows, from which the results are computed.
 
     Examples
     --------

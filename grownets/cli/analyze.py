@@ -8,7 +8,6 @@ import typer
 
 from grownets._util.errors import InputError, unknown
 from grownets.cli import options as opt
-from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_table_options
 from grownets.cli.terminal import announce_compiling, note, progress_bar
@@ -39,7 +38,7 @@ def analyze(
     ] = None,
     *,
     table: dict[str, Any],
-    outputs: Outputs = None,
+    outputs: opt.Outputs = None,
     seed: opt.Seed = None,
     parameters: opt.Parameters = None,
     settings: opt.Settings = None,
@@ -70,7 +69,7 @@ def analyze(
         raise InputError("--outputs picks among the outputs of --model; did you mean --output?")
     if stage not in (None, KEPT) and not re.fullmatch("[0-9]{1,9}", stage):
         raise InputError(f"--stage takes a number or {KEPT!r}, not {stage!r}")
-    loaded = None if model is None else load_network(model, output_names(outputs))
+    loaded = None if model is None else load_network(model, opt.output_names(outputs))
     if loaded is not None and loaded.encoding != loaded.encoding.plain(loaded.inputs):
         table = _keeping(loaded.columns, table, Path(source))
     experiment = Experiment.open(source, table, settings, seed=seed, parameters=parameters)

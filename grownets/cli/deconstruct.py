@@ -13,7 +13,6 @@ import typer
 from grownets._util.errors import InputError, check_count, check_number
 from grownets._util.interrupts import InterruptedWarning, exit_status, time_limit
 from grownets.cli import options as opt
-from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_reading_options
 from grownets.cli.terminal import announce_compiling, note
@@ -53,7 +52,7 @@ def deconstruct(
     out: Annotated[Path | None, typer.Option(help="The model file to write.")] = None,
     as_json: opt.Json = False,
     parameters: opt.Parameters = None,
-    outputs: Outputs = None,
+    outputs: opt.Outputs = None,
     seed: opt.Seed = None,
     *,
     reading: dict[str, Any],
@@ -67,12 +66,11 @@ def deconstruct(
     """
     from grownets.cli import verdict
     from grownets.cli.domains import read_domain
-    from grownets.cli.rewards import fresh_rewards
     from grownets.cli.summaries import describe_fidelity
     from grownets.data.sources import load_problem
     from grownets.deconstruction import dispatch
     from grownets.deconstruction.taylor import series
-    from grownets.environments.game import Game
+    from grownets.environments.game import Game, fresh_rewards
     from grownets.importers.loading import load_network
     from grownets.verification import proving
 
@@ -83,7 +81,7 @@ def deconstruct(
     if game is not None and ((box, data, taylor) != (None, None, None) or prove):
         raise InputError("--game is the domain: leave out --box, --data, --taylor and --prove")
     check_output(out, [model, data], force)
-    network = load_network(model, output_names(outputs))
+    network = load_network(model, opt.output_names(outputs))
     domain = read_domain(network, box, data, reading)
     played = None if game is None else load_problem(game)
     if played is not None and not isinstance(played, Game):
@@ -143,7 +141,7 @@ def _occasional_notes() -> Callable[[str], None]:
     def show(line: str) -> None:
         nonlocal last
         now = time.monotonic()
-        # Ever rarer, so that a long proof does not fill a log.
+        # The notes grow rarer, so that a long proof does not fill a log.
         if now - last > _SECONDS_BETWEEN_NOTES + (last - began) / 8:
             last = now
             note(f"{now - began:.0f} s, {line}")

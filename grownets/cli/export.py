@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from grownets.cli import options as opt
-from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.terminal import note
 
@@ -15,7 +14,7 @@ def export(
     model: opt.ModelPath,
     file: Annotated[Path, typer.Argument(help="Ends in .c, .glsl, .py, .onnx or .tex.")],
     dtype: Annotated[str, typer.Option(help="float64 or float32, for C and ONNX.")] = "float64",
-    outputs: Outputs = None,
+    outputs: opt.Outputs = None,
     force: opt.Force = False,
 ) -> None:
     """Write a model as C, GLSL, Python, ONNX or LaTeX.
@@ -26,5 +25,5 @@ def export(
     from grownets.importers.loading import load
 
     check_output(file, [model], force)
-    writing.export(load(model, output_names(outputs)), file, dtype)
+    writing.export(load(model, opt.output_names(outputs)), file, dtype)
     note(f"Saved {file}")

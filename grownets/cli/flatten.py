@@ -9,7 +9,6 @@ import typer
 from grownets._util.interrupts import InterruptedWarning, exit_status, time_limit
 from grownets._util.phrases import counted
 from grownets.cli import options as opt
-from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_reading_options
 from grownets.cli.terminal import announce_compiling, note
@@ -21,9 +20,11 @@ def flatten(
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     box: opt.BoxText = None,
     data: opt.Data = None,
-    units: Annotated[int | None, typer.Option(help="[default: the fewest that match]")] = None,
+    units: Annotated[
+        int | None, typer.Option(help="Hidden units.  [default: the fewest that match the network]")
+    ] = None,
     seconds: Annotated[float | None, typer.Option(help="The time limit. [default: none]")] = None,
-    outputs: Outputs = None,
+    outputs: opt.Outputs = None,
     seed: opt.Seed = None,
     *,
     reading: dict[str, Any],
@@ -39,7 +40,7 @@ def flatten(
     from grownets.importers.loading import load_network
 
     check_output(out, [model, data], force)
-    network = load_network(model, output_names(outputs))
+    network = load_network(model, opt.output_names(outputs))
     domain = read_domain(network, box, data, reading)
     announce_compiling()
     quiet = warnings.catch_warnings(action="ignore", category=InterruptedWarning)

@@ -19,7 +19,15 @@ BoxText = Annotated[
 Data = Annotated[Path | None, Option(help="A table whose rows define the input domain.")]
 Force = Annotated[bool, Option("--force", help="Overwrite a file that grownets did not write.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Outputs = Annotated[
+    list[str] | None,
+    Option(metavar="NAME,...", help="The outputs of the model to keep; the others are dropped."),
+]
 
 
 def split_names(values: list[str] | None) -> list[str]:
     return [name.strip() for value in values or () for name in value.split(",") if name.strip()]
+
+
+def output_names(typed: list[str] | None) -> list[str] | None:
+    return split_names(typed) if typed else None

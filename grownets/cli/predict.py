@@ -8,7 +8,6 @@ import typer
 
 from grownets._util.errors import InputError
 from grownets.cli import options as opt
-from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.table_options import with_reading_options
 from grownets.cli.terminal import note
 
@@ -20,7 +19,7 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a column for each class.")
     ] = False,
-    outputs: Outputs = None,
+    outputs: opt.Outputs = None,
     *,
     reading: dict[str, Any],
 ) -> None:
@@ -32,7 +31,7 @@ def predict(
     from grownets.cli.predictions import open_for, prediction_table, read_inputs, score_line
     from grownets.importers.loading import load
 
-    loaded = load(model, output_names(outputs))
+    loaded = load(model, opt.output_names(outputs))
     if probabilities and loaded.classes is None:
         raise InputError("--probabilities needs a model that predicts classes")
     sheet = open_for(loaded, table, reading, predicting=True)

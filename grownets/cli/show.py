@@ -1,10 +1,9 @@
 """`grownets show`."""
 
 from grownets.cli import options as opt
-from grownets.cli.model_options import Outputs, output_names
 
 
-def show(model: opt.ModelPath, outputs: Outputs = None) -> None:
+def show(model: opt.ModelPath, outputs: opt.Outputs = None) -> None:
     """Print a model's formula or graph, its size and its domain.
 
     Example: grownets show formula.json
@@ -13,7 +12,7 @@ def show(model: opt.ModelPath, outputs: Outputs = None) -> None:
     from grownets.cli.verdict import describe_error
     from grownets.importers.loading import load
 
-    loaded = load(model, output_names(outputs))
+    loaded = load(model, opt.output_names(outputs))
     print(f"{loaded}\n\n{describe_size(loaded)}")
     if loaded.fidelity is not None:
         print(describe_fidelity(loaded))

@@ -1,8 +1,16 @@
 """Notes and progress on standard error. Results go to standard output."""
 
+import math
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from grownets.trainers.run import Record
+
+SECONDS_BETWEEN_LINES = 5.0
 
 
 def note(message: str) -> None:
@@ -26,7 +34,37 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int | None], None]]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     columns = (title, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    console, hidden = Console(stderr=True), not sys.stderr.isatty()
+    console = Console(stderr=True)
+    hidden = not sys.stderr.isatty()
     with Progress(*columns, console=console, transient=True, disable=hidden) as progress:
         task = progress.add_task(title, total=None)
         yield lambda done, total: progress.update(task, completed=done, total=total)
+
+
+@contextmanager
+def showing_progress(plays: bool) -> Iterator[Callable[["Record"], None]]:
+    """One live line on a terminal. Elsewhere, such as in a log, a line every few seconds."""
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TimeElapsedColumn
+
+    best = math.inf
+    due = time.monotonic() + SECONDS_BETWEEN_LINES
+    live = sys.stderr.isatty()
+    columns = (SpinnerColumn(), TimeElapsedColumn(), "{task.description}")
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not live) as bar:
+        task = bar.add_task("starting", total=None)
+
+        def show(record: "Record") -> None:
+            nonlocal best, due
+            loss = record.loss if record.validation_loss is None else record.validation_loss
+            best = min(best, loss)
+            line = f"epoch {record.epochs:,}: best loss {best:.4g}"
+            if plays:
+                work = f"generation {record.epochs:,}, {record.evaluations:,} evaluations"
+                line = f"{work}: best reward {-best:,.6g}"
+            bar.update(task, description=line)
+            if not live and time.monotonic() >= due:
+                note(line)
+                due = time.monotonic() + SECONDS_BETWEEN_LINES
+
+        yield show

@@ -10,11 +10,9 @@ from grownets._util.errors import InputError
 from grownets._util.interrupts import InterruptedWarning, exit_status
 from grownets._util.phrases import counted, listing
 from grownets.cli import options as opt
-from grownets.cli.model_options import Outputs, output_names
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_table_options
-from grownets.cli.terminal import announce_compiling, note
-from grownets.cli.training_progress import showing_progress
+from grownets.cli.terminal import announce_compiling, note, showing_progress
 
 if TYPE_CHECKING:
     from grownets.data.problem import Problem
@@ -43,7 +41,7 @@ def train(
     ] = 1,
     *,
     table: dict[str, Any],
-    outputs: Outputs = None,
+    outputs: opt.Outputs = None,
     seed: opt.Seed = None,
     parameters: opt.Parameters = None,
     settings: opt.Settings = None,
@@ -73,7 +71,7 @@ def train(
     check_output(out, [*experiment.files, start], force)
     if checkpoint is not None and checkpoint.resolve() == out.resolve():
         raise InputError("--checkpoint and --out need different files")
-    first = None if start is None else load_network(start, output_names(outputs))
+    first = None if start is None else load_network(start, opt.output_names(outputs))
     note(describe_problem(problem))
     if checkpoint is not None and checkpoint.is_file():
         note(f"Resuming from {checkpoint}")
@@ -117,7 +115,7 @@ def train(
 
 
 def _print_reward(game: "Game", result: "Result", seed: int, seconds: float | None) -> None:
-    from grownets.cli.rewards import fresh_rewards
+    from grownets.environments.game import fresh_rewards
 
     [rewards] = fresh_rewards(game, [result.network], seed, seconds)
     spread = f"from {rewards.min():,.6g} to {rewards.max():,.6g}"

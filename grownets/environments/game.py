@@ -11,6 +11,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, check_count
+from grownets._util.interrupts import interruptible
 from grownets._util.phrases import counted, listing
 from grownets.models.activations.catalogue import LINEAR, LOGISTIC
 from grownets.models.encoding import Column, Encoding
@@ -20,6 +21,9 @@ from grownets.models.network import Network, Unit
 from grownets.models.target import Target
 
 SCORING_EPISODES = 100
+# Fresh episodes follow a search, so they may take only a part of the overrun that a limit allows.
+_FRACTION_OF_THE_LIMIT = 0.1
+_MIN_FRESH_SECONDS = 0.3
 MAX_INPUTS = 1024
 MAX_OUTPUTS = 256
 MAX_STATES = 1000
@@ -286,6 +290,21 @@ class Game(ABC):
                 f"{self.name} needs a model with {self.inputs} inputs and {self.outputs} outputs, "
                 f"not {model.inputs} and {model.outputs}"
             )
+
+
+def fresh_rewards(game: Game, models: Sequence[Model], seed: int, seconds: float | None) -> Floats:
+    """(models, episodes). There are fewer episodes if they are slow for a limit of `seconds`."""
+    allowed = math.inf
+    if seconds is not None:
+        allowed = max(_FRACTION_OF_THE_LIMIT * seconds, _MIN_FRESH_SECONDS)
+    rewards = []
+    with interruptible() as unlimited:
+        deadline = unlimited.within(allowed)
+        for episode in game.seeds(Purpose.SCORING, seed, SCORING_EPISODES):
+            rewards.append([game.play(model, [episode])[0] for model in models])
+            if deadline.passed:
+                break
+    return np.transpose(rewards)
 
 
 def reaches(rewards: Floats, goal: float | None) -> bool:

@@ -18,7 +18,7 @@ _INFIX = {
 }
 
 
-class _Code(NamedTuple):
+class _ActivationCode(NamedTuple):
     text: str
     precedence: int = _ATOM
 
@@ -45,17 +45,17 @@ def activation_helpers(
 def _source(formula: str, library: Mapping[str, str], conditional: str) -> str:
     statements = []
 
-    def assign(name: str, value: _Code) -> _Code:
+    def assign(name: str, value: _ActivationCode) -> _ActivationCode:
         statements.append(f"{name} = {value.text}")
-        return _Code(name)
+        return _ActivationCode(name)
 
-    def where(test: _Code, yes: _Code, no: _Code) -> _Code:
+    def where(test: _ActivationCode, yes: _ActivationCode, no: _ActivationCode) -> _ActivationCode:
         text = conditional.format(test=test.text, yes=yes.operand(_COMPARISON), no=no.text)
-        return _Code(text, _CONDITIONAL)
+        return _ActivationCode(text, _CONDITIONAL)
 
-    operations: dict[str, Callable[..., _Code]] = {
-        "number": lambda number: _Code(repr(number)),
-        "neg": lambda value: _Code("-" + value.operand(_ATOM), _NEGATION),
+    operations: dict[str, Callable[..., _ActivationCode]] = {
+        "number": lambda number: _ActivationCode(repr(number)),
+        "neg": lambda value: _ActivationCode("-" + value.operand(_ATOM), _NEGATION),
         "assign": assign,
         "where": where,
         # Unlike C's fmax and fmin, these pass on a NaN in their first argument.
@@ -64,13 +64,17 @@ def _source(formula: str, library: Mapping[str, str], conditional: str) -> str:
     }
     operations |= {name: partial(_infix, *operator) for name, operator in _INFIX.items()}
     operations |= {name: partial(_call, template) for name, template in library.items()}
-    result = interpret(formula, operations, z=_Code("z"), slope=_Code("slope"))
+    result = interpret(formula, operations, z=_ActivationCode("z"), slope=_ActivationCode("slope"))
     return "; ".join([*statements, result.text])
 
 
-def _infix(symbol: str, precedence: int, left: _Code, right: _Code) -> _Code:
-    return _Code(f"{left.operand(precedence)} {symbol} {right.operand(precedence + 1)}", precedence)
+def _infix(
+    symbol: str, precedence: int, left: _ActivationCode, right: _ActivationCode
+) -> _ActivationCode:
+    return _ActivationCode(
+        f"{left.operand(precedence)} {symbol} {right.operand(precedence + 1)}", precedence
+    )
 
 
-def _call(template: str, *arguments: _Code) -> _Code:
-    return _Code(template.format(", ".join(argument.text for argument in arguments)))
+def _call(template: str, *arguments: _ActivationCode) -> _ActivationCode:
+    return _ActivationCode(template.format(", ".join(argument.text for argument in arguments)))

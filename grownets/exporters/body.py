@@ -13,19 +13,19 @@ from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 
 
-class Body(NamedTuple):
+class FunctionBody(NamedTuple):
     tables: list[str]
     statements: list[str]
 
 
-def body(model: Model, language: Language) -> Body:
+def body(model: Model, language: Language) -> FunctionBody:
     """Code that fills y from x."""
     outputs = [f"y[{index}]" for index in range(model.outputs)]
     network = layout.layered(model, layout.MAX_SPELT_LINKS)
     if network is not None:
         return _looped(network, language, outputs)
     program = with_exact_branches(model.program, language.precision)
-    return Body([], StatementWriter(language).statements(program, outputs))
+    return FunctionBody([], StatementWriter(language).statements(program, outputs))
 
 
 def outside_tests(model: Model, language: Language) -> list[str]:
@@ -56,7 +56,7 @@ def _thresholds(model: Model, column: int) -> list[float]:
     return [test[1] for test in tests if test is not None and test[0] == column]
 
 
-def _looped(network: Network, language: Language, outputs: list[str]) -> Body:
+def _looped(network: Network, language: Language, outputs: list[str]) -> FunctionBody:
     writer, features = StatementWriter(language), network.features
     nodes = features + len(network.bias)
     lines = language.array("v", nodes)
@@ -77,7 +77,7 @@ def _looped(network: Network, language: Language, outputs: list[str]) -> Body:
     if any(run.senders is None for run in runs):
         tables += language.table("start", list(map(str, network.start)), is_index=True)
         tables += language.table("source", list(map(str, network.source)), is_index=True)
-    return Body(tables, lines)
+    return FunctionBody(tables, lines)
 
 
 def _loop(

@@ -143,7 +143,7 @@ def _precedence(expression: Expression) -> Precedence:
     return Precedence.ATOM
 
 
-class _Labels(Printer):
+class _LabelPrinter(Printer):
     indicator = "{}"
 
     def column(self, index: int) -> str:
@@ -155,4 +155,4 @@ class _Labels(Printer):
 
 def feature_labels(encoding: Encoding) -> list[str]:
     """The features' names for tables and figures, without the quoting that a formula needs."""
-    return _Labels(encoding).names
+    return _LabelPrinter(encoding).names

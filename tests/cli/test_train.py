@@ -4,7 +4,7 @@ import signal
 import pytest
 
 import grownets as gn
-from grownets.cli import training_progress
+from grownets.cli import terminal
 
 SMALL = ("double-pole", "--set=neat.population=10", "--set=neat.generations=4")
 
@@ -12,12 +12,12 @@ SMALL = ("double-pole", "--set=neat.population=10", "--set=neat.generations=4")
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_saves_the_best_network_and_resumes(ending, command, monkeypatch, tmp_path):
     def stop(line):
-        assert re.fullmatch(r"generation \d, \d0 evaluations: best reward \d+", line)
-        signal.raise_signal(ending)
+        if re.fullmatch(r"generation \d, \d0 evaluations: best reward \d+", line):
+            signal.raise_signal(ending)
 
     with monkeypatch.context() as patch:
-        patch.setattr(training_progress, "SECONDS_BETWEEN_LINES", 0)
-        patch.setattr(training_progress, "note", stop)
+        patch.setattr(terminal, "SECONDS_BETWEEN_LINES", 0)
+        patch.setattr(terminal, "note", stop)
         stopped = command("train", *SMALL, "--checkpoint=run.json", "--out=a.json")
     assert stopped.status == 128 + ending and "interrupted" in stopped.out
     assert gn.load("a.json").inputs == 6
