@@ -17,6 +17,7 @@ from grownets.deconstruction.polynomials.basis import (
     multiples,
 )
 from grownets.deconstruction.polynomials.stepwise import (
+    Stepwise,
     addition_gains,
     dropped,
     first_best,
@@ -26,24 +27,44 @@ from grownets.optim.minimax import FIRM, LOOSE, Solution, sharpened, solve, solv
 
 MAX_DEGREE = 14
 
+# They bound the work of a step, and the number of steps to a large fit.
 _MAX_CANDIDATES = 4000
+_TERMS_FOR_A_LONGER_STEP = 16
+# Below this many terms, the error falls too unevenly for a forecast.
 _FIRST_FORECAST = 24
+# Saliency is only a quadratic estimate, so this many of the weakest terms are tried.
 _SWAPS_TRIED = 3
+# A swap must lower the loss to this fraction, which rules out cycles.
+_SWAP_GAIN = 0.998
 
 
 class MinimaxFit(NamedTuple):
     terms: tuple[Term, ...]
     solution: Solution
 
+    @property
+    def size(self) -> int:
+        return len(self.terms)
 
-class MinimaxSelector:
+    @property
+    def loss(self) -> float:
+        return self.solution.norm
+
+
+class MinimaxSelector(Stepwise[MinimaxFit]):
     """Fits one output at points whose `variables` (variables, points) lie within ±1."""
+
+    # `solve` ends short of its optimum, so smaller differences are noise.
+    min_gain = 0.003
 
     def __init__(
         self, variables: Floats, band: Floats, aim: float, max_terms: int, deadline: Deadline
     ) -> None:
-        self._variables, self._band = np.ascontiguousarray(variables), np.ascontiguousarray(band)
-        self._aim, self._max_terms, self._deadline = aim, max_terms, deadline
+        self._variables = np.ascontiguousarray(variables)
+        self._band = np.ascontiguousarray(band)
+        self._aim = aim
+        self._max_terms = max_terms
+        self._deadline = deadline
         self._values: dict[Term, Floats] = {}
 
     def grown(self, start: MinimaxFit | None = None) -> MinimaxFit:
@@ -53,32 +74,37 @@ class MinimaxSelector:
             fit = self.fitted(((),), np.nan_to_num([middle], neginf=0.0), LOOSE)
         else:
             fit = self.fitted(start.terms, start.solution.coefficients, LOOSE)
-        best = {len(fit.terms): fit}
-        while (sharp := self._sharpened(fit, self._aim)).solution.worst > self._aim:
-            if self._is_hopeless(best, fit, sharp) or not (added := self._best_additions(fit)):
-                break
-            fit = self._with(fit, added, LOOSE)
-            if len(fit.terms) not in best or _norm(fit) < _norm(best[len(fit.terms)]):
-                best[len(fit.terms)] = fit
-            fit = best[len(fit.terms)]
-            # Drop terms that the newer ones have made needless.
-            while len(fit.terms) > 2:
-                smaller = self._without_weakest(fit, LOOSE, 1)
-                is_rival = len(smaller.terms) in best or _norm(smaller) < 1.002 * _norm(fit)
-                if not (is_rival and _norm(smaller) < 0.997 * _reached(best, len(smaller.terms))):
-                    break
-                best[len(smaller.terms)] = fit = smaller
-        return sharp
+        self.best = {fit.size: fit}
+        while True:
+            sharp = self._sharpened(fit, self._aim)
+            if sharp.solution.worst <= self._aim or self._is_hopeless(fit, sharp):
+                return sharp
+            following = self.step(fit, 1 + fit.size // _TERMS_FOR_A_LONGER_STEP)
+            if following is None:
+                return sharp
+            fit = following
+
+    def with_additions(self, fit: MinimaxFit, count: int) -> MinimaxFit | None:
+        added = self._best_additions(fit, count)
+        return self._with(fit, added, LOOSE) if added else None
+
+    def without_weakest(self, fit: MinimaxFit, count: int) -> MinimaxFit:
+        for _ in range(count):
+            fit = self._without_one(fit, LOOSE, 1)
+        return fit
 
     def shrunk(self, fit: MinimaxFit, deadline: Deadline) -> MinimaxFit:
         """Remove terms for as long as swapping others can restore the aim."""
         while fit.terms and not deadline.passed:
             trial = self.fitted(fit.terms, fit.solution.coefficients, FIRM)
-            trial = self._without_weakest(trial, FIRM, _SWAPS_TRIED)
-            while (sharp := self._sharpened(trial, self._aim)).solution.worst > self._aim:
-                if deadline.passed or (swapped := self._swapped(trial)) is None:
+            trial = self._without_one(trial, FIRM, _SWAPS_TRIED)
+            sharp = self._sharpened(trial, self._aim)
+            while sharp.solution.worst > self._aim:
+                swapped = None if deadline.passed else self._swapped(trial)
+                if swapped is None:
                     return fit
                 trial = swapped
+                sharp = self._sharpened(trial, self._aim)
             fit = sharp
         return fit
 
@@ -95,7 +121,7 @@ class MinimaxSelector:
             fit.terms, sharpened(self._matrix(fit.terms), self._band, fit.solution, aim)
         )
 
-    def _is_hopeless(self, best: dict[int, MinimaxFit], fit: MinimaxFit, sharp: MinimaxFit) -> bool:
+    def _is_hopeless(self, fit: MinimaxFit, sharp: MinimaxFit) -> bool:
         """Forecast the terms needed from what the last doubling of their number gained."""
         count = len(fit.terms)
         is_late = self._deadline.passed
@@ -103,12 +129,12 @@ class MinimaxSelector:
             return True
         if count >= self._max_terms or (is_late and count > min(len(self._variables), 16)):
             return True
-        if count < _FIRST_FORECAST + 2 * len(self._variables) or min(best) > count // 2:
+        if count < _FIRST_FORECAST + 2 * len(self._variables) or min(self.best) > count // 2:
             return False
-        rate = math.log2(_reached(best, count // 2) / _norm(fit))
-        return math.log(sharp.solution.least / self._aim + 1e-9) > rate * math.log(
-            2 * self._max_terms / count
-        )
+        halfway = min(each.loss for size, each in self.best.items() if size <= count // 2)
+        rate = math.log2(halfway / fit.loss)
+        needed = math.log(sharp.solution.least / self._aim + 1e-9)
+        return needed > rate * math.log(2 * self._max_terms / count)
 
     def _swapped(self, fit: MinimaxFit) -> MinimaxFit | None:
         """A better fit of the same size: one term exchanged, or else several."""
@@ -117,8 +143,8 @@ class MinimaxSelector:
         for count in (1, 2, 4, 8):
             trial = self._with(fit, self._best_additions(fit, count), FIRM)
             while len(trial.terms) > len(fit.terms):
-                trial = self._without_weakest(trial, FIRM, _SWAPS_TRIED if count < 4 else 1)
-            if _norm(trial) < 0.998 * _norm(fit):
+                trial = self._without_one(trial, FIRM, _SWAPS_TRIED if count < 4 else 1)
+            if trial.loss < _SWAP_GAIN * fit.loss:
                 return trial
         return None
 
@@ -126,7 +152,7 @@ class MinimaxSelector:
         start = np.append(fit.solution.coefficients, np.zeros(len(added)))
         return self.fitted((*fit.terms, *added), start, squarings)
 
-    def _without_weakest(self, fit: MinimaxFit, squarings: int, tries: int) -> MinimaxFit:
+    def _without_one(self, fit: MinimaxFit, squarings: int, tries: int) -> MinimaxFit:
         coefficients, count = fit.solution.coefficients, len(fit.terms)
         weighted = self._matrix(fit.terms).take(fit.solution.active, axis=1) * fit.solution.roots
         inverse = solved(weighted @ weighted.T, np.eye(count))
@@ -135,12 +161,11 @@ class MinimaxSelector:
             moved = dropped(coefficients, inverse, weakest)[0]
             terms = fit.terms[:weakest] + fit.terms[weakest + 1 :]
             trials.append(self.fitted(terms, moved, squarings))
-        return min(trials, key=_norm)
+        return min(trials, key=lambda each: each.loss)
 
-    def _best_additions(self, fit: MinimaxFit, count: int | None = None) -> list[Term]:
+    def _best_additions(self, fit: MinimaxFit, count: int) -> list[Term]:
         """The terms that would lower the norm most, each given those before it."""
         size = len(self._variables)
-        count = count or 1 + len(fit.terms) // 16
         near = {term for chosen in fit.terms for term in _neighbours(chosen, size)}
         pool = sorted(near.union(low_degree_terms(size, DENSE_TERMS)) - {*fit.terms})
         pool.sort(key=len)
@@ -180,14 +205,6 @@ class MinimaxSelector:
             )
         rows = [self._values[term] for term in terms]
         return np.array(rows).reshape(len(terms), self._variables.shape[1])
-
-
-def _norm(fit: MinimaxFit) -> float:
-    return fit.solution.norm
-
-
-def _reached(best: dict[int, MinimaxFit], max_terms: int) -> float:
-    return min((_norm(fit) for size, fit in best.items() if size <= max_terms), default=0.0)
 
 
 @lru_cache(maxsize=32)
