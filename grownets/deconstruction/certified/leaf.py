@@ -170,18 +170,12 @@ class Leaf:
 
     def _trim(self, pool: Floats, pool_bands: Floats) -> None:
         self._search_counterexamples(pool, pool_bands)
-        for _ in range(3):
-            if not self.fits:
-                return
-            before = self.size
+        if self.fits:
             deadline = self.goal.shrinking_deadline
             self.outputs = [
                 self._selector(k).shrunk(each, deadline) for k, each in enumerate(self.outputs)
             ]
-            shrunk = self.size
             self._search_counterexamples(pool, pool_bands)
-            if before == shrunk or self.size == shrunk:
-                return
 
     def _search_counterexamples(self, pool: Floats, pool_bands: Floats) -> None:
         """Add the worst points that a search finds, and refit, until it finds none too bad."""
