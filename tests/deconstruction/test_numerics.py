@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 import grownets as gn
 from grownets.deconstruction.polynomials import selector
 from grownets.deconstruction.polynomials.limits import output_limits
+from grownets.models.domain import Domain
 from grownets.models.encoding import Column, Encoding
 
 STEPS = np.linspace(-1, 1, 129)[:, None]
@@ -84,11 +85,26 @@ def test_a_constant_target_is_printed_as_its_value():
     assert str(formula) == "y = 5" and formula.to_sympy(limits=False) == 5
 
 
-def test_a_rare_class_keeps_its_ranking(shared):
+def test_a_rare_class_in_the_joint_tails_is_ranked_from_the_stored_domain():
+    """The rare rows are extreme in several inputs at once, where the domain's Gaussians are not."""
+    rng = np.random.default_rng(0)
+    x = np.exp(0.8 * rng.normal(size=(6000, 1)) + 0.5 * rng.normal(size=(6000, 3)))
+    weights = [[[0.3, -0.2, 0.1], [0.2, 0.3, -0.1], [-0.1, 0.1, 0.4]], [[4.0], [3.0], [3.0]]]
+    network = gn.Network.from_layers(weights, [[-2.0, -1.0, -1.5], [1.0]], ["tanh", "sigmoid"])
+    labels = rng.random(len(x)) < network(x)[:, 0]
+    target = gn.Problem(x, labels, "classification").target
+    network = replace(network, target=target, domain=Domain.of_rows(network.encoding, x))
+    formula = gn.deconstruct(network)
+    assert network.gives_probabilities and labels.mean() < 0.07
+    assert roc_auc_score(labels, formula(x)) > roc_auc_score(labels, network(x)) - 0.01
+
+
+@pytest.mark.parametrize("has_rows", [True, False])
+def test_a_rare_class_keeps_its_ranking(shared, has_rows):
     path = shared / "data" / "tables" / "mammography.csv"
     problem = gn.read_table(path, path.read_text().split("\n")[0].split(",")[-1].strip('"'))
     network = gn.train(problem, gn.Backprop(hidden=(6,))).network
-    formula = gn.deconstruct(network, domain=problem)
+    formula = gn.deconstruct(network, domain=problem if has_rows else None, seed=1)
     labels, expected, given = problem.targets[:, 0], network(problem.x), formula(problem.x)
     assert roc_auc_score(labels, given) > roc_auc_score(labels, expected) - 0.01
     assert 1 - given.mean() == pytest.approx(1 - expected.mean(), rel=0.2)

@@ -19,8 +19,10 @@ from grownets.models.sampling import edge_weighted_rows
 _MAX_POOL, _POOL_OPERATIONS = 10, 300_000_000
 # A class that the network hardly ever predicts gets no more weight than one of this frequency.
 _MIN_FREQUENCY = 1e-3
-# Gaussians lack the rows' long tails, so without rows these points stray along one input each.
+# Gaussians lack the rows' long tails, so without rows these points stray across the box.
 _STRAY_FRACTION = 0.01
+# A row that is extreme in one input tends to be so in others. A point strays in about so many more.
+_FURTHER_STRAY_INPUTS = 2
 
 
 class Sample(NamedTuple):
@@ -41,10 +43,19 @@ def balanced_sample(
     x = region.sample(count * int(np.clip(_POOL_OPERATIONS // work, 1, _MAX_POOL)), rng)
     ranging = np.flatnonzero([not column.two_valued for column in network.encoding.columns])
     if region.rows is None and len(ranging):
-        strays = np.arange(int(_STRAY_FRACTION * len(x)))
-        columns = rng.choice(ranging, len(strays))
-        anywhere = edge_weighted_rows(region.encoding, region.domain.box, len(strays), rng)
-        x[strays, columns] = anywhere[strays, columns]
+        strays = int(_STRAY_FRACTION * len(x))
+        moves = np.zeros((strays, x.shape[1]), dtype=bool)
+        moves[:, ranging] = (
+            rng.random((strays, len(ranging))) * len(ranging) < _FURTHER_STRAY_INPUTS
+        )
+        moves[np.arange(strays), rng.choice(ranging, strays)] = True
+        anywhere = edge_weighted_rows(region.encoding, region.domain.box, strays, rng)
+        # Far tails are thin, so a number goes only part of the way. A level has no part way.
+        fractions = np.where(network.encoding.is_category, 1.0, rng.random(moves.shape))
+        between = np.where(
+            fractions == 1, anywhere, x[:strays] + fractions * (anywhere - x[:strays])
+        )
+        x[:strays][moves] = between[moves]
     y = finite_outputs(network, x)
     probabilities = np.hstack([1 - y, y]) if network.outputs == 1 else y
     class_weights = 1 / probabilities.mean(axis=0).clip(_MIN_FREQUENCY)
