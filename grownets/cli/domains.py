@@ -5,8 +5,8 @@ from typing import Any
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError
-from grownets.cli.predictions import open_for, read_inputs
 from grownets.cli.terminal import note
+from grownets.data.predictions import open_for, read_inputs
 from grownets.models.box import Box
 from grownets.models.model import Model
 

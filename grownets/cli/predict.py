@@ -28,7 +28,7 @@ def predict(
     Example: grownets predict formula.json new_mixes.csv > predictions.csv
     """
     from grownets._util.files import spreadsheet_csv
-    from grownets.cli.predictions import open_for, prediction_table, read_inputs, score_line
+    from grownets.data.predictions import open_for, prediction_table, read_inputs, score_line
     from grownets.importers.loading import load
 
     loaded = load(model, opt.output_names(outputs))

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from grownets._util.arrays import Floats
 from grownets._util.phrases import listing, size
-from grownets.data import metrics as scores
 from grownets.data.problem import Problem
 from grownets.data.splits import describe_split
 from grownets.environments.game import Game
@@ -56,13 +54,3 @@ def describe_domain(model: Model) -> str:
         span = text.extent(column, index, model.domain.box)
         lines.append(text.printable(f"  {column.name}: {span}"))
     return "\n".join(lines)
-
-
-def describe_score(targets: Floats, outputs: Floats, classifies: bool) -> str:
-    score, error = (f(targets, outputs, classifies) for f in (scores.score, scores.error))
-    if classifies and scores.is_uneven(targets):
-        balanced, auc = scores.balanced_accuracy(targets, outputs), scores.auc(targets, outputs)
-        return f"accuracy {score:.4f}, balanced accuracy {balanced:.4f}, AUC {auc:.4f}"
-    if classifies:
-        return f"accuracy {score:.4f}, mean error per class {error:.4f}"
-    return f"R² {score:.4f}, RMSE {error:.4g}"

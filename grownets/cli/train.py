@@ -123,7 +123,7 @@ def _print_reward(game: "Game", result: "Result", seed: int, seconds: float | No
 
 
 def _print_scores(problem: "Problem", result: "Result", seed: int) -> None:
-    from grownets.cli.summaries import describe_score
+    from grownets.data.predictions import describe_score
     from grownets.data.splits import validation_rows
 
     validation = validation_rows(problem, seed)

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 
 from grownets._util.arrays import Floats
-from grownets._util.errors import InputError
+from grownets._util.errors import InputError, keyword
 from grownets._util.phrases import counted, listing
-from grownets.cli.summaries import describe_score
-from grownets.data.metrics import class_columns
+from grownets.data import metrics as scores
 from grownets.data.readers.grid import Reading
 from grownets.data.readers.reader import Reader
 from grownets.data.readers.sheet import Sheet, open_sheet
@@ -30,7 +29,8 @@ def open_for(model: Model, path: Path, reading: dict[str, Any], predicting: bool
         return sheet
     if reading.get("header") is None and _may_be_data(model, sheet):
         raise InputError(
-            f"the first row of {path} could be names or data: give --header or --no-header"
+            f"the first row of {path} could be names or data: "
+            f"give {keyword('header', True)} or {keyword('header', False)}"
         )
     note = f"the model's inputs have no names, so it takes {listing(sheet.columns)} in that order"
     columns = dict(zip(model.columns, sheet.columns.values(), strict=True))
@@ -64,8 +64,7 @@ def prediction_table(
     names = ["prediction"] if single else model.target.names
     frame = pd.DataFrame(model.target.decode(outputs), columns=names)
     if probabilities and model.classes is not None:
-        chances = np.hstack([1 - outputs, outputs]) if model.outputs == 1 else outputs
-        frame[[f"P({label})" for label in model.classes]] = chances
+        frame[[f"P({label})" for label in model.classes]] = scores.class_columns(outputs)
     outside = model.outside(x)
     if outside.any():
         frame.insert(frame.shape[1], "outside", outside, allow_duplicates=True)
@@ -92,7 +91,17 @@ def score_line(model: Model, sheet: Sheet, outputs: Floats) -> str | None:
     if levels is not None:
         # A last column stands for labels that the model does not have, which it always misses.
         targets = np.eye(len(levels) + 1)[targets[:, 0].astype(int)]
-        outputs = np.pad(class_columns(outputs), ((0, 0), (0, 1)))
+        outputs = np.pad(scores.class_columns(outputs), ((0, 0), (0, 1)))
     return (
         f"{describe_score(targets, outputs, levels is not None)} on {counted(known.sum(), 'row')}"
     )
+
+
+def describe_score(targets: Floats, outputs: Floats, classifies: bool) -> str:
+    score, error = (f(targets, outputs, classifies) for f in (scores.score, scores.error))
+    if classifies and scores.is_uneven(targets):
+        balanced, auc = scores.balanced_accuracy(targets, outputs), scores.auc(targets, outputs)
+        return f"accuracy {score:.4f}, balanced accuracy {balanced:.4f}, AUC {auc:.4f}"
+    if classifies:
+        return f"accuracy {score:.4f}, mean error per class {error:.4f}"
+    return f"R² {score:.4f}, RMSE {error:.4g}"
