@@ -10,7 +10,7 @@ from grownets._util.errors import InputError, check_choice
 from grownets.data.problem import ProblemLike
 from grownets.experiments.design import YARDSTICKS
 from grownets.experiments.keys import digest, trainer_key
-from grownets.trainers.contract import Trainer
+from grownets.trainers.contract import Trainer, capabilities
 from grownets.trainers.registry import (
     DEFAULT_METHODS,
     as_trainer,
@@ -43,7 +43,7 @@ class Method:
         trainer = as_trainer(method)
         settings = ", ".join(f"{k}={v!r}" for k, v in changed_settings(trainer).items())
         name = method if isinstance(method, str) else name_of(trainer)
-        plays = not getattr(trainer, "needs_targets", False)
+        plays = not capabilities(trainer).needs_targets
         return cls(name, settings, trainer_key(trainer), False, plays, trainer)
 
     @property

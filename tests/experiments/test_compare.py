@@ -138,6 +138,6 @@ def test_bad_options_are_refused(quick, line, options, message):
 
 def test_the_size_of_boosting_is_counted_without_a_look_at_its_trees():
     x = np.repeat(np.arange(4.0), 20)[:, None]
-    model = boosting(gn.Problem(x, x[:, 0] ** 2), seed=0, budget=None)
+    model = boosting(gn.Problem(x, x[:, 0] ** 2, "regression"), seed=0, budget=None)
     # Each of the 100 trees separates the four values: four leaves and three thresholds.
     assert (model.parameters, model.operations) == (700, 100)
