@@ -23,6 +23,7 @@ from .importers.sklearn import from_sklearn as from_sklearn
 from .models.activations.catalogue import Activation as Activation
 from .models.box import Box as Box
 from .models.error import Error as Error
+from .models.formula import Formula as Formula
 from .models.model import OutsideDomainWarning as OutsideDomainWarning
 from .models.network import Network as Network
 from .models.network import Unit as Unit

@@ -16,9 +16,7 @@ from grownets.experiments.methods import Method
 from grownets.experiments.outcomes import Outcome
 from grownets.experiments.plan import Plan, Run
 from grownets.experiments.store import Store
-from grownets.models.model_file import from_document
-from grownets.models.network import Network
-from grownets.models.polynomial import Polynomial
+from grownets.models.model_file import AnyModel, from_document
 from grownets.optim.model_selection import pareto_front, smallest_within
 
 COLUMNS = (
@@ -106,7 +104,7 @@ class Row:
     def median(self, name: str) -> float:
         return math.nan if self.failures else float(np.median(self.values(name)))
 
-    def model(self) -> Network | Polynomial | None:
+    def model(self) -> AnyModel | None:
         return None if self.model_json is None else from_document(json.loads(self.model_json))
 
     def numbers(self) -> dict[str, Any]:

@@ -129,6 +129,11 @@ class Encoding:
         """The same features in the user's units."""
         return Encoding(tuple(replace(column, shift=0.0, scale=1.0) for column in self.columns))
 
+    @cached_property
+    def raw(self) -> "Encoding":
+        """The same features in the user's units, with none logged."""
+        return Encoding(tuple(replace(each, log_floor=None) for each in self.unscaled.columns))
+
     def __call__(self, x: Floats, clamp: Box | None = None) -> Floats:
         """(rows, features), laid out feature by feature. Numbers stay inside `clamp`, if given."""
         edge = np.full(len(self.columns), np.inf)

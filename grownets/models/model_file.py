@@ -7,11 +7,12 @@ from pydantic import ValidationError
 
 from grownets._util.envelope import first_problem
 from grownets._util.errors import InputError
+from grownets.models.formula import Formula
 from grownets.models.model import MODEL_FILE, adapter
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 
-AnyModel = Network | Polynomial
+AnyModel = Network | Polynomial | Formula
 """Every kind of model. A class that is added here can be loaded, under its `kind`."""
 
 _KINDS: dict[str, type] = {model.kind: model for model in get_args(AnyModel)}

@@ -10,9 +10,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from grownets._util.arrays import Floats
-from grownets.models.model_file import from_document
-from grownets.models.network import Network
-from grownets.models.polynomial import Polynomial
+from grownets.models.model_file import AnyModel, from_document
 
 MAIN_FORMS = ("network", "polynomial")
 MAX_METHODS_DRAWN = 12
@@ -60,7 +58,7 @@ class RowSummary:
     extra: Mapping[str, Any]
     """For a game, the first run's episode and the spread of its rewards."""
 
-    def model(self) -> Network | Polynomial | None:
+    def model(self) -> AnyModel | None:
         return None if self.model_json is None else from_document(json.loads(self.model_json))
 
 

@@ -1,0 +1,93 @@
+"""Interval arithmetic on a formula, to show that it has no pole or overflow in a box.
+
+A range of (nan, nan) means that this could not be shown. It spreads through every operation.
+"""
+
+import math
+
+from grownets._util.arrays import Floats
+from grownets._util.jit import kernel
+from grownets.models import terms as t
+
+LARGEST = 1e36
+"""No part of a formula may pass this, so that float32, which ends at 3e38, can compute it."""
+
+Range = tuple[float, float]
+
+
+@kernel
+def function_range(code: int, low: float, high: float) -> tuple[float, float]:
+    """The range of the function with this position in `FACTOR_FUNCTIONS`."""
+    if not low <= high or (code == t.LOG and low <= 0.0):
+        return math.nan, math.nan
+    if code == t.EXP:
+        return math.exp(low), math.exp(high)
+    if code == t.LOG:
+        return math.log(low), math.log(high)
+    if code == t.HINGE:
+        return max(low, 0.0), max(high, 0.0)
+    if code == t.TANH:
+        return math.tanh(low), math.tanh(high)
+    if code == t.GAUSS:
+        near = max(low, -high, 0.0)
+        far = max(-low, high)
+        return math.exp(-far * far), math.exp(-near * near)
+    if code in (t.SIN, t.COS):
+        # In turns, from a peak of the wave.
+        peak = 0.25 if code == t.SIN else 0.0
+        start = low / math.tau - peak
+        end = high / math.tau - peak
+        first = math.cos(math.tau * start)
+        last = math.cos(math.tau * end)
+        has_peak = end - start >= -start % 1.0
+        has_trough = end - start >= (0.5 - start) % 1.0
+        return -1.0 if has_trough else min(first, last), 1.0 if has_peak else max(first, last)
+    return low, high
+
+
+@kernel
+def power_range(exponent: float, low: float, high: float) -> tuple[float, float]:
+    """The range of `z ** exponent`. Only a whole exponent may have a negative base."""
+    has_zero = low <= 0.0 <= high
+    if not low <= high or (has_zero and exponent < 0.0) or (low < 0.0 and exponent % 1.0 != 0.0):
+        return math.nan, math.nan
+    first = low**exponent
+    last = high**exponent
+    if max(abs(first), abs(last)) > LARGEST:
+        return math.nan, math.nan
+    return min(first, last, 0.0) if has_zero else min(first, last), max(first, last)
+
+
+@kernel
+def product_range(low: float, high: float, other_low: float, other_high: float) -> Range:
+    corners = (low * other_low, low * other_high, high * other_low, high * other_high)
+    least = min(corners)
+    most = max(corners)
+    if not (low <= high and other_low <= other_high and max(-least, most) <= LARGEST):
+        return math.nan, math.nan
+    return least, most
+
+
+def value_range(terms: t.Terms, low: Floats, high: Floats) -> Range:
+    """A range that holds the sum wherever each feature lies between its `low` and its `high`."""
+    least = 0.0
+    most = 0.0
+    for term in terms:
+        product = (term.coefficient, term.coefficient)
+        for factor in term.factors:
+            product = product_range(*product, *factor_range(factor, low, high))
+        least += product[0]
+        most += product[1]
+    return least, most
+
+
+def factor_range(factor: t.Factor, low: Floats, high: Floats) -> Range:
+    base = factor.base
+    inner = (low[base], high[base]) if isinstance(base, int) else value_range(base, low, high)
+    applied = function_range(t.FACTOR_FUNCTIONS.index(factor.function), *inner)
+    return power_range(factor.exponent, *applied)
+
+
+def is_regular(terms: t.Terms, low: Floats, high: Floats) -> bool:
+    """Whether the sum is shown to have no pole or overflow between these limits of the features."""
+    return not math.isnan(value_range(terms, low, high)[0])
