@@ -2,28 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import NamedTuple
 
+from grownets.exporters.language import ATOM, COMPARISON, CONDITIONAL, NEGATION, PRODUCT, SUM, Code
 from grownets.models.activations.catalogue import EXPORTED_FUNCTIONS
 from grownets.models.activations.formulas import interpret
 
-_CONDITIONAL, _COMPARISON, _SUM, _PRODUCT, _NEGATION, _ATOM = range(6)
 _INFIX = {
-    "gt": (">", _COMPARISON),
-    "eq": ("==", _COMPARISON),
-    "add": ("+", _SUM),
-    "sub": ("-", _SUM),
-    "mul": ("*", _PRODUCT),
-    "truediv": ("/", _PRODUCT),
+    "gt": (">", COMPARISON),
+    "eq": ("==", COMPARISON),
+    "add": ("+", SUM),
+    "sub": ("-", SUM),
+    "mul": ("*", PRODUCT),
+    "truediv": ("/", PRODUCT),
 }
-
-
-class _ActivationCode(NamedTuple):
-    text: str
-    precedence: int = _ATOM
-
-    def operand(self, precedence: int) -> str:
-        return self.text if self.precedence >= precedence else f"({self.text})"
 
 
 def activation_helpers(
@@ -45,17 +36,17 @@ def activation_helpers(
 def _source(formula: str, library: Mapping[str, str], conditional: str) -> str:
     statements = []
 
-    def assign(name: str, value: _ActivationCode) -> _ActivationCode:
+    def assign(name: str, value: Code) -> Code:
         statements.append(f"{name} = {value.text}")
-        return _ActivationCode(name)
+        return Code(name)
 
-    def where(test: _ActivationCode, yes: _ActivationCode, no: _ActivationCode) -> _ActivationCode:
-        text = conditional.format(test=test.text, yes=yes.operand(_COMPARISON), no=no.text)
-        return _ActivationCode(text, _CONDITIONAL)
+    def where(test: Code, yes: Code, no: Code) -> Code:
+        text = conditional.format(test=test.text, yes=yes.operand(COMPARISON), no=no.text)
+        return Code(text, CONDITIONAL)
 
-    operations: dict[str, Callable[..., _ActivationCode]] = {
-        "number": lambda number: _ActivationCode(repr(number)),
-        "neg": lambda value: _ActivationCode("-" + value.operand(_ATOM), _NEGATION),
+    operations: dict[str, Callable[..., Code]] = {
+        "number": lambda number: Code(repr(number)),
+        "neg": lambda value: Code("-" + value.operand(ATOM), NEGATION),
         "assign": assign,
         "where": where,
         # Unlike C's fmax and fmin, these pass on a NaN in their first argument.
@@ -64,17 +55,13 @@ def _source(formula: str, library: Mapping[str, str], conditional: str) -> str:
     }
     operations |= {name: partial(_infix, *operator) for name, operator in _INFIX.items()}
     operations |= {name: partial(_call, template) for name, template in library.items()}
-    result = interpret(formula, operations, z=_ActivationCode("z"), slope=_ActivationCode("slope"))
+    result = interpret(formula, operations, z=Code("z"), slope=Code("slope"))
     return "; ".join([*statements, result.text])
 
 
-def _infix(
-    symbol: str, precedence: int, left: _ActivationCode, right: _ActivationCode
-) -> _ActivationCode:
-    return _ActivationCode(
-        f"{left.operand(precedence)} {symbol} {right.operand(precedence + 1)}", precedence
-    )
+def _infix(symbol: str, precedence: int, left: Code, right: Code) -> Code:
+    return Code(f"{left.operand(precedence)} {symbol} {right.operand(precedence + 1)}", precedence)
 
 
-def _call(template: str, *arguments: _ActivationCode) -> _ActivationCode:
-    return _ActivationCode(template.format(", ".join(argument.text for argument in arguments)))
+def _call(template: str, *arguments: Code) -> Code:
+    return Code(template.format(", ".join(argument.text for argument in arguments)))

@@ -21,7 +21,7 @@ class FunctionBody(NamedTuple):
 def body(model: Model, language: Language) -> FunctionBody:
     """Code that fills y from x."""
     outputs = [f"y[{index}]" for index in range(model.outputs)]
-    network = layout.layered(model, layout.MAX_SPELT_LINKS)
+    network = layout.layered(model, layout.MAX_UNROLLED_LINKS)
     if network is not None:
         return _looped(network, language, outputs)
     program = with_exact_branches(model.program, language.precision)

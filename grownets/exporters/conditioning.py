@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,8 @@ _MAX_TERMS = 50_000
 # Scales stay where both they and their inverses are normal float32 numbers.
 _MAX_EXPONENT = 126
 
-Terms = dict[tuple[int, ...], list[Fraction]]
+Terms = dict[tuple[int, ...], Any]
+"""For the powers of each term, an array with a Fraction for each output."""
 
 
 def rewritings(model: Model, box: Box) -> Iterator[Model]:
@@ -136,33 +138,25 @@ def _rewritten(
 
 def _moved(piece: Piece, centres: Floats, scales: Floats) -> _ScaledPiece:
     """Fractions keep the digits that cancel, so each new coefficient is rounded only once."""
-    outputs = piece.coefficients.shape[1]
-    terms: Terms = defaultdict(lambda: [Fraction(0)] * outputs)
+    terms: Terms = defaultdict(int)
     for powers, values in zip(piece.powers.tolist(), piece.coefficients.tolist(), strict=True):
-        _add(terms, tuple(powers), list(map(Fraction, values)), Fraction(1))
+        terms[tuple(powers)] += np.array(list(map(Fraction, values)))
     for variable in piece.used.tolist():
         offset = Fraction(centres[variable]) - Fraction(piece.shifts[variable])
-        terms = _substituted(terms, variable, offset, 1 / Fraction(scales[variable]), outputs)
-    rounded = {powers: np.array(list(map(float, values))) for powers, values in terms.items()}
-    plain = Piece.from_terms(centres, rounded, outputs)
+        terms = _substituted(terms, variable, offset, 1 / Fraction(scales[variable]))
+    rounded = {powers: values.astype(np.float64) for powers, values in terms.items()}
+    plain = Piece.from_terms(centres, rounded, piece.coefficients.shape[1])
     return _ScaledPiece(centres, plain.powers, plain.coefficients, scales)
 
 
-def _substituted(
-    terms: Terms, variable: int, offset: Fraction, step: Fraction, outputs: int
-) -> Terms:
+def _substituted(terms: Terms, variable: int, offset: Fraction, step: Fraction) -> Terms:
     """The terms with `offset + step * u` in place of one variable."""
-    expanded: Terms = defaultdict(lambda: [Fraction(0)] * outputs)
+    expanded: Terms = defaultdict(int)
     for powers, values in terms.items():
         full = powers[variable]
         for power in range(full + 1) if offset else [full]:
             factor = math.comb(full, power) * offset ** (full - power) * step**power
-            _add(expanded, (*powers[:variable], power, *powers[variable + 1 :]), values, factor)
+            expanded[*powers[:variable], power, *powers[variable + 1 :]] += values * factor
         if len(expanded) > _MAX_TERMS:
             raise InputError(f"the centred polynomial has more than {_MAX_TERMS:,} terms")
     return expanded
-
-
-def _add(terms: Terms, powers: tuple[int, ...], values: list[Fraction], factor: Fraction) -> None:
-    pairs = zip(terms[powers], values, strict=True)
-    terms[powers] = [total + factor * value for total, value in pairs]

@@ -24,8 +24,6 @@ from grownets.models.program import Instruction, Program
 
 Singles = NDArray[np.float32]
 
-_SMALLEST = np.finfo(np.float32).smallest_normal
-
 _COMMON: Operations = {
     **{
         name: getattr(operator, name)
@@ -53,7 +51,7 @@ def emulate(model: Model, x: Singles, ending: str) -> Singles:
     """The (rows, outputs) that the model gives for x when it is exported with this file ending."""
     machine = _Machine(x, ending)
     is_onnx = ending == ".onnx"
-    network = layout.layered(model, 0 if is_onnx else layout.MAX_SPELT_LINKS)
+    network = layout.layered(model, 0 if is_onnx else layout.MAX_UNROLLED_LINKS)
     if network is None:
         results = machine.run(with_exact_branches(model.program, SINGLE), {})
     else:
@@ -61,12 +59,13 @@ def emulate(model: Model, x: Singles, ending: str) -> Singles:
     return np.stack([np.broadcast_to(result, len(x)) for result in results], axis=1)
 
 
-def _flushed(values: Any) -> Singles:
-    return np.where(np.abs(values) < _SMALLEST, np.float32(0), values)
+def flushed(values: Any) -> Singles:
+    """The values with zero in place of those below the smallest normal float32."""
+    return np.where(np.abs(values) < SINGLE.smallest, np.float32(0), values)
 
 
 def _constant(value: float) -> np.float32:
-    return np.float32(SINGLE.nearest(value) if abs(value) >= _SMALLEST else 0)
+    return np.float32(SINGLE.nearest(value) if abs(value) >= SINGLE.smallest else 0)
 
 
 class _Machine:
@@ -77,7 +76,7 @@ class _Machine:
     def run(self, program: Program, values: dict[int, Any]) -> list[Singles]:
         """`values` holds what the program reads and does not make, and gains what it makes."""
         for step in program.steps:
-            results = map(_flushed, self._results(step, values))
+            results = map(flushed, self._results(step, values))
             values.update(zip(ops.written(step), results, strict=True))
         return [values[value] for value in program.results]
 
@@ -125,8 +124,8 @@ def _run_layers(machine: _Machine, network: Network, rows: int, bias_last: bool)
     """A loop starts each sum at the bias, and a matrix product adds it at the end."""
     for constants in network.weight, network.bias:
         SINGLE.nearest(float(np.abs(constants).max()))
-    weight = _flushed(network.weight.astype(np.float32))[:, None]
-    bias = _flushed(network.bias.astype(np.float32))[:, None]
+    weight = flushed(network.weight.astype(np.float32))[:, None]
+    bias = flushed(network.bias.astype(np.float32))[:, None]
     nodes = np.empty((network.features + len(bias), rows), np.float32)
     nodes[: network.features] = machine.run(layout.features_program(network), {})
     for units, activation, senders in layout.layers(network):
@@ -143,7 +142,7 @@ def _run_layers(machine: _Machine, network: Network, rows: int, bias_last: bool)
                 net[counts > position] += weight[links] * nodes[network.source[links]]
         if bias_last:
             net += bias[span]
-        (value,) = machine.run(layout.activation_program(activation), {layout.NET: _flushed(net)})
+        (value,) = machine.run(layout.activation_program(activation), {layout.NET: flushed(net)})
         nodes[network.features :][span] = value
     scores = {layout.NET - at: score for at, score in enumerate(nodes[-network.outputs :])}
     return machine.run(layout.link_program(network), scores)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from grownets._util.arrays import Bools, Floats
 from grownets._util.errors import InputError
 from grownets.exporters.conditioning import rewritings
-from grownets.exporters.emulation import emulate
+from grownets.exporters.emulation import emulate, flushed
 from grownets.exporters.precision import SINGLE
 from grownets.exporters.sampling import checked_box, column_threshold, sample
 from grownets.models import text
@@ -40,8 +40,9 @@ _NUDGE = 1e-6
 _MAX_JUMP_FRACTION = 0.4
 # Rows times links, where another model's parameter costs about ten links: under a second of work.
 _WORK = 10**8
-_MIN_ROWS, _MAX_ROWS = 256, 4096
-_SMALLEST = float(np.finfo(np.float32).smallest_normal)
+# The fewest rows still include 16 corners. A small model gets more, at no noticeable cost.
+_MIN_ROWS = 256
+_MAX_ROWS = 4096
 
 
 class Checked(NamedTuple):
@@ -116,9 +117,7 @@ class _ReferenceRows:
 
     def input_fault(self) -> str | None:
         """Names the column whose rounding matters most, if rounding x alone does the harm."""
-        largest = SINGLE.largest
-        rounded = self.rounded.astype(np.float64).clip(-largest, largest)
-        rounded[np.abs(rounded) < _SMALLEST] = 0.0
+        rounded = flushed(self.rounded).astype(np.float64).clip(-SINGLE.largest, SINGLE.largest)
         effect = self.fraction(self._model(rounded))
         if effect <= TOLERANCE / 2:
             return None
@@ -139,7 +138,7 @@ class _ReferenceRows:
         for index, name in enumerate(self._model.target.output_names):
             y = self.y.copy()
             values = self.y[:, index]
-            y[:, index] = np.where(np.abs(values) < _SMALLEST, 0, values.astype(np.float32))
+            y[:, index] = flushed(values.astype(np.float32))
             effect = self.fraction(y)
             if effect > TOLERANCE / 2:
                 return _range_fault(f"output {name!r}", values.min(), values.max(), effect)
@@ -217,7 +216,7 @@ def _round_at_splits(formula: Polynomial, x: Floats, box: Box) -> None:
 def _range_fault(subject: str, low: float, high: float, effect: float) -> str:
     size = max(abs(low), abs(high))
     span = f"{subject} runs from {text.number(low)} to {text.number(high)}"
-    if size > SINGLE.largest or size * TOLERANCE < _SMALLEST:
+    if size > SINGLE.largest or size * TOLERANCE < SINGLE.smallest:
         return f"{span}, which does not fit in float32. Give it other units"
     step = float(np.spacing(np.float32(size)))
     return (

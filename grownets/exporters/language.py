@@ -3,11 +3,25 @@
 import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from grownets.exporters.precision import Precision
 
 WIDTH = 100
 INDENT = "    "
+
+# C's order of precedence, which Python and GLSL share.
+CONDITIONAL, COMPARISON, SUM, PRODUCT, NEGATION, ATOM = range(6)
+
+
+class Code(NamedTuple):
+    """An expression in source code, with the precedence of its outermost operator."""
+
+    text: str
+    precedence: int = ATOM
+
+    def operand(self, precedence: int) -> str:
+        return self.text if self.precedence >= precedence else f"({self.text})"
 
 
 class Language(ABC):

@@ -1,9 +1,9 @@
 """LaTeX: the model as equations for a paper, with a legend of its symbols."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 
 from grownets.exporters.header import header
-from grownets.exporters.latex_text import typed
 from grownets.models import text
 from grownets.models.activations.catalogue import FUNCTIONS, LINEAR, ActivationFunction
 from grownets.models.encoding import MISSING, Encoding
@@ -26,6 +26,22 @@ from grownets.models.printer import Printer
 _LINE = 52
 # TeX keeps a whole align environment in memory, so a long one is split.
 _MAX_LINES = 200
+
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`'^~=\"rvc", strict=True)
+)
+_LETTERS = {
+    "ß": r"\ss{}",
+    "æ": r"\ae{}",
+    "Æ": r"\AE{}",
+    "ø": r"\o{}",
+    "Ø": r"\O{}",
+    "œ": r"\oe{}",
+    "°": r"$^\circ$",
+    "²": "$^2$",
+    "³": "$^3$",
+    "µ": r"$\mu$",
+}
 
 
 def latex_source(model: Model) -> str:
@@ -168,10 +184,10 @@ def _ending(printer: Printer, model: Model, scores: Sequence[str]) -> list[str]:
 
 def _legend(model: Model) -> Iterator[str]:
     for index, column in enumerate(model.encoding.columns):
-        facts = [typed(column.name)]
+        facts = [_escaped(column.name)]
         if column.levels is not None:
             levels = (
-                f"${at}$ for {typed(column.levels[at])}" for at in column.seen if at != MISSING
+                f"${at}$ for {_escaped(column.levels[at])}" for at in column.seen if at != MISSING
             )
             facts.append(", ".join(levels))
         elif model.domain is not None:
@@ -184,6 +200,21 @@ def _legend(model: Model) -> Iterator[str]:
             facts.append(f"a missing value counts as ${_number(column.fill)}$")
         yield f"$x_{{{index + 1}}}$ is {'; '.join(facts)}"
     for at, name in enumerate(model.target.output_names):
-        yield f"$y_{{{at + 1}}}$ is {typed(name)}"
+        yield f"$y_{{{at + 1}}}$ is {_escaped(name)}"
     if model.encoding.is_category.any():
         yield r"$[\ldots]$ is 1 if the statement in it is true, and 0 if not"
+
+
+def _escaped(words: object) -> str:
+    """A user's text, in ASCII that TeX takes for nothing but text."""
+    parts: list[str] = []
+    for char in unicodedata.normalize("NFD", text.printable(words)):
+        if char in _ACCENTS and parts:
+            parts.append(f"\\{_ACCENTS[char]}{{{parts.pop()}}}")
+        elif char in _LETTERS:
+            parts.append(_LETTERS[char])
+        elif not char.isascii():
+            parts.append(f"<U+{ord(char):04X}>")
+        else:
+            parts.append(rf"\symbol{{{ord(char)}}}" if char in "\\{}$&#^_%~`" else char)
+    return rf"\texttt{{{''.join(parts)}}}"

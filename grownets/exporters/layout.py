@@ -12,8 +12,8 @@ from grownets.models.network import Network
 from grownets.models.program import Builder, Program
 from grownets.models.surgery import without_dead_units
 
-MAX_SPELT_LINKS = 300
-"""Source code for a network with more links is loops over constant arrays."""
+MAX_UNROLLED_LINKS = 300
+"""Source code for a network with more links is loops over constant arrays, to stay short."""
 
 NET = -1
 """The number of the value that `activation_program` reads."""
@@ -26,9 +26,9 @@ class UnitRun(NamedTuple):
     """Set if every unit has a link from each of these nodes, and no other."""
 
 
-def layered(model: Model, max_spelt_links: int) -> Network | None:
-    """The network to compute layer by layer, or None where the model's program is spelt out."""
-    if not isinstance(model, Network) or len(model.weight) <= max_spelt_links:
+def layered(model: Model, max_unrolled_links: int) -> Network | None:
+    """The network to compute layer by layer, or None where the model's program is unrolled."""
+    if not isinstance(model, Network) or len(model.weight) <= max_unrolled_links:
         return None
     network = without_dead_units(model.conditioned)
     return network if len(network.weight) else None

@@ -98,8 +98,8 @@ class _NodeWriter:
             return [graph.add("Where", test, *pair) for pair in sides]
         values = [self._values[value] for value in ops.operands(step)]
         if isinstance(step, ops.Softmax):
-            shares = graph.add("Softmax", graph.joined(values))
-            return [graph.column(shares, at) for at in range(len(values))]
+            probabilities = graph.add("Softmax", graph.joined(values))
+            return [graph.column(probabilities, at) for at in range(len(values))]
         return [self._value(step, values)]
 
     def _value(self, step: Instruction, values: list[str]) -> str:

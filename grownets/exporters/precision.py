@@ -24,6 +24,11 @@ class Precision:
     def largest(self) -> float:
         return float(np.finfo(self.kind).max)
 
+    @property
+    def smallest(self) -> float:
+        """The smallest normal number."""
+        return float(np.finfo(self.kind).smallest_normal)
+
     def nearest(self, value: float) -> float:
         if not abs(value) <= self.largest:
             raise InputError(f"the model holds {value}, which does not fit in {self.kind.__name__}")
@@ -121,12 +126,12 @@ def _kept_beside(
     return replace(step, floor=precision.beside(step.floor, thresholds))
 
 
-def _last_with_log(most: float) -> float:
-    """The largest double whose log is at most `most`, by bisection on its bits."""
+def _last_with_log(limit: float) -> float:
+    """The largest double whose log is at most `limit`, by bisection on its bits."""
     low, high = 0, int(np.float64(np.inf).view(np.int64))
     while high - low > 1:
         middle = (low + high) // 2
-        if math.log(np.int64(middle).view(np.float64)) <= most:
+        if math.log(np.int64(middle).view(np.float64)) <= limit:
             low = middle
         else:
             high = middle

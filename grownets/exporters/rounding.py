@@ -69,8 +69,9 @@ def _paths(steps: Sequence[Instruction]) -> Iterator[tuple[list[Instruction], Ce
             pairs = zip(step.outs, side.results, strict=True)
             copies = [ops.Limit(out, result, None, None) for out, result in pairs]
             for rest, cell in _paths([*side.steps, *copies, *steps[at + 1 :]]):
-                least, most = cell.get(step.value, (low, high))
-                yield [*steps[:at], *rest], {**cell, step.value: (max(least, low), min(most, high))}
+                later_low, later_high = cell.get(step.value, (low, high))
+                span = max(later_low, low), min(later_high, high)
+                yield [*steps[:at], *rest], {**cell, step.value: span}
         return
     yield list(steps), {}
 
@@ -79,8 +80,8 @@ class _RoundingErrors:
     def __init__(self, box: Box, precision: Precision, has_branches: bool) -> None:
         self._box, self._precision = box, precision
         self._has_branches = has_branches
-        limits = np.finfo(precision.kind)
-        self._unit, self._tiny = float(limits.eps) / 2, float(limits.smallest_normal)
+        self._unit = float(np.finfo(precision.kind).eps) / 2
+        self._tiny = precision.smallest
         self._values: dict[int, _Value] = {}
 
     def run(self, steps: Sequence[Instruction], cell: Cell) -> dict[int, _Value] | None:
@@ -116,7 +117,7 @@ class _RoundingErrors:
                 return [self._product(*values)]
             case ops.Call():
                 return [self._call(step, values[0])]
-        return [self._share(values)] * len(values)
+        return [self._softmax(values)] * len(values)
 
     def _rounded(self, low: float, high: float, error: float, roundings: float = 1.0) -> _Value:
         """A result whose range was computed in doubles, and which the code then rounds."""
@@ -179,7 +180,7 @@ class _RoundingErrors:
         calls, others = roundings
         return self._rounded(float(low), float(high), carried, 2 * LIBRARY_ULPS * calls + others)
 
-    def _share(self, scores: Sequence[_Value]) -> _Value:
+    def _softmax(self, scores: Sequence[_Value]) -> _Value:
         """A softmax output. It moves by at most half the largest change of a score."""
         spread = max(score.high for score in scores) - min(score.low for score in scores)
         shifted = self._rounded(-spread, 0.0, 2 * max(score.error for score in scores))

@@ -7,11 +7,12 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets.models.box import Box
-from grownets.models.encoding import MISSING, Encoding
+from grownets.models.encoding import Encoding
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.pieces import Piece, Split
 from grownets.models.polynomial import Polynomial
+from grownets.models.sampling import with_random_levels
 
 # A guessed box stops here, because no caller can pass a float32 much larger.
 _FARTHEST = 1e30
@@ -149,15 +150,9 @@ def _rows(encoding: Encoding, box: Box, count: int, rng: np.random.Generator) ->
     x: Floats = (box.low * (1 - fractions) + box.high * fractions).clip(box.low, box.high)
     for index, column in enumerate(encoding.columns):
         low, high = box.low[index], box.high[index]
-        if column.levels is not None:
-            levels = [float(level) for level in column.levels_within(low, high)]
-            if MISSING in column.seen:
-                levels.append(math.nan)
-            x[:, index] = rng.choice(levels or [low], count)
-            continue
         if column.logged and low > 0:
             logs = math.log(low) + fractions[:, index] * (math.log(high) - math.log(low))
             x[:, index] = np.exp(logs).clip(low, high)
         if column.fill is not None and low <= column.fill <= high:
             x[rng.random(count) < _MISSING_FRACTION, index] = math.nan
-    return x
+    return with_random_levels(encoding, box, x, rng)

@@ -2,12 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from enum import IntEnum
 from functools import reduce
 from itertools import count
-from typing import NamedTuple
 
-from grownets.exporters.language import Language
+from grownets.exporters.language import ATOM, PRODUCT, SUM, Code, Language
 from grownets.models import program as ops
 from grownets.models.activations.catalogue import exported_function
 from grownets.models.encoding import MISSING
@@ -19,31 +17,20 @@ _LONGEST_INLINED = 72
 _MAX_TERMS = 200
 
 
-class _Binding(IntEnum):
-    SUM = 0
-    PRODUCT = 1
-    ATOM = 2
-
-
-class _SourceExpression(NamedTuple):
-    text: str
-    binding: _Binding = _Binding.ATOM
-
-
 class StatementWriter:
     """Gives a name to each value that is long or is read twice, and writes the others in place."""
 
     def __init__(self, language: Language) -> None:
         self._language = language
         self._names = (f"t{number}" for number in count(1))
-        self._values: dict[int, _SourceExpression] = {}
+        self._values: dict[int, Code] = {}
         self._readings: Counter[int] = Counter()
 
     def statements(
         self, program: Program, targets: Sequence[str], given: Mapping[int, str] | None = None
     ) -> list[str]:
         """Assign the results to `targets`. `given` spells values that the program does not make."""
-        self._values = {value: _SourceExpression(name) for value, name in (given or {}).items()}
+        self._values = {value: Code(name) for value, name in (given or {}).items()}
         self._readings = Counter(ops.readings(program))
         return self._block(program, targets)
 
@@ -61,7 +48,7 @@ class StatementWriter:
         lines: list[str] = []
         if isinstance(step, ops.Branch):
             names = [next(self._names) for _ in step.outs]
-            self._values.update(zip(step.outs, map(_SourceExpression, names), strict=True))
+            self._values.update(zip(step.outs, map(Code, names), strict=True))
             lines = [line for name in names for line in self._language.declare(name)]
             return lines + self._branch(step, names)
         if isinstance(step, ops.Softmax):
@@ -74,64 +61,62 @@ class StatementWriter:
         self._values[step.out] = value
         return lines
 
-    def _named(self, text: str, lines: list[str]) -> _SourceExpression:
+    def _named(self, text: str, lines: list[str]) -> Code:
         name = next(self._names)
         lines += self._language.define(name, text)
-        return _SourceExpression(name)
+        return Code(name)
 
-    def _operand(self, value: int, binding: _Binding = _Binding.SUM) -> str:
-        expression = self._values[value]
-        return expression.text if expression.binding >= binding else f"({expression.text})"
+    def _operand(self, value: int, precedence: int = SUM) -> str:
+        return self._values[value].operand(precedence)
 
-    def _expression(self, step: Instruction, lines: list[str]) -> _SourceExpression:
+    def _expression(self, step: Instruction, lines: list[str]) -> Code:
         call, number = self._language.call, self._language.number
         match step:
             case ops.Read(_, column, fill):
                 cell = f"x[{column}]"
-                return _SourceExpression(
-                    cell if fill is None else call("filled", cell, number(fill))
-                )
+                return Code(cell if fill is None else call("filled", cell, number(fill)))
             case ops.Indicator(_, column, level) if level == MISSING:
-                return _SourceExpression(call("is_missing", f"x[{column}]"))
+                return Code(call("is_missing", f"x[{column}]"))
             case ops.Indicator(_, column, level):
-                return _SourceExpression(call("is_level", f"x[{column}]", number(level)))
+                return Code(call("is_level", f"x[{column}]", number(level)))
             case ops.Limit(_, value, low, high):
                 edge = self._language.precision.edge
                 edges = [number(edge(each)) for each in (low, high) if each is not None]
                 kind = "at_most" if low is None else "at_least" if high is None else "clamp"
-                return _SourceExpression(call(kind, self._operand(value), *edges))
+                return Code(call(kind, self._operand(value), *edges))
             case ops.Positive(_, value, floor):
-                return _SourceExpression(call("positive", self._operand(value), number(floor)))
+                return Code(call("positive", self._operand(value), number(floor)))
             case ops.Product(_, left, right):
-                factors = self._operand(left, _Binding.PRODUCT), self._operand(right, _Binding.ATOM)
-                return _SourceExpression(" * ".join(factors), _Binding.PRODUCT)
+                factors = self._operand(left, PRODUCT), self._operand(right, ATOM)
+                return Code(" * ".join(factors), PRODUCT)
             case ops.Call(_, name, value, slope):
                 function = exported_function(name, slope)
                 constants = [number(slope)] if function.has_slope else []
-                return _SourceExpression(call(function.name, self._operand(value), *constants))
+                return Code(call(function.name, self._operand(value), *constants))
         assert isinstance(step, ops.Sum)
         return self._sum(step, lines)
 
-    def _sum(self, step: ops.Sum, lines: list[str]) -> _SourceExpression:
+    def _sum(self, step: ops.Sum, lines: list[str]) -> Code:
         number = self._language.number
         terms = []
         for weight, value in zip(step.weights, step.values, strict=True):
             if abs(weight) == 1:
-                terms.append((weight, self._operand(value, _Binding.PRODUCT)))
+                terms.append((weight, self._operand(value, PRODUCT)))
             else:
-                factor = self._operand(value, _Binding.ATOM)
+                factor = self._operand(value, ATOM)
                 terms.append((weight, f"{number(abs(weight))} * {factor}"))
         if step.constant or not terms:
             # The first two terms commute exactly, and x - 2 reads better than -2 + x.
-            place = step.weights == (1,) and step.constant < 0
+            place = 1 if step.weights == (1,) and step.constant < 0 else 0
             terms.insert(place, (step.constant, number(abs(step.constant))))
-        text = "-" * (terms[0][0] < 0) + terms[0][1]
+        sign, term = terms[0]
+        text = f"-{term}" if sign < 0 else term
         for at, (sign, term) in enumerate(terms[1:], 1):
             if at % _MAX_TERMS == 0:
                 text = self._named(text, lines).text
             text += f" {'-' if sign < 0 else '+'} {term}"
         is_product = len(terms) == 1 and terms[0][0] >= 0
-        return _SourceExpression(text, _Binding.PRODUCT if is_product else _Binding.SUM)
+        return Code(text, PRODUCT if is_product else SUM)
 
     def _softmax(self, step: ops.Softmax) -> list[str]:
         lines: list[str] = []
@@ -144,7 +129,7 @@ class StatementWriter:
         weights = [self._named(call("exp", f"{score} - {top}"), lines).text for score in scores]
         total = self._named(" + ".join(weights), lines).text
         for out, weight in zip(step.outs, weights, strict=True):
-            self._values[out] = _SourceExpression(f"{weight} / {total}", _Binding.PRODUCT)
+            self._values[out] = Code(f"{weight} / {total}", PRODUCT)
         return lines
 
     def _branch(self, step: ops.Branch, targets: Sequence[str]) -> list[str]:

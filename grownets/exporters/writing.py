@@ -30,8 +30,6 @@ EXPORTERS: dict[str, Callable[[Model, str, Precision], str | bytes]] = {
 }
 """For each file ending, what gives the content from the model, the file's stem and the dtype."""
 
-ENDINGS = tuple(EXPORTERS)
-
 
 def export(model: Model, path: PathLike, dtype: DTypeLike = "float64") -> None:
     """Write the model as C99, GLSL, Python, ONNX or LaTeX, by the ending of `path`.
@@ -60,7 +58,7 @@ def export(model: Model, path: PathLike, dtype: DTypeLike = "float64") -> None:
         raise InputError(f"export takes a network or a formula, not a {type(model).__name__}")
     precision = _precision(dtype)
     ending = Path(path).suffix.lower()
-    check_choice("file ending", ending, ENDINGS)
+    check_choice("file ending", ending, EXPORTERS)
     write_atomically(path, EXPORTERS[ending](model, Path(path).stem, precision))
 
 

@@ -40,8 +40,6 @@ class Limit:
     value: int
     low: float | None
     high: float | None
-    guards: bool = False
-    """True for the range of an input or an output, and false for part of an activation."""
 
 
 @dataclass(frozen=True)
@@ -190,7 +188,7 @@ class Builder:
         return self._add(Product(next(self._numbers), left, right))
 
     def limit(self, value: int, low: float, high: float) -> int:
-        return self._add(Limit(next(self._numbers), value, float(low), float(high), guards=True))
+        return self._add(Limit(next(self._numbers), value, float(low), float(high)))
 
     def feature(self, encoding: Encoding, feature: int, clamp: Box | None = None) -> int:
         """One of the encoding's features, before its scaling."""

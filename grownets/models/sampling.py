@@ -28,7 +28,7 @@ def edge_weighted_rows(
         low, high = box.low[index], box.high[index]
         if column.logged and low > 0:
             x[:, index] = low * (high / low) ** fractions[:, index]
-    return np.asarray(_with_random_levels(encoding, box, x, rng).clip(box.low, box.high))
+    return np.asarray(with_random_levels(encoding, box, x, rng).clip(box.low, box.high))
 
 
 def boundary_fractions(count: int, features: int, free: int, rng: np.random.Generator) -> Floats:
@@ -104,9 +104,7 @@ def _resampled(rows: Floats, count: int, rng: np.random.Generator) -> Floats:
     return rows[np.resize(rng.permutation(len(rows)), count)]
 
 
-def _with_random_levels(
-    encoding: Encoding, box: Box, x: Floats, rng: np.random.Generator
-) -> Floats:
+def with_random_levels(encoding: Encoding, box: Box, x: Floats, rng: np.random.Generator) -> Floats:
     """Overwrite each category of x with levels that were seen, and that the box allows."""
     for index, column in enumerate(encoding.columns):
         if column.levels is not None:
