@@ -12,8 +12,7 @@ from grownets.experiments.plan import Plan
 from grownets.experiments.store import Store
 from grownets.experiments.subjects import ProblemInfo
 from grownets.experiments.table import COLUMNS, Row, fits, gather
-from grownets.models.network import Network
-from grownets.models.polynomial import Polynomial
+from grownets.models.model_file import AnyModel
 
 
 class Results:
@@ -33,11 +32,11 @@ class Results:
         return pd.DataFrame(self.records, columns=COLUMNS).astype(dict.fromkeys(numbers, float))
 
     @property
-    def best(self) -> Network | Polynomial:
+    def best(self) -> AnyModel:
         """The recommended model of the only problem."""
         return self.recommended()
 
-    def recommended(self, problem: str | None = None) -> Network | Polynomial:
+    def recommended(self, problem: str | None = None) -> AnyModel:
         rows = self.rows_of(problem)
         return _model_of([row for row in rows if row.recommended], "the recommendation")
 
@@ -48,7 +47,7 @@ class Results:
         *,
         problem: str | None = None,
         settings: str | None = None,
-    ) -> Network | Polynomial:
+    ) -> AnyModel:
         """The saved model of the first row that matches. `settings` is as in the table."""
         rows = self.rows_of(problem)
         for column, wanted in {"method": method, "settings": settings, "form": form}.items():
@@ -115,7 +114,7 @@ class Results:
         return str(self.table.drop(columns="model").to_html(index=False, na_rep=""))
 
 
-def _model_of(rows: Sequence[Row], name: str) -> Network | Polynomial:
+def _model_of(rows: Sequence[Row], name: str) -> AnyModel:
     model = rows[0].model() if rows else None
     if model is None:
         reason = f": {next(iter(rows[0].failures))}" if rows and rows[0].failures else ""
