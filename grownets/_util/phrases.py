@@ -15,8 +15,3 @@ def counted(count: int, noun: str) -> str:
 
 def size(parameters: int, operations: int) -> str:
     return f"{counted(parameters, 'parameter')}, {counted(operations, 'operation')}"
-
-
-def option(keyword: str) -> str:
-    """An option by its names in Python and in the commands."""
-    return f"{keyword}= (--{keyword.replace('_', '-')})"

@@ -53,10 +53,9 @@ def _parse(content: bytes, path: Path, outputs: Sequence[str] | None) -> AnyMode
         )
     # An ONNX file opens with the tag of its first field.
     if content.startswith(b"\x08") or path.suffix.lower() == ".onnx":
-        from grownets.importers.onnx.reading import read_onnx
-        from grownets.importers.own_onnx import read_export
+        from grownets.importers.onnx.own_exports import read_onnx_file
 
-        return read_export(content, outputs, lambda file, kept: read_onnx(file, path.parent, kept))
+        return read_onnx_file(content, path.parent, outputs)
     try:
         document = json.loads(content)
     except RecursionError as error:

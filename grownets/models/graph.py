@@ -5,12 +5,14 @@ Building a networkx graph takes far longer than that, so only `digraph` imports 
 """
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from grownets._util.arrays import Bools, Floats, Ints
 from grownets._util.jit import kernel
+
+Node = TypeVar("Node")
 
 
 @kernel
@@ -52,12 +54,12 @@ def layer_end(start: Ints, source: Ints, features: int, first: int, stop: int) -
     return stop
 
 
-def ancestors(roots: Iterable[int], senders: Callable[[int], Iterable[int]]) -> list[int]:
+def ancestors(roots: Iterable[Node], senders: Callable[[Node], Iterable[Node]]) -> list[Node]:
     """The roots and all nodes that feed them, in depth-first order.
 
     This is for graphs that are not yet a network, such as genomes. They may have cycles.
     """
-    found: dict[int, None] = {}
+    found: dict[Node, None] = {}
     waiting = list(roots)
     while waiting:
         node = waiting.pop()

@@ -25,7 +25,7 @@ def parsed(signature, body, stored="", functions=""):
 
 
 def load(model, outputs=None):
-    return read_onnx(model.SerializeToString(), Path(), outputs)
+    return read_onnx(model, Path(), outputs)
 
 
 def check(model, x):

@@ -11,7 +11,7 @@ import numpy as np
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError
 from grownets.importers.algebra.input_columns import InputColumns, level_name
-from grownets.models.activations.catalogue import LINEAR, Activation, activation_table
+from grownets.models.activations.catalogue import LINEAR, Activation
 from grownets.models.activations.values import activate
 from grownets.models.graph import ancestors
 from grownets.models.network import Network, Unit
@@ -26,7 +26,7 @@ _WORK_OF_A_SIGNAL = 25
 HUGE = 1e6
 """Adding and subtracting a number of this size costs 1e-10. Masks for scores are far larger."""
 
-SHARE = "a Softmax is supported only as the last step, over one whole output"
+SOFTMAX = "a Softmax is supported only as the last step, over one whole output"
 
 
 class Signal:
@@ -113,7 +113,7 @@ class Circuit:
             return net
         if not net.links and isinstance(activation, Activation):
             value = np.empty(1)
-            activate(activation_table([activation])[0], np.array([net.constant]), value)
+            activate(np.array(activation.row), np.array([net.constant]), value)
             return Signal(value[0])
         return self.gate(activation, net)
 
@@ -178,7 +178,7 @@ class Circuit:
 
     def softmax(self, scores: Sequence[Signal]) -> list[Signal]:
         """Probabilities that a network can end in, but cannot compute with."""
-        outputs = [self.unit(SHARE, Signal(0.0)) for _ in scores]
+        outputs = [self.unit(SOFTMAX, Signal(0.0)) for _ in scores]
         self._softmaxes[tuple(next(iter(each.links)) for each in outputs)] = list(scores)
         return outputs
 

@@ -62,8 +62,8 @@ def _chosen(
 ) -> Signal:
     """`above` if excess > 0, else `below`, where the two meet without a jump."""
     if not excess.links:
-        holds = excess.constant > 0 if is_strict else excess.constant >= 0
-        return above if holds else below
+        is_true = excess.constant > 0 if is_strict else excess.constant >= 0
+        return above if is_true else below
     factor = rewrites.ratio(difference(circuit, above, below), excess)
     if factor:
         return circuit.sum(0.0, [(1.0, below), (factor, circuit.unit(rewrites.RELU, excess))])

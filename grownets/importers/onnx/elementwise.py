@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from grownets.importers.algebra import rewrites
-from grownets.importers.algebra.circuit import SHARE, Circuit, Gate, Signal
+from grownets.importers.algebra.circuit import SOFTMAX, Circuit, Gate, Signal
 from grownets.importers.algebra.rewrites import difference, product, reciprocal
 from grownets.importers.onnx.tensors import OnnxNode, Operator, Tensor, is_symbolic
 from grownets.models.activations.catalogue import LOGISTIC, Activation
@@ -18,7 +18,7 @@ _FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 def _abs(circuit: Circuit, z: Signal) -> Signal:
     match circuit.lone_gate(z):
-        case 1, Gate(activation, _) if activation in (LOGISTIC, SHARE) and not z.constant:
+        case 1, Gate(activation, _) if activation in (LOGISTIC, SOFTMAX) and not z.constant:
             return z
     return circuit.unit(rewrites.ABS, z)
 

@@ -142,8 +142,8 @@ def _linear_classifier(node: OnnxNode) -> tuple[BestLabel, Tensor]:
 def _normalizer(node: OnnxNode) -> Tensor:
     """skl2onnx normalises probabilities that sum to 1 already."""
     row = node[0].reshape(-1, node[0].shape[-1])[0].tolist()
-    are_shares = is_symbolic(node[0]) and rewrites.logits(node.circuit, row)
-    if node.get("norm") != "L1" or not are_shares:
+    are_probabilities = is_symbolic(node[0]) and rewrites.logits(node.circuit, row)
+    if node.get("norm") != "L1" or not are_probabilities:
         raise node.refusal()
     return node[0]
 

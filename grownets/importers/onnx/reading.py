@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
 
 from grownets._util.errors import InputError
 from grownets._util.phrases import listing
@@ -38,10 +37,11 @@ _REORDERING = {
 }
 
 
-def read_onnx(content: bytes, folder: Path, outputs: Sequence[str] | None = None) -> Network:
+def read_onnx(
+    model: onnx.ModelProto, folder: Path, outputs: Sequence[str] | None = None
+) -> Network:
     """The network in an ONNX file that lies in `folder`, up to the named values."""
     try:
-        model = onnx.load_model_from_string(content)
         if {"Imputer", "IsNaN"} <= {node.op_type for node in model.graph.node}:
             raise InputError("the operator IsNaN beside an Imputer is not supported")
         with np.errstate(all="ignore"):
@@ -52,7 +52,7 @@ def read_onnx(content: bytes, folder: Path, outputs: Sequence[str] | None = None
         raise InputError(f"{error} ({scores})" if scores else str(error)) from error
     except InputError:
         raise
-    except (DecodeError, onnx.checker.ValidationError, *MALFORMED) as error:
+    except (onnx.checker.ValidationError, *MALFORMED) as error:
         raise InputError(f"it is damaged, or not ONNX ({error})") from error
 
 

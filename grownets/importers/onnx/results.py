@@ -48,7 +48,7 @@ def finish(circuit: Circuit, names: Sequence[str], results: list[Any], batch: Ba
             return _classifier(circuit, name, results, batch)
     parts = [_traced_row(circuit, result, batch) for result in results]
     if len(parts) > 1:
-        parts = [_spelt_out(circuit, part) for part in parts]
+        parts = [_softmax_as_units(circuit, part) for part in parts]
     network = circuit.network([signal for part in parts for signal in part])
     return replace(network, target=Target(_column_names(names, parts)))
 
@@ -127,7 +127,7 @@ def _several_labels(circuit: Circuit, results: list[Any], batch: Batch) -> list[
     return None
 
 
-def _spelt_out(circuit: Circuit, row: list[Signal]) -> list[Signal]:
+def _softmax_as_units(circuit: Circuit, row: list[Signal]) -> list[Signal]:
     """A softmax as units, because the link can be one only over all outputs."""
     scores = circuit.softmax_scores(row)
     if scores is None:

@@ -1,52 +1,55 @@
 """Loading an ONNX file that grownets wrote, whether or not another tool has edited it since."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
 from google.protobuf.message import DecodeError
-from onnx import ModelProto, NodeProto, helper, numpy_helper
+from onnx import ModelProto, helper, numpy_helper
 
 from grownets._util.errors import InputError
+from grownets.importers.onnx.reading import read_onnx
 from grownets.importers.outputs import with_outputs
 from grownets.models.activations.catalogue import LOGISTIC
 from grownets.models.domain import Domain
 from grownets.models.encoding import MISSING, Column, Encoding, Feature
+from grownets.models.graph import ancestors
 from grownets.models.model_file import AnyModel
 from grownets.models.network import Network
 from grownets.models.onnx_record import recorded
 from grownets.models.target import Target
 
-Importer = Callable[[bytes, Sequence[str] | None], Network]
-"""The general importer: a file's content and the outputs to keep in, a network out."""
-
 # Columns and levels that the record lacks are named by number, and a damaged file may claim any.
 _MAX_NUMBERED = 100_000
+# The longest chain of nodes from x to a feature is that of a filled and logged column.
+_FEATURE_DEPTH = 6
 
 
-def read_export(content: bytes, outputs: Sequence[str] | None, importer: Importer) -> AnyModel:
-    """The model in an ONNX file. One that grownets did not write goes to `importer` as it is.
+def read_onnx_file(content: bytes, folder: Path, outputs: Sequence[str] | None) -> AnyModel:
+    """The model in an ONNX file that lies in `folder`, whichever tool wrote it.
 
-    An unedited export gives the recorded model. Of any other, all numbers are read from the graph,
-    and only the names and the inputs' ranges from the record.
+    An unedited export gives the recorded model. Of an edited one, all numbers are read from the
+    graph, and only the names and the inputs' ranges from the record.
     """
     try:
         proto = onnx.load_model_from_string(content)
-    except DecodeError:
-        return importer(content, outputs)
+    except DecodeError as error:
+        raise InputError(f"it is damaged, or not ONNX ({error})") from error
     original, is_unedited = recorded(proto)
     if original is None and proto.producer_name != "grownets":
-        return importer(content, outputs)
+        return read_onnx(proto, folder, outputs)
     names = None if original is None else original.target.names
     is_by_name = outputs is not None and names is not None and set(outputs) <= set(names)
     if original is not None and is_unedited and (outputs is None or is_by_name):
         return with_outputs(original, outputs)
     encoding = _take_off_encoding(proto, original)
     try:
-        network = importer(proto.SerializeToString(), None if is_by_name else outputs)
+        network = read_onnx(proto, folder, None if is_by_name else outputs)
     except InputError as error:
         if original is not None and not isinstance(original, Network) and not is_unedited:
             raise InputError(f"its formula was edited after the export, and {error}") from error
@@ -106,7 +109,7 @@ def _take_off_encoding(proto: ModelProto, original: AnyModel | None) -> Encoding
     if len(inputs) != 1 or len(inputs[0].type.tensor_type.shape.dim) != 2:
         return None
     x, width = inputs[0].name, inputs[0].type.tensor_type.shape.dim[1]
-    readings = _Matcher(graph, x).features()
+    readings = _features(graph, x)
     if not readings or not 0 < width.dim_value <= _MAX_NUMBERED:
         return None
     by_column = defaultdict(set)
@@ -150,93 +153,70 @@ def _column(known: Column, readings: set[_FeatureSource]) -> Column | None:
     return Column(known.name, tuple(map(str, range(max(seen) + 1))), tuple(sorted(seen)))
 
 
-class _Matcher:
-    """Finds the nodes that the exporter writes for a fill-in, a log and a level."""
+def _features(graph: onnx.GraphProto, x: str) -> dict[str, _FeatureSource] | None:
+    """The tensors through which the outputs depend on x, or None if one is no feature."""
+    makers = {node.output[0]: node for node in graph.node if node.output}
+    stored = {tensor.name: _single_number(tensor) for tensor in graph.initializer}
 
-    def __init__(self, graph: onnx.GraphProto, x: str) -> None:
-        self._graph, self._x = graph, x
-        self._makers = {node.output[0]: node for node in graph.node if node.output}
-        self._stored = {tensor.name: tensor for tensor in graph.initializer}
+    @cache
+    def tree(name: str, depth: int) -> Any:
+        """(operator, *operands), down to x and the stored numbers. Anything else is None."""
+        node = makers.get(name)
+        if name == x or node is None:
+            return "x" if name == x else stored.get(name)
+        if not depth or node.domain not in ("", "ai.onnx") or len(node.input) > 3:
+            return None
+        attributes = [(each.name, each.i) for each in node.attribute]
+        if node.op_type == "Gather" and attributes != [("axis", 1)]:
+            return None
+        return (node.op_type, *(tree(each, depth - 1) for each in node.input))
 
-    def features(self) -> dict[str, _FeatureSource] | None:
-        """The tensors through which the outputs depend on x, or None if one is no feature."""
-        found, seen = {}, set()
-        waiting = [output.name for output in self._graph.output]
-        while waiting:
-            name = waiting.pop()
-            if name == self._x:
-                return None
-            if name in seen or name not in self._makers:
-                continue
-            seen.add(name)
-            node = self._makers[name]
-            if any(attribute.HasField("g") for attribute in node.attribute):
-                return None  # A subgraph may read x without its node saying so.
-            reading = self._logged(name) or self._indicator(name) or self._number(name)
-            if reading is None:
-                waiting += node.input
-            else:
-                found[name] = reading
-        return found
+    def senders(name: str) -> Sequence[str]:
+        reading = _reading(tree(name, _FEATURE_DEPTH))
+        if reading is not None:
+            found[name] = reading
+        return makers[name].input if name in makers and reading is None else ()
 
-    def _node(self, name: str, operator: str, inputs: int) -> NodeProto | None:
-        node = self._makers.get(name)
-        if node is None or node.domain not in ("", "ai.onnx"):
-            return None
-        return node if (node.op_type, len(node.input)) == (operator, inputs) else None
+    found: dict[str, _FeatureSource] = {}
+    reached = ancestors([output.name for output in graph.output], senders)
+    nodes = [makers[name] for name in reached if name in makers]
+    # A subgraph may read x without its node saying so.
+    if x in reached or any(each.HasField("g") for node in nodes for each in node.attribute):
+        return None
+    return found
 
-    def _constant(self, name: str, ndim: int = 0) -> Any:
-        """The value of a stored tensor with one finite number, or None."""
-        tensor = self._stored.get(name)
-        if tensor is None or list(tensor.dims) != [1] * ndim or tensor.external_data:
-            return None
-        try:
-            value = numpy_helper.to_array(tensor).item()
-            return value if np.isfinite(value) else None
-        except (ValueError, TypeError, LookupError):
-            return None
 
-    def _cell(self, name: str) -> int | None:
-        node = self._node(name, "Gather", 2)
-        if node is None or node.input[0] != self._x:
+def _single_number(tensor: onnx.TensorProto) -> Any:
+    """A scalar as a float, a vector of one number as a list, and any other tensor as None."""
+    if list(tensor.dims) not in ([], [1]) or tensor.external_data:
+        return None
+    try:
+        array = numpy_helper.to_array(tensor)
+        if not np.isfinite(array).all():
             return None
-        if [(each.name, each.i) for each in node.attribute] != [("axis", 1)]:
-            return None
-        index = self._constant(node.input[1], ndim=1)
-        return index if isinstance(index, int) else None
+        return array.tolist() if tensor.dims else float(array)
+    except (ValueError, TypeError, LookupError):
+        return None
 
-    def _number(self, name: str) -> _FeatureSource | None:
-        fill = None
-        where = self._node(name, "Where", 3)
-        if where is not None:
-            test, name = self._node(where.input[0], "IsNaN", 1), where.input[2]
-            fill = self._constant(where.input[1])
-            if test is None or test.input[0] != name or fill is None:
-                return None
-        column = self._cell(name)
-        return None if column is None else _FeatureSource(column, fill=fill)
 
-    def _logged(self, name: str) -> _FeatureSource | None:
-        log = self._node(name, "Log", 1)
-        where = None if log is None else self._node(log.input[0], "Where", 3)
-        test = None if where is None else self._node(where.input[0], "LessOrEqual", 2)
-        if where is None or test is None or test.input[0] != where.input[2]:
-            return None
-        floor, number = self._constant(where.input[1]), self._number(where.input[2])
-        if floor is None or number is None or self._constant(test.input[1]) != 0:
-            return None
-        return number._replace(log_floor=floor)
+def _reading(tree: Any) -> _FeatureSource | None:
+    """Recognise the nodes that the exporter writes for a log, a level and a fill-in."""
+    match tree:
+        case "Log", ("Where", ("LessOrEqual", tested, 0), float(floor), value) if tested == value:
+            number = _number(value)
+            return None if number is None else number._replace(log_floor=floor)
+        case "Where", ("IsNaN", ("Gather", "x", [int(column)])), 1, 0:
+            return _FeatureSource(column, MISSING)
+        case "Where", ("Equal", ("Gather", "x", [int(column)]), float(level)), 1, 0:
+            is_level = level.is_integer() and 0 <= level <= _MAX_NUMBERED
+            return _FeatureSource(column, int(level)) if is_level else None
+    return _number(tree)
 
-    def _indicator(self, name: str) -> _FeatureSource | None:
-        where = self._node(name, "Where", 3)
-        if where is None or list(map(self._constant, where.input[1:])) != [1, 0]:
-            return None
-        test = self._node(where.input[0], "IsNaN", 1)
-        level: Any = MISSING
-        if test is None:
-            test = self._node(where.input[0], "Equal", 2)
-            level = None if test is None else self._constant(test.input[1])
-            if test is None or level is None or level % 1 or not 0 <= level <= _MAX_NUMBERED:
-                return None
-        column = self._cell(test.input[0])
-        return None if column is None else _FeatureSource(column, int(level))
+
+def _number(tree: Any) -> _FeatureSource | None:
+    match tree:
+        case "Gather", "x", [int(column)]:
+            return _FeatureSource(column)
+        case "Where", ("IsNaN", tested), float(fill), ("Gather", "x", [int(column)]) as cell:
+            return _FeatureSource(column, fill=fill) if tested == cell else None
+    return None
