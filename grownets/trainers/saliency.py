@@ -54,7 +54,9 @@ def whole_units(objective: NetworkObjective, removable: Bools, count: int) -> Fl
     senders = objective.senders
     left = (senders >= 0) & removable
     while count > 0 and left.any():
-        costs = np.bincount(senders[left], surgeon.saliency[left])
+        # The errors from cutting one node's links move together, so their sizes add. Adding their
+        # squares would make an input, which has many links, look cheaper than it is.
+        costs = np.bincount(senders[left], np.sqrt(surgeon.saliency[left]))
         nodes = np.unique(senders[left])
         node = nodes[costs[nodes].argmin()]
         for entry in np.flatnonzero(left & (senders == node)):
