@@ -78,6 +78,12 @@ _PRUNING = [
     Ablation("a decay for each input of a sparse model", _set("pruner._SPARSE_MEDIAN", 0.0)),
 ]
 _SMALLEST = [
+    Ablation(
+        "probes near the validation rows",
+        _edit(
+            "smallest.tables.search_table", "jittered_features(unseen", "jittered_features(data.x"
+        ),
+    ),
     Ablation("the distance from the teacher", _set("selection._ROWS_FOR_TEACHER", 1e-9)),
     Ablation("true targets among the teacher's", _set("smallest.tables._TRUE_TARGET_WEIGHT", 0.0)),
     Ablation("screening the inputs", _set("smallest.teacher._MAX_INPUTS_UNSCREENED", math.inf)),
@@ -89,7 +95,7 @@ _SMALLEST = [
 
 STUDIES = [
     Study("cascade", partial(trained, gn.Cascade()), _CASCADE),
-    Study("backprop", partial(trained, gn.Backprop()), _BACKPROP, seeds=2),
-    Study("pruning", partial(trained, gn.Prune()), _PRUNING, seeds=2),
-    Study("smallest", partial(trained, gn.Smallest(effort=0.3)), _SMALLEST, seeds=1),
+    Study("backprop", partial(trained, gn.Backprop()), _BACKPROP),
+    Study("pruning", partial(trained, gn.Prune()), _PRUNING),
+    Study("smallest", partial(trained, gn.Smallest(effort=0.3)), _SMALLEST, seeds=2),
 ]

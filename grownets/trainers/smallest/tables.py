@@ -41,7 +41,9 @@ def search_table(
     if len(data) > _MAX_ROWS:
         data = data.subset(rng.choice(len(data), _MAX_ROWS, replace=False))
     teacher = yield from EnsembleTrainer(job, data, rng, effort, 0.4 * work).train(activations)
-    nearby = jittered_features(data.x, 1000, rng, _JITTER, _SWAP_PROBABILITY)
+    # Students learn near the training rows, so there they look closer to the teacher than they are.
+    unseen = job.validation.x if job.validates else data.x
+    nearby = jittered_features(unseen, 1000, rng, _JITTER, _SWAP_PROBABILITY)
     probes = np.asfortranarray(np.vstack([job.validation.x[:2000], nearby]))
     policy = selection.NearestToTeacher(job, teacher, probes)
     decay = _student_decay(teacher)
