@@ -53,10 +53,6 @@ _BACKPROP = [
         _edit("backprop.Backprop._widen", "_LARGE_GAIN if crowded else enough", "_SMALL_GAIN"),
     ),
     Ablation(
-        "carrying the decay to a wider classifier",
-        _edit("backprop.Backprop._widen", "if job.classifies:", "if False:"),
-    ),
-    Ablation(
         "counting selection as parameters", replaced("grownets.optim.evidence._JUMP_FACTOR", 0)
     ),
 ]

@@ -161,9 +161,6 @@ class Backprop:
             # On a task, the units of a layer that failed would lead the next to the same minimum.
             if last.scored.network.hidden_units and generalises:
                 start = widened(last.scored.network, start)
-                # From a low decay, a wide layer memorises classes before the evidence can raise it.
-                if job.classifies:
-                    decay = replace(decay, rate=last.decay.rate)
             wider = yield from self._train(job, start, decay, effort, searching=True)
             gain = 1 - wider.scored.loss / (last.scored.loss + job.resolution)
             last = wider
