@@ -73,8 +73,7 @@ def clearly_better(job: TableJob, network: Network, rival: Network) -> bool:
     if not job.validates:
         return False
     gain = paired_gain(_row_losses(job, network), _row_losses(job, rival))
-    # The factor takes out Bessel's correction.
-    return gain.is_clear(math.sqrt(1 - 1 / len(job.validation)), job.resolution)
+    return gain.is_clear(resolution=job.resolution)
 
 
 def _row_losses(job: TableJob, network: Network) -> Floats:
