@@ -10,11 +10,14 @@ import numpy as np
 
 from grownets._util.arrays import Floats, Ints
 
+# The evidence would run to 0 for exact values and separable classes, and to infinity for noise.
 _MIN_DECAY = 1e-10
 _MIN_DECAY_FOR_CLASSES = 3e-3
 _MAX_DECAY = 1e5
+# Empirical factors. `Decay.reestimated` says what each corrects.
 _ADAPTIVE_FACTOR = 1.4
 _RELEVANCE_PENALTY = 0.6
+# A prior, worth this many weights, that keeps an unused input's decay finite.
 _POOLING = 0.02
 
 

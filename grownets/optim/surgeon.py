@@ -10,6 +10,7 @@ from grownets._util.interrupts import check_time
 from grownets.optim.evidence import cholesky
 from grownets.optim.objective import MATRIX_SPEEDUP, Objective
 
+# A removal is put off if it costs this many times what the quadratic model predicts.
 _MAX_UNDERESTIMATE = 2
 
 

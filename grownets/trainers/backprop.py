@@ -25,8 +25,11 @@ from grownets.trainers.layers import random_layers, widened
 from grownets.trainers.settings import check_switch
 from grownets.trainers.table_job import TableJob
 
+# L-BFGS then holds about 400 MB of past steps.
 MAX_WEIGHTS = 2_000_000
+# Widths about double, so all the narrower layers together cost about as much as the last.
 _WIDTHS = (3, 8, 16, 32)
+# In epochs of Levenberg-Marquardt. The refit is short because no rows are left to stop it.
 _EPOCHS = 100
 _REFIT_EPOCHS = 8
 _PATIENCE = 15
@@ -35,9 +38,13 @@ _TOLERANCE = 1e-4
 _SEARCH_PATIENCE_FOR_VALUES = 7
 _SEARCH_PATIENCE_FOR_CLASSES = 10
 _SEARCH_GAIN = 0.02
+# While the effective parameters move by more than this, a stalled loss may yet fall.
 _SETTLED_RATIO = 1.15
+# With so few inputs, or so many rows for each, useless inputs cost a ridge little.
 _FEW_INPUTS = 8
 _ROWS_PER_INPUT = 20
+# A wider layer is tried after a small gain, or after a large one if targets are this scarce.
+# A single threshold costs a fifth more work for the same loss.
 _TARGETS_PER_WEIGHT = 3
 _SMALL_GAIN = 0.1
 _LARGE_GAIN = 1 / 3

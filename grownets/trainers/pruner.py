@@ -20,8 +20,11 @@ from grownets.trainers.table_job import TableJob, TaskJob
 TOLERANCE = 1e-3
 """Loose, because training goes on after the next cut."""
 
+# Retries are costly, so an unsolved task gets them only for the last unit or two.
 _NEAR_THE_BUDGET = 6
+# For Gaussian weights, the median square is 0.45 of the mean square.
 _SPARSE_MEDIAN = 0.05
+# A task may need a different solution after a cut, not just a nearby one.
 _RETRY_EPOCHS_FACTOR = 5
 
 

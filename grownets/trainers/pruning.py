@@ -22,8 +22,11 @@ from grownets.trainers.saliency import CRITERIA
 from grownets.trainers.settings import check_switch
 from grownets.trainers.table_job import TableJob
 
+# Every stage is kept, so this bounds memory as well as time.
 MAX_WEIGHTS = 250_000
+# Retraining after a later cut may recover from a bad one.
 _FAILURES_TOLERATED = 4
+# The other single cuts to try on a task: about all that a nearly minimal network has.
 _RETRIES = 16
 
 

@@ -19,9 +19,11 @@ _LARGEST_WHOLE_HESSIAN = 800
 _MAX_BLOCK_ENTRIES = 2**23
 # The sampling error of a curvature is then about 2%.
 _ROWS_FOR_CURVATURE = 4000
+# This keeps moves short along flat directions, where the quadratic model soon fails.
 _DAMPING_ACROSS_UNITS = 3e-3
 # A unit's net input is linear in its weights, so this only keeps duplicate senders invertible.
 _DAMPING_WITHIN_A_UNIT = 1e-6
+# Each trial costs a pass over the rows.
 _TRIALS_PER_REMOVAL = 3
 
 

@@ -25,9 +25,13 @@ from grownets.trainers.table_job import TableJob, TaskJob
 # What a smaller network may give up: fractions of the best loss, and of its gain over a constant.
 _FRACTION_OF_LOSS = 0.1
 _FRACTION_OF_GAIN = 0.01
+# Without this test, cascades are about half as large again and no more accurate.
 _GROWTH_STANDARD_ERRORS = 1.5
+# The validation rows that an estimate is worth, where the two are averaged. Each is a few dozen,
+# so that it decides on a small table and fades on a large one.
 _ROWS_FOR_DEVIANCE = 50
 _ROWS_FOR_TEACHER = 100
+# Random classes are separable at 2 rows for each input (Cover 1965), and real ones sooner.
 _WIDE_ROWS_PER_INPUT = 4
 _WIDE_DECAY_FACTOR = 0.3
 

@@ -24,11 +24,13 @@ from grownets.trainers.settings import check_switch, checked_names
 from grownets.trainers.table_job import TableJob, TaskJob
 
 _ACTIVATIONS = ("sigmoid", "tanh", "gauss", "relu", "elu", "softplus", "silu", "gelu", "sin")
+# This keeps a candidate from fitting noise with a sharp step.
 _CANDIDATE_DECAY = 3.0
 # With few rows the full decay would outweigh any gain, and no unit could bend.
 _DECAY_PER_ROW = 0.01
 # Separable classes have no finite optimum, so even rows to memorise need a slight decay.
 _TASK_DECAY = 1e-4
+# Smaller gains would keep growth going without changing the network that is chosen.
 _MIN_GAIN = 0.005
 # A unit that deepens the network must beat a sibling by this much (Baluja and Fahlman 1994).
 _DEEPER_HANDICAP = 0.2

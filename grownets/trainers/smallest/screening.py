@@ -7,6 +7,7 @@ import numpy as np
 from grownets._util.arrays import Bools, Floats
 from grownets.models.network import Network
 
+# An input with less of the largest influence explains under 0.2% as much variance.
 _MIN_RELEVANCE = 0.04
 # Limits on the search for products, whose cost is outputs times the square of the inputs.
 _MAX_INPUTS_TO_PAIR = 1000

@@ -16,19 +16,25 @@ from grownets.trainers.saliency import brain_damage, brain_surgeon, whole_units
 from grownets.trainers.smallest.teacher import Ensemble, EnsembleTrainer
 from grownets.trainers.table_job import TableJob
 
+# Work is limited, so more rows would leave too few epochs.
 _MAX_ROWS = 12_000
+# Synthetic rows for each real one, and enough in all to outnumber a student's weights.
 _COPIES = 3
 _MIN_SYNTHETIC_ROWS = 600
 _MAX_SYNTHETIC_ROWS = 3000
+# Synthetic rows stay near real ones, where the teacher can be trusted.
 _JITTER = 0.25
 _SWAP_PROBABILITY = 0.05
+# A student starts as a trained member and goes on after each cut, so only its last fit is long.
 _STUDENT_EPOCHS = 15
 _EPOCHS_PER_CUT = 2
 _REFIT_EPOCHS = 25
 _MAX_STUDENTS = 3
 _TRUE_TARGET_WEIGHT = 0.3
+# For values the decay follows the noise, as a fixed prior on the weights implies.
 _DECAY_FOR_CLASSES = 0.03
 _DECAY_PER_LOSS = 1.5
+# These take a student of 200 weights down to one in about 60 cuts and 15 cuts.
 _FINEST_CUT = 0.08
 _COARSEST_CUT = 0.3
 

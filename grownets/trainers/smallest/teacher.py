@@ -20,10 +20,13 @@ from grownets.trainers.layers import random_layers
 from grownets.trainers.smallest.screening import nonlinear_inputs, relied_on
 from grownets.trainers.table_job import TableJob
 
+# Half of Backprop's limit, because averaging makes up for unfinished members.
 _EPOCHS = 50
 _REFIT_EPOCHS = 12
 _TOLERANCE = 1e-4
+# The members' variance falls as one over their number, so more would gain little.
 _MAX_MEMBERS = 12
+# With so few inputs, screening costs more than the smaller members save.
 _MAX_INPUTS_UNSCREENED = 8
 
 
