@@ -64,10 +64,6 @@ _CASCADE = [
 ]
 _PRUNING = [
     Ablation(
-        "the paired test of the best stage",
-        _edit("selection.pruning_optimum", "clearly_better(job, stages[index], stages[0])", "True"),
-    ),
-    Ablation(
         "the check of the training loss",
         _edit("selection.pruning_optimum", "and stage.loss <=", "and -math.inf <="),
     ),

@@ -229,10 +229,9 @@ def widening_improves(job: TableJob, wider: Scored, chosen: Scored, linear: Scor
 
 
 def pruning_optimum(job: TableJob, stages: Sequence[Network]) -> Network:
-    """The policy of pruning: the last stage that is as good as the best, allowing for luck."""
+    """The policy of pruning: the last stage that is as good as the best on both sets of rows."""
     seen = [job.assess(network) for network in stages]
-    index = int(np.argmin([each.deciding_loss for each in seen]))
-    best = seen[index] if clearly_better(job, stages[index], stages[0]) else seen[0]
+    best = min(seen, key=attrgetter("deciding_loss"))
     margin = _margin(job, best.deciding_loss) + job.resolution
     # A weight that fits only noise lowers the training loss by about this much.
     per_weight = best.deciding_loss / job.y.size
