@@ -70,15 +70,15 @@ def check_choice(kind: str, value: object, options: Iterable[str]) -> None:
         raise unknown(kind, value, options)
 
 
-def check_count(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
+def check_count(name: str, value: object, low: int = 1, high: float = math.inf) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise InputError(f"{name} must be a whole number, not {value!r}")
-    check_number(name, value, least, most)
+    check_number(name, value, low, high)
 
 
-def check_number(name: str, value: object, least: float = 0, most: float = math.inf) -> None:
+def check_number(name: str, value: object, low: float = 0, high: float = math.inf) -> None:
     if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, not {value!r}")
-    if not least <= float(value) <= most:
-        span = f"at least {least}" if most == math.inf else f"between {least} and {most}"
+    if not low <= float(value) <= high:
+        span = f"at least {low}" if high == math.inf else f"between {low} and {high}"
         raise InputError(f"{name} must be {span}, not {value!r}")

@@ -15,17 +15,17 @@ PathLike = str | os.PathLike[str]
 _FORMULA = re.compile(r"\s*[=@]|[\t\r]|\s*[+-](?![\d.]*$)")
 
 
-def read_bytes(path: PathLike, most: int) -> bytes:
-    """The file's content. One of more than `most` bytes is refused."""
+def read_bytes(path: PathLike, limit: int) -> bytes:
+    """The file's content. One of more than `limit` bytes is refused."""
     try:
         with Path(path).open("rb") as file:
             size = os.fstat(file.fileno()).st_size
-            # A pipe tells no size. Asking any file for `most` would reserve that much memory.
-            content = b"" if size > most else file.read((size or most) + 1)
+            # A pipe tells no size. Asking any file for `limit` would reserve that much memory.
+            content = b"" if size > limit else file.read((size or limit) + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
-    if max(size, len(content)) > most:
-        raise InputError(f"{path} is larger than the limit of {most // 2**20} MiB")
+    if max(size, len(content)) > limit:
+        raise InputError(f"{path} is larger than the limit of {limit // 2**20} MiB")
     return content
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 
-def listing(items: Iterable[object], most: int = 20) -> str:
+def listing(items: Iterable[object], limit: int = 20) -> str:
     texts = [str(item) for item in items]
-    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
+    rest = f" and {len(texts) - limit} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + rest
 
 
 def counted(count: int, noun: str) -> str:

@@ -18,7 +18,7 @@ MAX_VALUES = 50_000_000
 """Every node's value on every row is kept in memory, and so many take 400 MB."""
 
 
-def most_rows(network: Network) -> int:
+def max_rows(network: Network) -> int:
     return MAX_VALUES // (network.features + len(network.bias))
 
 
@@ -32,10 +32,10 @@ class Activity:
     def __init__(self, network: Network, x: Floats) -> None:
         units = len(network.bias)
         nodes = network.features + units
-        if len(x) > most_rows(network):
+        if len(x) > max_rows(network):
             raise InputError(
                 f"{len(x):,} rows of {nodes:,} nodes are more than {MAX_VALUES:,} values: "
-                f"analyse a sample, with rows={most_rows(network)} or fewer"
+                f"analyse a sample, with rows={max_rows(network)} or fewer"
             )
         self.network, self.x = network, x
         self.weights: Floats = np.append(network.weight, network.bias)

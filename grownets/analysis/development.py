@@ -14,7 +14,6 @@ from grownets._util.threads import map_threads
 from grownets.analysis.activity import BIAS, Activity
 from grownets.analysis.context import AnalysisContext, Receiver, rms
 from grownets.analysis.labels import Labelled, unused
-from grownets.analysis.lesions import links_of_effect
 from grownets.models.network import Network
 
 # At this correlation, two units have about half of their variance in common.
@@ -185,11 +184,7 @@ class Development:
         >>> effect = analysis.development.effect(1, "h1")
         """
         activity = self._activity(stage, x)
-        outputs = activity.output_nodes
-        cut = np.zeros(len(activity.weights), dtype=bool)
-        for node in self._nodes_of(stage, unit):
-            cut |= links_of_effect(activity, node, "total", outputs)
-        effect = activity.outputs - activity.at(outputs, activity.without(cut))
+        effect = _total_effect(activity, self._nodes_of(stage, unit))
         return self._context.labelled(effect, self._context.activity.output_nodes)
 
     def role(self, unit: str, output: Receiver = 0) -> Any:
@@ -223,14 +218,8 @@ class Development:
             [node] = self._nodes_of(stage, unit)
             link = (activity.senders == node) & (known_as[activity.receivers] == receiver)
             weight = float(activity.weights[link].sum())
-            cut = links_of_effect(activity, node, "total", activity.output_nodes)
-            effect = activity.outputs - activity.at(activity.output_nodes, activity.without(cut))
-            return (
-                likeness[node],
-                weight,
-                rms(weight * activity.sent(np.array([node]))),
-                rms(effect),
-            )
+            contribution = weight * activity.sent(np.array([node]))
+            return likeness[node], weight, rms(contribution), rms(_total_effect(activity, [node]))
 
         columns = ["likeness", "weight", "contribution", "total"]
         return pd.DataFrame(map_threads(row, present), pd.Index(present, name="stage"), columns)
@@ -267,6 +256,12 @@ def check_stages(stages: Sequence[Network], network: Network) -> None:
             (stage.encoding, stage.target) != (network.encoding, network.target)
         ):
             raise InputError("each stage must be a network with the same inputs and outputs")
+
+
+def _total_effect(activity: Activity, senders: list[int]) -> Floats:
+    """What the outputs lose when every link from these senders is cut."""
+    weights = activity.without(np.isin(activity.senders, senders))
+    return activity.outputs - activity.at(activity.output_nodes, weights)
 
 
 def _links(network: Network) -> tuple[Any, ...]:

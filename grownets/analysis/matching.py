@@ -13,8 +13,10 @@ from grownets.environments.game import Game
 from grownets.models.box import Box
 from grownets.models.encoding import Encoding
 from grownets.models.network import Network
+from grownets.models.sampling import uniform_rows
 from grownets.models.target import Target
 
+# As dense as a grid of 64 by 64 over two inputs.
 _POINTS_IN_A_BOX = 4096
 
 
@@ -23,8 +25,8 @@ def rows_for(network: Network, data: Any, seed: int) -> Floats:
     if isinstance(data, Box):
         if len(data) != network.inputs:
             raise InputError(f"the box has {len(data)} ranges for {network.inputs} inputs")
-        x = np.random.default_rng(seed).uniform(data.low, data.high, (_POINTS_IN_A_BOX, len(data)))
-        return np.where(network.encoding.is_category, x.round(), x)
+        rng = np.random.default_rng(seed)
+        return uniform_rows(network.encoding, data, _POINTS_IN_A_BOX, rng)
     is_problem = isinstance(data, Problem | Game)
     x = with_rows(data).x_for(network) if is_problem else network.matrix(data)
     if not len(x):

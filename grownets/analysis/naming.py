@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from grownets._util.arrays import Bools, Floats
+from grownets._util.digits import decimals
 from grownets._util.errors import InputError, check_count
 from grownets.analysis.context import AnalysisContext
 from grownets.models.expression import Expression, Variable, add, monomial, shifted
@@ -78,7 +79,7 @@ def name_of(context: AnalysisContext, values: Floats, terms: int, degree: int) -
     standard = (features[:, rows] - mean[:, None]) / spread[:, None]
     found = _search(standard, flags, (values[rows] - values.mean()) / values.std(), terms, degree)
     shifts = [
-        {at: _rounded(mean[at] + spread[at] * shift, spread[at] / 25) for at, shift in each.items()}
+        {at: _rounded(mean[at] + spread[at] * shift, spread[at]) for at, shift in each.items()}
         for each in found.shifts
     ]
     return _spelt(found.terms, shifts, features, values, printer)
@@ -178,7 +179,7 @@ def _spelt(
     exact = np.linalg.lstsq((products - products.mean(axis=0)) / sizes, y - y.mean())[0] / sizes
     coefficients = np.array([float(f"{value:.3g}") for value in exact])
     left = y - products @ coefficients
-    constant = _rounded(float(left.mean()), float(y.std()) / 25)
+    constant = _rounded(float(left.mean()), float(y.std()))
     parts: list[tuple[float, Expression | None]] = []
     for index in np.argsort(-np.abs(exact) * sizes, kind="stable"):
         powers = [
@@ -206,6 +207,6 @@ class _CompactPrinter(Printer):
         return base + _SUPERSCRIPTS[int(exponent)]
 
 
-def _rounded(value: float, step: float) -> float:
-    """To the coarsest decimal place that is no coarser than `step`."""
-    return round(float(value), -math.floor(math.log10(step)))
+def _rounded(value: float, spread: float) -> float:
+    """It moves by at most a fiftieth of the spread, which barely changes the R²."""
+    return round(float(value), decimals(spread / 25))

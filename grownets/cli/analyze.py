@@ -50,7 +50,7 @@ def analyze(
     """
     from grownets._util.phrases import counted
     from grownets.analysis import analyzing
-    from grownets.analysis.activity import most_rows
+    from grownets.analysis.activity import max_rows
     from grownets.analysis.environment import environmental_bias
     from grownets.cli.sources import Experiment
     from grownets.cli.summaries import describe_problem, describe_size
@@ -58,7 +58,7 @@ def analyze(
     from grownets.importers.loading import load_network
     from grownets.models.spelling import find_names
     from grownets.reports.analysis import write_page
-    from grownets.reports.analysis.wording import scored
+    from grownets.reports.analysis.plots import scored
     from grownets.trainers.training import train
 
     if model is not None and (method or settings or parameters is not None):
@@ -101,7 +101,7 @@ def analyze(
             note("The task is not solved: the page shows the network as far as it got.")
     else:
         network, stages = loaded, ()
-    rows = min(rows, *map(most_rows, (network, *stages)))
+    rows = min(rows, *map(max_rows, (network, *stages)))
     analysis = analyzing.analyze(
         network, problem, stages=stages, stage=number, rows=rows, seed=config.seed
     )

@@ -23,7 +23,11 @@ _CLEAR_LEAD = 2.0
 # Fewer rows for each term would let the model fit noise under either form of the column.
 _ROWS_PER_TERM = 4
 # These keep the choice far cheaper than training. Work is rows times terms squared, over all fits.
-_MAX_ROWS, _MAX_TERMS, _MAX_PARTNERS, _MAX_OUTPUTS, _MAX_WORK = 2000, 100, 8, 5, 2e8
+_MAX_ROWS = 2000
+_MAX_TERMS = 100
+_MAX_PARTNERS = 8
+_MAX_OUTPUTS = 5
+_MAX_WORK = 2e8
 # Rounding in the normal equations hides errors below this fraction of the target's variance.
 _EXACT = 1e-9
 
@@ -38,8 +42,7 @@ class _Response(NamedTuple):
 def learn_encoding(problem: Problem, validation: Bools | None = None) -> Encoding:
     """The encoding of a problem's rows, with a log wherever that fits better.
 
-    Parameters: `problem` must hold no test rows. The targets of its `validation` rows are not read.
-    Returns the encoding. Example: `learn_encoding(problem)(problem.x)` gives the features.
+    `problem` must hold no test rows. The targets of its `validation` rows are not read.
     """
     plain = Encoding.learn(problem.columns, problem.x)
     skewed = skewed_columns(problem)

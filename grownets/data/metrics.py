@@ -8,13 +8,14 @@ from grownets._util.arrays import Floats
 from grownets.models.target import class_indices
 
 SOLVED_WITHIN = 0.4
+"""A task is solved when every probability is this near to its 0/1 target, as in Fahlman's work."""
 # From 60:40 on, always naming the commonest class scores well above chance.
 _UNEVEN_RATIO = 1.5
 # From 90:10 on, a good model may be no more accurate than the constant. A class of fewer rows than
 # this may be a stray label.
 _RARE_RATIO, _MIN_RARE_ROWS = 9, 5
 # In nats. With it, one slope must pass a likelihood-ratio test at about the 1% level.
-_LEAST_EVIDENCE = 2.0
+_MIN_EVIDENCE = 2.0
 MIN_ROWS_TO_LEARN = 10
 """A class with fewer rows gets no more weight than one with this many: its score is mostly luck."""
 
@@ -26,8 +27,8 @@ def score(targets: Floats, outputs: Floats, classes: bool) -> float:
     missed, spread = np.mean((targets - outputs) ** 2, axis=0), targets.var(axis=0)
     # A constant target has no R²: it scores 1 if matched and 0 if not.
     tiny = 1e-24 * np.mean(targets**2, axis=0)
-    shares = np.divide(missed, spread, out=(missed > tiny).astype(float), where=spread > tiny)
-    return float(1 - shares.mean())
+    unexplained = np.divide(missed, spread, out=(missed > tiny).astype(float), where=spread > tiny)
+    return float(1 - unexplained.mean())
 
 
 def error(targets: Floats, outputs: Floats, classes: bool) -> float:
@@ -83,19 +84,19 @@ def auc(targets: Floats, probabilities: Floats) -> float:
     return float(np.mean([roc_auc_score(actual, predicted) for actual, predicted in pairs]))
 
 
-def auc_shares(targets: Floats, probabilities: Floats) -> Floats:
+def auc_parts(targets: Floats, probabilities: Floats) -> Floats:
     """Each row's part in the AUC, which is their mean. Their spread gives DeLong's variance."""
     from scipy.stats import rankdata
 
     varying = np.ptp(targets, axis=0) > 0
-    shares = np.zeros(len(targets))
+    parts = np.zeros(len(targets))
     for is_in, predicted in zip(targets.T[varying] > 0, probabilities.T[varying], strict=True):
         ranks = rankdata(predicted)
         for side, sign in ((is_in, 1), (~is_in, -1)):
             # The fraction of the other side's rows that each row is above.
             above = (ranks[side] - rankdata(predicted[side])) / np.sum(~side)
-            shares[side] += sign * (above - above.mean()) / side.mean()
-    return np.asarray(auc(targets, probabilities) + shares / varying.sum())
+            parts[side] += sign * (above - above.mean()) / side.mean()
+    return np.asarray(auc(targets, probabilities) + parts / varying.sum())
 
 
 def brier_skills(targets: Floats, probabilities: Floats, training_targets: Floats) -> Floats:
@@ -130,15 +131,10 @@ def evidence(
     others = max(parameters - max(targets.shape[1] - 1, 1) - slopes, 0)
     price = slopes * (1 + math.log(max(features / slopes, 1)))
     price += others * (1 + math.log(features + 1))
-    return gain - price - _LEAST_EVIDENCE
+    return gain - price - _MIN_EVIDENCE
 
 
 def _log_likelihood(targets: Floats, probabilities: Floats) -> float:
     """Of the rows' classes, in nats. A probability that has rounded to 0 counts as 1e-15."""
     given = (class_columns(targets) * class_columns(probabilities)).sum(axis=1)
     return float(np.log(given.clip(1e-15)).sum())
-
-
-def is_solved(targets: Floats, probabilities: Floats) -> bool:
-    """The criterion of a task: every probability is within 0.4 of its 0/1 target."""
-    return bool((np.abs(targets - probabilities) < SOLVED_WITHIN).all())

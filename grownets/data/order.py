@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from grownets._util.arrays import Ints
-from grownets._util.errors import InputError
+from grownets._util.errors import InputError, keyword
 from grownets._util.phrases import counted
 
 SPLITS = ("ordered", "shuffled")
@@ -31,6 +31,6 @@ def time_ranks(values: NDArray[Any]) -> Ints:
     if len(known) < len(ranks) and (known.empty or not in_order):
         raise InputError(
             f"the time is missing in {counted(len(ranks) - len(known), 'row')}, and the other rows "
-            'are not in time order: fill it in, or give split="shuffled"'
+            f"are not in time order: fill it in, or give {keyword('split', 'shuffled')}"
         )
     return np.asarray(ranks.ffill().bfill(), dtype=np.int64) - 1

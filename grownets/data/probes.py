@@ -5,8 +5,9 @@ import numpy as np
 from grownets._util.arrays import Bools, Floats
 
 MARGIN = 0.25
-"""How far the points beyond the rows reach, as a share of each input's range."""
+"""How far the points beyond the rows reach, as a fraction of each input's range."""
 
+# An accuracy on this many points has a standard error below 0.01.
 _POINTS = 4000
 
 

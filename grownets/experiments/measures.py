@@ -82,7 +82,7 @@ def block_scores(held_out: Problem, outputs: Floats) -> tuple[float, ...]:
 
 def block_aucs(held_out: Problem, outputs: Floats) -> tuple[float, ...]:
     """The same for the AUC."""
-    return block_means(held_out, scores.auc_shares(held_out.targets, outputs))
+    return block_means(held_out, scores.auc_parts(held_out.targets, outputs))
 
 
 def block_means(held_out: Problem, values: Floats) -> tuple[float, ...]:

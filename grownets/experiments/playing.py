@@ -82,8 +82,8 @@ def _trace(game: Game, model: Model, seed: int) -> dict[str, Any]:
     states = states[np.isfinite(states).all(axis=1)][:_STEPS_SHOWN]
     actions = model.target.decode(model(states)).reshape(len(states), len(game.target.names))
 
-    def series(names: tuple[str, ...], values: Floats, most: int) -> dict[str, list[float]]:
-        pairs = zip(names[:most], np.nan_to_num(values).T.tolist(), strict=False)
+    def series(names: tuple[str, ...], values: Floats, limit: int) -> dict[str, list[float]]:
+        pairs = zip(names[:limit], np.nan_to_num(values).T.tolist(), strict=False)
         return {name: [float(f"{value:.4g}") for value in column] for name, column in pairs}
 
     return {

@@ -140,7 +140,7 @@ class _Translation:
                         values = [step.value, below, above]
                         nodes[out] = self._unit((_BRANCH, *rest), values, step.threshold)
                 case _:
-                    raise NotImplementedError(f"a player cannot take the step {step}")
+                    raise NotImplementedError(f"a policy cannot take the step {step}")
 
     def _unit(
         self,

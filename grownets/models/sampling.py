@@ -17,6 +17,12 @@ _JITTER_PROBABILITIES = (0.9, 0.1)
 _SWAP_PROBABILITY = 0.02
 
 
+def uniform_rows(encoding: Encoding, box: Box, count: int, rng: np.random.Generator) -> Floats:
+    """Uniform points of the box, with each category rounded to a level."""
+    x = rng.uniform(box.low, box.high, (count, len(box)))
+    return np.where(encoding.is_category, x.round(), x)
+
+
 def edge_weighted_rows(
     encoding: Encoding, box: Box, count: int, rng: np.random.Generator
 ) -> Floats:

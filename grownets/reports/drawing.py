@@ -16,6 +16,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
 from grownets.models.text import printable
+from grownets.reports.page import number
 
 # Okabe and Ito's palette, which most colour-blind readers can tell apart, and three more.
 COLOURS = (
@@ -81,10 +82,11 @@ def inline(figure: Figure, description: str) -> Markup:
     return tag.format(description, width, height, content)
 
 
-def label(text: object, most: int = 28) -> str:
+def label(text: object, width: int = 28) -> str:
     """A user's text on one line, with its middle cut out if it would crowd a figure."""
     line = printable(text)
-    return line if len(line) <= most else f"{line[: most - most // 3 - 1]}…{line[-(most // 3) :]}"
+    tail = width // 3
+    return line if len(line) <= width else f"{line[: width - tail - 1]}…{line[-tail:]}"
 
 
 def plain_log_ticks(axis: Axis) -> None:
@@ -92,7 +94,5 @@ def plain_log_ticks(axis: Axis) -> None:
     low, high = sorted(axis.get_view_interval())
     steps = (1,) if high > 300 * low else (1, 2, 5) if high > 4 * low else range(1, 10)
     axis.set_major_locator(ticker.LogLocator(subs=tuple(steps), numticks=12))
-    axis.set_major_formatter(
-        ticker.FuncFormatter(lambda value, _: format(value, ",g").replace("-", "−"))
-    )
+    axis.set_major_formatter(lambda value, _: number(value, ",g"))
     axis.set_minor_formatter(ticker.NullFormatter())

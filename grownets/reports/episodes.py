@@ -7,6 +7,7 @@ from markupsafe import Markup
 from matplotlib.ticker import MaxNLocator
 
 from grownets.reports.drawing import COLOURS, canvas, inline, label
+from grownets.reports.page import number
 
 
 def draw(extras: Mapping[str, Mapping[str, Any]]) -> Markup | None:
@@ -29,11 +30,11 @@ def draw(extras: Mapping[str, Mapping[str, Any]]) -> Markup | None:
                 axes.plot(values, style, color=COLOURS[column], lw=0.9, mew=width)
                 axes.yaxis.set_major_locator(MaxNLocator(3, integer=whole))
                 axes.grid(True)
-            reward = format(episode["reward"], ",.6g").replace("-", "−")
+            reward = number(episode["reward"], ",.6g")
             grid[0, column].set_title(f"{label(title, 36)}: reward {reward}")
             grid[-1, column].set_xlabel("step")
             grid[-1, column].locator_params(axis="x", integer=True)
         for axes, (_, name) in zip(grid[:, 0], rows, strict=True):
             axes.set_ylabel(label(name, 12))
         figure.align_ylabels()
-        return inline(figure, "The observations and actions of one episode, for each player")
+        return inline(figure, "The observations and actions of one episode, for each policy")

@@ -12,6 +12,7 @@ from grownets.models.network import Network
 from grownets.models.printer import feature_labels
 from grownets.reports.drawing import GREY, INK, NEGATIVE, POSITIVE, canvas, inline, label
 
+# More links than this blur into a block, and more names would overlap.
 _MAX_LINKS = 1500
 _MAX_NAMES = 24
 

@@ -105,7 +105,7 @@ def test_models_are_ranked_by_auc(quick, parts):
 def test_the_shares_of_the_auc_give_the_spread_of_a_bootstrap():
     x, y = frauds(0, rows=3000)
     targets, outputs = (y == "yes")[:, None].astype(float), x[:, :1].round(1)
-    shares = scores.auc_shares(targets, outputs)
+    shares = scores.auc_parts(targets, outputs)
     draws = np.random.default_rng(0).integers(len(y), size=(300, len(y)))
     spread = np.std([roc_auc_score(targets[rows], outputs[rows]) for rows in draws])
     assert shares.mean() == pytest.approx(roc_auc_score(targets, outputs))

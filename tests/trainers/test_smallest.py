@@ -57,7 +57,7 @@ def test_a_task_is_solved_with_few_parameters(name, activations, most):
     problem = gn.load_problem(name)
     effort = 0.2 if name == "two-spirals" else 1.0
     network = gn.train(problem, gn.Smallest(activations=activations, effort=effort)).network
-    assert scores.is_solved(problem.targets, network(problem.x)) and network.parameters <= most
+    assert abs(problem.targets - network(problem.x)).max() < 0.4 and network.parameters <= most
     assert activations in (None, network.activations[0].name)
 
 

@@ -294,13 +294,13 @@ def _check_no_second_header(header: list[str], body: _Body, missing: Collection[
         )
 
 
-def _check_widths(body: _Body, top_line: int, most: int, needed: int) -> None:
+def _check_widths(body: _Body, top_line: int, width: int, needed: int) -> None:
     """A row with a cell too many or too few has probably slipped sideways."""
     usual = np.bincount(body.widths).argmax()
     # Under empty trailing names, an unquoted separator shows only in the row's length.
     slipped = (body.widths > usual) & body.filled(needed)
-    for row in np.flatnonzero((body.widths < needed) | body.filled(most) | slipped)[:1]:
+    for row in np.flatnonzero((body.widths < needed) | body.filled(width) | slipped)[:1]:
         raise InputError(
             f"line {body.lines[row]} has {counted(body.widths[row], 'cell')}, "
-            f"but line {top_line} has {most}; {_overrule()}"
+            f"but line {top_line} has {width}; {_overrule()}"
         )

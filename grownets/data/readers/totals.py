@@ -283,8 +283,8 @@ def _other_statistics(
     data = pd.DataFrame(np.column_stack(values)[~(likely | found)]).clip(-_LARGEST, _LARGEST)
     figures = data.agg(["median", "min", "max", "std"])
     agrees = np.abs(own - figures.to_numpy(float)[:, None]) <= 0.501 * last_digits
-    chances = last_digits / np.fmax(figures.loc["std"].to_numpy(float), last_digits)
-    risk = np.where(np.isnan(own), 1, chances).prod(axis=1)
+    probabilities = last_digits / np.fmax(figures.loc["std"].to_numpy(float), last_digits)
+    risk = np.where(np.isnan(own), 1, probabilities).prod(axis=1)
     all_agree = (agrees | np.isnan(own)).all(axis=2).any(axis=0)
     return np.asarray(likely[rows] & all_agree & (risk < _NAMED_RISK))
 

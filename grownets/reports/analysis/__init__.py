@@ -1,7 +1,6 @@
 """The figures of an analysis, and the page that holds them all."""
 
 from grownets.reports.analysis.charts import plot_effects, plot_loadings, plot_scores
-from grownets.reports.analysis.history import plot_parafac, plot_role, plot_stages
 from grownets.reports.analysis.page import write_page
 from grownets.reports.analysis.plots import (
     plot_components,
@@ -10,8 +9,11 @@ from grownets.reports.analysis.plots import (
     plot_function,
     plot_generalization,
     plot_lesion,
+    plot_parafac,
     plot_ranks,
     plot_rebuilding,
+    plot_role,
+    plot_stages,
 )
 
 __all__ = [

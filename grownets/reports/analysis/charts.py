@@ -156,5 +156,5 @@ def _height(names: Any) -> float:
 
 def _name_ticks(axes: Any, names: Any, step: int = 1) -> None:
     texts = [label(name, 20) for name in names[::step]]
-    rotation = 90 * _stand_upright(names)
+    rotation = 90 if _stand_upright(names) else 0
     axes.set_xticks(range(0, len(names), step), texts, rotation=rotation, fontsize=7.5)

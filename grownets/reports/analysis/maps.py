@@ -117,7 +117,7 @@ def _mark_sides(axes: Axes, view: InputSlice, size: float, first: bool, last_lin
     across = view.sides[0]
     axes.tick_params(labelsize=7.5, length=2, pad=2)
     if last_line:
-        axes.set_xticks(*across.ticks(), rotation=90 * bool(_turned_letters(view, size)))
+        axes.set_xticks(*across.ticks(), rotation=90 if _turned_letters(view, size) else 0)
         axes.set_xlabel(label(across.name, room), labelpad=2, fontsize=8)
     else:
         axes.set_xticks([])

@@ -17,7 +17,7 @@ from grownets.analysis.ranks import KEPT_WITHIN, least_rank
 from grownets.data import metrics as scores
 from grownets.data.problem import TEST
 from grownets.data.tasks import Task
-from grownets.reports.analysis import charts, history, plots, wording
+from grownets.reports.analysis import charts, plots
 from grownets.reports.analysis.maps import COLUMNS
 from grownets.reports.analysis.panels import MAX_DOTS
 from grownets.reports.analysis.slices import Inputs, InputSlice
@@ -97,12 +97,12 @@ def write_page(
             parts=_scores_by_part(analysis),
             environments=environments,
             environments_figure=environments and plots.plot_environments(environments, inputs),
-            most_dots=MAX_DOTS,
+            max_dots=MAX_DOTS,
             inline=inline,
             charts=charts,
             counted=counted,
-            score_name=wording.score_name(analysis),
-            score=partial(wording.score_text, analysis),
+            score_name=plots.score_name(analysis),
+            score=partial(plots.score_text, analysis),
             **_structure(shown, effects, unit, drawn),
             **_development(shown, unit, drawn),
             **_components(shown, output, view),
@@ -177,11 +177,11 @@ def _development(analysis: Analysis, unit: str, drawn: dict[str, Any]) -> dict[s
         factors["outputs"] = analysis.parafac(_FACTORS, "outputs")
     return {
         "stages": analysis.development.table if staged else None,
-        "stages_figure": history.plot_stages(**drawn) if staged else None,
+        "stages_figure": plots.plot_stages(**drawn) if staged else None,
         "role": role,
-        "role_figure": history.plot_role(unit=unit, **drawn) if staged and len(role) else None,
+        "role_figure": plots.plot_role(unit=unit, **drawn) if staged and len(role) else None,
         "factors": {
-            over: (found, history.plot_parafac(analysis, found, drawn["inputs"]))
+            over: (found, plots.plot_parafac(analysis, found, drawn["inputs"]))
             for over, found in factors.items()
         },
     }

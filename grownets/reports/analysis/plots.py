@@ -1,4 +1,6 @@
-"""Maps of one network. Each function returns a matplotlib figure."""
+"""Maps of a network and of its stages. Each `plot_` function returns a matplotlib figure."""
+
+import itertools
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,6 +12,7 @@ from grownets.analysis.analyzing import Analysis, analyze, evenly
 from grownets.analysis.components import Components
 from grownets.analysis.context import Receiver
 from grownets.analysis.environment import Environments
+from grownets.analysis.factors import Factors
 from grownets.analysis.lesions import KINDS
 from grownets.analysis.matching import targets_for
 from grownets.analysis.ranks import least_rank
@@ -20,7 +23,6 @@ from grownets.reports.analysis.maps import COLUMNS, draw_maps
 from grownets.reports.analysis.panels import Group, Panel
 from grownets.reports.analysis.scales import of_receiver, signed
 from grownets.reports.analysis.slices import Inputs, InputSlice
-from grownets.reports.analysis.wording import scored
 from grownets.reports.page import number
 
 # These keep a figure of contributions to about five lines of maps, and one of steps to two.
@@ -105,14 +107,14 @@ def plot_contributions(analysis: Analysis, output: Receiver = 0, inputs: Inputs 
     count = varying if varying == len(spread) <= _MAX_SENDERS else min(varying, _MAX_SENDERS - 1)
     shown = 1 + np.sort(np.argsort(-spread, kind="stable")[:count])
     panels = [Panel(parts.columns[at], parts[:, at]) for at in shown]
-    senders = [signed_group("contribution", panels)]
+    senders = [_signed_group("contribution", panels)]
     rest = np.setdiff1d(np.arange(1, len(parts.columns)), shown)
     if len(rest):
         title = parts.columns[rest[0]] if len(rest) == 1 else f"{len(rest)} others"
-        others = signed_group("contribution", [Panel(title, parts[:, rest].sum(axis=1))])
+        others = _signed_group("contribution", [Panel(title, parts[:, rest].sum(axis=1))])
         # A sum of many senders must not wash out the single ones.
         dwarfs = others.scale.high > 2 * senders[0].scale.high
-        together = signed_group("contribution", [*panels, *others.panels])
+        together = _signed_group("contribution", [*panels, *others.panels])
         senders = [*senders, others] if dwarfs else [together]
     net = parts.sum(axis=1)
     result = of_receiver(analysis, output, view.x, alone=True)
@@ -170,7 +172,7 @@ def plot_lesion(
         functions.append(Panel(titles[kind], damaged, scored(analysis, cut.score)))
         losses.append(Panel(f"{kind.title()} effect", (intact - damaged)[:, index]))
     scale = of_receiver(analysis, output, view.x)
-    groups = [Group(scale, functions), signed_group(f"effect on {scale.title}", losses)]
+    groups = [Group(scale, functions), _signed_group(f"effect on {scale.title}", losses)]
     if unit in analysis.hidden:
         own = Panel(f"{unit} itself", analysis.values(unit, view.x))
         groups.append(Group(of_receiver(analysis, unit, view.x), [own]))
@@ -243,14 +245,14 @@ def plot_ranks(analysis: Analysis, output: Receiver = 0, inputs: Inputs = None) 
     scope = _scope(analysis, output)
     table = analysis.ranks(scope)
     enough = max(least_rank(table), min(len(table), COLUMNS - 1))
-    most = _MAX_STEPS if enough < _MAX_STEPS else _MAX_STEPS - 1
+    limit = _MAX_STEPS if enough < _MAX_STEPS else _MAX_STEPS - 1
     panels = [
         Panel(
             f"Rank {rank} (full)" if rank == len(table) else f"Rank {rank}",
             _values(analysis, analysis.reduced(rank, scope).network, output, view),
             scored(analysis, table["score"][rank]),
         )
-        for rank in sorted({*(1 + at for at in evenly(enough, most)), len(table)})
+        for rank in sorted({*(1 + at for at in evenly(enough, limit)), len(table)})
     ]
     return draw_maps(view, [Group(of_receiver(analysis, output, view.x), panels)])
 
@@ -285,7 +287,7 @@ def plot_components(analysis: Analysis, *found: Components, inputs: Inputs = Non
             Panel(name, scores[name], f"{fraction:.1%} of the variance")
             for name, fraction in each.shares.head(COLUMNS).items()
         ]
-        groups.append(signed_group("component score", panels))
+        groups.append(_signed_group("component score", panels))
     if not any(group.panels for group in groups):
         raise InputError("there are no components to draw: the known effects account for all")
     return draw_maps(view, groups)
@@ -323,7 +325,7 @@ def plot_generalization(analysis: Analysis, output: Receiver = 0, inputs: Inputs
         missed = (outputs - truth)[:, output_index(analysis, output)]
         groups = [
             Group(scale, [Panel("True function", truth, frame=frame), *groups[0].panels]),
-            signed_group("error", [Panel("Network − truth", missed, frame=frame)]),
+            _signed_group("error", [Panel("Network − truth", missed, frame=frame)]),
         ]
     return draw_maps(view, groups, 4)
 
@@ -358,7 +360,142 @@ def plot_environments(found: Environments, inputs: Inputs = None) -> Figure:
     return draw_maps(view, [Group(of_receiver(analysis, 0, view.x), panels)], 4)
 
 
-def signed_group(title: str, panels: list[Panel]) -> Group:
+def plot_stages(analysis: Analysis, output: Receiver = 0, inputs: Inputs = None) -> Figure:
+    """The function at up to ten stages, and the change from each to the next one drawn.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        The result of `analyze`.
+    output : int or str, default 0
+        The output to follow, by index or name.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> result = gn.train(problem, "cascade")
+    >>> analysis = gn.analyze(result.network, problem, stages=result.stages)
+    >>> figure = plot_stages(analysis)
+    """
+    view = InputSlice(analysis, inputs)
+    history = analysis.development
+    index = output_index(analysis, output)
+    table = history.table
+    stages = _spread(list(range(len(history))), history.chosen, 2 * COLUMNS)
+    functions = [
+        Panel(
+            f"Stage {stage}: {counted(table['hidden_units'][stage], 'unit')}",
+            history.outputs(stage, view.x),
+            scored(analysis, table["score"][stage]) + (", kept" if stage == history.chosen else ""),
+        )
+        for stage in stages
+    ]
+    changes = [
+        Panel(f"Stage {then} → {now}", history.change(now, view.x, then)[:, index])
+        for then, now in itertools.pairwise(stages)
+    ]
+    scale = of_receiver(analysis, output, view.x)
+    return draw_maps(
+        view, [Group(scale, functions), _signed_group(f"change in {scale.title}", changes)]
+    )
+
+
+def plot_role(analysis: Analysis, unit: str, output: Receiver = 0, inputs: Inputs = None) -> Figure:
+    """One unit's contribution to an output, and its total effect there, at up to five stages.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        The result of `analyze`.
+    unit : str
+        The name of an input or a hidden unit, such as "h1".
+    output : int or str, default 0
+        The output to follow, by index or name.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> result = gn.train(problem, "cascade")
+    >>> analysis = gn.analyze(result.network, problem, stages=result.stages)
+    >>> figure = plot_role(analysis, "h1")
+    """
+    view = InputSlice(analysis, inputs)
+    history = analysis.development
+    index = output_index(analysis, output)
+    role = history.role(unit, output)
+    if role.empty:
+        raise InputError(f"no stage has a unit like {unit}")
+    contributions = []
+    effects = []
+    for stage in _spread(role.index.tolist(), history.chosen, COLUMNS):
+        weight = f"weight {number(role['weight'][stage])}"
+        values = history.contributions(stage, output, view.x)[unit]
+        contributions.append(Panel(f"Stage {stage}", values, weight))
+        effects.append(Panel(f"Stage {stage}", history.effect(stage, unit, view.x)[:, index]))
+    groups = [
+        _signed_group(f"contribution of {unit}", contributions if role["weight"].any() else []),
+        _signed_group(f"total effect of {unit}", effects),
+    ]
+    return draw_maps(view, groups)
+
+
+def plot_parafac(analysis: Analysis, factors: Factors, inputs: Inputs = None) -> Figure:
+    """The factors' scores.
+
+    Parameters
+    ----------
+    analysis : Analysis
+        The result of `analyze`.
+    factors : Factors
+        The result of a PARAFAC decomposition.
+    inputs : sequence of str, optional
+        The one or two columns to draw. By default, those that matter most.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
+    >>> problem = gn.load_problem("continuous-xor")
+    >>> result = gn.train(problem, "cascade")
+    >>> analysis = gn.analyze(result.network, problem, stages=result.stages)
+    >>> figure = plot_parafac(analysis, analysis.parafac(1))
+    """
+    view = InputSlice(analysis, inputs)
+    scores = factors.at(view.x)
+    panels = [Panel(name, scores[name]) for name in scores.columns]
+    return draw_maps(view, [_signed_group("factor score", panels)])
+
+
+def score_name(analysis: Analysis) -> str:
+    if analysis.context.classifies:
+        return "agreement" if analysis.problem is None else "accuracy"
+    return "R²"
+
+
+def score_text(analysis: Analysis, score: float) -> str:
+    spec = "z.1%" if analysis.context.classifies else "z.3f" if abs(score) < 100 else ".3g"
+    return number(score, spec) or "undefined"
+
+
+def scored(analysis: Analysis, score: float) -> str:
+    return f"{score_name(analysis)} {score_text(analysis, score)}"
+
+
+def _signed_group(title: str, panels: list[Panel]) -> Group:
     return Group(signed(title, [each.values for each in panels if each.values is not None]), panels)
 
 
@@ -387,3 +524,11 @@ def _truth(analysis: Analysis, view: InputSlice) -> Floats | None:
     if analysis.network.columns != tuple(column.name for column in task.columns):
         return None
     return targets_for(analysis.network, task.at(view.x))
+
+
+def _spread(stages: list[int], chosen: int | None, limit: int) -> list[int]:
+    """Evenly spread stages, with the nearest giving way to the one that training kept."""
+    shown = [stages[at] for at in evenly(len(stages), limit)]
+    if chosen is not None and chosen in stages and chosen not in shown:
+        shown[min(range(1, len(shown) - 1), key=lambda at: abs(shown[at] - chosen))] = chosen
+    return shown

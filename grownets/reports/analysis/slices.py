@@ -10,6 +10,7 @@ from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, unknown
 from grownets.analysis.analyzing import Analysis
 from grownets.reports.drawing import label
+from grownets.reports.page import number
 
 Inputs = Sequence[str] | None
 """The one or two columns to draw. None stands for those that matter most."""
@@ -44,7 +45,7 @@ class Side:
         locator = MaxNLocator(3, steps=[1, 2, 5, 10], integer=self.logged, min_n_ticks=2)
         places = np.array([at for at in locator.tick_values(low, high) if low <= at <= high])
         if not self.logged:
-            return places, [f"{at + 0.0:.10g}".replace("-", "−") for at in places]
+            return places, [number(at, "z.10g") for at in places]
         values = np.array([float(f"{10**at:.2g}") for at in places])
         return np.log10(values), [f"{value:g}" for value in values]
 
@@ -126,5 +127,5 @@ def _spelt(value: float, levels: tuple[str, ...] | None) -> str:
     if np.isnan(value):
         return "a missing value"
     if levels is None:
-        return f"{value:.6g}".replace("-", "−")
+        return number(value, ".6g")
     return levels[int(value)] if 0 <= value < len(levels) else "an unseen level"

@@ -19,6 +19,7 @@ from grownets.reports.experiment.styles import (
 )
 from grownets.reports.page import number
 
+# One line for each, which keeps the figure within a screen.
 _MAX_RANKED = 25
 
 

@@ -8,6 +8,7 @@ from markupsafe import Markup
 from grownets.reports.drawing import GREY, INK, canvas, inline, label, plain_log_ticks
 from grownets.reports.experiment.records import ProblemSummary, RowSummary
 
+# The counts of more classes would not fit in their cells, and more curves would hide each other.
 MAX_CLASSES_DRAWN = 20
 _MAX_CURVES = 5
 

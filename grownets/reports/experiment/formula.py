@@ -11,12 +11,17 @@ from grownets.models.model_text import link_lines, score_names
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Polynomial
 from grownets.models.printer import Printer
+from grownets.models.sampling import uniform_rows
 from grownets.models.text import printable
 
+# A longer formula would fill more than a screen.
 MAX_TERMS = 200
 
-_MIN_DIGITS, _MAX_DIGITS = 4, 17
-_ROUNDING_SHARE = 1e-3
+# Four digits are easy to read, and 17 give back any double.
+_MIN_DIGITS = 4
+_MAX_DIGITS = 17
+# Rounding may move an output by this fraction of its range, which does not show on a plot.
+_ROUNDING_FRACTION = 1e-3
 _PROBES = 500
 
 
@@ -42,14 +47,10 @@ def _digits_needed(formula: Polynomial, piece: Piece) -> int:
     """Terms can nearly cancel, and then a few digits would describe another function."""
     if formula.domain is None:
         return _MAX_DIGITS
-    box = formula.domain.box
-    x = np.random.default_rng(0).uniform(box.low, box.high, (_PROBES, len(box)))
-    for index, column in enumerate(formula.encoding.columns):
-        x[:, index] = x[:, index] if column.levels is None else x[:, index].round()
+    x = uniform_rows(formula.encoding, formula.domain.box, _PROBES, np.random.default_rng(0))
     exact = formula(x)
-    allowed = _ROUNDING_SHARE * np.where(
-        np.ptp(exact, axis=0) > 0, np.ptp(exact, axis=0), abs(exact[0])
-    )
+    spread = np.ptp(exact, axis=0)
+    allowed = _ROUNDING_FRACTION * np.where(spread > 0, spread, abs(exact[0]))
     for digits in range(_MIN_DIGITS, _MAX_DIGITS):
         cut = np.vectorize(lambda value, digits=digits: float(f"{value:.{digits}g}"), [float])
         rounded = Piece(cut(piece.shifts), piece.powers, cut(piece.coefficients))

@@ -21,6 +21,7 @@ from grownets.reports.experiment.styles import FORM_NAMES, Palette
 from grownets.reports.networks import draw_network
 from grownets.reports.page import number, render
 
+# Figures take most of the time and the size of a page, so later problems get only their tables.
 MAX_PROBLEMS_DRAWN = 30
 
 

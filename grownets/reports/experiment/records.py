@@ -13,6 +13,7 @@ from grownets._util.arrays import Floats
 from grownets.models.model_file import AnyModel, from_document
 
 MAIN_FORMS = ("network", "polynomial")
+# Each method takes a line or a panel in several figures, which more would crowd.
 MAX_METHODS_DRAWN = 12
 
 

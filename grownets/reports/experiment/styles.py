@@ -14,6 +14,7 @@ FORM_NAMES = {"network": "network", "flat": "flat", "taylor": "Taylor", "polynom
 WIDE, NARROW = 8.0, 3.9
 """The widths of a figure for a page and for a phone, in inches."""
 
+# As long as `label` lets a name be.
 _LONGEST_TITLE = 28
 
 
