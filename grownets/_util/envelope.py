@@ -10,6 +10,7 @@ from grownets._util.errors import InputError
 
 Document = dict[str, Any]
 
+# The path to a fault in nested splits can be far longer than a message should be.
 _MAX_STEPS_SHOWN = 8
 
 

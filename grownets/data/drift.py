@@ -15,6 +15,7 @@ from numpy.polynomial.legendre import legvander
 from grownets._util.arrays import Bools, Floats, Ints
 
 _MIN_ROWS = 20
+"""In fewer rows, only a correlation above two thirds would stand out from noise."""
 _MIN_TARGET_CORRELATION = 0.2
 """About the R² that neighbouring rows could add to a score."""
 _MIN_INPUT_CORRELATION = 0.5

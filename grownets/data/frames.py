@@ -28,6 +28,7 @@ from grownets.models.target import Target
 
 TASKS = ("regression", "classification")
 
+# Each level is a dense input and each class an output. At these limits, the inputs take 4 GB.
 MAX_LEVELS = 1000
 MAX_CLASSES = 200
 MAX_FEATURES = 20_000

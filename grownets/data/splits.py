@@ -16,6 +16,7 @@ from grownets.data.problem import VALIDATION, Problem
 VALIDATION_FOLDS = 6
 """One row in this many is kept for validation."""
 MIN_ROWS_TO_SPARE = 20
+"""A smaller table would have only about three validation rows, which decide nothing."""
 
 
 def assign_folds(problem: Problem, folds: int, rng: np.random.Generator) -> Ints:

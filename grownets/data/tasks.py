@@ -15,6 +15,7 @@ from grownets._util.errors import check_count
 from grownets.data.probes import probes
 from grownets.data.problem import TEST, TRAINING, Problem
 
+# Each bit doubles the rows, of which this gives 65,536.
 MAX_PARITY_BITS = 16
 
 _CHILD = 0

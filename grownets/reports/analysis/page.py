@@ -25,6 +25,7 @@ from grownets.reports.drawing import canvas, inline
 from grownets.reports.networks import draw_network
 from grownets.reports.page import render
 
+# A page reruns the network for the lesions of each node.
 MAX_NODES = 1000
 
 # Rows times links times senders: each sender's lesions rerun the network on every row.
