@@ -1,5 +1,6 @@
 """LaTeX: the model as equations for a paper, with a legend of its symbols."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
@@ -18,6 +19,7 @@ from grownets.models.expression import (
     activated,
     add,
 )
+from grownets.models.formula import Formula
 from grownets.models.link import Link
 from grownets.models.model import Model
 from grownets.models.printer import Printer
@@ -26,6 +28,11 @@ from grownets.models.printer import Printer
 _LINE = 52
 # TeX keeps a whole align environment in memory, so a long one is split.
 _MAX_LINES = 200
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi chi psi "
+    "omega Gamma Delta Theta Lambda Sigma Phi Psi Omega"
+)
+_SYMBOL = re.compile(rf"({'|'.join(_GREEK.split())}|[A-Za-z])(?:_?([0-9]+)|_([A-Za-z]))?")
 
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`'^~=\"rvc", strict=True)
@@ -48,7 +55,7 @@ def latex_source(model: Model) -> str:
     """A fragment to `\\input` in a document that loads amsmath."""
     usage = [r"Use it with \input, in a document that loads amsmath."]
     comment = "\n".join(f"% {line}".rstrip() for line in header(model, usage))
-    printer = LatexPrinter(model.encoding)
+    printer = LatexPrinter(model.encoding, uses_names=isinstance(model, Formula))
     has_ending = model.link != Link.plain(model.outputs) or model.output_clamp is not None
     scores = [_subscripted("s" if has_ending else "y", at) for at in range(model.outputs)]
     lines = list(_cases(printer, model.equations, scores, []))
@@ -59,7 +66,12 @@ def latex_source(model: Model) -> str:
         for function in FUNCTIONS.values()
         if function.latex_definition and function.name in printer.functions
     ]
-    legend = [rf"\item {item}" for item in (*_legend(model), *meanings)]
+    guards = [
+        f"${subject}$ is clamped to {printer.guard_rule(guard, '${}$')}"
+        for subject, own in printer.guards.items()
+        for guard in own
+    ]
+    legend = [rf"\item {item}" for item in (*_legend(model, printer), *guards, *meanings)]
     lines = [r"\begingroup\allowdisplaybreaks", *lines, r"\endgroup"]
     content = [comment, *lines, "where", r"\begin{itemize}", *legend, r"\end{itemize}", ""]
     return "\n".join(content).encode("ascii", "backslashreplace").decode()
@@ -71,12 +83,17 @@ def _number(value: float) -> str:
 
 
 class LatexPrinter(Printer):
-    """Columns are x_1, x_2, ... and levels their indices, which a legend explains."""
+    """Columns are x_1, x_2, ... and levels their indices, which a legend explains.
+
+    With `uses_names`, columns keep their names if all are symbols already, such as m1 or theta.
+    """
 
     times = r"\,"
     is_missing = r"\text{ is missing}"
 
-    def __init__(self, encoding: Encoding) -> None:
+    def __init__(self, encoding: Encoding, uses_names: bool = False) -> None:
+        symbols = [_as_symbol(name) for name in encoding.names] if uses_names else []
+        self._symbols = symbols if all(symbols) and len(set(symbols)) == len(symbols) else []
         self.functions: set[str] = set()
         """The functions that have been written."""
         super().__init__(encoding)
@@ -85,7 +102,10 @@ class LatexPrinter(Printer):
         return _number(value)
 
     def column(self, index: int) -> str:
-        return _subscripted("x", index)
+        return self._symbols[index] if self._symbols else _subscripted("x", index)
+
+    def bracket(self, text: str) -> str:
+        return rf"{{\left({text}\right)}}" if r"\frac" in text else f"({text})"
 
     def level(self, index: int, level: int) -> str:
         return str(level)
@@ -100,9 +120,32 @@ class LatexPrinter(Printer):
 
     def function(self, function: str, argument: str, slope: float = 0.0) -> str:
         self.functions.add(function)
-        if function in ("min", "max"):
-            return rf"\{function}({argument})"
+        if function == "sqrt":
+            return rf"\sqrt{{{argument}}}"
+        if function in ("min", "max", "exp", "log", "tanh", "sin", "cos"):
+            return f"\\{function}{self.bracket(argument)}"
         return _notation(FUNCTIONS[function], argument, self.number(slope))
+
+
+def _as_symbol(name: str) -> str:
+    """A column's name as mathematics. It is empty for a word, or for a letter that outputs use."""
+    parts = _SYMBOL.fullmatch(name)
+    if parts is None or parts[1] in "sZ" or (parts[1] == "y" and (parts[2] or "").isdigit()):
+        return ""
+    letter = parts[1] if len(parts[1]) == 1 else f"{{\\{parts[1]}}}"
+    index = parts[2] or parts[3]
+    return letter if index is None else f"{letter}_{{{index}}}"
+
+
+def _factors(term: str) -> list[str]:
+    """The places where a line may break: between factors, but not inside a fraction or a root."""
+    factors: list[str] = []
+    for part in term.split(r"\,"):
+        if factors and factors[-1].count("{") > factors[-1].count("}"):
+            factors[-1] += rf"\,{part}"
+        else:
+            factors.append(part)
+    return factors
 
 
 def _notation(function: ActivationFunction, z: str, slope: str) -> str:
@@ -118,7 +161,7 @@ def _equation(left: str, terms: Sequence[str]) -> list[str]:
     """Rows of an align environment, each short enough for a page."""
     rows = [f"{left} &="]
     for term in terms:
-        first, *factors = term.split(r"\,") if _width(term) > _LINE else [term]
+        first, *factors = _factors(term) if _width(term) > _LINE else [term]
         if _width(rows[-1] + first) > _LINE and not rows[-1].endswith("&="):
             rows.append(r"&\quad {}")
         rows[-1] += f" {first}"
@@ -130,7 +173,8 @@ def _equation(left: str, terms: Sequence[str]) -> list[str]:
 
 
 def _width(source: str) -> int:
-    return sum(char not in "_{}^\\, " for char in source)
+    visible = re.sub(r"\\(left|right|frac)", "", source)
+    return sum(char not in "_{}^\\, " for char in visible)
 
 
 def _display(rows: Sequence[str]) -> list[str]:
@@ -182,8 +226,11 @@ def _ending(printer: Printer, model: Model, scores: Sequence[str]) -> list[str]:
     return rows + [f"y_{{{at + 1}}} &= {printer(value)}" for at, value in enumerate(values)]
 
 
-def _legend(model: Model) -> Iterator[str]:
+def _legend(model: Model, printer: Printer) -> Iterator[str]:
+    used = {model.encoding.features[feature].column for feature in model.used_features}
     for index, column in enumerate(model.encoding.columns):
+        if isinstance(model, Formula) and index not in used:
+            continue
         facts = [_escaped(column.name)]
         if column.levels is not None:
             levels = (
@@ -198,7 +245,7 @@ def _legend(model: Model) -> Iterator[str]:
             facts.append(f"zero or less counts as ${_number(column.log_floor)}$")
         if column.fill is not None:
             facts.append(f"a missing value counts as ${_number(column.fill)}$")
-        yield f"$x_{{{index + 1}}}$ is {'; '.join(facts)}"
+        yield f"${printer.column(index)}$ is {'; '.join(facts)}"
     for at, name in enumerate(model.target.output_names):
         yield f"$y_{{{at + 1}}}$ is {_escaped(name)}"
     if model.encoding.is_category.any():

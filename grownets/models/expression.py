@@ -47,7 +47,7 @@ class Power:
 
 @dataclass(frozen=True)
 class Apply:
-    """The function of an activation, such as exp, log, relu, tanh, gauss or sin."""
+    """cos, or the function of an activation, such as exp, log, relu, tanh, gauss or sin."""
 
     function: str
     argument: "Expression"
@@ -63,7 +63,24 @@ class Clamp:
     high: float | None
 
 
-Expression = Variable | Verbatim | Add | Multiply | Divide | Power | Apply | Clamp
+@dataclass(frozen=True)
+class Guard:
+    """`argument`, kept short of a singularity. Printers state it below the equations."""
+
+    argument: "Expression"
+    limit: float
+    """A negative limit is a ceiling, and any other a floor."""
+    place: str
+    """Where the argument stands, such as "in a logarithm"."""
+
+    @property
+    def clamp(self) -> Clamp:
+        if self.limit < 0:
+            return Clamp(self.argument, None, self.limit)
+        return Clamp(self.argument, self.limit, None)
+
+
+Expression = Variable | Verbatim | Add | Multiply | Divide | Power | Apply | Clamp | Guard
 
 
 class Equations(NamedTuple):

@@ -3,20 +3,26 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from grownets._util.arrays import Floats
-from grownets._util.errors import InputError
+from grownets._util.errors import InputError, check_number, keyword
 from grownets.models import terms as t
+from grownets.models.error import Error
 from grownets.models.expression import Equations
 from grownets.models.link import Link
 from grownets.models.model import Model
+from grownets.models.model_text import model_text
+from grownets.models.printer import Printer
+from grownets.models.uncertainty import Uncertainty
 
 # Far past what anyone reads, and short of what would exhaust Python's stack or SymPy's patience.
 MAX_DEPTH = 16
 MAX_PARTS = 20_000
+# A longer formula is printed with one term to a line.
+_LINE = 100
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -41,6 +47,10 @@ class Formula(Model):
         The terms of each output, before the link.
     link : Link
         An activation for each output, and whether a softmax follows.
+    error : Error, optional
+        Its distance from its network.
+    uncertainty : Uncertainty, optional
+        The standard errors and residuals of its fit to a table.
 
     Examples
     --------
@@ -55,6 +65,8 @@ class Formula(Model):
 
     body: tuple[tuple[t.Term, ...], ...]
     link: Link
+    error: Error | None = None
+    uncertainty: Uncertainty | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -71,6 +83,12 @@ class Formula(Model):
         )
         if not sound:
             raise InputError("the formula does not fit its inputs and outputs")
+        if self.uncertainty is not None and (
+            len(self.uncertainty.standard_errors) != self.parameters
+            or len(self.uncertainty.residuals) not in (0, self.outputs)
+        ):
+            raise InputError("the uncertainty does not fit the formula's parameters and outputs")
+        self._drop_foreign_error()
 
     @cached_property
     def _parts(self) -> list[t.Term | t.Factor]:
@@ -103,7 +121,73 @@ class Formula(Model):
         """The body as expressions."""
         return Equations(tuple(map(t.as_expression, self.body)))
 
+    @property
+    def constants(self) -> Any:
+        """A DataFrame of the parameters: output, part, value and standard_error.
+
+        The errors take the form of the formula as given. They are NaN if it was fitted to a
+        network and not to a table, and for a constant that the rows do not determine.
+        """
+        import pandas as pd
+
+        printer = Printer(self.encoding)
+        rows = []
+        for output, terms in zip(self.target.output_names, self.body, strict=True):
+            for part in t.constants(terms):
+                if isinstance(part, t.Term):
+                    rows.append((output, printer(t.as_expression((part,))), part.coefficient))
+                else:
+                    power = printer(t.as_expression((t.Term(1, (part,)),)))
+                    rows.append((output, f"the exponent in {power}", part.exponent))
+        frame = pd.DataFrame(rows, columns=["output", "part", "value"])
+        errors = np.nan if self.uncertainty is None else self.uncertainty.standard_errors
+        return frame.assign(standard_error=np.array(errors, dtype=float))
+
+    def predict_interval(self, table: Any, coverage: float = 0.9) -> tuple[Floats, Floats]:
+        """Give limits that hold the target of a new row with the probability `coverage`.
+
+        That probability is an average over rows like those that the formula was found on.
+
+        Parameters
+        ----------
+        table : data frame or array_like
+            The rows, as `predict` takes them.
+        coverage : float, default 0.9
+            Between 0 and 1.
+
+        Returns
+        -------
+        low, high : ndarray
+            Each has the shape of `predict(table)`.
+
+        References
+        ----------
+        Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018), Distribution-free predictive
+        inference for regression.
+        """
+        x = self._rows_to_predict(table)
+        self.warn_outside(x)
+        low, high = map(self.target.decode, self._interval(self(x), coverage))
+        return low, high
+
+    def _interval(self, outputs: Floats, coverage: float) -> tuple[Floats, Floats]:
+        if self.classes is not None:
+            raise InputError("a classifier gives probabilities, and has no prediction intervals")
+        if self.uncertainty is None or not self.uncertainty.residuals:
+            raise InputError("only a formula that was found from a table has prediction intervals")
+        check_number("coverage", coverage)
+        if not 0 < coverage < 1:
+            raise InputError(f"{keyword('coverage')} must lie between 0 and 1, not {coverage!r}")
+        pairs = zip(self.uncertainty.residuals, outputs.T, strict=True)
+        widths = np.array([each.half_widths(values, coverage) for each, values in pairs]).T
+        return outputs - widths, outputs + widths
+
+    def __str__(self) -> str:
+        short = model_text(self)
+        fits = all(len(line) <= _LINE for line in short.split("\n")[: self.outputs])
+        return short if fits else super().__str__()
+
     def _evaluate(self, x: Floats) -> Floats:
-        features = self.encoding.unscaled(x, self.input_clamp)
+        features = self.encoding.unscaled(x)
         with np.errstate(all="ignore"):
             return self.link(np.array([t.evaluate(terms, features) for terms in self.body]).T)

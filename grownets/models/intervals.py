@@ -4,13 +4,22 @@ A range of (nan, nan) means that this could not be shown. It spreads through eve
 """
 
 import math
+from dataclasses import replace
+
+import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.jit import kernel
 from grownets.models import terms as t
+from grownets.models.box import Box
+from grownets.models.encoding import Encoding
 
 LARGEST = 1e36
 """No part of a formula may pass this, so that float32, which ends at 3e38, can compute it."""
+
+# Beyond the box, a divisor may shrink to this fraction of its least size inside. A law then holds
+# for two more powers of ten.
+_GUARD_FRACTION = 0.01
 
 Range = tuple[float, float]
 
@@ -82,12 +91,69 @@ def value_range(terms: t.Terms, low: Floats, high: Floats) -> Range:
 
 
 def factor_range(factor: t.Factor, low: Floats, high: Floats) -> Range:
+    return power_range(factor.exponent, *_stage_ranges(factor, low, high)[1])
+
+
+def _stage_ranges(factor: t.Factor, low: Floats, high: Floats) -> tuple[Range, Range]:
+    """The ranges of the function's argument and of its value, without guards."""
     base = factor.base
-    inner = (low[base], high[base]) if isinstance(base, int) else value_range(base, low, high)
-    applied = function_range(t.FACTOR_FUNCTIONS.index(factor.function), *inner)
-    return power_range(factor.exponent, *applied)
+    argument = (low[base], high[base]) if isinstance(base, int) else value_range(base, low, high)
+    return argument, function_range(t.FACTOR_FUNCTIONS.index(factor.function), *argument)
 
 
 def is_regular(terms: t.Terms, low: Floats, high: Floats) -> bool:
     """Whether the sum is shown to have no pole or overflow between these limits of the features."""
     return not math.isnan(value_range(terms, low, high)[0])
+
+
+def feature_ranges(encoding: Encoding, box: Box) -> tuple[Floats, Floats]:
+    """Each raw feature's limits in the box. A level runs from 0 to 1."""
+    low, high = encoding.raw(np.array([box.low, box.high]))
+    is_level = np.array([feature.level is not None for feature in encoding.features], dtype=bool)
+    return np.where(is_level, 0.0, low), np.where(is_level, 1.0, high)
+
+
+def guarded(terms: t.Terms, low: Floats, high: Floats) -> t.Terms:
+    """A regular sum, with a guard at each singularity beyond the box. No guard acts inside it."""
+    return tuple(
+        replace(term, factors=tuple(_guarded(factor, low, high) for factor in term.factors))
+        for term in terms
+    )
+
+
+def _guarded(factor: t.Factor, low: Floats, high: Floats) -> t.Factor:
+    argument, value = _stage_ranges(factor, low, high)
+    base = factor.base if isinstance(factor.base, int) else guarded(factor.base, low, high)
+    changed = replace(factor, base=base, limit=None, log_floor=None)
+    if factor.function == "log" and not _sum_floor(base) > 0:
+        changed = replace(changed, log_floor=_short_of_zero(argument[0]))
+    floor = function_floor(changed)
+    if factor.exponent < 0 and not floor > 0 and factor.function not in ("exp", "gauss"):
+        return replace(changed, limit=_short_of_zero(min(value, key=abs)))
+    if not factor.exponent.is_integer() and floor < 0:
+        return replace(changed, limit=0.0)
+    return changed
+
+
+def _short_of_zero(nearest: float) -> float:
+    return float(f"{_GUARD_FRACTION * nearest:.0e}")
+
+
+def _sum_floor(base: int | t.Terms) -> float:
+    """A lower limit for any inputs at all: the constant, if no other term can be negative."""
+    if isinstance(base, int):
+        return -math.inf
+    for term in base:
+        is_even = [each.exponent % 2 == 0 or function_floor(each) >= 0 for each in term.factors]
+        if term.factors and not (term.coefficient >= 0 and all(is_even)):
+            return -math.inf
+    return sum(term.coefficient for term in base if not term.factors)
+
+
+def function_floor(factor: t.Factor) -> float:
+    """A lower limit, for any inputs, on the value that a factor raises to its exponent."""
+    if factor.limit is not None:
+        return factor.limit if factor.limit >= 0 else -math.inf
+    if factor.function == "identity":
+        return _sum_floor(factor.base)
+    return 0.0 if factor.function in ("exp", "hinge", "gauss") else -math.inf

@@ -1,5 +1,6 @@
 """From a model's equations to the steps of its program."""
 
+import math
 from collections.abc import Mapping
 from functools import reduce
 
@@ -12,6 +13,7 @@ from grownets.models.expression import (
     Divide,
     Equations,
     Expression,
+    Guard,
     Multiply,
     Power,
     Variable,
@@ -22,6 +24,7 @@ from grownets.models.program import Builder
 _EXP = Activation("exp")
 _LOG = Activation("log")
 _RECIPROCAL = Activation("inv")
+_SINE = Activation("sin")
 
 
 def lower(
@@ -68,6 +71,10 @@ class _Lowering:
                 return builder.product(self(numerator), reciprocal)
             case Power(base, exponent):
                 return self._power(base, exponent)
+            case Guard():
+                return self(expression.clamp)
+            case Apply("cos", argument):
+                return builder.activation(_SINE, builder.sum(math.pi / 2, [(1, self(argument))]))
             case Apply(function, argument, slope):
                 return builder.activation(Activation(function, slope), self(argument))
             case Clamp(argument, low, high):

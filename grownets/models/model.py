@@ -6,7 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -124,6 +124,20 @@ class Model(ABC):
         """Its distance from the network that it came from, if that was measured."""
         return None
 
+    def _drop_foreign_error(self) -> None:
+        """For a kind that stores `error`: a changed copy must not keep the original's proof."""
+        if self.error is not None:
+            object.__setattr__(self, "error", self._own(self.error))
+
+    def _own(self, error: Error) -> Error | None:
+        if len(error.by_output) not in (0, self.outputs) or (
+            error.box is not None and len(error.box) != self.inputs
+        ):
+            return None
+        if error.subject is None:
+            return error if error.proven is None else replace(error, subject=self.fingerprint)
+        return error if error.subject == self.fingerprint else None
+
     @cached_property
     def program(self) -> Program:
         """The ordered operations of one evaluation."""
@@ -219,15 +233,18 @@ class Model(ABC):
         >>> model.predict([[0], [3]])
         array([1., 7.])
         """
+        x = self._rows_to_predict(table)
+        self.warn_outside(x)
+        return self.target.decode(self(x))
+
+    def _rows_to_predict(self, table: Any) -> Floats:
         if not _is_frame(table) and self.encoding.is_category.any():
             from grownets.models.cells import with_names
 
             values = table if isinstance(table, np.ndarray) else np.asarray(table, dtype=object)
             self._check_shape(values)
             table = with_names(values, self.encoding.columns)
-        x = self.matrix(table)
-        self.warn_outside(x)
-        return self.target.decode(self(x))
+        return self.matrix(table)
 
     def warn_outside(self, x: Floats) -> None:
         """Give the caller's caller an `OutsideDomainWarning` if a row lies outside the domain.

@@ -1,5 +1,7 @@
 """What `print(model)` shows: the equations, the link, and the rules for inputs and outputs."""
 
+from collections import defaultdict
+
 from grownets.models.description import ModelDescription
 from grownets.models.expression import Cases, Equations, Verbatim, activated
 from grownets.models.link import Link
@@ -31,7 +33,7 @@ def model_text(model: ModelDescription, between_terms: str = " ") -> str:
             found += f"{score} = {between_terms.join(printer.terms(value))}".split("\n")
         return found
 
-    return "\n".join([*lines(model.equations), *link_lines(model), *_rule_lines(model)])
+    return "\n".join([*lines(model.equations), *link_lines(model), *_rule_lines(model, printer)])
 
 
 def score_names(model: ModelDescription) -> list[str]:
@@ -55,24 +57,25 @@ def link_lines(model: ModelDescription) -> list[str]:
     return [f"{output} = {value}" for output, value in pairs if output != value]
 
 
-def _rule_lines(model: ModelDescription) -> list[str]:
-    """What happens to each used number column before the equations, and to each output after."""
-    lines = []
+def _rule_lines(model: ModelDescription, printer: Printer) -> list[str]:
+    """What happens to number columns before the equations, at their guards, and to the outputs."""
+    rules: defaultdict[str, list[str]] = defaultdict(list)
     clamp = model.input_clamp
     for feature in model.used_features:
         index, level = model.encoding.features[feature]
         if level is not None:
             continue
         column = model.encoding.columns[index]
-        rules = []
+        own = rules[name(column.name)]
         if clamp is not None:
-            rules.append(f"clamped to the range {span(clamp, index)}")
+            own.append(f"clamped to the range {span(clamp, index)}")
         if column.log_floor is not None and (clamp is None or clamp.low[index] <= 0):
-            rules.append(f"zero or less is {number(column.log_floor)}")
+            own.append(f"zero or less is {number(column.log_floor)}")
         if column.fill is not None:
-            rules.append(f"a missing value is {number(column.fill)}")
-        if rules:
-            lines.append(f"  {name(column.name)}: {'; '.join(rules)}")
+            own.append(f"a missing value is {number(column.fill)}")
+    for subject, guards in printer.guards.items():
+        rules[subject] += [f"clamped to {printer.guard_rule(guard)}" for guard in guards]
+    lines = [f"  {subject}: {'; '.join(own)}" for subject, own in rules.items() if own]
     if model.output_clamp is not None:
         for index, output in enumerate(model.target.output_names):
             lines.append(

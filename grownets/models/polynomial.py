@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -79,17 +79,7 @@ class Polynomial(Model):
         )
         if not sound:
             raise InputError("the polynomial does not fit its inputs, outputs and domain")
-        if self.error is not None:
-            object.__setattr__(self, "error", self._own(self.error))
-
-    def _own(self, error: Error) -> Error | None:
-        if len(error.by_output) not in (0, self.outputs) or (
-            error.box is not None and len(error.box) != self.inputs
-        ):
-            return None
-        if error.subject is None:
-            return error if error.proven is None else replace(error, subject=self.fingerprint)
-        return error if error.subject == self.fingerprint else None
+        self._drop_foreign_error()
 
     @cached_property
     def fingerprint(self) -> str:

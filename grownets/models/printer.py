@@ -10,6 +10,7 @@ from grownets.models.expression import (
     Clamp,
     Divide,
     Expression,
+    Guard,
     Multiply,
     Power,
     Variable,
@@ -40,6 +41,8 @@ class Printer:
         self.encoding = encoding
         self.names = [self._feature(*feature) for feature in encoding.features]
         """The text of each `Variable`. A caller appends the names of any hidden units."""
+        self.guards: dict[str, list[Guard]] = {}
+        """The guards that were met and left unwritten, by the text of their argument."""
 
     def __call__(self, expression: Expression) -> str:
         match expression:
@@ -53,6 +56,13 @@ class Printer:
                 return self.product([self.operand(each, Precedence.PRODUCT) for each in factors])
             case Divide(numerator, denominator):
                 return self.ratio(numerator, denominator)
+            case Guard(argument):
+                text = self(argument)
+                if expression not in self.guards.setdefault(text, []):
+                    self.guards[text].append(expression)
+                return text
+            case Power(base, 0.5):
+                return self.function("sqrt", self(base))
             case Power(base, exponent):
                 return self.power(self.operand(base, Precedence.ATOM), exponent)
             case Apply(function, argument, slope):
@@ -82,6 +92,11 @@ class Printer:
         """In brackets only if it binds more loosely than its place needs."""
         text = self(expression)
         return self.bracket(text) if _precedence(expression) < needed else text
+
+    def guard_rule(self, guard: Guard, number: str = "{}") -> str:
+        """Such as "at least 0.01 in a logarithm". `number` is the template for the limit."""
+        side = "at most" if guard.limit < 0 else "at least"
+        return f"{side} {number.format(self.number(guard.limit))} {guard.place}"
 
     def _weighted(self, weight: float, term: Expression | None) -> str:
         if term is None:
@@ -138,8 +153,10 @@ def _precedence(expression: Expression) -> Precedence:
             return Precedence.SUM
         case Multiply() | Divide():
             return Precedence.PRODUCT
-        case Power():
+        case Power(_, exponent) if exponent != 0.5:
             return Precedence.POWER
+        case Guard(argument):
+            return _precedence(argument)
     return Precedence.ATOM
 
 

@@ -1,6 +1,6 @@
 """A model's equations as SymPy expressions."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -22,6 +22,7 @@ from grownets.models.expression import (
     Divide,
     Equations,
     Expression,
+    Guard,
     Multiply,
     Power,
     Variable,
@@ -70,9 +71,9 @@ def expressions(model: ModelDescription, limits: bool) -> list[Any]:
             "deconstruct it first"
         )
     features = {at: _feature(model, at, limits) for at in model.used_features}
-    scores = _scores(model.equations, features, len(model.encoding.features))
+    scores = _scores(model.equations, features, len(model.encoding.features), limits)
     outputs = [
-        _converted(activated(activation, Variable(at)), {at: scores[at]})
+        _converted(activated(activation, Variable(at)), {at: scores[at]}, limits)
         for at, activation in enumerate(model.link.activations)
     ]
     if model.link.softmax:
@@ -164,31 +165,39 @@ def _feature(model: ModelDescription, feature: int, limits: bool) -> Any:
     return _log(x)
 
 
-def _scores(body: Equations | Cases, features: Mapping[int, Any], first_hidden: int) -> list[Any]:
+def _scores(
+    body: Equations | Cases, features: Mapping[int, Any], first_hidden: int, limits: bool
+) -> list[Any]:
     if isinstance(body, Cases):
         test = sympy.Le(features[body.feature], _number(body.threshold), evaluate=False)
-        below = _scores(body.below, features, first_hidden)
-        above = _scores(body.above, features, first_hidden)
+        below = _scores(body.below, features, first_hidden, limits)
+        above = _scores(body.above, features, first_hidden, limits)
         return [_cases((yes, test), (no, True)) for yes, no in zip(below, above, strict=True)]
     nodes = dict(features)
     for node, (activation, net) in enumerate(body.hidden, first_hidden):
-        nodes[node] = _converted(activated(activation, net), nodes)
-    return [_converted(score, nodes) for score in body.scores]
+        nodes[node] = _converted(activated(activation, net), nodes, limits)
+    return [_converted(score, nodes, limits) for score in body.scores]
 
 
-def _converted(expression: Expression, nodes: Mapping[int, Any]) -> Any:
-    convert = partial(_converted, nodes=nodes)
+def _converted(expression: Expression, nodes: Mapping[int, Any], limits: bool) -> Any:
+    convert = partial(_converted, nodes=nodes, limits=limits)
     match expression:
         case Variable(node):
             return nodes[node]
         case Add(terms):
-            return _combined(sympy.Add, *(_weighted(*term, nodes) for term in terms))
+            return _combined(sympy.Add, *(_weighted(*term, convert) for term in terms))
         case Multiply(factors):
             return _combined(sympy.Mul, *map(convert, factors))
         case Divide(numerator, denominator):
             return _combined(sympy.Mul, convert(numerator), convert(Power(denominator, -1)))
         case Power(base, exponent):
-            return _combined(sympy.Pow, convert(base), _number(exponent))
+            is_simple = (2 * exponent) % 1 == 0
+            power = sympy.Rational(exponent) if is_simple else _number(exponent)
+            return _combined(sympy.Pow, convert(base), power)
+        case Guard(argument):
+            return convert(expression.clamp if limits else argument)
+        case Apply("cos", argument):
+            return sympy.cos(convert(argument), evaluate=False)
         case Apply(function, argument, slope):
             formula = exported_function(function, slope).formula_for("sympy")
             return interpret(formula, _OPERATIONS, z=convert(argument), slope=_number(slope))
@@ -197,8 +206,8 @@ def _converted(expression: Expression, nodes: Mapping[int, Any]) -> Any:
     raise TypeError(f"{expression} has no value")
 
 
-def _weighted(weight: float, term: Expression | None, nodes: Mapping[int, Any]) -> Any:
+def _weighted(weight: float, term: Expression | None, convert: Callable[[Expression], Any]) -> Any:
     if term is None:
         return _number(weight)
-    value = _converted(term, nodes)
+    value = convert(term)
     return value if weight == 1 else _combined(sympy.Mul, _number(weight), value)

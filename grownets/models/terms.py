@@ -14,6 +14,7 @@ from grownets.models.expression import (
     Apply,
     Clamp,
     Expression,
+    Guard,
     Power,
     Variable,
     add,
@@ -29,6 +30,16 @@ _VALUES: dict[str, Callable[[Any], Any]] = {
     "gauss": lambda z: np.exp(-z * z),
     "sin": np.sin,
     "cos": np.cos,
+}
+_SLOPES: dict[str, Callable[[Any], Any]] = {
+    "identity": np.ones_like,
+    "exp": np.exp,
+    "log": np.reciprocal,
+    "hinge": lambda z: z > 0,
+    "tanh": lambda z: 1 - np.tanh(z) ** 2,
+    "gauss": lambda z: -2 * z * np.exp(-z * z),
+    "sin": np.cos,
+    "cos": lambda z: -np.sin(z),
 }
 FACTOR_FUNCTIONS = tuple(_VALUES)
 """Kernels know a function by its position here."""
@@ -47,11 +58,17 @@ class Factor:
     base: "int | tuple[Term, ...]"
     function: str = "identity"
     exponent: float = 1.0
+    limit: float | None = None
+    """Keeps `function(base)` from 0 beyond the box: a ceiling if negative, and else a floor."""
+    log_floor: float | None = None
+    """The same for the argument of a logarithm."""
 
     def __post_init__(self) -> None:
         check_choice("function", self.function, FACTOR_FUNCTIONS)
         if not 0 < abs(self.exponent) <= MAX_EXPONENT:
             raise InputError(f"an exponent must lie within ±{MAX_EXPONENT} and not be 0")
+        if self.log_floor is not None and not (self.function == "log" and self.log_floor > 0):
+            raise InputError("only a logarithm has a floor, which must lie above 0")
         is_feature = isinstance(self.base, int | np.integer)
         object.__setattr__(self, "base", int(self.base) if is_feature else tuple(self.base))  # type: ignore[arg-type]
         object.__setattr__(self, "exponent", float(self.exponent))
@@ -103,15 +120,20 @@ def count_symbols(terms: Terms) -> int:
     return total
 
 
+def constants(terms: Terms) -> list[Term | Factor]:
+    """The terms whose coefficient is a parameter, and the factors whose exponent is one."""
+    return list(filter(_is_fitted, walk(terms)))
+
+
+def _is_fitted(part: Term | Factor) -> bool:
+    if isinstance(part, Term):
+        return abs(part.coefficient) not in (0, 1)
+    return not (2 * part.exponent).is_integer()
+
+
 def count_parameters(terms: Terms) -> int:
     """Coefficients other than ±1, and exponents that products and square roots cannot give."""
-    total = 0
-    for part in walk(terms):
-        if isinstance(part, Term):
-            total += abs(part.coefficient) not in (0, 1)
-        else:
-            total += not (2 * part.exponent).is_integer()
-    return total
+    return len(constants(terms))
 
 
 def depth(terms: Terms) -> int:
@@ -126,14 +148,43 @@ def evaluate(terms: Terms, features: Floats) -> Floats:
     for term in terms:
         product: Any = term.coefficient
         for factor in term.factors:
-            base = factor.base
-            inner = features[:, base] if isinstance(base, int) else evaluate(base, features)
-            value = _VALUES[factor.function](inner)
+            value = _stages(factor, features)[1]
             if abs(factor.exponent) != 1:
                 value = value ** abs(factor.exponent)
             product = product * value if factor.exponent > 0 else product / value
         total += product
     return total
+
+
+def _stages(factor: Factor, features: Floats) -> tuple[Floats, Floats]:
+    """The argument of the factor's function, and the value that is raised to its exponent."""
+    base = factor.base
+    argument = features[:, base] if isinstance(base, int) else evaluate(base, features)
+    if factor.log_floor is not None:
+        argument = np.maximum(argument, factor.log_floor)
+    value = _VALUES[factor.function](argument)
+    if factor.limit is not None:
+        value = (np.minimum if factor.limit < 0 else np.maximum)(value, factor.limit)
+    return argument, value
+
+
+def gradients(terms: Terms, features: Floats, outer: Floats | float = 1.0) -> Iterator[Floats]:
+    """`outer` times the sum's derivative by each of its `constants`, for rows inside the box."""
+    for term in terms:
+        stages = [_stages(factor, features) for factor in term.factors]
+        powers = [value**f.exponent for f, (_, value) in zip(term.factors, stages, strict=True)]
+        whole = math.prod(powers, start=outer * np.ones(len(features)))
+        if _is_fitted(term):
+            yield whole
+        for at, (factor, (argument, value)) in enumerate(zip(term.factors, stages, strict=True)):
+            if _is_fitted(factor):
+                yield term.coefficient * whole * np.log(np.where(value > 0, value, 1.0))
+            if not isinstance(factor.base, int):
+                others = math.prod(powers[:at] + powers[at + 1 :], start=outer * term.coefficient)
+                slope = factor.exponent * value ** (factor.exponent - 1)
+                # A root of a hinge has no slope where the hinge is flat.
+                slope = np.nan_to_num(slope * _SLOPES[factor.function](argument), posinf=0.0)
+                yield from gradients(factor.base, features, others * slope)
 
 
 def as_expression(terms: Terms) -> Expression:
@@ -142,7 +193,14 @@ def as_expression(terms: Terms) -> Expression:
 
 
 def _product(term: Term) -> Expression | None:
-    return monomial((_applied(factor), factor.exponent) for factor in term.factors)
+    return monomial((_guarded(factor), factor.exponent) for factor in term.factors)
+
+
+def _guarded(factor: Factor) -> Expression:
+    if factor.limit is None:
+        return _applied(factor)
+    place = "as a divisor" if factor.exponent < 0 else "under a root"
+    return Guard(_applied(factor), factor.limit, place)
 
 
 def _applied(factor: Factor) -> Expression:
@@ -155,6 +213,6 @@ def _applied(factor: Factor) -> Expression:
             return Clamp(inner, 0.0, None)
         case "gauss":
             return Apply("exp", Add(((-1.0, Power(inner, 2.0)),)))
-        case "cos":
-            return Apply("sin", add([(1.0, inner), (math.pi / 2, None)]))
+        case "log" if factor.log_floor is not None:
+            return Apply("log", Guard(inner, factor.log_floor, "in a logarithm"))
     return Apply(factor.function, inner)

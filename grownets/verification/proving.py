@@ -14,11 +14,13 @@ from grownets._util.threads import serial_blas
 from grownets.data.region import Region, finite_outputs
 from grownets.models.activations.ranges import TINY
 from grownets.models.error import Error
+from grownets.models.formula import Formula
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 from grownets.verification.branch_and_bound import BranchAndBound, PiecePair
 from grownets.verification.enclosure import Enclosure, initial_cells
+from grownets.verification.formulas import FormulaEnclosure
 from grownets.verification.networks import NetworkEnclosure
 from grownets.verification.polynomials import PolynomialEnclosure
 from grownets.verification.space import SEARCH_POINTS, Space, affordable, check_cases
@@ -29,6 +31,7 @@ Progress = Callable[[str], None]
 ENCLOSURES: dict[type[Model], Callable[[Any, Space], Enclosure]] = {
     Network: NetworkEnclosure,
     Polynomial: PolynomialEnclosure,
+    Formula: FormulaEnclosure,
 }
 
 CLOSE = 1.2
@@ -64,7 +67,7 @@ def prove(
 
     Parameters
     ----------
-    first, second : Network or Polynomial
+    first, second : Network, Formula or Polynomial
         Models with the same inputs and outputs. Give the original first and its approximation
         second: the result belongs to `second`, which can carry it as its `error`.
     domain : Box, Problem or rows, optional
@@ -99,7 +102,9 @@ def prove(
         domain = second.domain.box
     with time_limit(seconds) as deadline, serial_blas():
         box = Region.of(first, domain).domain.box
-        space = Space(first.encoding, box, {*first.used_features, *second.used_features})
+        # A formula reads raw columns, and its enclosure undoes the logs of the other model.
+        encoding = second.encoding if isinstance(first, Formula) else first.encoding
+        space = Space(encoding, box, {*first.used_features, *second.used_features})
         limits = None if tolerance is None else resolve(tolerance, first, space)
         proof = Proof(first, second, space, limits)
         proof.run(deadline, progress)
@@ -260,11 +265,11 @@ def _check_pair(first: Model, second: Model) -> None:
             f"the first model has {first.inputs} inputs and {first.outputs} outputs, but the "
             f"second has {second.inputs} and {second.outputs}"
         )
+    has_formula = isinstance(first, Formula) or isinstance(second, Formula)
+    shared = ("levels", "seen") if has_formula else ("levels", "seen", "logged")
     for ours, theirs in zip(first.encoding.columns, second.encoding.columns, strict=True):
         fills_differ = None not in (ours.fill, theirs.fill) and ours.fill != theirs.fill
-        if fills_differ or any(
-            getattr(ours, field) != getattr(theirs, field) for field in ("levels", "seen", "logged")
-        ):
+        if fills_differ or any(getattr(ours, field) != getattr(theirs, field) for field in shared):
             raise InputError(
                 f"the two models read column {ours.name!r} differently: a proof "
                 "needs the same levels, logs and fill-ins in both"

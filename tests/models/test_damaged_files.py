@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sample_formulas import random_formulas
 
 import grownets as gn
 from grownets.cli.summaries import describe_domain
@@ -17,6 +18,7 @@ ODD_VALUES = [
 @pytest.fixture(scope="module")
 def texts(concrete_network, penguin_network):
     formulas = [gn.deconstruct(each, terms=6) for each in (concrete_network, penguin_network)]
+    formulas += random_formulas(4)
     return [model.to_json() for model in (concrete_network, penguin_network, *formulas)]
 
 

@@ -40,7 +40,7 @@ A, B, HIDDEN = map(Variable, range(3))
         (add([(3, Divide(A, shifted(B, -1)))]), "3*x1/(x2 + 1)", r"3\,\frac{a}{b + 1}"),
         (Divide(add([(2, A)]), Divide(A, B)), "2*x1/(x1/x2)", r"\frac{2\,a}{\frac{a}{b}}"),
         (Multiply((A, add([(-1, B)]))), "x1*(-x2)", r"a\,(-b)"),
-        (Power(add([(2, A)]), 0.5), "(2*x1)^0.5", r"(2\,a)^{0.5}"),
+        (Power(add([(2, A)]), 1.5), "(2*x1)^1.5", r"(2\,a)^{1.5}"),
         (Power(Power(A, 2), 3), "(x1^2)^3", "(a^{2})^{3}"),
         (Power(Apply("sin", shifted(A, 1)), 2), "sin(x1 - 1)^2", r"\sin(a - 1)^{2}"),
         (add([(2, Clamp(shifted(A, 3), 0, None))]), "2*max(x1 - 3, 0)", r"2\,\max(a - 3, 0)"),
