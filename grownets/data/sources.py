@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,11 @@ from grownets.environments.game import Game
 
 _DATA = Path(__file__).parent / "bundled"
 _TABLE_TARGETS = {"concrete": "compressive_strength", "penguins": "species"}
-_TASKS: dict[str, Callable[[], Problem | Game]] = {**tasks.TASKS, "double-pole": DoublePole}
+_TASKS: dict[str, Callable[[], Problem | Game]] = {
+    **tasks.TASKS,
+    "double-pole": DoublePole,
+    "double-pole-no-velocities": partial(DoublePole, velocities=False),
+}
 _PARITY = re.compile(r"parity-(\d{1,9})")
 
 

@@ -1,4 +1,4 @@
-"""Balancing two poles on one cart (Wieland 1991), with velocities as inputs."""
+"""Balancing two poles on one cart (Wieland 1991), with or without velocities as inputs."""
 
 import math
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ from grownets.models.activations.catalogue import Activation
 from grownets.models.encoding import Column, Encoding
 from grownets.models.link import Link
 from grownets.models.model import Model
-from grownets.models.network import Network
 from grownets.models.policy import Policy, respond
+from grownets.models.recurrent import AnyNetwork
 from grownets.models.target import Target
 
 STEPS = 100_000
@@ -27,6 +27,7 @@ _SCALES = {
     "short_speed": 2.0,
 }
 _ENCODING = Encoding(tuple(Column(name, scale=scale) for name, scale in _SCALES.items()))
+_POSITIONS = Encoding(_ENCODING.columns[::2])
 # The benchmark's standard values, in SI units. `_HALF` is half of a pole's length.
 _FORCE = 10.0
 _TRACK_END = 2.4
@@ -49,36 +50,47 @@ class DoublePole(Game):
 
     Training plays episode 0 alone, the standard start with the long pole at 1°. In the others it
     starts anywhere within ±2°.
+
+    Without velocities, the policy sees only the three positions, and all else is the same.
+    Published runs of that task begin at about 4°, use Gruau's fitness, which rewards damping, and
+    test the result from other starts.
     """
 
     training_episodes = 1
     validation_episodes = 0
 
-    def __init__(self) -> None:
+    def __init__(self, velocities: bool = True) -> None:
+        name = "double-pole" if velocities else "double-pole-no-velocities"
         push = Activation("identity", low=-1.0, high=1.0, scale=_FORCE)
-        super().__init__("double-pole", Target(("force",)), Link((push,)), STEPS)
+        super().__init__(name, Target(("force",)), Link((push,)), STEPS)
+        self._encoding = _ENCODING if velocities else _POSITIONS
 
     @property
     def encoding(self) -> Encoding:
-        return _ENCODING
+        return self._encoding
 
     def seeds(self, purpose: Purpose, seed: int, count: int) -> list[int]:
         seeds = super().seeds(purpose, seed, count)
         return [0, *seeds[1:]] if purpose == Purpose.TRAINING else seeds
 
-    def trial(self, network: Network, seeds: Sequence[int]) -> list[float]:
+    def trial(self, network: AnyNetwork, seeds: Sequence[int]) -> list[float]:
         # Most networks fall within microseconds: building a policy would take longer than that.
-        policy = Policy.of_network(network, _ENCODING.shift, _ENCODING.scale)
-        return [_balance(*policy, _FORCE, _start(seed), _NO_STATES) for seed in seeds]
+        policy = Policy.of(network)._replace(scale=self._encoding.scale)
+        return [self._run(policy, _FORCE, seed) for seed in seeds]
 
     def _rewards(self, model: Model, seeds: Sequence[int]) -> list[float]:
         policy = Policy.of(model)
-        return [_balance(*policy, 1.0, _start(seed), _NO_STATES) for seed in seeds]
+        return [self._run(policy, 1.0, seed) for seed in seeds]
 
     def _episode(self, model: Model, seed: int) -> Episode:
         states = np.empty((MAX_STATES, self.inputs))
-        steps = _balance(*Policy.of(model), 1.0, _start(seed), states)
+        steps = self._run(Policy.of(model), 1.0, seed, states)
         return Episode(steps, states[: int(steps) + 1])
+
+    def _run(self, policy: Policy, gain: float, seed: int, states: Floats = _NO_STATES) -> float:
+        survived = _balance(*policy, gain, _start(seed), states)
+        self.steps += min(int(survived) + 1, STEPS)
+        return survived
 
 
 def _start(seed: int) -> float:
@@ -155,20 +167,24 @@ def _balance(
     weight: Floats,
     bias: Floats,
     table: Floats,
+    memory: int,
     gain: float,
     angle: float,
     states: Floats,
 ) -> float:
     """The steps survived. The first observations are written to `states`."""
-    nodes = np.empty(6 + len(bias))
+    nodes = np.zeros(len(scale) + memory + len(bias))
     state = (0.0, 0.0, angle, 0.0, 0.0, 0.0)
     for step in range(STEPS):
-        nodes[0], nodes[1], nodes[2], nodes[3], nodes[4], nodes[5] = state
+        if len(scale) == 6:
+            nodes[0], nodes[1], nodes[2], nodes[3], nodes[4], nodes[5] = state
+        else:
+            nodes[0], nodes[1], nodes[2] = state[0], state[2], state[4]
         if step < len(states):
-            for index in range(6):
+            for index in range(len(scale)):
                 states[step, index] = nodes[index]
-        respond(shift, scale, start, source, weight, bias, table, nodes)
-        force = gain * nodes[len(nodes) - 1]
+        respond(shift, scale, start, source, weight, bias, table, memory, nodes)
+        force = gain * nodes[len(nodes) - memory - 1]
         state = _advance(state, -_FORCE if force < -_FORCE else _FORCE if force > _FORCE else force)
         upright = abs(state[2]) <= _FALLEN and abs(state[4]) <= _FALLEN
         if not (upright and abs(state[0]) <= _TRACK_END):

@@ -19,6 +19,8 @@ from grownets.models.target import Target
 class Fitness(Game):
     """See `Problem.from_fitness`."""
 
+    counts_steps = False
+
     def __init__(
         self,
         function: Callable[..., float],

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from grownets.models.encoding import Column, Encoding
 from grownets.models.link import Link
 from grownets.models.model import Model
 from grownets.models.network import Network, Unit
+from grownets.models.recurrent import AnyNetwork, Recurrent
 from grownets.models.target import Target
 
 SCORING_EPISODES = 100
@@ -30,6 +31,7 @@ MAX_STATES = 1000
 """The observations that are kept from one episode."""
 
 M = TypeVar("M", bound=Model)
+N = TypeVar("N", Network, Recurrent, AnyNetwork)
 
 
 class Purpose(IntEnum):
@@ -77,6 +79,10 @@ class Game(ABC):
     """False if all episodes are the same, so that there are no fresh ones to score on."""
     repeatable = True
     """False if playing one episode twice may give two rewards."""
+    counts_steps = True
+    """False if the game cannot see the steps of an episode."""
+    steps = 0
+    """How many steps of the environment have been played."""
 
     def __init__(self, name: str, target: Target, link: Link, goal: float | None) -> None:
         self.name = name
@@ -175,7 +181,7 @@ class Game(ABC):
 
         Parameters
         ----------
-        model : Network or Polynomial
+        model : Model
             The policy.
         episodes : int or iterable of int
             A number of fresh episodes, or the seeds of the episodes to play.
@@ -200,7 +206,7 @@ class Game(ABC):
 
         Parameters
         ----------
-        model : Network or Polynomial
+        model : Model
             The policy.
         seed : int
             The episode's seed.
@@ -218,22 +224,22 @@ class Game(ABC):
 
         Parameters
         ----------
-        model : Network or Polynomial
+        model : Model
             The policy.
 
         Returns
         -------
-        Network or Polynomial
+        Model
             The model as it plays. In Gymnasium, outputs that end in tanh span the actions' bounds.
         """
         return model
 
-    def trial(self, network: Network, seeds: Sequence[int]) -> list[float]:
+    def trial(self, network: AnyNetwork, seeds: Sequence[int]) -> list[float]:
         """Play episodes during training.
 
         Parameters
         ----------
-        network : Network
+        network : Network or Recurrent
             A trainer's network, which takes encoded inputs and gives scores.
         seeds : sequence of int
             The episodes' seeds.
@@ -245,12 +251,12 @@ class Game(ABC):
         """
         return self._rewards(self.policy(network), seeds)
 
-    def policy(self, network: Network) -> Network:
+    def policy(self, network: N) -> N:
         """Convert a network to the user's units.
 
         Parameters
         ----------
-        network : Network
+        network : Network or Recurrent
             A trainer's network, which takes encoded inputs and gives scores.
 
         Returns
@@ -258,21 +264,28 @@ class Game(ABC):
         Network
             It takes raw observations and gives actions, or their probabilities.
         """
-        endings = set(network.activations[-self.outputs :])
+        names: dict[str, Any] = {"encoding": self.encoding, "target": self.target}
+        if isinstance(network, Recurrent):
+            cell = self._linked(network.cell)
+            return replace(network, cell=cell, softmax=self.link.softmax, **names)
+        return self._linked(network, softmax=self.link.softmax, **names)
+
+    def _linked(self, network: Network, **changes: Any) -> Network:
+        """The network with the link's activations on its outputs. A cell's state follows those."""
+        first = network.hidden_units
+        endings = set(network.activations[first : first + self.outputs])
         as_it_is = self.link.activations[0] == LOGISTIC and endings == {LOGISTIC}
         if not (as_it_is or endings == {LINEAR} or set(self.link.activations) == {LINEAR}):
-            first = self.inputs + network.hidden_units
-            passing = [Unit(LINEAR, 0.0, {first + output: 1.0}) for output in range(self.outputs)]
-            network = Network.from_units(self.inputs, network.units + passing, self.outputs)
-        last = zip(network.activations[-self.outputs :], self.link.activations, strict=True)
-        kinds = tuple(own if linked == LINEAR else linked for own, linked in last)
-        return replace(
-            network,
-            activations=network.activations[: network.hidden_units] + kinds,
-            softmax=self.link.softmax,
-            encoding=self.encoding,
-            target=self.target,
-        )
+            nodes = range(network.inputs + first, network.inputs + first + self.outputs)
+            first += self.outputs
+            units = network.units
+            units[first:first] = [Unit(LINEAR, 0.0, {node: 1.0}) for node in nodes]
+            network = Network.from_units(network.inputs, units, network.outputs)
+        kinds = list(network.activations)
+        for at, linked in enumerate(self.link.activations, first):
+            if linked != LINEAR:
+                kinds[at] = linked
+        return replace(network, activations=tuple(kinds), **changes)
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:

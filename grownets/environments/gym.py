@@ -176,8 +176,7 @@ class Gym(Game):
         return replace(model, link=Link(kinds))
 
     def _rewards(self, model: Model, seeds: Sequence[int]) -> list[float]:
-        act = self._actor(model)
-        return [self._run(self._environment, act, seed) for seed in seeds]
+        return [self._run(self._environment, self._actor(model), seed) for seed in seeds]
 
     def _episode(self, model: Model, seed: int) -> Episode:
         states: list[Floats] = []
@@ -201,15 +200,19 @@ class Gym(Game):
                 return -math.inf
             observation, reward, terminated, truncated, _ = step(action)
             total += float(reward)
+            self.steps += 1
             if terminated or truncated:
                 return total
 
     def _actor(self, model: Model) -> Callable[[Any], Any]:
-        """From an observation to a legal action, or to None if the model gives no number."""
+        """From an observation to a legal action, or None for a NaN. It serves one episode."""
         policy = Policy.of(model)
         nodes, space = policy.nodes(), self._environment.action_space
         arguments, classes = (*policy, nodes), self.target.classes
-        inputs, outputs = nodes[: self.inputs], nodes[-model.outputs :]
+        inputs, outputs = (
+            nodes[: self.inputs],
+            nodes[-model.outputs - policy.memory :][: model.outputs],
+        )
 
         def choose(observation: Any) -> Any:
             inputs[:] = observation

@@ -125,6 +125,11 @@ class Encoding:
         return np.array([column.levels is not None for column in self.columns], dtype=bool)
 
     @cached_property
+    def is_numeric(self) -> bool:
+        """Whether no column is a category or is logged."""
+        return not any(each.logged or each.levels is not None for each in self.columns)
+
+    @cached_property
     def unscaled(self) -> "Encoding":
         """The same features in the user's units."""
         return Encoding(tuple(replace(column, shift=0.0, scale=1.0) for column in self.columns))

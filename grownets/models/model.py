@@ -21,6 +21,7 @@ from grownets._util.files import PathLike, write_atomically
 from grownets._util.phrases import counted, listing, size
 from grownets._util.threads import map_threads
 from grownets.models import notebook
+from grownets.models.actor import Actor
 from grownets.models.box import Box
 from grownets.models.domain import Domain
 from grownets.models.encoding import MISSING, Column, Encoding
@@ -29,6 +30,7 @@ from grownets.models.expression import Cases, Equations
 from grownets.models.link import Link
 from grownets.models.lowering import lower
 from grownets.models.model_text import model_text
+from grownets.models.policy import Policy
 from grownets.models.program import Builder, Program
 from grownets.models.spelling import find_names
 from grownets.models.target import Label, Target
@@ -210,8 +212,36 @@ class Model(ABC):
                 _check_usable(column, values)
         if self in _RECORDINGS:
             _RECORDINGS[self].append(rows.copy())
-        chunks = [rows[at : at + _ROWS_AT_ONCE] for at in range(0, len(rows) or 1, _ROWS_AT_ONCE)]
+        return self._evaluate_all(rows)
+
+    def _evaluate_all(self, x: Floats) -> Floats:
+        chunks = [x[at : at + _ROWS_AT_ONCE] for at in range(0, len(x) or 1, _ROWS_AT_ONCE)]
         return np.ascontiguousarray(np.concatenate(map_threads(self._evaluate, chunks)))
+
+    def actor(self) -> Actor:
+        """Make a fast function of one observation, for a game loop.
+
+        Returns
+        -------
+        callable
+            It takes a sequence with a value for each input, and gives that row of `model(x)`.
+            It keeps the state of a `Recurrent`, which its method `reset` sets back to zero.
+            Each thread needs an actor of its own.
+
+        Examples
+        --------
+        >>> act = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"]).actor()
+        >>> act([3])
+        array([7.])
+        """
+        softmax = self.link.softmax
+        # A policy leaves out the softmax, so it cannot clamp after one.
+        is_compiled = self.encoding.is_numeric and not (softmax and self.output_clamp is not None)
+        policy = self._as_policy() if is_compiled else None
+        return Actor(self, policy, (self.inputs, self.outputs), softmax, _RECORDINGS.get(self))
+
+    def _as_policy(self) -> Policy:
+        return Policy.of_program(self.program, self.inputs)
 
     def predict(self, table: Any) -> NDArray[Any]:
         """Predict values or class labels, and warn of rows outside the domain.

@@ -11,8 +11,9 @@ from grownets.models.formula import Formula
 from grownets.models.model import MODEL_FILE, adapter
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
+from grownets.models.recurrent import Recurrent
 
-AnyModel = Network | Polynomial | Formula
+AnyModel = Network | Polynomial | Formula | Recurrent
 """Every kind of model. A class that is added here can be loaded, under its `kind`."""
 
 _KINDS: dict[str, type] = {model.kind: model for model in get_args(AnyModel)}
@@ -30,6 +31,8 @@ def from_document(document: Any) -> AnyModel:
         raise InputError(f"the model file is damaged: {first_problem(error)}") from error
     if isinstance(model, Network):
         _check_scaling(model)
+    if isinstance(model, Recurrent):
+        _check_scaling(model.named_cell)
     return model
 
 

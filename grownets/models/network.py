@@ -24,6 +24,7 @@ from grownets.models.expression import Equations, Expression, Variable, add, shi
 from grownets.models.link import Link, softmax
 from grownets.models.model import Model
 from grownets.models.model_text import model_text
+from grownets.models.policy import Policy
 from grownets.models.program import Builder
 from grownets.models.target import Target
 from grownets.models.wiring import Wiring, fill_last_values, is_sound
@@ -297,6 +298,9 @@ class Network(Model):
     def parameters(self) -> int:
         """The non-zero weights and biases, with the scaling folded in."""
         return int(np.count_nonzero(self.weight) + np.count_nonzero(self.folded.bias))
+
+    def _as_policy(self) -> Policy:
+        return Policy(self.encoding.shift, self.encoding.scale, *self.wiring)
 
     def _evaluate(self, x: Floats) -> Floats:
         values = np.empty((self.outputs, len(x)))

@@ -1,6 +1,6 @@
 """A model as plain arrays, for answering one observation at a time."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -11,17 +11,24 @@ from grownets.models import program as p
 from grownets.models.activations import catalogue as c
 from grownets.models.activations.elementary import sigmoid, tanh
 from grownets.models.activations.values import evaluate
-from grownets.models.model import Model
-from grownets.models.network import Network
+from grownets.models.encoding import Encoding
 
 # Kinds of unit that only formulas need, beside the activations' codes.
 _PRODUCT, _BRANCH = -1, -2
 
 
-class Policy(NamedTuple):
-    """A network's wiring on the inputs `(x - shift) / scale`. The last units are the outputs.
+class _Playable(Protocol):
+    @property
+    def encoding(self) -> Encoding: ...
 
-    A softmax is left out, since it does not change which output is the largest.
+    def _as_policy(self) -> "Policy": ...
+
+
+class Policy(NamedTuple):
+    """A network's wiring on the inputs `(x - shift) / scale`, and on a state of `memory` values.
+
+    Nodes number the inputs, the state and then the units. The last units are the outputs, and then
+    the next state. A softmax is left out, since it does not change which output is the largest.
     """
 
     shift: Floats
@@ -31,24 +38,21 @@ class Policy(NamedTuple):
     weight: Floats
     bias: Floats
     table: Floats
+    memory: int = 0
 
-    @classmethod
-    def of(cls, model: Model) -> "Policy":
-        encoding = model.encoding
-        if any(column.logged or column.levels is not None for column in encoding.columns):
+    @staticmethod
+    def of(model: _Playable) -> "Policy":
+        if not model.encoding.is_numeric:
             raise InputError("a model with categories or logged inputs cannot play a game")
-        if isinstance(model, Network):
-            return cls.of_network(model, encoding.shift, encoding.scale)
-        return _Translation(model.inputs).policy(model.program)
+        return model._as_policy()
 
-    @classmethod
-    def of_network(cls, network: Network, shift: Floats, scale: Floats) -> "Policy":
-        w = network.wiring
-        return cls(shift, scale, w.start, w.source, w.weight, w.bias, w.table)
+    @staticmethod
+    def of_program(program: p.Program, inputs: int) -> "Policy":
+        return _Translation(inputs).policy(program)
 
     def nodes(self) -> Floats:
-        """Room for `respond` to work in."""
-        return np.zeros(len(self.scale) + len(self.bias))
+        """Room for `respond` to work in, with the state at its start."""
+        return np.zeros(len(self.scale) + self.memory + len(self.bias))
 
 
 @kernel
@@ -60,9 +64,13 @@ def respond(
     weight: Floats,
     bias: Floats,
     table: Floats,
+    memory: int,
     nodes: Floats,
 ) -> None:
-    """Fill `nodes`, which begin with an observation. Loose arrays cross from Python fastest."""
+    """Fill `nodes`, which begin with an observation, and move the state on by one step.
+
+    Loose arrays cross from Python fastest.
+    """
     inputs = len(scale)
     for node in range(inputs):
         nodes[node] = (nodes[node] - shift[node]) / scale[node]
@@ -84,7 +92,22 @@ def respond(
             elif code != c.IDENTITY:
                 z = evaluate(code, table[unit, c.SLOPE], z)[0]
             z = table[unit, c.SCALE] * z + table[unit, c.OFFSET]
-        nodes[inputs + unit] = z
+        nodes[inputs + memory + unit] = z
+    for at in range(memory):
+        nodes[inputs + at] = nodes[len(nodes) - memory + at]
+
+
+@kernel
+def respond_in_turn(policy: Policy, nodes: Floats, x: Floats, out: Floats) -> None:
+    """Fill each row of `out` with the outputs for that row of x, one step after another."""
+    shift, scale, start, source, weight, bias, table, memory = policy
+    first_output = len(nodes) - memory - out.shape[1]
+    for row in range(len(x)):
+        for node in range(len(scale)):
+            nodes[node] = x[row, node]
+        respond(shift, scale, start, source, weight, bias, table, memory, nodes)
+        for output in range(out.shape[1]):
+            out[row, output] = nodes[first_output + output]
 
 
 class _Translation:

@@ -9,9 +9,9 @@ from functools import partial
 from grownets._util.errors import InputError, keyword
 from grownets._util.interrupts import check_time, in_time
 from grownets.environments.game import Game
-from grownets.models.network import Network
+from grownets.models.recurrent import AnyNetwork
 
-Trials = list[tuple[Network, list[int]]]
+Trials = list[tuple[AnyNetwork, list[int]]]
 """Networks, each with the seeds of the episodes that it is to play."""
 Play = Callable[[Trials], Iterator[float]]
 
@@ -54,7 +54,9 @@ def playing(game: Game, jobs: int) -> Iterator[Play]:
             for future in futures:
                 while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
                     check_time()
-                yield from future.result()
+                rewards, steps = future.result()
+                game.steps += steps
+                yield from rewards
                 check_time()
         except WorkerDiedError as death:
             raise RuntimeError(f"an episode of {game.name} failed: {death}") from None
@@ -69,5 +71,8 @@ def playing(game: Game, jobs: int) -> Iterator[Play]:
         threads.shutdown(cancel_futures=True)
 
 
-def _play_batch(trials: Trials, game: Game) -> list[float]:
-    return list(play_here(game, trials))
+def _play_batch(trials: Trials, game: Game) -> tuple[list[float], int]:
+    """The rewards, and the steps that they took."""
+    before = game.steps
+    rewards = list(play_here(game, trials))
+    return rewards, game.steps - before
