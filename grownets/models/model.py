@@ -25,7 +25,7 @@ from grownets.models.actor import Actor
 from grownets.models.box import Box
 from grownets.models.domain import Domain
 from grownets.models.encoding import MISSING, Column, Encoding
-from grownets.models.error import Error
+from grownets.models.error import Error, is_intact
 from grownets.models.expression import Cases, Equations
 from grownets.models.link import Link
 from grownets.models.lowering import lower
@@ -35,7 +35,8 @@ from grownets.models.program import Builder, Program
 from grownets.models.spelling import find_names
 from grownets.models.target import Label, Target
 
-MODEL_FILE = FileFormat("grownets-model", "model file")
+# Version 2 only adds fields, so a document of version 1 is read as it is.
+MODEL_FILE = FileFormat("grownets-model", "model file", migrations=(dict,))
 
 # Enough rows to repay a thread, and few enough that their intermediate values stay small.
 _ROWS_AT_ONCE = 16384
@@ -135,6 +136,8 @@ class Model(ABC):
         if len(error.by_output) not in (0, self.outputs) or (
             error.box is not None and len(error.box) != self.inputs
         ):
+            return None
+        if not is_intact(error):
             return None
         if error.subject is None:
             return error if error.proven is None else replace(error, subject=self.fingerprint)

@@ -20,6 +20,7 @@ from grownets.models.activations.catalogue import (
     as_activation,
 )
 from grownets.models.encoding import Encoding
+from grownets.models.error import Error
 from grownets.models.expression import Equations, Expression, Variable, add, shifted
 from grownets.models.link import Link, softmax
 from grownets.models.model import Model
@@ -90,6 +91,8 @@ class Network(Model):
         Each unit's function.
     softmax : bool, default False
         Whether the outputs pass through a softmax.
+    error : Error, optional
+        Its distance from the network that it was made from.
 
     Examples
     --------
@@ -107,6 +110,7 @@ class Network(Model):
     bias: Vector
     activations: tuple[Activation, ...]
     softmax: bool = False
+    error: Error | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -123,6 +127,7 @@ class Network(Model):
                 "only from inputs and earlier hidden units"
             )
         self.__dict__["_wiring"] = wiring
+        self._drop_foreign_error()
 
     @classmethod
     def from_units(
@@ -310,8 +315,14 @@ class Network(Model):
     @cached_property
     def fingerprint(self) -> str:
         """A digest of all that decides the outputs."""
-        wiring = (self.start, self.source, self.weight, self.bias)
-        return digest(self.encoding, *wiring, self.activations, self.softmax)
+        parts: list[ArrayLike] = [*self.wiring, self.softmax]
+        for column in self.encoding.columns:
+            stand_ins = [
+                np.inf if each is None else each for each in (column.fill, column.log_floor)
+            ]
+            parts += [column.seen, [column.shift, column.scale, *stand_ins]]
+        # By value, so that a saved network has the same digest on any machine.
+        return digest(*(np.asarray(part, dtype="<f8") + 0.0 for part in parts))
 
     def _lower(self, builder: Builder, features: Mapping[int, int]) -> list[int]:
         # A large network is lowered several times faster without building its equations.

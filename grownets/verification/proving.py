@@ -13,7 +13,7 @@ from grownets._util.interrupts import Deadline, clock, time_limit
 from grownets._util.threads import serial_blas
 from grownets.data.region import Region, finite_outputs
 from grownets.models.activations.ranges import TINY
-from grownets.models.error import Error
+from grownets.models.error import Error, with_digest
 from grownets.models.formula import Formula
 from grownets.models.model import Model
 from grownets.models.network import Network
@@ -221,18 +221,23 @@ class Proof:
                 "arithmetic is less exact than the proof assumes"
             )
 
+        rows = self._space.rows(self.worst)
+
         def of(outputs: slice) -> Error:
             proven = float(bound[outputs].max())
+            row = rows[outputs][self.seen[outputs].argmax()]
             return Error(
                 seen=float(self.seen[outputs].max()),
                 proven=proven if math.isfinite(proven) else None,
                 met=None if tolerance is None else bool((bound <= tolerance)[outputs].all()),
                 tolerance=None if tolerance is None else float(tolerance[outputs].max()),
+                worst_input=tuple(None if math.isnan(x) else x for x in row.tolist()),
             )
 
         each = tuple(of(slice(k, k + 1)) for k in range(len(bound)))
-        subject = self._second.fingerprint
-        return replace(of(slice(None)), by_output=each, box=self._space.box, subject=subject)
+        error = replace(of(slice(None)), by_output=each, box=self._space.box)
+        source, subject = self._first.fingerprint, self._second.fingerprint
+        return with_digest(replace(error, source=source, subject=subject))
 
     def _goals(self) -> tuple[Floats, Floats]:
         """The bound that must be reached, and the one that is not worth bettering."""

@@ -18,7 +18,8 @@ def test_a_stored_model_gives_what_it_gave(name):
     np.testing.assert_allclose(model(then["x"]), then["y"], rtol=1e-12, atol=1e-14)
     assert model.outside(then["x"]).tolist() == then["outside"]
     assert model.parameters == then["parameters"]
-    assert json.loads(model.to_json()) == json.loads((FOLDER / f"{name}.json").read_text())
+    stored = json.loads((FOLDER / f"{name}.json").read_text())
+    assert json.loads(model.to_json()) == stored | {"version": 2}
 
 
 def test_a_stored_proof_is_kept():
