@@ -1,0 +1,1 @@
+"""The search for formulas: grown by neutral edits, and pruned by Optimal Brain Surgeon."""

@@ -1,0 +1,198 @@
+"""Formulas as the search holds them, and their normal form.
+
+A draft has the shape of `models.terms`, but is made of plain tuples. The search builds, sorts and
+compares thousands a second, which checked dataclasses are too slow for.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from grownets.models import terms as t
+from grownets.models.terms import COS, EXP, GAUSS, HINGE, IDENTITY, LOG, SIN, TANH
+
+NO_COLUMN = -1
+
+
+class Atom(NamedTuple):
+    """`column ** power`, or `function(inner) ** power` if there is no column."""
+
+    function: int
+    column: int
+    inner: "Draft"
+    power: float
+
+
+class Product(NamedTuple):
+    atoms: tuple[Atom, ...]
+    coefficient: float
+
+
+Draft = tuple[Product, ...]
+Path = tuple[tuple[int, int], ...]
+"""Leads to an inner sum: the position of a product, and of an atom in it, for each level."""
+
+ONE = Product((), 1.0)
+_SCALAR: dict[int, Callable[[float], float]] = {
+    IDENTITY: lambda z: z,
+    EXP: math.exp,
+    LOG: math.log,
+    HINGE: lambda z: max(z, 0.0),
+    TANH: math.tanh,
+    GAUSS: lambda z: math.exp(-z * z),
+    SIN: math.sin,
+    COS: math.cos,
+}
+
+
+def column(index: int, power: float = 1.0) -> Atom:
+    return Atom(IDENTITY, index, (), power)
+
+
+def call(function: int, *inner: Product, power: float = 1.0) -> Atom:
+    return Atom(function, NO_COLUMN, inner, power)
+
+
+def constant(value: float) -> Product:
+    return Product((), value)
+
+
+def raised(atom: Atom, power: float) -> Atom:
+    """The atom with another power."""
+    return Atom(atom.function, atom.column, atom.inner, power)
+
+
+def is_column(product: Product) -> bool:
+    """Whether it is a multiple of one column."""
+    atoms = product.atoms
+    return len(atoms) == 1 and atoms[0].column >= 0 and atoms[0].power == 1
+
+
+def scaled(draft: Draft, factor: float) -> Draft:
+    return tuple([Product(atoms, coefficient * factor) for atoms, coefficient in draft])
+
+
+def spliced(items: tuple, at: int, *new: object) -> tuple:  # type: ignore[type-arg]
+    """The tuple with `new` in place of one item."""
+    return items[:at] + new + items[at + 1 :]
+
+
+def with_sum(draft: Draft, path: Path, new: Draft) -> Draft:
+    """The draft with `new` in place of the sum at `path`."""
+    if not path:
+        return new
+    at, place = path[0]
+    atoms, coefficient = draft[at]
+    function, _, inner, power = atoms[place]
+    atom = Atom(function, NO_COLUMN, with_sum(inner, path[1:], new), power)
+    return spliced(draft, at, Product(spliced(atoms, place, atom), coefficient))
+
+
+def sums(draft: Draft, path: Path = ()) -> Iterator[tuple[Path, Draft]]:
+    """The draft and every sum inside it."""
+    yield path, draft
+    for at, product in enumerate(draft):
+        for place, atom in enumerate(product.atoms):
+            if atom.inner:
+                yield from sums(atom.inner, (*path, (at, place)))
+
+
+def is_scale_free(atom: Atom, product: Product, siblings: Draft) -> bool:
+    """Whether constants outside the atom can make up for any scaling of its inner sum.
+
+    One coefficient of that sum is then 1, and costs no symbol.
+    """
+    if atom.function == LOG:
+        return atom.power == 1 and len(product.atoms) == 1 and not siblings[0].atoms
+    return atom.function in (IDENTITY, HINGE)
+
+
+def simplify(draft: Draft) -> Draft | None:
+    """The same function in normal form, or None if it folds to something undefined.
+
+    Products and atoms are sorted, so a constant comes first. Like ones are merged, constants are
+    folded, and brackets that do nothing are opened.
+    """
+    try:
+        return _simple_sum(draft)
+    except (ArithmeticError, ValueError):
+        return None
+
+
+def _simple_sum(draft: Draft) -> Draft:
+    merged: dict[tuple[Atom, ...], float] = {}
+    for product in draft:
+        atoms, coefficient = _simple_product(product)
+        first = atoms[0] if len(atoms) == 1 else None
+        if first and first.inner and first.function == IDENTITY and first.power == 1:
+            for inner, factor in first.inner:
+                merged[inner] = merged.get(inner, 0.0) + coefficient * factor
+            continue
+        merged[atoms] = merged.get(atoms, 0.0) + coefficient
+    return tuple([Product(*item) for item in sorted(merged.items()) if item[1] != 0])
+
+
+def _simple_product(product: Product) -> Product:
+    atoms, coefficient = product
+    if not atoms or (len(atoms) == 1 and atoms[0].column >= 0 and atoms[0].power != 0):
+        return product
+    powers: dict[tuple[int, int, Draft], float] = {}
+    exponent: Draft = ()
+    for function, index, inner, power in atoms:
+        if index == NO_COLUMN:
+            if function == EXP:
+                exponent += scaled(inner, power)
+                continue
+            inner = _simple_sum(inner)
+            if not inner or not inner[-1].atoms:
+                value = _SCALAR[function](inner[0].coefficient if inner else 0.0)
+                coefficient *= math.pow(value, power)
+                continue
+            if function == IDENTITY and len(inner) == 1 and _opens(inner[0], power):
+                coefficient *= math.pow(inner[0].coefficient, power)
+                for atom in inner[0].atoms:
+                    powers[atom[:3]] = powers.get(atom[:3], 0.0) + atom.power * power
+                continue
+            if function == LOG and len(inner) == 1 and len(inner[0].atoms) == 1 and power == 1:
+                (only,), factor = inner[0]
+                if only.column >= 0 and only.power != 1:
+                    coefficient *= only.power
+                    inner = (Product((raised(only, 1.0),), math.pow(factor, 1 / only.power)),)
+        key = (function, index, inner)
+        powers[key] = powers.get(key, 0.0) + power
+    if exponent:
+        exponent = _simple_sum(exponent)
+        if exponent and not exponent[0].atoms:
+            coefficient *= math.exp(exponent[0].coefficient)
+            exponent = exponent[1:]
+        if exponent:
+            key = (EXP, NO_COLUMN, exponent)
+            powers[key] = powers.get(key, 0.0) + 1.0
+    kept = [Atom(*key, power) for key, power in sorted(powers.items()) if power != 0]
+    return Product(tuple(kept), coefficient)
+
+
+def _opens(product: Product, power: float) -> bool:
+    """Whether a power of one product is better written as powers of its atoms."""
+    if abs(power) == 1:
+        return True
+    # A root of an even power is an absolute value, which the atom alone is not.
+    return len(product.atoms) == 1 and (power % 1 == 0 or product.atoms[0].power % 2 != 0)
+
+
+def as_terms(draft: Draft, features: list[int]) -> t.Terms:
+    """The draft as a model holds it. `features` gives the feature of each column."""
+    return tuple(
+        t.Term(coefficient, tuple(_as_factor(atom, features) for atom in atoms))
+        for atoms, coefficient in draft
+    )
+
+
+def _as_factor(atom: Atom, features: list[int]) -> t.Factor:
+    if atom.column >= 0:
+        return t.Factor(features[atom.column], exponent=atom.power)
+    function = t.FACTOR_FUNCTIONS[atom.function]
+    first = atom.inner[0]
+    if len(atom.inner) == 1 and first.coefficient == 1 and is_column(first):
+        return t.Factor(features[first.atoms[0].column], function, atom.power)
+    return t.Factor(as_terms(atom.inner, features), function, atom.power)

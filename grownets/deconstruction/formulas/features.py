@@ -1,0 +1,66 @@
+"""The features of a table as the search sees them: divided by their size, so free of units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from grownets._util.arrays import Floats, Ints
+from grownets.models.box import Box
+from grownets.models.encoding import Encoding
+
+# A category with more levels gets a constant for each, and its levels do not enter other terms.
+_MAX_SEARCHED_LEVELS = 12
+# Poles are kept this fraction of a column's range beyond the box, where new rows may well lie.
+_MARGIN = 0.03
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    encoding: Encoding
+    low: Floats
+    high: Floats
+    """The box, for each feature."""
+    scales: Floats
+    searched: Ints
+    """The features that vary, but for the levels of large categories."""
+    large_categories: list[Ints]
+    """The features of each."""
+
+    @classmethod
+    def of(cls, x: Floats, encoding: Encoding, box: Box) -> "Features":
+        encoding = encoding.unscaled
+        owners = np.array([feature.column for feature in encoding.features], dtype=np.int64)
+        is_level = encoding.is_category[owners]
+        values = encoding(x)
+        least = values.min(axis=0)
+        most = values.max(axis=0)
+        low = np.where(is_level, 0.0, np.minimum(box.low[owners], least))
+        high = np.where(is_level, 1.0, np.maximum(box.high[owners], most))
+        scales = np.where(is_level | (least == most), 1.0, np.abs(values).mean(axis=0))
+        levels = np.bincount(owners, minlength=len(encoding.columns))
+        is_searched = (least < most) & (levels[owners] <= _MAX_SEARCHED_LEVELS)
+        large = [
+            np.flatnonzero(owners == at) for at in np.flatnonzero(levels > _MAX_SEARCHED_LEVELS)
+        ]
+        return cls(encoding, low, high, scales, np.flatnonzero(is_searched), large)
+
+    def scaled(self, x: Floats, features: Ints) -> Floats:
+        """(features, rows), from the user's rows."""
+        return np.ascontiguousarray((self.encoding(x)[:, features] / self.scales[features]).T)
+
+    def limits(self, features: Ints) -> Floats:
+        """(features, 2): the scaled box with a margin, which takes no column across 0."""
+        low = self.low[features] / self.scales[features]
+        high = self.high[features] / self.scales[features]
+        margin = _MARGIN * (high - low)
+        low = np.where(low >= 0, np.maximum(low - margin, 0.8 * low), low - margin)
+        high = np.where(high <= 0, np.minimum(high + margin, 0.8 * high), high + margin)
+        return np.column_stack([low, high])
+
+    def levels(self, x: Floats) -> list[Ints]:
+        """For each large category, each row's feature; or -1 where training never met the level."""
+        values = self.encoding(x) if self.large_categories else x
+        return [
+            np.where(values[:, each].any(axis=1), each[values[:, each].argmax(axis=1)], -1)
+            for each in self.large_categories
+        ]

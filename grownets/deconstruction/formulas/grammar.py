@@ -1,0 +1,46 @@
+"""Which formulas the search may return, and what it charges for those that are hard to read."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from grownets._util.errors import check_choice
+from grownets.deconstruction.formulas.fitting import Tape
+from grownets.models.terms import COS, FACTOR_FUNCTIONS, SIN
+
+FUNCTIONS = ("power", *FACTOR_FUNCTIONS[1:])
+"""What `functions` may list. Sums, products, ratios and whole powers are always allowed."""
+
+_MAX_DEPTH = 3
+# Each price is a rise in the logarithm of the loss, so 0.1 asks for about 10% less error.
+_THIRD_LEVEL_PRICE = 0.15
+# Waves can mimic any curve, or noise, and a reader takes one as a claim that something repeats.
+_WAVE_PRICE = 0.15
+# Enough to settle a tie in favour of plain arithmetic.
+_FUNCTION_PRICE = 0.002
+
+
+@dataclass(frozen=True)
+class Grammar:
+    codes: frozenset[int]
+    real_powers: bool
+
+    @classmethod
+    def of(cls, functions: Collection[str] | None) -> "Grammar":
+        names = FUNCTIONS if functions is None else functions
+        for name in names:
+            check_choice("functions", name, FUNCTIONS)
+        codes = frozenset(FACTOR_FUNCTIONS.index(name) for name in names if name != "power")
+        return cls(codes, "power" in names)
+
+    def allows(self, tape: Tape) -> bool:
+        if tape.depth > _MAX_DEPTH or not self.codes.issuperset(tape.functions):
+            return False
+        return self.real_powers or not (tape.exponents or tape.has_roots)
+
+
+def price(tape: Tape) -> float:
+    """How much lower the logarithm of the loss must be, to make up for the formula's form."""
+    total = _THIRD_LEVEL_PRICE if tape.depth == _MAX_DEPTH else 0.0
+    for function in tape.functions:
+        total += _WAVE_PRICE if function in (SIN, COS) else _FUNCTION_PRICE
+    return total

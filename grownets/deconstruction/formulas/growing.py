@@ -1,0 +1,285 @@
+"""The search for one output: keep the best formulas of each size, and expand them in turn."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import islice
+
+import numpy as np
+
+from grownets._util.arrays import Floats
+from grownets._util.interrupts import out_of_time
+from grownets._util.threads import map_threads
+from grownets.deconstruction.formulas import rewrites
+from grownets.deconstruction.formulas.drafts import Draft, simplify
+from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
+from grownets.deconstruction.formulas.grammar import Grammar, price
+from grownets.deconstruction.formulas.growth import Linearization, Proposal
+from grownets.deconstruction.formulas.patterns import patterns, starts
+from grownets.deconstruction.formulas.pool import Pool, Vocabulary, make_pool
+from grownets.deconstruction.formulas.snapping import snap_exponents
+
+_WIDTH = 3
+"""Formulas kept of each size."""
+_ROUND = 4
+"""Expansions that run side by side. It is fixed, so that the threads do not change the result."""
+_GROWTHS = 8
+_PRUNINGS = 3
+_MUTATIONS = 3
+_RANDOM_POOLS = 10
+_RANDOM_POOL_SIZE = 96
+_EXCESS = 0.03
+_VISIT = 1.5
+_FULL = 30
+_KICK = 0.7
+_SLOPE = 0.01
+EXACT = 1e-12
+"""A loss below this is rounding: the scaled rows have single precision."""
+
+
+@dataclass(eq=False)
+class Entry:
+    draft: Draft
+    key: tuple[int, ...]
+    symbols: int
+    parameters: int
+    loss: float
+    score: float
+    """The logarithm of the loss, plus the prices of the parameters and the form."""
+    visits: int = 0
+
+
+@dataclass
+class _Visit:
+    """What one expansion finds. It is merged once its round is over."""
+
+    rng: np.random.Generator
+    entries: list[Entry] = field(default_factory=list)
+    tried: dict[tuple[int, ...], tuple[float, int]] = field(default_factory=dict)
+    work: float = 0.0
+
+
+class Grower:
+    """Grows formulas of up to `max_symbols`. `rows` is how many independent rows the sample has."""
+
+    def __init__(
+        self, sample: Sample, rows: float, grammar: Grammar, max_symbols: int, seed: int
+    ) -> None:
+        self.sample = sample
+        self.work = 0.0
+        self._rows = rows
+        self._grammar = grammar
+        self._max_symbols = max_symbols
+        self._rng = np.random.default_rng(seed)
+        self._kept: list[list[Entry]] = [[] for _ in range(max_symbols + 1)]
+        self._spent = [0] * (max_symbols + 1)
+        self._tried: dict[tuple[int, ...], tuple[float, int]] = {}
+        self._front = np.full(max_symbols + 1, np.inf)
+        self._vocabulary = Vocabulary(sample)
+        self._basics = self._pool(self._vocabulary.basics())
+        self._patterns = self._pool([])
+        self._random: list[Pool] = []
+        self._rounds = 0
+        self.add(starts(self._vocabulary))
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for kept in self._kept for entry in kept]
+
+    @property
+    def champion(self) -> Entry:
+        """The best by the Bayesian information criterion."""
+        rate = math.log(self._rows + 1) / self._rows
+        return min(self.entries, key=lambda entry: entry.score + rate * entry.symbols)
+
+    def add(self, drafts: Iterable[Draft]) -> None:
+        """Fit these with care, and keep those that are good."""
+        visit = _Visit(self._rng)
+        for draft in drafts:
+            entry = self._try(draft, visit, passes=25, keep=True)
+            if entry is not None:
+                self._snap(entry, visit)
+            if out_of_time():
+                break
+        self._merge(visit)
+
+    def extend(self, max_symbols: int) -> None:
+        """Allow larger formulas."""
+        more = max_symbols - self._max_symbols
+        self._max_symbols = max_symbols
+        self._kept += [[] for _ in range(more)]
+        # The sizes near the old limit get another turn, to grow past it.
+        self._spent = [spent + 100 for spent in self._spent[:-8]] + [0] * (8 + more)
+        self._front = np.pad(self._front, (0, more), mode="edge")
+
+    def run(self, work: float, progress: Callable[[float], None]) -> None:
+        """Expand formulas until so much more work is done."""
+        end = self.work + work
+        while self.work < end and not out_of_time():
+            self._refresh_pools()
+            chosen = self._choose()
+            if not chosen:
+                break
+            jobs = list(zip(chosen, self._rng.spawn(len(chosen)), strict=True))
+            for visit in map_threads(lambda job: self._expand(*job), jobs):
+                self._merge(visit)
+            for entry in chosen:
+                entry.visits += 1
+                self._spent[entry.symbols] += 1
+            progress(min(1 - (end - self.work) / work, 1.0))
+
+    def _pool(self, members: Iterable[tuple]) -> Pool:  # type: ignore[type-arg]
+        pool = make_pool(members, self.sample, self._grammar)
+        self.work += len(pool.members) * (60_000 + 10 * len(self.sample))
+        return pool
+
+    def _refresh_pools(self) -> None:
+        self._rounds += 1
+        if self._rounds % 2 == 1 and len(self._random) < _RANDOM_POOLS:
+            members = (self._vocabulary.random(self._rng) for _ in range(_RANDOM_POOL_SIZE))
+            self._random.append(self._pool(members))
+        if self._rounds in (1, 4, 12, 30):
+            model = Linearization(self.champion.draft, self.sample)
+            found = patterns(model, self._vocabulary, self._rng)
+            self._patterns = self._pool([*found, *self._patterns.members[:48]])
+            self.work += 1e7
+
+    def _choose(self) -> list[Entry]:
+        """The entries nearest the front, of the sizes that have had least of their share."""
+        limit = self._max_symbols
+        if self.champion.loss < EXACT:
+            limit = self.champion.symbols
+            if self.champion.visits > 3:
+                return []
+        front = self._front.tolist()
+
+        def urgency(entry: Entry) -> float:
+            share = min(1.0, (_FULL / entry.symbols) ** 2)
+            excess = (entry.score - front[entry.symbols]) / _EXCESS
+            return float(
+                (self._spent[entry.symbols] + 0.5) / share + _VISIT * entry.visits + excess
+            )
+
+        best = [min(kept, key=urgency) for kept in self._kept[: limit + 1] if kept]
+        return sorted(best, key=urgency)[:_ROUND]
+
+    def _merge(self, visit: _Visit) -> None:
+        self.work += visit.work
+        self._tried.update(visit.tried)
+        for entry in visit.entries:
+            kept = self._kept[entry.symbols]
+            # An equal loss marks the same function in another form.
+            twins = [old for old in kept if old.key == entry.key or _is_tie(old, entry)]
+            if all(entry.score < old.score for old in twins):
+                entry.visits = max((old.visits for old in twins if _is_tie(old, entry)), default=0)
+                kept[:] = [old for old in kept if old not in twins]
+                kept.append(entry)
+                kept.sort(key=lambda each: each.score)
+                del kept[_WIDTH:]
+        scores = [kept[0].score if kept else np.inf for kept in self._kept]
+        self._front = np.minimum.accumulate(scores)
+
+    def _expand(self, entry: Entry, rng: np.random.Generator) -> _Visit:
+        visit = _Visit(rng)
+        with np.errstate(all="ignore"):
+            model = Linearization(entry.draft, self.sample)
+            prunings = rewrites.prunings(model)
+            if entry.visits == 0:
+                self._snap(entry, visit)
+                self._try_some(prunings, _PRUNINGS, visit)
+                self._try_random(list(rewrites.contractions(entry.draft)), 3, visit)
+                self._try_random(list(rewrites.freed_exponents(entry.draft)), 2, visit)
+            columns = len(self.sample.x)
+            mutations = [rewrites.mutation(entry.draft, columns, rng) for _ in range(_MUTATIONS)]
+            self._try_random(mutations, _MUTATIONS, visit)
+            if entry.visits > 0 and prunings and rng.random() < _KICK:
+                # Growing back from a random cut swaps one part for another.
+                cut = prunings[int(len(prunings) * rng.random() ** 2)]
+                smaller = self._try(cut.draft, visit, keep=True)
+                if smaller is not None:
+                    visit.work += model.work
+                    model = Linearization(smaller.draft, self.sample)
+            if model.tape.symbols < self._max_symbols:
+                pools = [
+                    self._basics,
+                    self._patterns,
+                    self._random[rng.integers(len(self._random))],
+                ]
+                proposals = model.grow(pools, self._targets(model.tape.symbols), rng)
+                self._try_some(proposals, _GROWTHS, visit)
+        visit.work += model.work
+        return visit
+
+    def _targets(self, symbols: int) -> Floats:
+        """The loss to beat at each size from this one on, if each symbol gains a little."""
+        slope = _SLOPE * np.arange(len(self._front))
+        targets = np.exp(np.minimum.accumulate(self._front + slope) - slope)
+        return np.append(targets[symbols:], 0.0)
+
+    def _snap(self, entry: Entry, visit: _Visit) -> None:
+        """Try the entry with all its exponents as simple as the rows allow."""
+        tape = Tape(entry.draft)
+        if tape.exponents:
+            fit = self.sample.fit(tape, passes=1)
+            visit.work += 2 * fit.work
+            self._try(snap_exponents(fit, 6 * fit.loss / self._rows), visit)
+
+    def _try_random(self, drafts: list[Draft], count: int, visit: _Visit) -> None:
+        order = visit.rng.permutation(len(drafts))
+        self._try_some((Proposal(drafts[at], math.inf) for at in order), count, visit)
+
+    def _try_some(self, proposals: Iterable[Proposal], count: int, visit: _Visit) -> None:
+        """Fit the first `count` proposals that are new."""
+        goal = len(visit.tried) + count
+        for draft, loss in islice(proposals, 3 * count):
+            self._try(draft, visit, loss)
+            if len(visit.tried) >= goal:
+                return
+
+    def _try(
+        self,
+        draft: Draft,
+        visit: _Visit,
+        expected: float = math.inf,
+        passes: int = 12,
+        keep: bool = False,
+    ) -> Entry | None:
+        """Fit a draft. Unless `keep` is set, drop it if it is not new or will not be kept."""
+        simple = simplify(draft)
+        if not simple:
+            return None
+        tape = Tape(simple)
+        visit.work += 10_000 + 1_500 * len(tape.values)
+        if tape.symbols > self._max_symbols or not self._grammar.allows(tape):
+            return None
+        loss, tries = visit.tried.get(tape.key) or self._tried.get(tape.key, (math.inf, 0))
+        # The same form can have another optimum, from other knots or rates.
+        if tries and not keep and (tries > 2 or not expected < 0.99 * loss):
+            return None
+        # Each parameter fits some noise, as in Akaike's criterion.
+        extra = price(tape) + 2 * tape.parameters / self._rows
+        kept = self._kept[tape.symbols]
+        bar = min(
+            kept[-1].score if len(kept) == _WIDTH else math.inf, self._front[tape.symbols] + 0.5
+        )
+        bar = math.inf if keep else math.exp(bar - extra)
+        fit = self.sample.fit(tape, passes, bar=bar)
+        visit.work += fit.work
+        if fit.loss == math.inf:
+            return None
+        visit.tried[tape.key] = (min(loss, fit.loss), tries + 1)
+        if not fit.loss < bar:
+            return None
+        entry = _entry(fit, extra)
+        visit.entries.append(entry)
+        return entry
+
+
+def _entry(fit: Fit, extra: float) -> Entry:
+    tape = fit.tape
+    score = math.log(max(fit.loss, EXACT)) + extra
+    return Entry(fit.draft, tape.key, tape.symbols, tape.parameters, fit.loss, score)
+
+
+def _is_tie(first: Entry, second: Entry) -> bool:
+    return abs(first.loss - second.loss) < 3e-4 * first.loss

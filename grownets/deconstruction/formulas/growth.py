@@ -1,0 +1,221 @@
+"""Edits that grow a formula, ranked as cascade correlation ranks its candidate units.
+
+Most edits change nothing while their new coefficient is 0. The output's derivative in that
+coefficient is its derivative at the edit's site times a member of the pool. What the edit can gain
+is that column's squared covariance with the residual, both taken orthogonal to the Jacobian, since
+the other constants will be refitted. So one matrix product scores a pool at every site.
+"""
+
+import math
+from collections.abc import Iterator
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from grownets._util.arrays import Floats
+from grownets.deconstruction.formulas.drafts import (
+    ONE,
+    Draft,
+    Path,
+    Product,
+    call,
+    raised,
+    spliced,
+    sums,
+    with_sum,
+)
+from grownets.deconstruction.formulas.fitting import Sample, Tape
+from grownets.deconstruction.formulas.pool import Atoms, Pool, is_logarithm_of_product
+from grownets.models.terms import EXP, IDENTITY
+
+# An expansion scores at most so many sites, so that its cost does not grow with the formula's.
+_MAX_SITES = 14
+# A new coefficient starts at this fraction of its estimate: near the neutral 0, but on its side.
+_FIRST_STEP = 0.02
+# Single precision cannot tell a smaller part of a column from its rounding.
+_RESOLUTION = 4e-6
+
+
+class Kind(Enum):
+    SUM = "add e*g to a sum"
+    TERMS = "multiply terms by 1 + e*g, 1/(1 + e*g), exp(e*g) or g^e; or one term by g"
+    BASE = "turn a column or function f into f + e*g, under its power"
+    POWER = "turn a power p into p + e*g"
+
+
+class Site(NamedTuple):
+    kind: Kind
+    path: Path
+    draft: Draft
+    """The sum at `path`."""
+    terms: tuple[int, ...] = ()
+    place: int = 0
+
+
+class Proposal(NamedTuple):
+    draft: Draft
+    loss: float
+    """As the linear model of the edit predicts it."""
+
+
+class Linearization:
+    """A fitted draft's Jacobian in an orthonormal basis, and its residual."""
+
+    def __init__(self, draft: Draft, sample: Sample) -> None:
+        self.tape = Tape(draft, locate=True)
+        self.values, self.slopes, jacobian = sample.differentiate(self.tape)
+        residual, self.roots, losses = sample.residuals(self.values[-1])
+        self.free = self.tape.free
+        columns = jacobian[self.free] * self.roots
+        self.whitener = whitener(columns @ columns.T)
+        self.basis = self.whitener @ columns
+        self.residual = residual - (self.basis @ residual) @ self.basis
+        self.loss = float(losses.sum())
+        self.work = 100_000 + len(sample) * (2.0 * len(self.values) + 0.2 * len(self.free) ** 2)
+
+    def sites(self, rng: np.random.Generator) -> list[Site]:
+        found = []
+        for path, draft in sums(self.tape.draft):
+            found.append(Site(Kind.SUM, path, draft))
+            varying = tuple(at for at, product in enumerate(draft) if product.atoms)
+            groups: list[tuple[int, ...]] = [(at,) for at in varying]
+            if len(varying) > 1 and not path:
+                groups += [varying, tuple(range(len(draft)))]
+            if len(varying) > 2:
+                count = rng.integers(2, len(varying))
+                groups.append(tuple(sorted(rng.permutation(varying)[:count].tolist())))
+            found += [Site(Kind.TERMS, path, draft, group) for group in dict.fromkeys(groups)]
+            for at in varying:
+                atoms = draft[at].atoms
+                for place, atom in enumerate(atoms):
+                    is_bracket = bool(atom.inner) and atom.function == IDENTITY
+                    if not is_bracket and (len(atoms) > 1 or atom.power != 1):
+                        found.append(Site(Kind.BASE, path, draft, (at,), place))
+                    if len(atoms) > 1 and abs(atom.power) != 1:
+                        found.append(Site(Kind.POWER, path, draft, (at,), place))
+        others = rng.permutation(len(found) - 1)[: _MAX_SITES - 1] + 1
+        return [found[at] for at in (0, *others)]
+
+    def slope(self, site: Site) -> Floats:
+        """The output's derivative in an edit's coefficient, where the pool's member is 1."""
+        node, products = self.tape.places[site.path]
+        slope: Floats = self.slopes[node]
+        if site.kind is Kind.TERMS:
+            parts = (
+                site.draft[at].coefficient * self.values[products[at].node] for at in site.terms
+            )
+            slope = slope * sum(parts)
+        elif site.kind is not Kind.SUM:
+            atom = products[site.terms[0]].atoms[site.place]
+            slope = self.slopes[atom.base if site.kind is Kind.BASE else atom.node]
+        return slope
+
+    def removal(self, position: int) -> tuple[Floats, float]:
+        """The direction that only this constant provides, in the basis, and how far it is used."""
+        direction = self.whitener[:, self.free.index(position)]
+        length = math.sqrt(direction @ direction)
+        return direction / length, self.tape.values[position] / length
+
+    def grow(
+        self, pools: list[Pool], targets: Floats, rng: np.random.Generator
+    ) -> Iterator[Proposal]:
+        """Edits, best first. `targets[n]` is the loss to beat with `n` more symbols."""
+        sites = self.sites(rng)
+        slopes = np.array([self.slope(site) for site in sites]) * self.roots
+        lengths = np.sqrt(np.einsum("sr,sr->s", slopes, slopes)) + 1e-300
+        slopes /= lengths[:, None]
+        slopes[~(np.abs(slopes) > 1e-9)] = 0.0
+        singles = slopes.astype(np.float32)
+        directions = np.vstack([self.basis, self.residual]).astype(np.float32)
+        stacked = (singles[:, None] * directions).reshape(-1, slopes.shape[1])
+        products = np.hstack([stacked @ pool.values.T for pool in pools])
+        products = products.reshape(len(sites), len(directions), -1)
+        norms = np.hstack([(singles * singles) @ pool.squares.T for pool in pools])
+        self.work += 300_000 + (0.02 * norms.shape[1] + 0.5) * stacked.size
+
+        shared = products[:, :-1]
+        covariances = products[:, -1].astype(np.float64)
+        variances = np.maximum(norms - np.einsum("spg,spg->sg", shared, shared), 0.0)
+        variances = variances + _RESOLUTION * norms.astype(np.float64) + 1e-30
+        members = [atoms for pool in pools for atoms in pool.members]
+        symbols = np.concatenate([pool.symbols for pool in pools])
+        is_logarithm = np.concatenate([pool.is_logarithm for pool in pools])
+
+        # One row of scores for each site, and one more where a term can be multiplied outright.
+        rows = []
+        for at, site in enumerate(sites):
+            cost = symbols + 1 - is_logarithm * (site.kind is Kind.TERMS)
+            rows.append((at, False, covariances[at], variances[at], 0.0, cost))
+            if site.kind is Kind.TERMS and len(site.terms) == 1:
+                position = self.tape.places[site.path][1][site.terms[0]].coefficient
+                if position in self.free:
+                    direction, used = self.removal(position)
+                    along = direction @ shared[at]
+                    covariance = covariances[at] + used * along
+                    variance = variances[at] + along * along
+                    rows.append((at, True, covariance, variance, used**2, symbols + is_logarithm))
+        owners, outright, covariance, variance, lost, costs = map(np.array, zip(*rows, strict=True))
+        steps = covariance / variance
+        losses = np.maximum(self.loss + lost[:, None] - covariance * steps, 0.02 * self.loss)
+        merits = losses / targets[np.minimum(costs, len(targets) - 1)]
+        merits[(losses >= 0.9999 * self.loss) | (costs == 0)] = np.inf
+        for _ in range(4 * len(rows)):
+            row, member = divmod(int(merits.argmin()), merits.shape[1])
+            if not merits[row, member] < np.inf:
+                return
+            merits[row, member] = np.inf
+            # The runners-up at a site, or with a member, are often the same edit in disguise.
+            merits[row] *= 1 + 0.3 * (1 - losses[row, member] / self.loss)
+            merits[:, member] *= 1 + 0.1 * (1 - losses[row, member] / self.loss)
+            site = sites[owners[row]]
+            step = float(steps[row, member] / lengths[owners[row]])
+            if outright[row]:
+                edited = [_multiplied(site, members[member], step)]
+            else:
+                edited = _neutral(site, members[member], _FIRST_STEP * step, rng)
+            for new in edited:
+                yield Proposal(with_sum(self.tape.draft, site.path, new), losses[row, member])
+
+
+def whitener(gram: Floats) -> Floats:
+    """A matrix W with W.T @ W the inverse of the Gram matrix, which may be nearly singular."""
+    scales = 1 / np.sqrt(gram.diagonal() + 1e-300)
+    unit = gram * scales * scales[:, None] + 1e-11 * np.eye(len(gram))
+    factor, failed = lapack.dpotrf(unit, lower=True)
+    if failed:
+        return np.diag(scales)
+    inverse: Floats = lapack.dtrtri(factor, lower=True)[0] * scales
+    return inverse
+
+
+def _multiplied(site: Site, atoms: Atoms, factor: float) -> Draft:
+    old, coefficient = site.draft[site.terms[0]]
+    return spliced(site.draft, site.terms[0], Product(old + atoms, coefficient * factor))
+
+
+def _neutral(site: Site, atoms: Atoms, step: float, rng: np.random.Generator) -> list[Draft]:
+    """The site's sum after each edit whose derivative is the site's slope times `atoms`."""
+    draft = site.draft
+    new = Product(atoms, step)
+    if site.kind is Kind.SUM:
+        return [(*draft, new)]
+    if site.kind is Kind.TERMS:
+        rest = tuple(product for at, product in enumerate(draft) if at not in site.terms)
+        group = call(IDENTITY, *(draft[at] for at in site.terms))
+        if is_logarithm_of_product(atoms):
+            factors = [call(IDENTITY, *atoms[0].inner, power=step)]
+        else:
+            factors = [
+                call(IDENTITY, ONE, new),
+                call(IDENTITY, ONE, Product(atoms, -step), power=-1.0),
+                call(EXP, new),
+            ]
+            del factors[rng.integers(3)]
+        return [(*rest, Product((group, factor), 1.0)) for factor in factors]
+    old, coefficient = draft[site.terms[0]]
+    atom = old[site.place]
+    outer = atom.power if site.kind is Kind.BASE else 1.0
+    bracket = call(IDENTITY, Product((raised(atom, atom.power / outer),), 1.0), new, power=outer)
+    return [spliced(draft, site.terms[0], Product(spliced(old, site.place, bracket), coefficient))]

@@ -1,0 +1,271 @@
+"""The formulas of one output: from the user's rows to a polished front, and the choice from it."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from grownets._util.arrays import Floats, Ints
+from grownets.deconstruction.formulas.drafts import Draft, Product, as_terms, column, constant
+from grownets.deconstruction.formulas.features import Features
+from grownets.deconstruction.formulas.fitting import Sample, Tape
+from grownets.deconstruction.formulas.grammar import Grammar, price
+from grownets.deconstruction.formulas.growing import EXACT, Entry, Grower
+from grownets.deconstruction.formulas.levels import LevelEffects
+from grownets.deconstruction.formulas.polishing import Polisher
+from grownets.models import terms as t
+from grownets.models.intervals import is_regular
+from grownets.optim.model_selection import pareto_front
+from grownets.optim.screening import rank_columns
+
+MAX_SYMBOLS = 64
+"""The search always goes this far, so that a budget below it only selects from one front."""
+_MAX_COLUMNS = 20
+_SEARCH_ROWS = 1280
+_SCREENING_ROWS = 4000
+# The part of the work that each trial of absolute and of relative error gets.
+_PILOT = 0.06
+# A symbol must cut the error by this fraction to be worth reading, however many rows prove it.
+_MIN_GAIN = 0.004
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The user's rows, with one output's targets."""
+
+    x: Floats
+    y: Floats
+    weights: Floats
+
+    @property
+    def count(self) -> float:
+        """How many rows of equal weight would say as much (Kish 1965)."""
+        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+
+
+class Recipe(NamedTuple):
+    """What a member of the front is made from, whatever the rows."""
+
+    draft: Draft
+    levels: int = 0
+    """How many levels of large categories get a constant."""
+    shrunk: bool = False
+    """Whether it is ridge regression on all the columns."""
+
+
+class Member(NamedTuple):
+    recipe: Recipe
+    terms: t.Terms
+    symbols: int
+    parameters: int
+    loss: float
+    """The mean deviance; or the weighted mean squared error, over the target's variance."""
+
+
+class Output:
+    """Finds and polishes the formulas of one output. `noise` is error that is not worth fitting."""
+
+    def __init__(
+        self, features: Features, rows: Rows, logistic: bool, noise: float, seed: int
+    ) -> None:
+        self._features = features
+        self._rows = rows
+        self._logistic = logistic
+        self._seed = seed
+        self._rng = np.random.default_rng(seed)
+        mean = np.average(rows.y, weights=rows.weights)
+        spread = math.sqrt(np.average((rows.y - mean) ** 2, weights=rows.weights))
+        is_constant = spread <= 1e-14 * abs(mean)
+        self._spread = 1.0 if logistic else (abs(float(mean)) or 1.0) if is_constant else spread
+        self._noise = noise / self._spread**2
+        self._columns = self._screened()
+        self._pilot: Draft | None = None
+        """Under relative error, the formula that says how large each row's target should be."""
+
+    @property
+    def relative(self) -> bool:
+        return self._pilot is not None
+
+    def _screened(self) -> Ints:
+        searched = self._features.searched
+        if len(searched) <= _MAX_COLUMNS:
+            return searched
+        rows = self._draw(_SCREENING_ROWS)
+        x = self._features.scaled(self._rows.x[rows], searched).T
+        ranking = rank_columns(x, self._rows.y[rows] / self._spread)
+        count = min(max(2 * ranking.significant, _MAX_COLUMNS // 2), _MAX_COLUMNS)
+        return np.sort(searched[ranking.columns[: max(count, min(ranking.significant, 30))]])
+
+    def _draw(self, count: int) -> Ints:
+        return np.sort(self._rng.permutation(len(self._rows.y))[:count])
+
+    def sample(self, rows: Rows) -> Sample:
+        y = rows.y / self._spread
+        if self._logistic:
+            # Targets short of 0 and 1 keep the constants finite if the classes are separable.
+            y = (y * rows.count + 0.5) / (rows.count + 1)
+        x = self._features.scaled(rows.x, self._columns)
+        limits = self._features.limits(self._columns)
+        sample = Sample(x, y, rows.weights, np.zeros(len(y)), limits, self._logistic)
+        return sample if self._pilot is None else _relative(sample, sample.evaluate(self._pilot))
+
+    def _effects(self, rows: Rows, sample: Sample, draft: Draft) -> LevelEffects:
+        """The large categories' constants, fitted in turns with the draft's."""
+        levels = self._features.levels(rows.x)
+        effects = LevelEffects(levels, len(self._features.scales), self._spread)
+        for _ in range(4 if levels else 0):
+            draft = _shifted(sample, effects.offsets()).fit(Tape(draft)).draft
+            effects.update(sample, sample.evaluate(draft))
+        return effects
+
+    def search(
+        self,
+        grammar: Grammar,
+        symbols: int,
+        relative: bool | None,
+        teacher: Callable[[Floats], Floats] | None,
+        work: float,
+        progress: Callable[[float], None],
+    ) -> list[Recipe]:
+        """Recipes for the front, up to at least so many symbols."""
+        whole = self.sample(self._rows)
+        linear = (constant(0.1), *(Product((column(at),), 0.1) for at in range(len(whole.x))))
+        offsets = self._effects(self._rows, whole, linear).offsets()
+        rows = self._draw(_SEARCH_ROWS)
+        sample = _single_precision(_shifted(whole, offsets).take(rows))
+        count = replace(self._rows, weights=sample.weights).count
+        grower = Grower(sample, count, grammar, MAX_SYMBOLS, self._seed)
+        if relative or (relative is None and self._may_be_relative()):
+            grower = self._choose_error(grower, count, grammar, _PILOT * work, bool(relative))
+        grower.run(max(work - grower.work, work / 2), progress)
+        entries = grower.entries
+        size = MAX_SYMBOLS
+        while size < symbols and grower.champion.loss > EXACT:
+            # The smaller formulas stay as they were found, so a larger budget never fits worse.
+            grower.extend(size + MAX_SYMBOLS // 2)
+            grower.run(work / 2, lambda _: None)
+            added = [entry for entry in grower.entries if entry.symbols > size]
+            if not added:
+                break
+            entries += added
+            size += MAX_SYMBOLS // 2
+        recipes = [Recipe(entry.draft) for entry in _front(entries)]
+        if self._features.large_categories:
+            best = grower.champion.draft
+            total = len(self._effects(self._rows, whole, best).ranked())
+            counts = np.unique(np.geomspace(1, total or 1, 16).round().astype(int)).tolist()
+            recipes += [Recipe(best, levels) for levels in counts if levels <= total]
+        return recipes
+
+    def _may_be_relative(self) -> bool:
+        y = self._rows.y
+        return not self._logistic and 0 < 3 * y.min() < y.max() and not self._noise
+
+    def _choose_error(
+        self, absolute: Grower, count: float, grammar: Grammar, work: float, forced: bool
+    ) -> Grower:
+        """Grow briefly under each kind of error, and go on with the likelier."""
+        sample = absolute.sample
+        trial = Grower(_relative(sample, sample.y), count, grammar, MAX_SYMBOLS, self._seed)
+        trial.run(work, lambda _: None)
+        pilot = trial.champion.draft
+        if not forced:
+            absolute.run(work, lambda _: None)
+            absolute.work += trial.work
+            fits = [
+                sample.evaluate(each) + sample.offsets for each in (absolute.champion.draft, pilot)
+            ]
+            if trial.champion.loss < EXACT or not _is_multiplicative(sample, *fits):
+                absolute.add(entry.draft for entry in _front(trial.entries))
+                return absolute
+        self._pilot = pilot
+        sample = _relative(sample, sample.evaluate(pilot))
+        grower = Grower(sample, count, grammar, MAX_SYMBOLS, self._seed)
+        grower.add(entry.draft for entry in _front(trial.entries))
+        grower.work += absolute.work
+        return grower
+
+    def polish(
+        self, recipes: Sequence[Recipe], rows: Rows, offsets: Floats | float = 0.0
+    ) -> list[Member | None]:
+        """Each recipe's formula on these rows; None if it would overflow, or time has run out."""
+        sample = _shifted(self.sample(rows), offsets)
+        scales = self._features.scales[self._columns]
+        plain = Polisher(sample, rows.count, scales, self._spread)
+        effects: dict[Draft, LevelEffects] = {}
+        members: list[Member | None] = []
+        for recipe in recipes:
+            polisher = plain
+            extra: t.Terms = ()
+            if recipe.levels:
+                if recipe.draft not in effects:
+                    effects[recipe.draft] = self._effects(rows, sample, recipe.draft)
+                found = effects[recipe.draft]
+                kept = found.ranked()[: recipe.levels]
+                extra = tuple(t.Term(found.coefficient(at), (t.Factor(at),)) for at in kept)
+                shifted = _shifted(sample, found.offsets(kept))
+                polisher = Polisher(shifted, rows.count, scales, self._spread)
+            polished = polisher.polish(recipe.draft)
+            members.append(None)
+            if polished is not None:
+                terms = as_terms(polished.draft, self._columns.tolist()) + extra
+                if is_regular(terms, self._features.low, self._features.high):
+                    size = (t.count_symbols(terms), t.count_parameters(terms))
+                    members[-1] = Member(recipe, terms, *size, polished.loss)
+        return members
+
+    def criterion(self, member: Member, rows: float) -> float:
+        """The Bayesian information criterion, with prices for what is hard to read.
+
+        The extended form of Chen and Chen (2008) also charges for the choice among the columns.
+        """
+        choices = len(self._features.searched) + 1
+        rate = 0.85 * math.log(rows * choices + 1) / rows
+        # A level's constant is shrunk, and is read as a row of a table.
+        symbols = member.symbols - 2 * member.recipe.levels
+        parameters = member.parameters - member.recipe.levels
+        charge = max(rate, _MIN_GAIN) * symbols * rows / max(rows - parameters - 1, 0.01)
+        charge += 0.5 * member.recipe.levels / rows
+        form = price(Tape(member.recipe.draft))
+        if self._logistic:
+            return member.loss * (1 + form) + charge
+        return math.log(member.loss + self._noise + 1e-18) + form + charge
+
+
+def _front(entries: list[Entry]) -> list[Entry]:
+    """The best for their symbols, and those that are best for their parameters."""
+    by_symbols = pareto_front(entries, lambda each: each.symbols, lambda each: each.score)
+    by_parameters = pareto_front(entries, lambda each: each.parameters, lambda each: each.score)
+    return by_symbols + [entry for entry in by_parameters if entry not in by_symbols]
+
+
+def _shifted(sample: Sample, offsets: Floats | float) -> Sample:
+    return replace(sample, offsets=sample.offsets + offsets)
+
+
+def _single_precision(sample: Sample) -> Sample:
+    """Rounded, so that the last bits, which depend on the units, cannot steer the search."""
+    fields = ("x", "y", "weights", "offsets", "limits")
+    rounded = {name: getattr(sample, name).astype(np.float32).astype(np.float64) for name in fields}
+    return replace(sample, **rounded)
+
+
+def _relative(sample: Sample, sizes: Floats) -> Sample:
+    """Weighted for errors in proportion to `sizes`, which are kept near the targets."""
+    sizes = np.clip(sizes, sample.y / 3, 3 * sample.y)
+    return replace(sample, weights=sample.weights * (sizes.min() / sizes) ** 2)
+
+
+def _is_multiplicative(sample: Sample, absolute: Floats, relative: Floats) -> bool:
+    """Whether noise in proportion to the target is likelier than constant noise, or one between."""
+
+    def deviance(fitted: Floats, power: float) -> float:
+        sizes = np.clip(fitted, sample.y / 3, 3 * sample.y) ** power
+        variance = np.average(((sample.y - fitted) / sizes) ** 2, weights=sample.weights)
+        size = float(np.average(np.log(sizes), weights=sample.weights))
+        return math.log(variance + EXACT) + 2 * size
+
+    rivals = [deviance(fitted, power) for fitted in (absolute, relative) for power in (0, 0.5)]
+    return deviance(relative, 1) < min(rivals)

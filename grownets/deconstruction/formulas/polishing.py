@@ -1,0 +1,215 @@
+"""From a draft in scaled columns to a formula to publish: simple constants in the user's units."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from grownets._util.arrays import Floats
+from grownets.deconstruction.formulas.drafts import (
+    Atom,
+    Draft,
+    Product,
+    is_column,
+    is_scale_free,
+    scaled,
+    simplify,
+)
+from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
+from grownets.deconstruction.formulas.snapping import Snapper, snap_exponents
+from grownets.models.terms import COS, GAUSS, IDENTITY, LOG, SIN, TANH
+
+# The rises in the loss that the steps may cost, in units of the loss over the rows: chi-squared.
+_EXPONENT_TEST = 6.0
+_COEFFICIENT_TEST = 9.0
+_DIGITS_TEST = 0.3
+# A coefficient is exactly 1, say, only if the test above rules out what is this much larger.
+_PRECISE = 0.15
+# Below this loss, differences are the rounding of double precision.
+_FLOOR = 1e-21
+
+
+class Polished(NamedTuple):
+    draft: Draft
+    """In the user's units, with its terms in the order of printing."""
+    loss: float
+    """Of the scaled target."""
+    source: Draft
+    """In scaled columns, as the search gave it."""
+
+
+class Polisher:
+    """The sample's columns are the user's over `scales`, and its target theirs over `spread`."""
+
+    def __init__(self, sample: Sample, rows: float, scales: Floats, spread: float) -> None:
+        self.sample = sample
+        self._rows = rows
+        self._scales = scales.tolist()
+        self._spread = spread
+        self._raw = replace(
+            sample,
+            x=sample.x * scales[:, None],
+            y=sample.y * spread,
+            offsets=sample.offsets * spread,
+            limits=sample.limits * scales[:, None],
+            unit=1e-300,
+        )
+
+    def polish(self, source: Draft) -> Polished | None:
+        """None if the formula would overflow in the user's units."""
+        with np.errstate(all="ignore"):
+            fit = self.sample.fit(Tape(source), passes=20, tolerance=1e-4)
+            if not math.isfinite(fit.loss):
+                return None
+            fit = self._snap_exponents(fit)
+            fit = self._pin(self.sample, fit, fit.tape.exponents, _DIGITS_TEST, _fewest_digits)
+            try:
+                tape = Tape(scaled(self._unscaled(fit.draft), self._spread), final=True)
+            except (ArithmeticError, ValueError):
+                return None
+            fit = self._raw.fit(tape, passes=2, free=tape.outer + tape.inner)
+            if not math.isfinite(fit.loss):
+                return None
+            fit = self._pin(self._raw, fit, fit.free, _COEFFICIENT_TEST, _exact_value)
+            for positions in (tape.inner, tape.outer):
+                fit = self._pin(self._raw, fit, positions, _DIGITS_TEST, _fewest_digits)
+            draft = self._ordered(fit.draft, is_outer=True)
+        return Polished(draft, fit.loss / self._spread**2, source)
+
+    def _rise(self, fit: Fit, test: float, sample: Sample) -> float:
+        floor = _FLOOR * (self._spread**2 if sample is self._raw else 1.0)
+        # Few rows do not excuse coarse digits, and very many do not call for endless ones.
+        rows = min(max(self._rows, 300.0), 20_000.0) if test == _DIGITS_TEST else self._rows
+        variance = 1.0 if sample.logistic else fit.loss
+        return max(test * variance / rows, floor)
+
+    def _snap_exponents(self, fit: Fit) -> Fit:
+        rise = self._rise(fit, _EXPONENT_TEST, self.sample)
+        for fraction in (1.0, 0.1) if fit.tape.exponents else ():
+            draft = simplify(snap_exponents(fit, fraction * rise))
+            if not draft:
+                continue
+            tape = Tape(draft)
+            count = len(fit.tape.exponents) - len(tape.exponents)
+            if not count:
+                break
+            new = self.sample.fit(tape, tolerance=1e-4)
+            if new.loss <= fit.loss + rise * (1 + count / 3):
+                return new
+        return fit
+
+    def _pin(
+        self,
+        sample: Sample,
+        fit: Fit,
+        positions: list[int],
+        test: float,
+        simple: Callable[[float, float], float | None],
+    ) -> Fit:
+        """Pin what `simple` finds a value for, and refit. If that costs too much, ask for less."""
+        positions = [position for position in positions if position in fit.free]
+        rise = self._rise(fit, test, sample)
+        for fraction in (1.0, 1e-2, 1e-4, 1e-8) if positions else ():
+            snapper = Snapper(fit)
+            if simple is _fewest_digits:
+                snapper.round(positions, fraction * rise, simple)
+            else:
+                snapper.snap(positions, fraction * rise, simple)
+            if not snapper.pinned:
+                break
+            free = [position for position in fit.free if position not in snapper.pinned]
+            new = sample.fit(fit.tape, 6, 1e-4, start=snapper.constants, free=free)
+            if new.loss <= fit.loss + rise * (1 + len(snapper.pinned) / 2):
+                return new
+        return fit
+
+    def _unscaled(self, draft: Draft) -> Draft:
+        """The same function of the user's columns, with a 1 in each sum whose scale is free."""
+        products = []
+        shift = 0.0
+        for product in draft:
+            coefficient = product.coefficient
+            atoms = []
+            for atom in product.atoms:
+                if atom.column >= 0:
+                    coefficient /= self._scales[atom.column] ** atom.power
+                    atoms.append(atom)
+                    continue
+                inner = self._unscaled(atom.inner)
+                divisor = self._sign(atom)
+                if is_scale_free(atom, product, draft):
+                    divisor *= abs(inner[_unit_term(atom)].coefficient)
+                    if atom.function == LOG:
+                        shift += coefficient * math.log(divisor)
+                    else:
+                        coefficient *= math.pow(divisor, atom.power)
+                elif divisor < 0 and atom.function in (TANH, SIN):
+                    coefficient *= math.pow(divisor, atom.power)
+                inner = tuple(Product(each, value / divisor) for each, value in inner)
+                atoms.append(atom._replace(inner=inner))
+            products.append(Product(tuple(atoms), coefficient))
+        if shift:
+            products[0] = Product((), products[0].coefficient + shift)
+        return tuple(products)
+
+    def _sign(self, atom: Atom) -> float:
+        """-1 if the atom's sum may be negated, and reads better so."""
+        if atom.power % 1 != 0 or atom.function not in (IDENTITY, TANH, GAUSS, SIN, COS):
+            return 1.0
+        if atom.function == IDENTITY:
+            values = self.sample.evaluate(atom.inner)
+            if values.min() >= 0 or values.max() <= 0:
+                return math.copysign(1.0, values.sum())
+        leader = max(atom.inner, key=lambda each: bool(each.atoms) * abs(each.coefficient))
+        return math.copysign(1.0, leader.coefficient)
+
+    def _ordered(self, draft: Draft, is_outer: bool = False) -> Draft:
+        """Terms by how much they vary, then the constant; but a positive term leads a bracket."""
+        products = []
+        for atoms, coefficient in draft:
+            inside = [atom._replace(inner=self._ordered(atom.inner)) for atom in atoms]
+            inside.sort(key=lambda atom: atom.column < 0)
+            products.append(Product(tuple(inside), coefficient))
+        if sum(bool(product.atoms) for product in products) > 1:
+            products.sort(key=lambda product: -self._raw.evaluate((product,)).std())
+        products.sort(key=lambda product: not product.atoms)
+        if len(products) > 1 and products[-1] == Product((), 1.0) and not is_outer:
+            products.insert(0, products.pop())
+        if products and products[0].coefficient < 0:
+            positive = [at for at, each in enumerate(products) if each.coefficient > 0]
+            if is_outer:
+                positive = [at for at in positive if not products[at].atoms]
+            if positive:
+                products.insert(0, products.pop(positive[0]))
+        return tuple(products)
+
+
+def _unit_term(atom: Atom) -> int:
+    """The term that gets the coefficient 1, as in x - 28 and in 1 + 0.3*x/z."""
+    inner = atom.inner
+    varying = [at for at, product in enumerate(inner) if product.atoms]
+    columns = [at for at in varying if is_column(inner[at])]
+    if atom.function == IDENTITY and not inner[0].atoms and columns != varying:
+        return 0
+    return max(columns or varying, key=lambda at: abs(inner[at].coefficient))
+
+
+def _exact_value(value: float, reach: float) -> float | None:
+    """The nearest small whole number, half or quarter, if the constant is known well."""
+    size = abs(value)
+    if not (reach <= _PRECISE * size and 0.2 < size < 12.5):
+        return None
+    step = 0.25 if size < 0.6 else 1.0 if size > 2.75 or abs(size - round(size)) <= reach else 0.5
+    # Where simple values lie as close together as the error, one of them is bound to fit.
+    return step * round(value / step) if reach < step / 4 else None
+
+
+def _fewest_digits(value: float, reach: float) -> float:
+    """Never ±1, which would claim that the constant has no unit, or that a power is none."""
+    for digits in range(1, 13):
+        rounded = float(f"{value:.{digits}g}")
+        if abs(rounded - value) <= min(reach, 0.1 * abs(value)) and abs(rounded) != 1:
+            break
+    return rounded

@@ -1,0 +1,200 @@
+"""Edits that shrink a formula, or give it another form of about the same size."""
+
+import math
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+
+from grownets.deconstruction.formulas.drafts import (
+    ONE,
+    Atom,
+    Draft,
+    Product,
+    call,
+    column,
+    constant,
+    raised,
+    scaled,
+    spliced,
+    sums,
+    with_sum,
+)
+from grownets.deconstruction.formulas.growth import Linearization, Proposal
+from grownets.models.terms import COS, EXP, GAUSS, HINGE, IDENTITY, LOG, SIN, TANH
+
+# Moves a fixed exponent off its multiple of a half, which sets it free.
+NUDGE = 1e-3
+
+
+def prunings(model: Linearization) -> list[Proposal]:
+    """The draft less one term, factor or exponent, least salient first (Hassibi and Stork 1993)."""
+    variances = dict(zip(model.free, (model.whitener**2).sum(axis=0).tolist(), strict=True))
+    whole = model.tape.draft
+    found = []
+
+    def offer(new: Draft, rise: float) -> None:
+        found.append(Proposal(with_sum(whole, path, new), model.loss + rise))
+
+    for path, draft in sums(whole):
+        node, places = model.tape.places[path]
+        for at, ((atoms, coefficient), place) in enumerate(zip(draft, places, strict=True)):
+            if place.coefficient in variances:
+                offer(spliced(draft, at), coefficient**2 / variances[place.coefficient])
+            for index, (atom, spot) in enumerate(zip(atoms, place.atoms, strict=True)):
+                if spot.exponent in variances:
+                    for power in (0.0, math.copysign(1.0, atom.power)):
+                        new = Product(spliced(atoms, index, raised(atom, power)), coefficient)
+                        rise = (atom.power - power) ** 2 / variances[spot.exponent]
+                        offer(spliced(draft, at, new), rise)
+                elif len(atoms) > 1 and atom.column >= 0:
+                    # What the term loses when the factor is replaced by a constant.
+                    term = model.slopes[node] * model.values[place.node] * model.roots
+                    factor = model.values[spot.node]
+                    if atom.power == -1:
+                        factor = 1 / factor
+                    change = coefficient * term * (1 - factor.mean() / (factor + 1e-30))
+                    rise = float(change @ change - ((model.basis @ change) ** 2).sum())
+                    offer(spliced(draft, at, Product(spliced(atoms, index), coefficient)), rise)
+    return sorted(found, key=lambda proposal: proposal.loss)
+
+
+def contractions(whole: Draft) -> Iterator[Draft]:
+    """Shorter drafts in which parts that are alike are written once."""
+    for path, draft in sums(whole):
+        for new in _common_factors(draft):
+            yield with_sum(whole, path, new)
+        for at, (atoms, coefficient) in enumerate(draft):
+            for new_atoms in _common_powers(atoms):
+                yield with_sum(whole, path, spliced(draft, at, Product(new_atoms, coefficient)))
+
+
+def _outline(atom: Atom) -> object:
+    """Equal for atoms that differ only in their constants."""
+    inner = tuple(tuple(map(_outline, product.atoms)) for product in atom.inner)
+    return atom.function, atom.column, inner, atom.power > 0
+
+
+def _common_factors(draft: Draft) -> Iterator[Draft]:
+    """a*f + b*f becomes (a + b)*f."""
+    holders: dict[object, dict[int, int]] = {}
+    for at, product in enumerate(draft):
+        for place, atom in enumerate(product.atoms):
+            holders.setdefault(_outline(atom), {})[at] = place
+    for places in holders.values():
+        if len(places) > 1:
+            first = min(places)
+            rest = [product for at, product in enumerate(draft) if at not in places]
+            inner = [
+                Product(spliced(draft[at].atoms, place), draft[at].coefficient)
+                for at, place in places.items()
+            ]
+            yield (*rest, Product((draft[first].atoms[places[first]], call(IDENTITY, *inner)), 1.0))
+
+
+def _common_powers(atoms: tuple[Atom, ...]) -> Iterator[tuple[Atom, ...]]:
+    """a^p * b^p becomes (a*b)^p, and a^p / b^p becomes (a/b)^p."""
+    powers = [at for at, atom in enumerate(atoms) if abs(atom.power) != 1]
+    for first, second in combinations(powers, 2):
+        ratio = atoms[second].power / atoms[first].power
+        if 0.6 < abs(ratio) < 1.6:
+            pair = (raised(atoms[first], 1.0), raised(atoms[second], math.copysign(1.0, ratio)))
+            power = atoms[first].power * (1 + abs(ratio)) / 2
+            yield spliced(
+                spliced(atoms, second), first, call(IDENTITY, Product(pair, 1.0), power=power)
+            )
+
+
+def freed_exponents(whole: Draft) -> Iterator[Draft]:
+    """The draft with one fixed exponent set free."""
+    for path, draft in sums(whole):
+        for at, (atoms, coefficient) in enumerate(draft):
+            for place, atom in enumerate(atoms):
+                if atom.power % 0.5 == 0 and atom.function not in (EXP, GAUSS):
+                    new = spliced(atoms, place, raised(atom, atom.power + NUDGE))
+                    yield with_sum(whole, path, spliced(draft, at, Product(new, coefficient)))
+
+
+def mutation(whole: Draft, columns: int, rng: np.random.Generator) -> Draft:
+    """The draft with one term changed at random, in a way that no derivative foresees."""
+    spots = [
+        (path, draft, at)
+        for path, draft in sums(whole)
+        for at, product in enumerate(draft)
+        if product.atoms
+    ]
+    if not spots:
+        return whole
+    path, draft, at = spots[rng.integers(len(spots))]
+    atoms, coefficient = draft[at]
+    place = int(rng.integers(len(atoms)))
+    atom = atoms[place]
+    options: list[Draft] = [
+        spliced(draft, at, Product(spliced(atoms, place, *new), coefficient))
+        for new in _variants(atom, columns, rng)
+    ]
+    others = spliced(atoms, place)
+    if others and len(draft) > 1:
+        # The factor moves to another term, or to all of them.
+        without = spliced(draft, at, Product(others, coefficient))
+        to = int(rng.integers(len(draft)))
+        moved = Product((*without[to].atoms, atom), without[to].coefficient)
+        options += [spliced(without, to, moved), (Product((atom, call(IDENTITY, *without)), 1.0),)]
+    if others and atom.inner and atom.function == IDENTITY and atom.power == 1:
+        opened = [Product(others + new, coefficient * factor) for new, factor in atom.inner]
+        options.append(spliced(draft, at, *opened))
+    if len(atoms) > 1:
+        function = (TANH, LOG, EXP)[rng.integers(3)]
+        inner = (ONE, Product(atoms, 1.0)) if function == LOG else (Product(atoms, 0.5),)
+        options.append(spliced(draft, at, Product((call(function, *inner),), coefficient)))
+    return with_sum(whole, path, options[rng.integers(len(options))])
+
+
+def _variants(atom: Atom, columns: int, rng: np.random.Generator) -> Iterator[tuple[Atom, ...]]:
+    """What may stand in an atom's place. The columns are scaled, so each is about 1."""
+    function, index, inner, power = atom
+    if index >= 0:
+        alone = (column(index),)
+        yield (column(int(rng.integers(columns)), power),)
+        if abs(power) == 1:
+            yield (column(index, 2 * power),)
+        else:
+            yield (call(EXP, Product(alone, power)),)
+        if 0 < power <= 1:
+            yield (call(TANH, Product(alone, 1.0)),)
+            yield (call(LOG, Product(alone, math.exp(min(1 / power, 5.0)))),)
+        return
+    if function == IDENTITY:
+        yield (call(LOG, *inner),)
+        yield (raised(atom, (2.0, 0.5, 2.0)[rng.integers(3)] * power),)
+        if not inner[0].atoms and len(inner) > 1:
+            change = scaled(inner[1:], 1 / inner[0].coefficient)
+            size = constant(abs(inner[0].coefficient) ** power)
+            yield (call(IDENTITY, size), call(EXP, *scaled(change, power)))
+            yield (call(IDENTITY, size), call(IDENTITY, ONE, *scaled(change, -1.0), power=-power))
+        if power == 1:
+            yield (call(HINGE, *scaled(inner, rng.choice([-1.0, 1.0]))),)
+            yield (call(TANH, *inner),)
+        return
+    if function == EXP:
+        for new in (-1.0, 1.0, -2.0):
+            yield (call(IDENTITY, ONE, *scaled(inner, 1 / new), power=new),)
+        return
+    yield (call(IDENTITY, *inner, power=power),)
+    if function == LOG:
+        yield (call(IDENTITY, *inner, power=0.3),)
+    elif function == HINGE:
+        yield (call(HINGE, *scaled(inner, -1.0), power=power),)
+        yield (call(IDENTITY, *inner, power=2.0),)
+        yield (call(TANH, *inner),)
+    elif function == GAUSS:
+        yield (call(IDENTITY, ONE, Product((call(IDENTITY, *inner, power=2.0),), 1.0), power=-1.0),)
+    elif function == TANH:
+        yield (call(HINGE, *inner),)
+        yield (call(SIN, *inner),)
+    else:
+        # A wave without its phase, and as the square of one half as fast.
+        bare = tuple(product for product in inner if product.atoms)
+        for wave in (SIN, COS):
+            yield (call(wave, *bare, power=power),)
+            yield (call(wave, *scaled(bare, 0.5), power=2 * power),)

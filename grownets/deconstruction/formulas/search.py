@@ -1,0 +1,280 @@
+"""The search's entry point: from rows to a front of formulas, and one chosen from it."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from grownets._util.arrays import Floats
+from grownets._util.errors import InputError
+from grownets._util.interrupts import time_limit
+from grownets._util.threads import serial_blas
+from grownets.deconstruction.formulas.drafts import constant
+from grownets.deconstruction.formulas.features import Features
+from grownets.deconstruction.formulas.fitting import Tape
+from grownets.deconstruction.formulas.grammar import Grammar
+from grownets.deconstruction.formulas.output import Member, Output, Recipe, Rows
+from grownets.models import terms as t
+from grownets.models.box import Box
+from grownets.models.encoding import Encoding
+from grownets.optim.model_selection import pareto_front
+
+# In about nanoseconds of one core. Twice as much gains 0.001 of R² on the benchmark's tables.
+_WORK = 1.0e9
+# Constants are fitted to at most so many rows. Their error is then far below the noise.
+_MAX_ROWS = 20_000
+# A network's own error, as a fraction of its variance, if nothing better is known.
+_NETWORK_NOISE = 1e-4
+# Each candidate of three or more classes is refitted as a whole, so only so many are tried.
+_MAX_SOFTMAX_CANDIDATES = 16
+
+
+class Candidate(NamedTuple):
+    """A formula for each output."""
+
+    members: tuple[Member, ...]
+    loss: float
+    """The mean deviance, or the mean over the outputs of the fraction of variance unexplained."""
+    origin: int = -1
+    """After `Front.refit`, its position in the front that was refitted."""
+
+    @property
+    def expressions(self) -> tuple[t.Terms, ...]:
+        return tuple(member.terms for member in self.members)
+
+    @property
+    def symbols(self) -> int:
+        return sum(member.symbols for member in self.members)
+
+    @property
+    def parameters(self) -> int:
+        return sum(member.parameters for member in self.members)
+
+
+@dataclass(frozen=True)
+class Front:
+    """Candidates that each fit better than all smaller ones, smallest first."""
+
+    candidates: list[Candidate]
+    chosen: int
+    """The position of the best within the budget or, with none, of the best for its size."""
+    _job: "_Job" = field(repr=False)
+
+    @property
+    def relative(self) -> tuple[bool, ...]:
+        """For each output, whether its errors were taken in proportion to it."""
+        return tuple(output.relative for output in self._job.outputs)
+
+    def refit(self, x: Floats, y: Floats, weights: Floats | None = None) -> "Front":
+        """The same formulas with constants fitted to other rows inside the box, and rounded.
+
+        Those that then fit no better than a smaller one are left out.
+        """
+        job = replace(self._job, rows=_rows(x, y, weights))
+        with time_limit(), serial_blas():
+            refitted = job.polish(
+                [[each.recipe for each in old.members] for old in self.candidates]
+            )
+        candidates = [each._replace(origin=at) for at, each in enumerate(refitted) if each]
+        kept = [each for each in candidates if each.origin == self.chosen]
+        if not kept or not job.fits_budget(kept[0]):
+            return replace(
+                self,
+                candidates=[each._replace(origin=at) for at, each in enumerate(self.candidates)],
+            )
+        return job.front(candidates, kept[0])
+
+
+def search_formulas(
+    x: Floats,
+    y: Floats,
+    encoding: Encoding,
+    box: Box,
+    *,
+    weights: Floats | None = None,
+    classify: bool = False,
+    exact: bool = False,
+    noise: Sequence[float] | None = None,
+    symbols: int | None = None,
+    parameters: int | None = None,
+    functions: Collection[str] | None = None,
+    relative: bool | None = None,
+    teacher: Callable[[Floats], Floats] | None = None,
+    seed: int = 0,
+    progress: Callable[[float], None] | None = None,
+) -> Front:
+    """Find formulas of the encoding's features for `y`, with no pole in the box.
+
+    `y` is (rows, outputs). To `classify`, it holds probabilities, and the formulas give the scores
+    of a sigmoid for one output, or of a softmax. If it is `exact`, it is a model's output, and
+    `noise` is the mean squared error of that model. `relative=None` chooses the kind of error by
+    likelihood. `teacher` predicts `y` for any rows. The search ends early at `out_of_time()`.
+    """
+    grammar = Grammar.of(functions)
+    rows = _rows(x, y, weights)
+    if relative and (classify or min(each.y.min() for each in rows) <= 0):
+        raise InputError("relative error needs a target that is a positive number in every row")
+    if exact and noise is None and not classify:
+        noise = (_NETWORK_NOISE * y.var(axis=0)).tolist()
+    report = progress or (lambda _: None)
+    with time_limit() as deadline, serial_blas():
+        features = Features.of(rows[0].x, encoding, box)
+        outputs = []
+        fronts = []
+        for at, each in enumerate(rows):
+            floor = 0.0 if noise is None or classify else noise[at]
+            outputs.append(Output(features, each, classify, floor, seed))
+            with time_limit(deadline.seconds_left / (len(rows) - at + 0.2)):
+                recipes = outputs[at].search(
+                    grammar,
+                    symbols or 2 * (parameters or 0),
+                    False if exact and relative is None else relative,
+                    None if teacher is None else lambda x, at=at: teacher(x)[:, at],  # type: ignore[misc]
+                    _WORK / len(rows) ** 0.5,
+                    lambda done, at=at: report((at + 0.9 * done) / len(rows)),  # type: ignore[misc]
+                )
+            fronts.append(list(filter(None, outputs[at].polish(recipes, each))))
+        job = _Job(features, outputs, rows, classify and len(rows) > 1, symbols, parameters)
+        front = job.combine(fronts)
+    report(1.0)
+    return front
+
+
+def _rows(x: Floats, y: Floats, weights: Floats | None) -> list[Rows]:
+    weights = np.ones(len(x)) if weights is None else weights
+    kept = np.flatnonzero(weights > 0)
+    kept = np.sort(np.random.default_rng(0).permutation(kept)[:_MAX_ROWS])
+    x = x[kept]
+    return [Rows(x, each[kept].astype(np.float64), weights[kept] / weights.max()) for each in y.T]
+
+
+@dataclass(frozen=True)
+class _Job:
+    """Puts the outputs' formulas together."""
+
+    features: Features
+    outputs: list[Output]
+    rows: list[Rows]
+    softmax: bool
+    symbols: int | None
+    parameters: int | None
+
+    def fits_budget(self, candidate: Candidate) -> bool:
+        return (self.symbols is None or candidate.symbols <= self.symbols) and (
+            self.parameters is None or candidate.parameters <= self.parameters
+        )
+
+    def combine(self, fronts: list[list[Member]]) -> Front:
+        """The best way to share each size among the outputs, by dynamic programming."""
+        count = self.rows[0].count
+        best = [
+            min(members, key=lambda member: output.criterion(member, count))
+            for output, members in zip(self.outputs, fronts, strict=True)
+        ]
+        candidates = [Candidate((), 0.0)]
+        for members in fronts:
+            candidates = self._pareto(
+                [_joined((*old.members, new)) for old in candidates for new in members]
+            )
+        chosen = _joined(tuple(best))
+        if self.softmax:
+            candidates, chosen = self._as_softmax(candidates, chosen)
+        return self.front(candidates, chosen)
+
+    def front(self, candidates: list[Candidate], chosen: Candidate) -> Front:
+        if self.symbols is None and self.parameters is None:
+            others = [
+                each
+                for each in candidates
+                if (each.symbols < chosen.symbols and each.loss > chosen.loss)
+                or (each.symbols > chosen.symbols and each.loss < chosen.loss)
+            ]
+            candidates = self._pareto([chosen, *others])
+            return Front(candidates, candidates.index(chosen), self)
+        within = self._pareto(list(filter(self.fits_budget, candidates)))
+        if not within:
+            name = "symbols" if self.symbols is not None else "parameters"
+            raise InputError(f"{name} must be at least {len(self.outputs)}: one for each output")
+        return Front(within, len(within) - 1, self)
+
+    def _pareto(self, candidates: list[Candidate]) -> list[Candidate]:
+        by_parameters = self.parameters is not None and self.symbols is None
+        return pareto_front(
+            candidates,
+            lambda each: each.parameters if by_parameters else each.symbols,
+            lambda each: each.loss,
+        )
+
+    def polish(self, recipes: list[list[Recipe]]) -> list[Candidate | None]:
+        """A candidate for each list, which has a recipe for each output."""
+        if self.softmax:
+            return [self._fit_softmax(each) for each in recipes]
+        found = []
+        for at, (output, rows) in enumerate(zip(self.outputs, self.rows, strict=True)):
+            distinct = list(dict.fromkeys(each[at] for each in recipes))
+            found.append(dict(zip(distinct, output.polish(distinct, rows), strict=True)))
+        members = [[found[at][recipe] for at, recipe in enumerate(each)] for each in recipes]
+        return [_joined(tuple(filter(None, each))) if all(each) else None for each in members]
+
+    def _as_softmax(
+        self, candidates: list[Candidate], chosen: Candidate
+    ) -> tuple[list[Candidate], Candidate]:
+        """Refit formulas that were found for each class against the rest, and choose again."""
+        candidates = list(filter(self.fits_budget, candidates)) or candidates[:1]
+        places = np.geomspace(1, len(candidates), _MAX_SOFTMAX_CANDIDATES).round().astype(int)
+        tried = []
+        for candidate in (*(candidates[at - 1] for at in np.unique(places)), chosen):
+            recipes = [member.recipe for member in candidate.members]
+            # One class needs no formula, since only the differences of the scores matter.
+            largest = int(np.argmax([member.symbols for member in candidate.members]))
+            tried += [
+                recipes,
+                [*recipes[:largest], Recipe((constant(0.1),)), *recipes[largest + 1 :]],
+            ]
+        refitted = list(filter(None, self.polish(tried)))
+
+        def criterion(candidate: Candidate) -> float:
+            charges = [
+                output.criterion(member._replace(loss=0.0), self.rows[0].count)
+                for output, member in zip(self.outputs, candidate.members, strict=True)
+            ]
+            return candidate.loss + sum(charges)
+
+        return refitted, min(refitted, key=criterion)
+
+    def _fit_softmax(self, recipes: list[Recipe]) -> Candidate | None:
+        """Given the other classes' scores, one class's is a logistic regression with an offset."""
+        samples = [
+            output.sample(rows) for output, rows in zip(self.outputs, self.rows, strict=True)
+        ]
+        drafts = [recipe.draft for recipe in recipes]
+        scores = np.array(
+            [each.evaluate(draft) for each, draft in zip(samples, drafts, strict=True)]
+        )
+        for _ in range(4):
+            for at, sample in enumerate(samples):
+                fit = replace(sample, offsets=_offsets(scores, at)).fit(Tape(drafts[at]), 4)
+                drafts[at] = fit.draft
+                scores[at] = sample.evaluate(drafts[at])
+        features = self.features.encoding(self.rows[0].x)
+        members = []
+        for at, (output, rows) in enumerate(zip(self.outputs, self.rows, strict=True)):
+            recipe = recipes[at]._replace(draft=drafts[at])
+            member = output.polish([recipe], rows, _offsets(scores, at))[0]
+            if member is None:
+                return None
+            members.append(member)
+            scores[at] = t.evaluate(member.terms, features)
+        targets = np.array([rows.y for rows in self.rows])
+        deviances = 2 * (targets * (logsumexp(scores, axis=0) - scores)).sum(axis=0)
+        return Candidate(tuple(members), float(np.average(deviances, weights=self.rows[0].weights)))
+
+
+def _offsets(scores: Floats, at: int) -> Floats:
+    return np.asarray(-np.logaddexp.reduce(np.delete(scores, at, axis=0)))
+
+
+def _joined(members: tuple[Member, ...]) -> Candidate:
+    return Candidate(members, sum(member.loss for member in members) / len(members))
