@@ -244,16 +244,6 @@ def pruning_optimum(job: TableJob, stages: Sequence[Network]) -> Network:
     return good[-1]
 
 
-def cheapest_cut(job: TableJob, data: Dataset, before: Network, cuts: Sequence[Network]) -> Network:
-    """The cut that adds the least loss on `data` for each parameter that it removes."""
-
-    def loss(network: Network) -> float:
-        return float(np.mean((job.predictions(network, data.x) - data.y) ** 2))
-
-    old_loss, old_size = loss(before), job.size(before)
-    return min(cuts, key=lambda cut: (loss(cut) - old_loss) / max(old_size - job.size(cut), 1))
-
-
 class NearestToTeacher:
     """The policy of distillation, for when validation rows are too few to rank students alone.
 

@@ -12,7 +12,7 @@ from grownets.trainers import selection
 from grownets.trainers.contract import Steps
 from grownets.trainers.fitting import Effort
 from grownets.trainers.pruner import Pruner
-from grownets.trainers.saliency import brain_damage, brain_surgeon, whole_units
+from grownets.trainers.saliency import brain_damage, brain_surgeon
 from grownets.trainers.smallest.teacher import Ensemble, EnsembleTrainer
 from grownets.trainers.table_job import TableJob
 
@@ -27,7 +27,7 @@ _JITTER = 0.25
 _SWAP_PROBABILITY = 0.05
 # A student starts as a trained member and goes on after each cut, so only its last fit is long.
 _STUDENT_EPOCHS = 15
-_EPOCHS_PER_CUT = 2
+_EPOCHS_PER_CUT = 4
 _REFIT_EPOCHS = 25
 _MAX_STUDENTS = 3
 _TRUE_TARGET_WEIGHT = 0.3
@@ -109,13 +109,8 @@ def _pruned(pruner: Pruner, network: Network, work: float) -> Iterator[Network]:
     while len(network.weight):
         began = effort.work
         before = network
-        # Weights go more cheaply one by one, until most of a unit's work is done by others.
-        cuts = [pruner.cut(network, brain_surgeon, fraction)]
-        if network.hidden_units:
-            cuts.append(pruner.cut(network, whole_units, fraction / 2))
-        rivals = [pruner.retrain(cut, _EPOCHS_PER_CUT, work / 16) for cut in cuts]
-        cheapest = selection.cheapest_cut(job, pruner.data, before, rivals)
-        network = pruner.retrain(cheapest, _EPOCHS_PER_CUT, work / 16)
+        cut = pruner.cut(network, brain_surgeon, fraction)
+        network = pruner.retrain(cut, _EPOCHS_PER_CUT, work / 8)
         yield network
         if job.budget is not None and job.size(before) > job.budget > job.size(network):
             yield _just_fitting(pruner, before, work / 16)
@@ -126,5 +121,5 @@ def _just_fitting(pruner: Pruner, network: Network, work: float) -> Network:
     """The network at the budget, for when a cut has leapt past that."""
     while len(network.weight) and not pruner.job.fits(network):
         cut = pruner.cut(network, brain_damage, _FINEST_CUT)
-        network = pruner.retrain(cut, 2 * _EPOCHS_PER_CUT, work)
+        network = pruner.retrain(cut, _EPOCHS_PER_CUT, work)
     return network
