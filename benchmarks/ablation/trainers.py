@@ -77,7 +77,6 @@ _SMALLEST = [
         ),
     ),
     Ablation("the distance from the teacher", _set("selection._ROWS_FOR_TEACHER", 1e-9)),
-    Ablation("true targets among the teacher's", _set("smallest.tables._TRUE_TARGET_WEIGHT", 0.0)),
     Ablation("screening the inputs", _set("smallest.teacher._MAX_INPUTS_UNSCREENED", math.inf)),
 ]
 

@@ -30,7 +30,6 @@ _STUDENT_EPOCHS = 15
 _EPOCHS_PER_CUT = 4
 _REFIT_EPOCHS = 25
 _MAX_STUDENTS = 3
-_TRUE_TARGET_WEIGHT = 0.3
 # For values the decay follows the noise, as a fixed prior on the weights implies.
 _DECAY_FOR_CLASSES = 0.03
 _DECAY_PER_LOSS = 1.5
@@ -78,9 +77,7 @@ def _distillation_set(teacher: Ensemble, data: Dataset, rng: np.random.Generator
     count = int(np.clip(_COPIES * len(data), _MIN_SYNTHETIC_ROWS, _MAX_SYNTHETIC_ROWS))
     synthetic = jittered_features(data.x, count, rng, _JITTER, _SWAP_PROBABILITY)
     x = np.asfortranarray(np.vstack([data.x, synthetic]))
-    y = teacher(x)
-    y[: len(data)] += _TRUE_TARGET_WEIGHT * (data.y - y[: len(data)])
-    return Dataset(x, np.asfortranarray(y))
+    return Dataset(x, np.asfortranarray(teacher(x)))
 
 
 def _student_decay(teacher: Ensemble) -> Decay:
