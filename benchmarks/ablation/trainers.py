@@ -42,10 +42,6 @@ _BACKPROP = [
         "preferring the last epoch",
         _edit("selection.epoch_to_keep", "last if keeps_last else best", "best"),
     ),
-    Ablation(
-        "a lower bar for a clear gain",
-        _edit("selection.widening_improves", "0.5 if clear else 4.0", "0.5"),
-    ),
     Ablation("the short patience of the search", _set("backprop._SETTLED_RATIO", 0)),
     Ablation("waiting for the decay to settle", _set("backprop._SETTLED_RATIO", math.inf)),
     Ablation(

@@ -223,9 +223,8 @@ class Scored(NamedTuple):
 
 def widening_improves(job: TableJob, wider: Scored, chosen: Scored, linear: Scored) -> bool:
     """The policy of a search over widths: whether a wider network should replace the chosen one."""
-    clear = clearly_better(job, wider.network, linear.network)
-    ahead = clear or wider.loss < 0.9 * linear.loss
-    return ahead and wider.score < chosen.score - (0.5 if clear else 4.0)
+    ahead = clearly_better(job, wider.network, linear.network) or wider.loss < 0.9 * linear.loss
+    return ahead and wider.score < chosen.score - 0.5
 
 
 def pruning_optimum(job: TableJob, stages: Sequence[Network]) -> Network:
