@@ -35,6 +35,7 @@ from .trainers.contract import Capabilities as Capabilities
 from .trainers.contract import Job as Job
 from .trainers.contract import Step as Step
 from .trainers.evolution.cellular import Cellular as Cellular
+from .trainers.evolution.evolution import Evolution as Evolution
 from .trainers.evolution.gnarl import Gnarl as Gnarl
 from .trainers.evolution.pdgp import Pdgp as Pdgp
 from .trainers.evolution.structured import StructuredGa as StructuredGa

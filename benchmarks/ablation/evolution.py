@@ -76,10 +76,10 @@ def _step_limit(defaults: str) -> Ablation:
 
 
 _SELECTION = [
-    Ablation("tournaments", replaced(f"{_EVOLUTION}.evolution._TOURNAMENT", 1)),
+    Ablation("tournaments", replaced(f"{_EVOLUTION}.truncation._TOURNAMENT", 1)),
     Ablation(
         "ranking repeated losses last",
-        edited(f"{_EVOLUTION}.evolution.survivors", "if distinct and", "if False and"),
+        edited(f"{_EVOLUTION}.truncation.survivors", "if distinct and", "if False and"),
     ),
     Ablation(
         "the gain on the outputs",
@@ -88,7 +88,7 @@ _SELECTION = [
 ]
 _STEP_SIZE = Ablation(
     "step sizes that vary by child",
-    edited(f"{_EVOLUTION}.evolution.step_size", "rng.uniform(-4, 1)", "-1.5"),
+    edited(f"{_EVOLUTION}.truncation.step_size", "rng.uniform(-4, 1)", "-1.5"),
 )
 
 

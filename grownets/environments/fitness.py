@@ -20,6 +20,8 @@ class Fitness(Game):
     """See `Problem.from_fitness`."""
 
     counts_steps = False
+    # Even a seeded function may depend on an opponent that changes.
+    repeatable = False
 
     def __init__(
         self,
@@ -34,12 +36,10 @@ class Fitness(Game):
             raise InputError(f"expected a function of a network, not a {type(function).__name__}")
         if goal is not None:
             check_number("goal", goal, -np.inf)
-        columns = _names("inputs", inputs, MAX_INPUTS, lambda n: Encoding.plain(n).names)
-        target = Target(_names("outputs", outputs, MAX_OUTPUTS, lambda n: Target.plain(n).names))
+        self._encoding, target = named_columns(inputs, outputs)
         super().__init__(name, target, Link.plain(len(target.names)), goal)
         self.function = function
-        self._encoding = Encoding(tuple(map(Column, columns)))
-        self.varies = self.repeatable = bool(seeded)
+        self.varies = bool(seeded)
         if not seeded:
             self.training_episodes = 1
             self.validation_episodes = 0
@@ -64,6 +64,15 @@ class Fitness(Game):
         states = np.concatenate(seen)
         stride = max(math.ceil(len(states) / MAX_STATES), 1)
         return Episode(reward, states[::stride])
+
+
+def named_columns(
+    inputs: int | Sequence[str], outputs: int | Sequence[str]
+) -> tuple[Encoding, Target]:
+    """Unscaled inputs and plain outputs, from their numbers or their names."""
+    columns = _names("inputs", inputs, MAX_INPUTS, lambda n: Encoding.plain(n).names)
+    target = Target(_names("outputs", outputs, MAX_OUTPUTS, lambda n: Target.plain(n).names))
+    return Encoding(tuple(map(Column, columns))), target
 
 
 def _names(

@@ -1,11 +1,9 @@
 """Saving a run as JSON, and resuming it."""
 
 import copy
-import dataclasses
 import hashlib
 import json
 import math
-import re
 import time
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ import numpy as np
 
 from grownets._util.envelope import Document, FileFormat
 from grownets._util.errors import InputError
-from grownets._util.files import PathLike, read_bytes, write_atomically
+from grownets._util.files import PathLike, read_bytes
 from grownets.data.identity import problem_digest
 from grownets.data.logarithms import skewed_columns
 from grownets.data.problem import Problem
@@ -25,7 +23,10 @@ from grownets.models.network import Network
 from grownets.trainers.contract import Step
 from grownets.trainers.registry import changed_settings, name_of, with_settings
 from grownets.trainers.run import Record, TrainingRun
+from grownets.trainers.run_file import MAX_BYTES, parse_run, settings_of, write_run
 from grownets.trainers.table_job import TableJob
+
+_EVOLUTIONS_OF_VERSION_1 = ("neat", "sga", "pdgp", "gnarl", "cellular")
 
 
 def _from_version_1(content: Document) -> Document:
@@ -33,17 +34,30 @@ def _from_version_1(content: Document) -> Document:
 
     Neither can be converted without the problem, so the run is marked and keeps both.
     """
-    return content | {"begun_in_version_1": True}
+    run = content["run"]
+    if run["state"] is not None and run["identity"]["method"] in _EVOLUTIONS_OF_VERSION_1:
+        run = run | {"state": _with_shared_progress(run["state"])}
+    return content | {"run": run, "begun_in_version_1": True}
+
+
+def _with_shared_progress(state: Document) -> Document:
+    """In version 1, NEAT and the older encodings each had their own way to store the counts."""
+    search = dict(state)
+    search |= search.pop("tally", {})
+    if "validation_record" in search:
+        record = float(search.pop("validation_record"))
+        search["best_validation_loss"] = record if math.isfinite(record) else None
+    names = ("seed", "generation", "evaluations", "most_units", "best_validation_loss", "waited")
+    progress = {name: search.pop(name) for name in names}
+    return {"progress": progress, "search": search}
 
 
 CHECKPOINT_FILE = FileFormat("grownets-checkpoint", "checkpoint", (_from_version_1,))
 
-_MAX_BYTES = 2**30
 _WORK_PER_SAVE = 10
 """A step is saved once the run has worked this many times as long as the last save took."""
 # A noisy fitness function is unlikely to give one value this many times in a row.
 _REPLAYS = 5
-_STRING_OR_INFINITY = re.compile(r'"(?:[^"\\]|\\.)*"|Infinity')
 
 
 class Checkpoint:
@@ -71,7 +85,7 @@ class Checkpoint:
 
     def restore(self) -> Any:
         """Load the file, if there is one, into the run. Returns the trainer's state."""
-        content = read_bytes(self._path, _MAX_BYTES) if self._path.exists() else b""
+        content = read_bytes(self._path, MAX_BYTES) if self._path.exists() else b""
         if not content:
             return None
         try:
@@ -120,7 +134,7 @@ class Checkpoint:
         best = run.choice.front
         saved = {
             "identity": self._identity,
-            "settings": _settings(run.trainer),
+            "settings": settings_of(run.trainer),
             "given": sorted(self._given),
             "ending": run.ending,
             "records": run.records,
@@ -128,20 +142,19 @@ class Checkpoint:
             "losses": [run.job.assess(network).loss for network in best],
             "stages": _documents(run.stages),
             "verdict": _documents(list(dict.fromkeys(run.final_networks or ()))),
+            "moves": run.job.moves,
             "rng": run.rng.bit_generator.state,
             "state": state,
         }
         if isinstance(run.job, TableJob):
             saved["logged"] = run.job.logged
-        text = _dumps(saved)
-        fields = {"begun_in_version_1": self._begun_in_version_1, "digest": _digest(text)}
-        head = json.dumps(CHECKPOINT_FILE.wrap(fields))
-        write_atomically(self._path, f'{head[:-1]}, "run": {text}}}\n')
+        write_run(self._path, CHECKPOINT_FILE, saved, begun_in_version_1=self._begun_in_version_1)
 
     def _load(self, saved: dict[str, Any]) -> None:
         run = self._run
         best = _networks(saved["best"])
-        if isinstance(self._problem, Fitness) and best:
+        run.job.moves = saved.get("moves", False)
+        if isinstance(self._problem, Fitness) and best and not run.job.moves:
             self._check_fitness(best[-1], saved["losses"][-1])
         final_networks = _networks(saved["verdict"])
         run.final_networks = (final_networks[0], final_networks[-1]) if final_networks else None
@@ -155,7 +168,7 @@ class Checkpoint:
     def _take_settings(self, saved: dict[str, Any], given: set[str]) -> None:
         """What either call gave must agree. What both left out is as the file has it."""
         former = {}
-        for name, value in _settings(self._run.trainer).items():
+        for name, value in settings_of(self._run.trainer).items():
             if name in given | self._given:
                 _check_same(f"setting {name}", saved.get(name, "the default"), value)
             elif saved.get(name, value) != value:
@@ -187,7 +200,7 @@ def split_as_begun(problem: Problem | Game, path: PathLike | None) -> Problem | 
     if problem.time is None and problem.copies is None:
         return problem
     try:
-        begun_in_version_1, _ = _parse(read_bytes(path, _MAX_BYTES))
+        begun_in_version_1, _ = _parse(read_bytes(path, MAX_BYTES))
     except InputError:
         return problem  # The run is new, or else restoring it gives the cause.
     if not begun_in_version_1:
@@ -208,51 +221,16 @@ def _check_same(what: str, saved: Any, value: Any) -> None:
 
 def _parse(content: bytes) -> tuple[bool, dict[str, Any]]:
     """Whether the run began in version 1, and the run."""
-    try:
-        document = json.loads(content)
-    except (ValueError, RecursionError):
-        document = None
-    if document is None and CHECKPOINT_FILE.name.encode() in content[:100]:
-        raise InputError("the file is damaged")
-    opened = CHECKPOINT_FILE.unwrap(document)
-    saved = opened.get("run")
-    if not isinstance(saved, dict) or opened.get("digest") != _digest(_dumps(saved)):
-        raise InputError("the file is damaged")
-    return bool(opened.get("begun_in_version_1")), saved
-
-
-def _dumps(data: Any) -> str:
-    """Strict JSON, in which an infinite loss is a number too large for a float."""
-    text = json.dumps(data, default=lambda value: value.tolist())
-    if "Infinity" not in text:
-        return text
-    return _STRING_OR_INFINITY.sub(lambda m: "1e999" if m[0] == "Infinity" else m[0], text)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    opened = parse_run(content, CHECKPOINT_FILE)
+    return bool(opened.get("begun_in_version_1")), opened["run"]
 
 
 def _documents(networks: list[Network]) -> list[Any]:
     return [json.loads(network.to_json()) for network in networks]
 
 
-def _networks(documents: list[Any]) -> list[Network]:
-    return [model for model in map(from_document, documents) if isinstance(model, Network)]
-
-
-def _settings(trainer: Any) -> dict[str, Any]:
-    fields = dataclasses.fields(trainer) if dataclasses.is_dataclass(trainer) else ()
-    values = {field.name: getattr(trainer, field.name) for field in fields}
-    settings: dict[str, Any] = json.loads(json.dumps(values, default=_as_setting))
-    return settings
-
-
-def _as_setting(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    # The text of a function holds its address, which changes from one process to the next.
-    return getattr(value, "__qualname__", None) or repr(value)
+def _networks(documents: list[Any]) -> list[Any]:
+    return list(map(from_document, documents))
 
 
 def _describe(problem: Problem | Game) -> str:

@@ -12,8 +12,22 @@ from typing_extensions import TypeVar
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError
 from grownets.models.network import Network
+from grownets.models.recurrent import AnyNetwork
 
 DEFAULT_SLACK = 0.01
+
+
+class Statistics(NamedTuple):
+    """Of the members that one generation scored. Fitness is minus the loss.
+
+    Members that failed are left out of the mean and the median.
+    """
+
+    best_fitness: float
+    mean_fitness: float
+    median_fitness: float
+    mean_parameters: float
+    species: int
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,8 @@ class Step:
     final : Network, optional
         On a last step, the result, in place of `train`'s choice. `network` is then the trainer's
         own choice, and this is that network, perhaps refitted on the validation rows too.
+    statistics : Statistics, optional
+        For an evolution, how this generation did.
 
     Examples
     --------
@@ -52,6 +68,7 @@ class Step:
     state: Callable[[], Any] | None = None
     candidate: bool = True
     final: Network | None = None
+    statistics: Statistics | None = None
 
 
 Steps = Generator[Step, None, str | None]
@@ -100,6 +117,10 @@ class Job(ABC):
     """The most parameters that the result may have."""
     resolution: float = 0.0
     """Losses closer than this are equal."""
+    repeatable: bool = True
+    """False if a network's loss may change, so that an evolution scores its survivors again."""
+    moves: bool = False
+    """True once a network's loss has been seen to change. Earlier losses then count for nothing."""
 
     @abstractmethod
     def loss(self, networks: Sequence[Network]) -> Floats:
@@ -179,7 +200,7 @@ class Job(ABC):
         job.budget = budget
         return job
 
-    def _check_shape(self, network: Network) -> None:
+    def _check_shape(self, network: AnyNetwork) -> None:
         if (network.features, network.outputs) != (self.inputs, self.outputs):
             raise InputError(
                 f"the job needs networks with {self.inputs} inputs and {self.outputs} outputs, "

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
 from grownets._util.interrupts import Deadline
-from grownets.environments.game import Game, Purpose, reaches
+from grownets.environments.game import Game, N, Purpose, reaches
 from grownets.models.domain import Domain
-from grownets.models.network import Network
+from grownets.models.recurrent import AnyNetwork, Recurrent
 from grownets.trainers.contract import Assessment, Job
 from grownets.trainers.workers import Play, play_here
 
@@ -25,6 +26,8 @@ about the same.
 """
 # A policy's domain is the states of this many episodes, which are played after training has ended.
 _DOMAIN_EPISODES = 8
+# Rewards that differ by less than this fraction may be one sum, taken in another order.
+_ROUNDING = 1e-9
 
 _Rewards = dict[int, float]
 
@@ -44,19 +47,54 @@ class GameJob(Job):
         self.outputs = game.outputs
         self.classifies = game.target.classes is not None
         self.goal = game.goal
+        self.repeatable = game.repeatable
         self._game = game
+        _ = game.encoding  # Finding the scales may take steps, which are no part of one run.
         self._play = play or partial(play_here, game)
         self._training = game.seeds(Purpose.TRAINING, seed, game.training_episodes)
         self._validation = game.seeds(Purpose.VALIDATION, seed, game.validation_episodes)
         self._rewards: dict[bytes, _Rewards] = {}
         self._assessments: dict[bytes, Assessment] = {}
-        self._population: dict[bytes, Network] = {}
+        self._earlier: dict[bytes, _Rewards] = {}
+        """Rewards that may be out of date. They serve only to notice that."""
+        self._population: dict[bytes, AnyNetwork] = {}
+        self._steps_before = game.steps
 
-    def loss(self, networks: Sequence[Network]) -> Floats:
+    @property
+    def steps(self) -> int:
+        """The steps of the environment that this job has played, in validation too."""
+        return self._game.steps - self._steps_before
+
+    def loss(self, networks: Sequence[AnyNetwork]) -> Floats:
         keys = [self._key(network) for network in networks]
-        earlier = self._rewards if self._game.repeatable else {}
-        self._rewards = {key: earlier.get(key, {}) for key in keys}
+        if not self.repeatable:
+            self._expire()
+        self._rewards = {key: self._rewards.get(key, {}) for key in keys}
         self._population = dict(zip(keys, networks, strict=True))
+        losses = self._halving_losses(networks, keys)
+        if self.moves:
+            # The best of many noisy scores is a lucky one, so `assess` has to play again.
+            self._expire()
+        return losses
+
+    def reassess(self, network: AnyNetwork) -> Assessment:
+        """`assess`, from episodes that are played now if their rewards may have changed."""
+        if not self.repeatable:
+            key = self._key(network)
+            self._rewards.pop(key, None)
+            before = self._assessments.pop(key, None)
+            self.moves |= before is not None and not math.isclose(
+                before.deciding_loss, self.assess(network).deciding_loss, rel_tol=_ROUNDING
+            )
+        return self.assess(network)
+
+    def _expire(self) -> None:
+        self._earlier = self._rewards
+        self._rewards = {}
+        if self.moves:
+            self._assessments.clear()
+
+    def _halving_losses(self, networks: Sequence[AnyNetwork], keys: list[bytes]) -> Floats:
         if len(self._training) == 1 or not keys:
             return -self._mean_rewards(networks, keys, self._training)
         # The order changes with the population, so that no one episode picks every generation.
@@ -76,7 +114,7 @@ class GameJob(Job):
             rungs.append((remaining, losses[remaining]))
         return _estimated_losses(rungs)
 
-    def assess(self, network: Network) -> Assessment:
+    def assess(self, network: AnyNetwork) -> Assessment:
         key = self._key(network)
         if key not in self._assessments:
             self._rewards.setdefault(key, {})
@@ -92,7 +130,7 @@ class GameJob(Job):
             self._assessments[key] = Assessment(loss, validation_loss, solved, size)
         return self._assessments[key]
 
-    def settle(self, default: Network) -> Network:
+    def settle(self, default: AnyNetwork) -> Any:
         """The leader of an interrupted `loss`, else `default`, judged on what it has played."""
         played = [
             (key, network)
@@ -110,10 +148,10 @@ class GameJob(Job):
         self._assessments.setdefault(key, Assessment(loss, None, False, _size(network)))
         return network
 
-    def finish(self, network: Network) -> Network:
+    def finish(self, network: N) -> N:
         return self._game.policy(network)
 
-    def with_domain(self, policy: Network, deadline: Deadline) -> Network:
+    def with_domain(self, policy: N, deadline: Deadline) -> N:
         """A finished network, with the states that it visits as its domain."""
         with suppress(KeyboardInterrupt):  # A second Ctrl-C must not lose the network.
             visited = []
@@ -127,14 +165,14 @@ class GameJob(Job):
                 return replace(policy, domain=Domain.of_rows(policy.encoding, states))
         return policy
 
-    def _key(self, network: Network) -> bytes:
+    def _key(self, network: AnyNetwork) -> bytes:
         self._check_shape(network)
         w = network.wiring
         arrays = (w.start, w.source, w.weight, w.bias, w.table)
         return hashlib.sha256(b"".join([array.tobytes() for array in arrays])).digest()
 
     def _mean_rewards(
-        self, networks: Sequence[Network], keys: list[bytes], seeds: list[int]
+        self, networks: Sequence[AnyNetwork], keys: list[bytes], seeds: list[int]
     ) -> Floats:
         known = self._rewards
         wanted = {}
@@ -146,13 +184,18 @@ class GameJob(Job):
         for key, (_, missing) in wanted.items():
             for seed in missing:
                 reward = next(rewards)
-                known[key][seed] = reward if math.isfinite(reward) else -math.inf
+                reward = reward if math.isfinite(reward) else -math.inf
+                known[key][seed] = reward
+                earlier = self._earlier.get(key, {}).get(seed, reward)
+                self.moves |= not math.isclose(reward, earlier, rel_tol=_ROUNDING)
         # Sorted, so that the sum does not depend on the order of play.
         ordered = sorted(seeds)
         return np.array([sum([known[key][seed] for seed in ordered]) / len(seeds) for key in keys])
 
 
-def _size(network: Network) -> int:
+def _size(network: AnyNetwork) -> int:
+    if isinstance(network, Recurrent):
+        return network.parameters
     return int(np.count_nonzero(network.weight) + np.count_nonzero(network.bias))
 
 

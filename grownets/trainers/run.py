@@ -10,6 +10,7 @@ import numpy as np
 from grownets._util.interrupts import Deadline, abandoned_at, clock, time_limit
 from grownets.models.network import Network
 from grownets.trainers.contract import Job, Step, Trainer, capabilities
+from grownets.trainers.game_job import GameJob
 from grownets.trainers.selection import SmallestNearBest
 from grownets.trainers.stopgap import stopgaps
 
@@ -50,6 +51,7 @@ class TrainingRun:
         """False once a step was cut short: the trainer's state is then of no use to resume from."""
         self.notes: list[str] = []
         self._best: tuple[float, Network | None] = math.inf, None
+        self._latest: Network | None = None
         self._closing_seconds = 0.0
 
     def follow(
@@ -106,9 +108,26 @@ class TrainingRun:
         for network in networks:
             self._record(Step(network, last.epochs, last.evaluations))
 
+    def confirm_choice(self) -> None:
+        """Score the chosen network again, in case the fitness has moved since it played."""
+        if isinstance(self.job, GameJob) and self._latest is not None:
+            self.job.reassess(self.choice.network)
+            if self.job.moves:
+                self.job.reassess(self._latest)
+                self._offer(self._latest)
+
+    def _offer(self, network: Network) -> None:
+        if self.job.fits(network) and math.isfinite(self.job.assess(network).deciding_loss):
+            self._latest = network
+            if self.job.moves:  # Earlier networks' scores are stale, so the latest replaces them.
+                self.choice = SmallestNearBest(self.job, capabilities(self.trainer).slack)
+        self.choice.offer(network)
+
     def _record(self, step: Step) -> None:
         began = clock.now()
         assessment = self.job.assess(step.network)
+        if assessment.solved and isinstance(self.job, GameJob):
+            assessment = self.job.reassess(step.network)  # It may have been a lucky score.
         loss, validation_loss, _, size = assessment
         if self.job.has_targets:
             self._closing_seconds = _ASSESSMENTS_TO_CLOSE * (clock.now() - began)
@@ -118,7 +137,7 @@ class TrainingRun:
             Record(step.epochs, step.evaluations, size, loss, validation_loss, step.stage)
         )
         if step.candidate:
-            self.choice.offer(step.network)
+            self._offer(step.network)
         if step.stage:
             self.stages.append(step.network)
         if step.final is not None and self.job.fits(step.final):
@@ -138,7 +157,7 @@ def relay(trainer: Trainer, job: Job, rng: np.random.Generator) -> Generator[Ste
         epochs, evaluations = step.epochs, step.evaluations
         if step.candidate:
             choice.offer(step.network)
-        yield replace(step, stage=False, state=None, candidate=False, final=None)
+        yield replace(step, stage=False, state=None, candidate=False, final=None, statistics=None)
         if step.final is not None:
             return Step(step.network, epochs, evaluations)
         if _ends_run(trainer, job, step):

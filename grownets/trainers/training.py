@@ -228,6 +228,8 @@ def _follow(
     state = None if checkpoint is None else checkpoint.restore()
     # Otherwise a run whose time limit is shorter than a generation would never advance.
     stop = run.ending or run.follow(state, deadline, watch, must_advance=checkpoint is not None)
+    if stop != "solved" and not deadline.passed:
+        run.confirm_choice()
     if checkpoint is not None and run.is_resumable:
         checkpoint.close()
     return stop

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 import grownets as gn
 from grownets.models.activations.catalogue import as_activation
 from grownets.trainers.evolution.cellular import Symbol, subtree_end
-from grownets.trainers.evolution.evolution import survivors
 from grownets.trainers.evolution.pdgp import GridNode
 from grownets.trainers.evolution.phenotype import Frame
 from grownets.trainers.evolution.structured import BITS, WEIGHTS, Chromosome, crossed
+from grownets.trainers.evolution.truncation import survivors
 from grownets.trainers.game_job import GameJob
 
 each_encoding = pytest.mark.parametrize("kind", [gn.StructuredGa, gn.Pdgp, gn.Gnarl, gn.Cellular])
@@ -101,7 +101,7 @@ def test_a_stalled_population_is_replaced_and_every_state_resumes(kind):
     trainer = kind(population=10, generations=7, stagnation=2)
     job = GameJob(game(lambda network: 1.0))
     steps = list(trainer.steps(job, np.random.default_rng(0)))
-    assert np.diff([0, *(step.evaluations for step in steps)]).tolist() == [10, 5, 5] * 2 + [10]
+    assert np.diff([0, *(step.evaluations for step in steps)]).tolist() == [10] * 7
     for done, step in enumerate(steps, 1):
         rest = trainer.steps(job, np.random.default_rng(1), json.loads(json.dumps(step.state())))
         assert [each.state() for each in rest] == [each.state() for each in steps[done:]]

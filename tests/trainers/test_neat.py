@@ -10,9 +10,10 @@ import grownets as gn
 from grownets.data.splits import validation_rows
 from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.trainers.contract import Assessment, Job
+from grownets.trainers.evolution.search import SearchSpace
+from grownets.trainers.neat.breeding import Breeder
 from grownets.trainers.neat.genome import GenomeConfig
 from grownets.trainers.neat.phenotype import GenomeDecoder
-from grownets.trainers.neat.population import Breeder
 from grownets.trainers.table_job import table_job
 
 
@@ -47,13 +48,13 @@ def run(trainer, job, state=None, seed=0):
 def drifted(activation, compatibility=4.0, size=30):
     """The settings, breeder and population after some generations of random selection."""
     variation = gn.Neat(activation=activation, add_unit=0.5, compatibility=compatibility).variation(
-        Scored(None)
+        SearchSpace(3, 2)
     )
     genes, rng = GenomeConfig(range(3), 2, variation), np.random.default_rng(0)
     breeder = Breeder(genes, size, 20, 0.2)
     population = breeder.first(0)
-    for _ in range(10):
-        population = breeder.next(population, rng.random(size).tolist())
+    for generation in range(1, 11):
+        population = breeder.next(population, rng.random(size).tolist(), 0, generation)
     return genes, breeder, population
 
 
@@ -118,12 +119,14 @@ def test_a_state_resumes_to_the_same_networks(kind, penguins):
 
 
 @pytest.mark.parametrize(
-    "damage", [{"genomes": []}, {"fitness": [1.0]}, {"next_node": 0}, {"tally": "x"}, {"more": 1}]
+    "damage", [{"genomes": []}, {"fitness": [1.0]}, {"next_node": 0}, {"decay": "x"}, {"more": 1}]
 )
 def test_a_damaged_state_is_refused(damage):
     trainer, job = gn.Neat(population=10, generations=3), Scored(distance_from_ones)
+    state = run(trainer, job)[0].state()
+    state["search"] |= damage
     with pytest.raises(gn.InputError, match="state"):
-        run(trainer, job, run(trainer, job)[0].state() | damage)
+        run(trainer, job, state)
 
 
 @pytest.mark.parametrize("value", [0.0, np.nan, np.inf, -np.inf, 1e308])
@@ -193,14 +196,14 @@ def test_bad_settings_are_refused(setting):
 def test_measuring_genomes_gives_the_jobs_loss(outputs):
     rng = np.random.default_rng(0)
     x = rng.normal(size=(40_000 if outputs == "values" else 100, 3))
-    variation = gn.Neat(add_unit=0.5, activation=("tanh", "relu")).variation(Scored(None))
+    variation = gn.Neat(add_unit=0.5, activation=("tanh", "relu")).variation(SearchSpace(3, 2))
     job = job_for(
         gn.Problem(x, x[:, :2] if outputs == "values" else np.array(list("abc"))[x.argmax(axis=1)])
     )
     breeder = Breeder(GenomeConfig(range(3), job.outputs, variation), 40, 20, 0.2)
     population, decoder = breeder.first(0), GenomeDecoder(3, job.outputs)
-    for _ in range(8):
-        population = breeder.next(population, rng.random(40).tolist())
+    for generation in range(1, 9):
+        population = breeder.next(population, rng.random(40).tolist(), 0, generation)
     networks = list(map(decoder.network, population.genomes))
     expected = [
         job.loss(networks),
@@ -213,9 +216,10 @@ def test_measuring_genomes_gives_the_jobs_loss(outputs):
 @pytest.mark.parametrize("ends", [[(-4, 0)], [(0, 1)], [(-1, 9)], [(2, 3), (3, 2)]])
 def test_a_state_with_an_impossible_link_is_refused(ends):
     trainer, job = gn.Neat(population=10, generations=3), Scored(distance_from_ones)
-    state = run(trainer, job)[0].state() | {"next_node": 4}
-    state["genomes"][0][1] += [[2, 0.0, "tanh"], [3, 0.0, "tanh"]]
+    state = run(trainer, job)[0].state()
+    state["search"]["next_node"] = 4
+    state["search"]["genomes"][0][1] += [[2, 0.0, "tanh"], [3, 0.0, "tanh"]]
     assert run(trainer, job, state)
-    state["genomes"][0][2] += [[pair, 1.0, True] for pair in ends]
+    state["search"]["genomes"][0][2] += [[pair, 1.0, True] for pair in ends]
     with pytest.raises(gn.InputError, match="state"):
         run(trainer, job, state)

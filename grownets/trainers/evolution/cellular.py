@@ -7,8 +7,8 @@ from random import Random
 from typing import Literal, NamedTuple
 
 from grownets._util.errors import check_count, check_number
-from grownets.trainers.evolution.evolution import EvolutionaryTrainer, step_size, tournament
 from grownets.trainers.evolution.phenotype import Frame, Neurons
+from grownets.trainers.evolution.truncation import TruncationTrainer, step_size, tournament
 
 Instruction = Literal["seq", "par", "in", "out", "cut", "bias", "end", "wire"]
 
@@ -40,7 +40,7 @@ Tree = tuple[Symbol, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cellular(EvolutionaryTrainer[Tree]):
+class Cellular(TruncationTrainer[Tree]):
     """Cellular encoding: a program tree divides one cell and edits its daughters' links.
 
     Parameters

@@ -1,170 +1,236 @@
-"""The evaluation and selection that the four encodings share."""
+"""`Evolution`: ask and tell, for a user who runs the game loop."""
 
 import json
 import math
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from random import Random
-from typing import Any, ClassVar, Generic, TypeVar
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+import pandas as pd
+from numpy.typing import ArrayLike
+from pydantic import TypeAdapter, ValidationError
 
+from grownets._util.arrays import as_floats
+from grownets._util.envelope import FileFormat, first_problem
 from grownets._util.errors import InputError, check_count
-from grownets._util.interrupts import in_time
-from grownets.models.activations.catalogue import as_activation
-from grownets.optim.model_selection import EarlyStopping
-from grownets.trainers.contract import Job, Step, Steps
-from grownets.trainers.evolution.phenotype import Frame, Neurons
+from grownets._util.files import PathLike, read_bytes
+from grownets._util.interrupts import interruptible
+from grownets._util.phrases import listing
+from grownets.environments.fitness import named_columns
+from grownets.models.model_file import from_document
+from grownets.models.recurrent import AnyNetwork
+from grownets.trainers.contract import Statistics, Trainer
+from grownets.trainers.evolution.population import Population
+from grownets.trainers.evolution.search import (
+    EvolutionaryTrainer,
+    EvolutionRun,
+    RunProgress,
+    Scores,
+    SearchSpace,
+)
+from grownets.trainers.registry import as_trainer, method_names, name_of, with_settings
+from grownets.trainers.run_file import MAX_BYTES, parse_run, settings_of, write_run
 
-G = TypeVar("G")
-
-MIN_GAIN = 0.005
-"""The fraction by which a validation loss must fall for an evolution's patience to be renewed."""
-
-# Parents are already the better half, so a small tournament gives enough selection pressure.
-_TOURNAMENT = 3
-
-
-@dataclass
-class _SearchState(Generic[G]):
-    """All that the next generation depends on. Checkpoints store the fields by name."""
-
-    __pydantic_config__ = ConfigDict(extra="forbid", ser_json_inf_nan="strings")
-
-    seed: int
-    generation: int = 0
-    evaluations: int = 0
-    parents: list[tuple[float, G]] = field(default_factory=list)
-    """Losses and genomes, the best first."""
-    record: float = math.inf
-    """The lowest training loss since the last restart."""
-    stalled: int = 0
-    """Generations since this population last beat its `record`."""
-    validation_record: float = math.inf
-    waited: int = 0
-    """Generations since any population last beat the `validation_record`."""
-    most_units: int = -1
-    """The hidden units of the largest champion. A larger one is a growth stage."""
+EVOLUTION_FILE = FileFormat("grownets-evolution", "saved evolution")
 
 
-@dataclass(frozen=True, kw_only=True)
-class EvolutionaryTrainer(ABC, Generic[G]):
-    """A trainer that keeps the better half of a population and breeds the other half anew.
+class _HistoryRow(NamedTuple):
+    generation: int
+    evaluations: int
+    parameters: int
+    statistics: Statistics
 
-    It starts afresh after `stagnation` generations that do not lower the loss. With validation
-    rows it stops after `patience` generations that do not improve on them.
+
+class _SavedEvolution(NamedTuple):
+    method: str
+    settings: dict[str, Any]
+    inputs: list[str]
+    outputs: list[str]
+    parameters: int | None
+    history: list[_HistoryRow]
+    champion: dict[str, Any] | None
+    state: dict[str, Any]
+
+
+class Evolution:
+    """An evolution whose members you score yourself: `ask` for them, then `tell` their fitness.
+
+    Survivors come back in each generation and are scored again, so fitness may be noisy, or may
+    move as it does in self-play. You decide when to stop: the trainer's `generations` and
+    `patience` apply to `train` alone.
+
+    Parameters
+    ----------
+    trainer : Trainer or str
+        An evolutionary method, such as `Neat()`, or its name.
+    inputs, outputs : int or sequence of str
+        Their numbers, or their names. Outputs are unbounded. Keep inputs near ±1 in size.
+    seed : int
+        Fixes all random choices.
+    parameters : int, optional
+        The most parameters that a member may have.
+
+    Examples
+    --------
+    >>> search = gn.Evolution(gn.Neat(), inputs=1, outputs=1, seed=0)
+    >>> for _ in range(20):
+    ...     population = search.ask()
+    ...     actions = population.act(np.ones((len(population), 1)))
+    ...     search.tell(-abs(actions[:, 0] - 3))
+    >>> search.champion([[1]]).round(1)
+    array([[3.]])
     """
 
-    genome: ClassVar[Any]
-    """The type of a genome: plain data that is never changed in place."""
+    def __init__(
+        self,
+        trainer: Trainer | str,
+        inputs: int | Sequence[str],
+        outputs: int | Sequence[str],
+        *,
+        seed: int = 0,
+        parameters: int | None = None,
+    ) -> None:
+        self.trainer = as_trainer(trainer)
+        if not isinstance(self.trainer, EvolutionaryTrainer):
+            others = [n for n in method_names() if isinstance(as_trainer(n), EvolutionaryTrainer)]
+            raise InputError(
+                f"{name_of(self.trainer)} does not work by ask and tell. "
+                f"Use one of: {listing(others)}"
+            )
+        check_count("seed", seed, 0)
+        self._encoding, self._target = named_columns(inputs, outputs)
+        shape = len(self._encoding.names), len(self._target.names)
+        if parameters is not None:
+            check_count("parameters", parameters, shape[1])
+        self._space = SearchSpace(*shape, budget=parameters)
+        progress = RunProgress(int(np.random.default_rng(seed).integers(2**63)))
+        self._run = EvolutionRun(self.trainer.search(self._space), progress)
+        self._asked: tuple[Any, Population] | None = None
+        self._champion: AnyNetwork | None = None
+        self._history: list[_HistoryRow] = []
 
-    population: int = 100
-    generations: int = 1000
-    patience: int = 100
-    stagnation: int = 30
-    activation: str = "tanh"
+    def __repr__(self) -> str:
+        return f"<Evolution by {name_of(self.trainer)}, after generation {self.generation}>"
 
-    def __post_init__(self) -> None:
-        check_count("population", self.population, 4, 100_000)
-        for name in ("generations", "patience", "stagnation"):
-            check_count(name, getattr(self, name))
-        as_activation(self.activation)
+    def ask(self) -> Population:
+        """The next generation. Until `tell`, each call gives the same one.
 
-    @abstractmethod
-    def spawn(self, frame: Frame, rng: Random) -> G:
-        """A random genome."""
+        Returns
+        -------
+        Population
+            A sequence of models, which can also `act` all at once.
+        """
+        if self._asked is None:
+            with interruptible():
+                state = self._run.ask()
+                members = self._run.search.members(state).labelled(self._labelled)
+                _ = members.sizes  # It runs kernels, which belong inside this block.
+            self._asked = state, members
+        return self._asked[1]
 
-    @abstractmethod
-    def breed(self, parents: Sequence[G], index: int, frame: Frame, rng: Random) -> G:
-        """Child number `index` of the parents, which are sorted best first."""
+    def tell(self, fitnesses: ArrayLike) -> None:
+        """Score the generation that `ask` gave.
 
-    @abstractmethod
-    def develop(self, genome: G, frame: Frame) -> Neurons:
-        """The neurons that a genome describes."""
+        Parameters
+        ----------
+        fitnesses : array_like
+            A number for each member, in order. Higher is better. NaN or an infinity ranks last.
+        """
+        if self._asked is None:
+            raise InputError("there is no generation to score: call ask before each tell")
+        state, members = self._asked
+        values = as_floats(fitnesses, "fitnesses")
+        if values.shape not in ((len(members),), (len(members), 1)):
+            raise InputError(
+                f"tell needs one fitness for each of the {len(members)} members, "
+                f"not an array of the shape {values.shape}"
+            )
+        losses = np.where(np.isfinite(values), -values, math.inf).ravel()
+        best = int(np.lexsort((members.sizes, losses))[0])
+        with interruptible():
+            run, statistics = self._run.tell(state, Scores(losses, members.sizes, len(members)))
+            champion = members[best]
+        counts = run.progress.generation, run.progress.evaluations, int(members.sizes[best])
+        self._history.append(_HistoryRow(*counts, statistics))
+        self._champion = champion
+        self._run = run
+        self._asked = None
 
-    def steps(self, job: Job, rng: np.random.Generator, state: Any = None) -> Steps:
-        # Logits must swing by several units; a standardised target needs much finer steps.
-        gain = 3.0 if job.classifies else 0.5
-        frame = Frame(job.inputs, job.outputs, as_activation(self.activation), gain, job.budget)
-        run = _SearchState[G](int(rng.integers(2**63))) if state is None else self._resumed(state)
-        while run.waited < self.patience:
-            if run.generation >= self.generations:
-                return "generation limit"
-            self._advance(run, job, frame)
-            best = frame.network(self.develop(run.parents[0][1], frame))
-            validation_loss = job.assess(best).validation_loss
-            if validation_loss is not None:
-                stopping = EarlyStopping(math.inf, MIN_GAIN, 0.0, run.validation_record, run.waited)
-                stopping.should_stop(validation_loss)
-                run.validation_record = stopping.best
-                run.waited = stopping.waited
-            grew = best.hidden_units > run.most_units
-            run.most_units = max(run.most_units, best.hidden_units)
-            saved = partial(self._saved, replace(run))
-            yield Step(best, run.generation, run.evaluations, grew, saved)
-        return "the validation loss stopped improving"
+    @property
+    def generation(self) -> int:
+        """The number of generations that have been scored."""
+        return self._run.progress.generation
 
-    def _advance(self, run: _SearchState[G], job: Job, frame: Frame) -> None:
-        # A generator for each generation, so that the state need not hold one.
-        rng = Random(run.seed + (run.generation << 63))
-        if run.parents and run.stalled < self.stagnation:
-            parents = [genome for _, genome in run.parents]
-            indices = range(self.population - len(parents))
-            children = [self.breed(parents, index, frame, rng) for index in in_time(indices)]
-        else:
-            run.parents = []
-            run.record = math.inf
-            run.stalled = 0
-            children = [self.spawn(frame, rng) for _ in in_time(range(self.population))]
-        networks = [frame.network(self.develop(child, frame)) for child in in_time(children)]
-        losses = job.loss(networks)
-        scored = [*zip(losses.tolist(), children, strict=True), *run.parents]
-        run.parents = survivors(scored, self.population // 2)
-        run.generation += 1
-        run.evaluations += len(children)
-        run.stalled += 1
-        if run.parents[0][0] < run.record - job.resolution:
-            run.record = run.parents[0][0]
-            run.stalled = 0
+    @property
+    def champion(self) -> AnyNetwork:
+        """The fittest member of the latest generation that was scored; of equals, the smallest."""
+        if self._champion is None:
+            raise InputError("there is no champion yet: call ask, and then tell")
+        return self._champion
 
-    def _saved(self, run: _SearchState[G]) -> Any:
-        return json.loads(_adapter(self.genome).dump_json(run))
+    @property
+    def history(self) -> Any:
+        """A DataFrame with a row for each generation. `parameters` is its champion's size."""
+        rows = [(*row[:-1], *row.statistics) for row in self._history]
+        return pd.DataFrame(rows, columns=[*_HistoryRow._fields[:-1], *Statistics._fields])
 
-    def _resumed(self, state: Any) -> _SearchState[G]:
+    def save(self, path: PathLike) -> None:
+        """Write the run as JSON. After loading, `ask` gives the generation that it would now.
+
+        Parameters
+        ----------
+        path : path
+            The file, which is replaced in one step.
+        """
+        saved = _SavedEvolution(
+            method=name_of(self.trainer),
+            settings=settings_of(self.trainer),
+            inputs=list(self._encoding.names),
+            outputs=list(self._target.names),
+            parameters=self._space.budget,
+            history=self._history,
+            champion=None if self._champion is None else json.loads(self._champion.to_json()),
+            state=self._run.to_json(),
+        )
+        write_run(path, EVOLUTION_FILE, saved._asdict())
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Evolution":
+        """Resume a run.
+
+        Parameters
+        ----------
+        path : path
+            A file that `save` wrote.
+
+        Returns
+        -------
+        Evolution
+        """
+        content = read_bytes(path, MAX_BYTES)
         try:
-            return _adapter(self.genome).validate_python(state)
+            with interruptible():
+                return cls._restored(parse_run(content, EVOLUTION_FILE)["run"])
+        except InputError as error:
+            raise InputError(f"cannot resume from {path}: {error}") from error
+
+    @classmethod
+    def _restored(cls, data: Any) -> "Evolution":
+        try:
+            saved = TypeAdapter(_SavedEvolution).validate_python(data)
         except ValidationError as error:
-            raise InputError(f"this is not the state of a {type(self).__name__} run") from error
+            raise InputError(f"the file is damaged: {first_problem(error)}") from error
+        trainer = with_settings(as_trainer(saved.method), saved.settings)
+        self = cls(trainer, saved.inputs, saved.outputs, parameters=saved.parameters)
+        self._run = EvolutionRun.from_json(self._run.search, saved.state, type(trainer).__name__)
+        self._history = saved.history
+        if saved.champion is not None:
+            champion = from_document(saved.champion)
+            if not isinstance(champion, AnyNetwork):
+                raise InputError("the file is damaged: its champion is not a network")
+            self._champion = champion
+        return self
 
-
-@cache
-def _adapter(genome: Any) -> TypeAdapter[_SearchState[Any]]:
-    return TypeAdapter(_SearchState[genome])
-
-
-def survivors(scored: Sequence[tuple[float, G]], count: int) -> list[tuple[float, G]]:
-    """The best by loss, and of equals the first. Only the order of the losses matters.
-
-    Those that repeat a loss come last, or copies of the best would soon be all that is left.
-    """
-    distinct: list[tuple[float, G]] = []
-    repeats = []
-    for loss, genome in sorted(scored, key=lambda pair: pair[0]):
-        if distinct and loss == distinct[-1][0]:
-            repeats.append((loss, genome))
-        else:
-            distinct.append((loss, genome))
-    return (distinct + repeats)[:count]
-
-
-def tournament(parents: Sequence[G], rng: Random) -> G:
-    """The best of a few parents drawn at random."""
-    return parents[min(rng.choices(range(len(parents)), k=_TOURNAMENT))]
-
-
-def step_size(rng: Random) -> float:
-    """The standard deviation of one child's weight mutations, log-uniform from 1/16 to 2."""
-    return float(2 ** rng.uniform(-4, 1))
+    def _labelled(self, member: AnyNetwork) -> AnyNetwork:
+        return replace(member, encoding=self._encoding, target=self._target)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from random import Random
 
 from grownets._util.errors import check_count, check_number
-from grownets.trainers.evolution.evolution import EvolutionaryTrainer
 from grownets.trainers.evolution.phenotype import Frame, Neurons
+from grownets.trainers.evolution.truncation import TruncationTrainer
 
 Graph = dict[int, tuple[float, dict[int, float]]]
 """The network itself: each unit's bias and links, by node number. A link runs to a higher one."""
@@ -19,7 +19,7 @@ _BIAS_FRACTION = 0.3
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gnarl(EvolutionaryTrainer[Graph]):
+class Gnarl(TruncationTrainer[Graph]):
     """GNARL: each parent has one child by mutation, which is stronger the worse the parent.
 
     Parameters

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from grownets._util.errors import check_count, check_number
 from grownets.models.graph import ancestors
-from grownets.trainers.evolution.evolution import EvolutionaryTrainer, step_size, tournament
 from grownets.trainers.evolution.phenotype import Frame, Neurons
+from grownets.trainers.evolution.truncation import TruncationTrainer, step_size, tournament
 
 # A random neuron is sparse, so that it is likely to pass on a signal and not noise.
 _MAX_INITIAL_LINKS = 6
@@ -26,7 +26,7 @@ Nodes = tuple[GridNode, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Pdgp(EvolutionaryTrainer[Nodes]):
+class Pdgp(TruncationTrainer[Nodes]):
     """Parallel distributed genetic programming: neurons on a grid, varied as a graph and a list.
 
     Parameters

@@ -6,8 +6,8 @@ from random import Random
 from typing import NamedTuple
 
 from grownets._util.errors import check_count, check_number
-from grownets.trainers.evolution.evolution import EvolutionaryTrainer, tournament
 from grownets.trainers.evolution.phenotype import Frame, Neurons
+from grownets.trainers.evolution.truncation import TruncationTrainer, tournament
 
 BITS = 8
 # One link of this weight saturates a tanh unit.
@@ -34,7 +34,7 @@ class Chromosome(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StructuredGa(EvolutionaryTrainer[Chromosome]):
+class StructuredGa(TruncationTrainer[Chromosome]):
     """The structured genetic algorithm: bits switch the links of a fixed matrix on and off.
 
     Parameters

@@ -12,6 +12,7 @@ from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.models.activations.catalogue import activation_table
 from grownets.models.encoding import Encoding
 from grownets.models.network import Network
+from grownets.models.policy import Policy
 from grownets.models.target import Target
 from grownets.models.wiring import Wiring
 from grownets.optim.losses import dot, errors
@@ -46,6 +47,12 @@ class GenomeDecoder:
             bias=wiring.bias,
             activations=tuple([kinds[node] for node in node_order.tolist()]),
         )
+
+    def policies(self, genomes: Sequence[Genome]) -> list[Policy]:
+        """What `Policy.of` gives for each genome's network, without making the networks."""
+        shift = np.zeros(self._inputs)
+        scale = np.ones(self._inputs)
+        return [Policy(shift, scale, *self._wire(genome)[0]) for genome in genomes]
 
     def with_weights(self, genome: Genome, network: Network) -> Genome:
         """A copy of the genome with the weights of `network`, which has its structure."""

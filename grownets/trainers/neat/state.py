@@ -1,25 +1,13 @@
 """Where a run stands after a generation, to and from JSON."""
 
-import struct
 from collections.abc import Sequence
 from graphlib import TopologicalSorter
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter
+from pydantic import Field, FiniteFloat, TypeAdapter
 
-from grownets._util.errors import InputError
+from grownets.trainers.neat.breeding import GenePool, SpeciesRecord
 from grownets.trainers.neat.genome import Genome, LinkGene, NodeGene
-from grownets.trainers.neat.population import Population, SpeciesRecord
-
-
-class RunProgress(NamedTuple):
-    """Counts, early stopping and the latest weight decay. Checkpoints store the fields by name."""
-
-    evaluations: NonNegativeInt = 0
-    most_units: int = -1
-    best_validation_loss: FiniteFloat | None = None
-    waited: NonNegativeInt = 0
-    decay: FiniteFloat | None = None
 
 
 class Selected(NamedTuple):
@@ -30,25 +18,27 @@ class Selected(NamedTuple):
     decay: float
 
 
-class State(NamedTuple):
-    population: Population
+class NeatState(NamedTuple):
+    pool: GenePool
     fitness: Sequence[float] = ()
-    progress: RunProgress = RunProgress()
+    decay: float | None = None
+    """The weight decay that gradient tuning last reached."""
     selected: Selected | None = None
 
     def to_json(self) -> dict[str, Any]:
-        population = self.population
+        pool = self.pool
         selected = self.selected
-        return population._asdict() | {
-            "genomes": list(map(_genes, population.genomes)),
-            "lineages": [[_genes(each.representative), *each[1:]] for each in population.lineages],
+        return {
+            "genomes": list(map(_genes, pool.genomes)),
+            "lineages": [[_genes(each.representative), *each[1:]] for each in pool.lineages],
+            "next_node": pool.next_node,
             "fitness": self.fitness,
-            "tally": self.progress._asdict(),
+            "decay": self.decay,
             "picks": selected and [_genes(selected.linear), _genes(selected.best), selected.decay],
         }
 
     @classmethod
-    def from_json(cls, data: Any, inputs: int, outputs: int) -> "State":
+    def from_json(cls, data: Any, inputs: int, outputs: int) -> "NeatState":
         def read(genes: _Genes) -> Genome:
             genome = Genome(genes.key)
             genome.nodes = {node[0]: NodeGene(*node) for node in genes.nodes}
@@ -56,37 +46,33 @@ class State(NamedTuple):
             _check(genome, inputs, outputs, stored.next_node)
             return genome
 
-        try:
-            stored = TypeAdapter(_Stored).validate_python(data)
-            genomes = list(map(read, stored.genomes))
-            lineages = [
-                SpeciesRecord(read(genes), best, when) for genes, best, when in stored.lineages
-            ]
-            kept = stored.picks
-            selected = kept and Selected(read(kept[0]), read(kept[1]), kept[2])
-            keys = {genome.key for genome in genomes}
-            if not 0 < len(keys) == len(genomes) == len(stored.fitness):
-                raise ValueError("each genome needs a key and a fitness of its own")
-        except (ValueError, KeyError, struct.error) as error:
-            raise InputError("this is not the state of a NEAT run on this problem") from error
-        population = Population(stored.seed, stored.generation, genomes, lineages, stored.next_node)
-        return cls(population, stored.fitness, stored.tally, selected)
+        stored = TypeAdapter(_Stored).validate_python(data)
+        genomes = list(map(read, stored.genomes))
+        lineages = [SpeciesRecord(read(genes), best, when) for genes, best, when in stored.lineages]
+        kept = stored.picks
+        selected = kept and Selected(read(kept[0]), read(kept[1]), kept[2])
+        if not 0 < len({genome.key for genome in genomes}) == len(genomes) == len(stored.fitness):
+            raise ValueError("each genome needs a key and a fitness of its own")
+        pool = GenePool(genomes, lineages, stored.next_node)
+        return cls(pool, stored.fitness, stored.decay, selected)
+
+
+# Kernels hold a node's number in a float.
+_NodeKey = Annotated[int, Field(gt=-(2**50), lt=2**50)]
 
 
 class _Genes(NamedTuple):
     key: int
-    nodes: list[tuple[int, FiniteFloat, str]]
-    links: list[tuple[tuple[int, int], FiniteFloat, bool]]
+    nodes: list[tuple[_NodeKey, FiniteFloat, str]]
+    links: list[tuple[tuple[_NodeKey, _NodeKey], FiniteFloat, bool]]
 
 
 class _Stored(NamedTuple):
-    seed: NonNegativeInt
-    generation: NonNegativeInt
     genomes: list[_Genes]
     lineages: list[tuple[_Genes, FiniteFloat, int]]
-    next_node: Annotated[int, Field(lt=2**50)]
+    next_node: _NodeKey
     fitness: list[FiniteFloat]
-    tally: RunProgress
+    decay: FiniteFloat | None
     picks: tuple[_Genes, _Genes, FiniteFloat] | None
 
 

@@ -2,20 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from grownets._util.errors import InputError, check_count, check_number
 from grownets.importers.neat_activations import NEAT_ACTIVATIONS
-from grownets.trainers.contract import Job, Steps
+from grownets.trainers.evolution.search import EvolutionaryTrainer, SearchSpace
 from grownets.trainers.layers import varying_inputs
-from grownets.trainers.neat.evaluation import Evaluator
+from grownets.trainers.neat.breeding import Breeder
 from grownets.trainers.neat.genome import GenomeConfig, Variation
-from grownets.trainers.neat.population import Breeder
-from grownets.trainers.neat.state import State
+from grownets.trainers.neat.search import NeatSearch
 from grownets.trainers.settings import check_switch, checked_names
-from grownets.trainers.table_job import TableJob, TaskJob
+from grownets.trainers.table_job import TaskJob
 
 # docs/ablation.md measures the step sizes and the slow biases of these four.
 _FOR_TASKS = Variation(
@@ -68,7 +64,7 @@ _LIMITS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Neat:
+class Neat(EvolutionaryTrainer):
     """NEAT: evolve weights and structure together, in species.
 
     Settings left at None depend on whether the job is a table, a task or a game.
@@ -138,45 +134,31 @@ class Neat:
             names = checked_names("activation", self.activation, NEAT_ACTIVATIONS)
             object.__setattr__(self, "activation", names)
 
-    def steps(self, job: Job, rng: np.random.Generator, state: Any = None) -> Steps:
-        if self.tune and not job.has_targets:
+    def search(self, space: SearchSpace) -> NeatSearch:
+        table = space.table
+        if self.tune and table is None:
             raise InputError("tune needs rows with targets, and this problem has only a fitness")
-        inputs = varying_inputs(job.x) if isinstance(job, TableJob) else range(job.inputs)
-        genes = GenomeConfig(inputs, job.outputs, self.variation(job))
+        inputs = range(space.inputs) if table is None else varying_inputs(table.x)
+        genes = GenomeConfig(inputs, space.outputs, self.variation(space))
         breeder = Breeder(genes, self.population, self.stagnation, self.survival)
-        evaluator = Evaluator(job, self._tunes(job))
-        if state is None:
-            step, current = evaluator.evaluate(State(breeder.first(int(rng.integers(2**63)))))
-            yield step
-        else:
-            current = State.from_json(state, job.inputs, job.outputs)
-        patience = self.patience or (_TABLE_PATIENCE if job.has_targets else _GAME_PATIENCE)
-        while (
-            current.progress.waited < patience and current.population.generation < self.generations
-        ):
-            offspring = breeder.next(current.population, current.fitness)
-            step, current = evaluator.evaluate(current._replace(population=offspring))
-            yield step
-        yield from evaluator.final_step(current)
-        if current.progress.waited < patience:
-            return "generation limit"
-        return "more generations stopped helping"
+        patience = self.patience or (_GAME_PATIENCE if table is None else _TABLE_PATIENCE)
+        return NeatSearch(space, breeder, self._tunes(space), patience)
 
-    def variation(self, job: Job) -> Variation:
-        """The defaults for this kind of job, overridden by the settings that were given."""
-        defaults = _FOR_TASKS if job.has_targets else _FOR_GAMES
-        if _is_table(job):
-            defaults = _FOR_TUNING if self._tunes(job) else _FOR_TABLES
+    def variation(self, space: SearchSpace) -> Variation:
+        """The defaults for this kind of problem, overridden by the settings that were given."""
+        defaults = _FOR_GAMES if space.table is None else _FOR_TASKS
+        if _is_table(space):
+            defaults = _FOR_TUNING if self._tunes(space) else _FOR_TABLES
         given = {name: getattr(self, name) for name in ("activation", *_LIMITS)}
         if isinstance(self.activation, str):
             given["activation"] = (self.activation,)
-        given["budget"] = job.budget
+        given["budget"] = space.budget
         return defaults._replace(**{k: value for k, value in given.items() if value is not None})
 
-    def _tunes(self, job: Job) -> bool:
-        return _is_table(job) if self.tune is None else self.tune
+    def _tunes(self, space: SearchSpace) -> bool:
+        return _is_table(space) if self.tune is None else self.tune
 
 
-def _is_table(job: Job) -> bool:
+def _is_table(space: SearchSpace) -> bool:
     """False for a game, and for a task, whose classes are to be learnt by heart."""
-    return isinstance(job, TableJob) and not isinstance(job, TaskJob)
+    return space.table is not None and not isinstance(space.table, TaskJob)

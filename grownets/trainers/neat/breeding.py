@@ -31,11 +31,9 @@ class SpeciesRecord(NamedTuple):
     last_improved: int
 
 
-class Population(NamedTuple):
+class GenePool(NamedTuple):
     """A generation. It holds all that the next depends on, and breeding leaves it unchanged."""
 
-    seed: int
-    generation: int
     genomes: Sequence[Genome]
     lineages: Sequence[SpeciesRecord]
     next_node: int
@@ -64,18 +62,20 @@ class Breeder:
             neat.DefaultStagnation(stagnating, reporters),
         )
 
-    def first(self, seed: int) -> Population:
+    def first(self, seed: int) -> GenePool:
         with _seeded(seed, 0):
             genomes = self._reproduction.create_new(Genome, self._genes, self._size)
-        return Population(seed, 1, list(genomes.values()), [], self._genes.num_outputs)
+        return GenePool(list(genomes.values()), [], self._genes.num_outputs)
 
-    def next(self, population: Population, fitness: Sequence[float]) -> Population:
-        """The offspring, given a finite fitness for each genome."""
-        seed, generation, genomes, _, next_node = population
+    def next(
+        self, pool: GenePool, fitness: Sequence[float], seed: int, generation: int
+    ) -> GenePool:
+        """The offspring, given a finite fitness for each genome of this generation."""
+        genomes, _, next_node = pool
         for genome, value in zip(genomes, fitness, strict=True):
             genome.fitness = value
         species = neat.DefaultSpeciesSet(None, self._reporters)
-        species.species = dict(enumerate(self.speciate(population)))
+        species.species = dict(enumerate(self.speciate(pool, generation)))
         reproduction = self._reproduction
         nodes = count(next_node)
         reproduction.genome_indexer = count(1 + max(genome.key for genome in genomes))
@@ -90,17 +90,19 @@ class Breeder:
             for each in species.species.values()
         ]
         offspring = list(children.values())
-        return Population(seed, generation + 1, offspring, lineages, next(nodes))
+        return GenePool(offspring, lineages, next(nodes))
 
-    def speciate(self, population: Population) -> list[Species]:
+    def speciate(self, pool: GenePool, generation: int) -> list[Species]:
         """Each genome joins the first species within reach, or founds one while there is room."""
         species = []
-        for key, lineage in enumerate(population.lineages):
+        current = {genome.key: genome.fitness for genome in pool.genomes}
+        for key, lineage in enumerate(pool.lineages):
             old = Species(key, lineage.last_improved)
             old.representative = lineage.representative
-            old.fitness_history = [lineage.best_fitness]
+            # Fitness may move, so a species has to beat what its elite earns now.
+            old.fitness_history = [current.get(lineage.representative.key, lineage.best_fitness)]
             species.append(old)
-        for genome in population.genomes:
+        for genome in pool.genomes:
             distances = []
             for home in species:
                 distances.append(genome.distance(home.representative, self._genes))
@@ -108,7 +110,7 @@ class Breeder:
                     break
             else:
                 if len(species) < self._max_species:
-                    home = Species(len(species), population.generation)
+                    home = Species(len(species), generation)
                     species.append(home)
                     home.representative = genome
                 else:

@@ -1,0 +1,153 @@
+"""Ask and tell, and fitness that is noisy or moves."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import grownets as gn
+from grownets._util.interrupts import current_deadline
+from grownets.trainers.registry import as_trainer
+
+METHODS = ["neat", "sga", "pdgp", "gnarl", "cellular"]
+each_method = pytest.mark.parametrize("method", METHODS)
+ROW = np.array([[1.0, -0.5, 0.25]])
+
+
+def small(method, **settings):
+    return replace(as_trainer(method), **{"population": 12} | settings)
+
+
+def miss(model, aim=1.0):
+    return float(np.abs(model(ROW) - aim).sum())
+
+
+def evolved(method, generations=5, **settings):
+    search = gn.Evolution(small(method, **settings), inputs=["a", "b", "c"], outputs=2, seed=1)
+    return advanced(search, generations)
+
+
+def advanced(search, generations):
+    for _ in range(generations):
+        search.tell([-miss(member) for member in search.ask()])
+    return search
+
+
+@each_method
+def test_each_member_acts_on_its_own_row(method):
+    population = evolved(method).ask()
+    rows = np.random.default_rng(0).normal(size=(12, 3))
+    expected = [member([row])[0] for member, row in zip(population, rows, strict=True)]
+    np.testing.assert_allclose(population.act(rows), expected, rtol=1e-9, atol=1e-12)
+    np.testing.assert_array_equal(population.act(np.asfortranarray(rows)), population.act(rows))
+    assert population.sizes.tolist() == [member.parameters for member in population]
+    assert population[-1] is population[11] and population[0].columns == ("a", "b", "c")
+
+
+@each_method
+def test_train_is_the_same_loop(method):
+    game = gn.Problem.from_fitness(lambda model: -miss(model), inputs=3, outputs=2)
+    result = gn.train(game, small(method, generations=5), seed=1)
+    assert evolved(method).history.best_fitness.tolist() == (-result.history.loss).tolist()
+
+
+@each_method
+def test_the_champion_never_gets_worse_under_a_fixed_fitness(method):
+    search = evolved(method, 25, stagnation=2)
+    assert search.history.best_fitness.is_monotonic_increasing
+    assert -miss(search.champion) == search.history.best_fitness.iloc[-1]
+    assert search.history.evaluations.tolist() == list(range(12, 301, 12))
+
+
+@each_method
+@pytest.mark.parametrize("generations", [0, 6])
+def test_a_saved_run_goes_on_as_an_unbroken_one(method, generations, tmp_path):
+    search = evolved(method, generations, stagnation=2)
+    search.ask()
+    search.save(tmp_path / "run.json")
+    loaded = gn.Evolution.load(tmp_path / "run.json")
+    assert loaded.trainer == search.trainer
+    assert not generations or loaded.champion.to_json() == search.champion.to_json()
+    assert advanced(loaded, 4).history.equals(advanced(search, 4).history)
+    assert loaded.champion.to_json() == search.champion.to_json()
+
+
+@each_method
+def test_it_follows_a_fitness_that_moves(method):
+    search = evolved(method, 10, population=40)
+    for _ in range(25):
+        search.tell([-10 - miss(member, -1.0) for member in search.ask()])
+    assert search.history.best_fitness.iloc[-1] == -10 - miss(search.champion, -1.0) > -11
+
+
+@each_method
+@pytest.mark.parametrize("seeded", [False, True])
+def test_train_reports_no_stale_score(method, seeded):
+    """Scores were higher before the aim moved, so the best ever is the wrong network."""
+    rules = {"aim": 1.0, "bonus": 10.0}
+
+    def fitness(model, seed=0):
+        return rules["bonus"] - miss(model, rules["aim"])
+
+    def move(record):
+        if record.epochs == 3:
+            rules.update(aim=-1.0, bonus=0.0)
+
+    game = gn.Problem.from_fitness(fitness, inputs=3, outputs=1, seeded=seeded)
+    result = gn.train(game, small(method, generations=15, patience=5), progress=move)
+    assert result.reward == pytest.approx(fitness(result.network)) and result.reward > -1
+    assert result.history.loss[3:].min() >= 0 and result.epochs == 15
+
+
+def test_a_move_after_the_last_generation_is_noticed():
+    bonus = [10.0]
+    game = gn.Problem.from_fitness(lambda model: bonus[0] - miss(model), inputs=3, outputs=1)
+    result = gn.train(game, small("neat", generations=1), progress=lambda _: bonus.insert(0, 0.0))
+    assert result.reward == -miss(result.network)
+
+
+def test_a_lucky_score_is_neither_reported_nor_taken_for_a_solution():
+    rng = np.random.default_rng(0)
+    game = gn.Problem.from_fitness(lambda _: rng.normal(), inputs=3, outputs=1, goal=2.5)
+    result = gn.train(game, gn.Neat(generations=12))
+    assert not result.solved and abs(result.history.loss[1:].mean()) < 1
+
+
+def test_a_checkpoint_resumes_a_fitness_that_moves(tmp_path):
+    records = []
+    game = gn.Problem.from_fitness(lambda model: -miss(model, len(records)), inputs=3, outputs=1)
+    call = {"trainer": small("neat", generations=5), "checkpoint": tmp_path / "run.json"}
+
+    def stop_at_three(record):
+        records.append(record)
+        if record.epochs == 3:
+            current_deadline().interrupt()
+
+    with pytest.warns(UserWarning, match="interrupted"):
+        gn.train(game, **call, progress=stop_at_three)
+    gn.train(game, **call, progress=records.append)
+    assert [record.epochs for record in records] == [1, 2, 3, 4, 5]
+
+
+def test_failed_members_rank_last_and_stay_out_of_the_mean():
+    search = evolved("neat", 0)
+    population = search.ask()
+    search.tell([math.inf, math.nan, 2.0] + [1.0] * 9)
+    assert search.champion is population[2]
+    assert search.history.mean_fitness[0] == pytest.approx(1.1)
+
+
+@pytest.mark.parametrize(
+    ("misuse", "message"),
+    [
+        (lambda search: search.tell([0] * 12), "call ask before"),
+        (lambda search: search.champion, "no champion yet"),
+        (lambda search: search.tell([0] * len(search.ask()[1:])), "each of the 12 members"),
+        (lambda search: search.ask().act(ROW), r"the shape \(12, 3\)"),
+        (lambda search: gn.Evolution("cascade", 2, 1), "Use one of: .*neat"),
+    ],
+)
+def test_misuse_is_explained(misuse, message):
+    with pytest.raises(gn.InputError, match=message):
+        misuse(evolved("neat", 0))
