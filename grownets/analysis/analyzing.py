@@ -24,6 +24,7 @@ from grownets.data.probes import MARGIN
 from grownets.data.problem import Problem
 from grownets.data.tasks import Rule
 from grownets.models.network import Network
+from grownets.models.recurrent import refuse_recurrent
 from grownets.trainers.training import Result
 
 # Neighbouring stages are much alike, so more would only slow the decomposition.
@@ -76,6 +77,7 @@ def analyze(
     """
     check_count("seed", seed, 0)
     network = model.network if isinstance(model, Result) else model
+    refuse_recurrent("analyze", network)
     if not isinstance(network, Network):
         raise InputError(f"expected a training result or a network, not a {type(model).__name__}")
     if stages is None:

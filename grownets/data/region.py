@@ -19,6 +19,7 @@ from grownets.models.error import Error
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
+from grownets.models.recurrent import refuse_recurrent
 
 # Enough to show the outputs' usual range. A large network takes seconds over a large table.
 _MAX_ROWS_EVALUATED = 2000
@@ -109,5 +110,6 @@ def fidelity(network: Network, copy: Model, x: Floats) -> float:
 
 
 def check_network(model: object) -> None:
+    refuse_recurrent("flattening or deconstructing", model)
     if not isinstance(model, Network):
         raise InputError(f"expected a network, not a {type(model).__name__.lower()}")

@@ -11,7 +11,9 @@ from grownets.exporters.header import header
 from grownets.exporters.identifiers import function_name
 from grownets.exporters.language import Language, indented, rows, wrapped
 from grownets.exporters.precision import SINGLE, Precision
+from grownets.exporters.stateful import state_usage, step_body
 from grownets.models.model import Model
+from grownets.models.recurrent import Recurrent
 
 # Each helper's parameters and result.
 _HELPERS = {
@@ -134,20 +136,30 @@ class _Glsl(_Braces):
 
 def c_source(model: Model, name: str, precision: Precision) -> str:
     c = _C(name, precision)
-    single = checked(model, ".c") if precision.is_single else None
-    tables, statements = body(model if single is None else single.model, c)
+    single = None
+    parameters = f"const {c.real} x[], {c.real} y[]"
+    usage = [c.name + _USAGE]
+    if isinstance(model, Recurrent):
+        tables, statements = step_body(model, c)
+        if not model.states:
+            statements.insert(0, "(void)state;")
+        parameters += f", {c.real} state[]"
+        usage = [c.name + _USAGE.replace("(x, y)", "(x, y, state)"), state_usage(model)]
+    else:
+        single = checked(model, ".c") if precision.is_single else None
+        tables, statements = body(model if single is None else single.model, c)
     tests = outside_tests(model, c)
     if tests:
         statements = [*wrapped(f"const int outside = {' | '.join(tests)};"), *statements]
     if not any("x[" in line for line in statements):
         statements.insert(0, "(void)x;")
     statements.append("return outside;" if tests else "return 0;")
-    signature = f"int {c.name}(const {c.real} x[], {c.real} y[])"
+    signature = f"int {c.name}({parameters})"
     # Helpers and calls are written for double, and take a suffix for float.
     lines = [_DECIMAL.sub(rf"\g<0>{c.suffix}", line) for line in c.helper_lines("static inline ")]
     lines += [f"{signature};", "", f"{signature} {{", *indented(tables + statements), "}", ""]
     code, calls = _MATH.subn(rf"\1{c.suffix}(", "\n".join(lines))
-    comment = _commented(header(model, [c.name + _USAGE], precision, single))
+    comment = _commented(header(model, usage, precision, single))
     include = "#include <math.h>\n\n" if calls else ""
     return comment + include + code
 

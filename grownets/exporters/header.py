@@ -39,7 +39,8 @@ def header(
     """
     written = model if checked is None else checked.model
     size = f"{counted(model.parameters, 'parameter')} and {counted(model.operations, 'operation')}"
-    lines = [f"{SIGNATURE}: a {model.kind} with {size}.", *usage, ""]
+    kind = "recurrent network" if model.kind == "recurrent" else model.kind
+    lines = [f"{SIGNATURE}: a {kind} with {size}.", *usage, ""]
     for index, column in enumerate(model.encoding.columns):
         lines.append(f"x[{index}]  {quoted(column.name)}{_column_facts(model, index, column)}")
     lines += [f"y[{index}]  {name}" for index, name in enumerate(_outputs(model))]

@@ -7,7 +7,9 @@ from grownets.exporters.body import body, outside_tests
 from grownets.exporters.header import header
 from grownets.exporters.language import Language, indented, rows, wrapped
 from grownets.exporters.precision import DOUBLE
+from grownets.exporters.stateful import state_usage, step_body
 from grownets.models.model import Model
+from grownets.models.recurrent import Recurrent
 
 _MATH = ("exp", "expm1", "log", "log1p", "sin", "tanh", "erf", "erfc", "isinf")
 _LIBRARY = {name: f"math.{name}({{}})" for name in _MATH}
@@ -67,7 +69,16 @@ def _helper_lines(function: str) -> list[str]:
 
 def python_source(model: Model) -> str:
     python = _Python(DOUBLE)
-    tables, statements = body(model, python)
+    usage = ["predict(x) gives the list y for one row. outside(x) is True beyond the domain."]
+    if isinstance(model, Recurrent):
+        tables, statements = step_body(model, python)
+        parameters = "x, state"
+        usage = [usage[0].replace("predict(x)", "predict(x, state)"), state_usage(model)]
+        start = [["def initial_state():", *indented([f"return [0.0] * {model.states}"])]]
+    else:
+        tables, statements = body(model, python)
+        parameters = "x"
+        start = []
     tests = [f"{test}," for test in outside_tests(model, python)]
     reading = [
         f"x = {python.call('row', 'x')}",
@@ -77,8 +88,8 @@ def python_source(model: Model) -> str:
     predict = [*reading, *python.array("y", model.outputs), *statements, "return y"]
     outside = [*reading, "return any([", *indented(tests), "])"] if tests else ["return False"]
     blocks = [_helper_lines(name) for name in _HELPERS if name in python.called - set(_BUILT_IN)]
-    blocks += [["def predict(x):", *indented(predict)], ["def outside(x):", *indented(outside)]]
-    usage = ["predict(x) gives the list y for one row. outside(x) is True beyond the domain."]
+    blocks += [*start, [f"def predict({parameters}):", *indented(predict)]]
+    blocks += [["def outside(x):", *indented(outside)]]
     comment = [f"# {line}".rstrip() for line in header(model, usage)]
     opening = [*comment, "", "import math"]
     if tables:

@@ -12,6 +12,7 @@ from grownets.exporters.latex import latex_source
 from grownets.exporters.precision import DOUBLE, SINGLE, Precision
 from grownets.exporters.python import python_source
 from grownets.models.model import Model
+from grownets.models.recurrent import refuse_recurrent
 
 
 def _onnx_file(model: Model, precision: Precision) -> bytes:
@@ -59,6 +60,8 @@ def export(model: Model, path: PathLike, dtype: DTypeLike = "float64") -> None:
     precision = _precision(dtype)
     ending = Path(path).suffix.lower()
     check_choice("file ending", ending, EXPORTERS)
+    if ending not in (".c", ".py"):
+        refuse_recurrent(f"export to {ending}, unlike .c and .py,", model)
     write_atomically(path, EXPORTERS[ending](model, Path(path).stem, precision))
 
 

@@ -10,6 +10,7 @@ from grownets.importers.neat import from_neat_json, is_neat_json
 from grownets.importers.outputs import checked_outputs, with_outputs
 from grownets.models.model_file import AnyModel, from_document
 from grownets.models.network import Network
+from grownets.models.recurrent import Recurrent
 
 # A file is parsed in memory, where it takes several times its size.
 MAX_BYTES = 256 * 2**20
@@ -68,6 +69,8 @@ def _parse(content: bytes, path: Path, outputs: Sequence[str] | None) -> AnyMode
 
 def load_network(path: PathLike, outputs: Sequence[str] | None = None) -> Network:
     model = load(path, outputs)
+    if isinstance(model, Recurrent):
+        raise InputError(f"{path} holds a recurrent network, and this needs a feed-forward one")
     if not isinstance(model, Network):
         raise InputError(f"{path} holds a formula, and this needs a network")
     return model

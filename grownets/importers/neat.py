@@ -18,6 +18,7 @@ from grownets.importers.neat_activations import EXACT_STEPS, NEAT_ACTIVATIONS, S
 from grownets.models.activations.values import activate
 from grownets.models.graph import ancestors
 from grownets.models.network import Network
+from grownets.models.recurrent import AnyNetwork, Recurrent
 
 # Far beyond what NEAT evolves. It bounds the time that a damaged file can take.
 MAX_CONNECTIONS = 500_000
@@ -71,20 +72,21 @@ class _Export(_StrictFields):
     connections: list[_Connection] = Field(fail_fast=True)
 
 
-def from_neat(genome: Any, config: Any) -> Network:
+def from_neat(genome: Any, config: Any) -> AnyNetwork:
     """Import a neat-python genome.
 
     Parameters
     ----------
     genome : neat.DefaultGenome
-        A feedforward genome, with built-in activations and aggregations.
+        A genome with built-in activations and aggregations.
     config : neat.Config
         The configuration that it was evolved with.
 
     Returns
     -------
-    Network
-        It computes what `neat.nn.FeedForwardNetwork.create(genome, config)` computes.
+    Network or Recurrent
+        It computes what `neat.nn.FeedForwardNetwork.create(genome, config)` computes. With
+        `feed_forward = False`, it matches `neat.nn.RecurrentNetwork` step by step.
 
     Examples
     --------
@@ -95,8 +97,7 @@ def from_neat(genome: Any, config: Any) -> Network:
     """
     try:
         settings = config.genome_config
-        if not settings.feed_forward:
-            raise InputError("a recurrent network (feed_forward = False) is not supported")
+        is_recurrent = not settings.feed_forward
         nodes = [
             {
                 "id": int(key),
@@ -117,7 +118,8 @@ def from_neat(genome: Any, config: Any) -> Network:
         topology = {"input_keys": [*settings.input_keys], "output_keys": [*settings.output_keys]}
     except AttributeError as error:
         raise InputError(f"expected a neat-python DefaultGenome and its Config: {error}") from error
-    return _network({"topology": topology, "nodes": nodes, "connections": connections})
+    export = _parsed({"topology": topology, "nodes": nodes, "connections": connections})
+    return _recurrent(export) if is_recurrent else _network(export)
 
 
 def _described(definitions: Any, name: str, kind: str) -> dict[str, Any]:
@@ -132,17 +134,20 @@ def is_neat_json(document: Any) -> bool:
     return isinstance(document, dict) and "network_type" in document
 
 
-def from_neat_json(document: Mapping[str, Any]) -> Network:
+def from_neat_json(document: Mapping[str, Any]) -> AnyNetwork:
     """The network in what `neat.export.export_network_json` writes."""
     kind, version = document["network_type"], str(document.get("format_version"))
-    if kind != "feedforward":
-        raise InputError(f"it is a {kind!s:.40} network: only feedforward ones are supported")
+    if kind not in ("feedforward", "recurrent"):
+        raise InputError(
+            f"it is a {kind!s:.40} network: only feedforward and recurrent ones are supported"
+        )
     if version.partition(".")[0] != "1":
         raise InputError(f"it has neat-python's format {version:.40}, and grownets reads format 1")
-    return _network(document)
+    export = _parsed(document)
+    return _recurrent(export) if kind == "recurrent" else _network(export)
 
 
-def _network(document: Mapping[str, Any]) -> Network:
+def _parsed(document: Mapping[str, Any]) -> _Export:
     for field, limit in ("nodes", MAX_NODES), ("connections", MAX_CONNECTIONS):
         items = document.get(field)
         if isinstance(items, list) and len(items) > limit:
@@ -155,6 +160,44 @@ def _network(document: Mapping[str, Any]) -> Network:
     nodes = {node.id: node for node in export.nodes}
     if len(nodes) < len(export.nodes) or len({*inputs, *outputs}) < len(inputs) + len(outputs):
         raise InputError("the network is damaged: two nodes have one id")
+    return export
+
+
+def _recurrent(export: _Export) -> Recurrent:
+    """In neat-python, a node reads the inputs of this step and the other nodes of the last one."""
+    inputs, outputs = export.topology.input_keys, export.topology.output_keys
+    links = [link for link in export.connections if link.enabled]
+    senders = defaultdict(list)
+    for link in links:
+        senders[link.to].append(link.sender)
+    needed = set(ancestors(outputs, senders.__getitem__))
+    links = [link for link in links if link.to in needed]
+    known = {*inputs, *(node.id for node in export.nodes)}
+    remembered = sorted({link.sender for link in links} - set(inputs))
+    first = max(needed | known) + 1
+    past = {key: first + at for at, key in enumerate(remembered)}
+    # It never computes a node without links, which therefore stays at 0 whatever its bias.
+    nodes = [node for node in export.nodes if senders[node.id]]
+    nodes += [_zero_node(key) for key in sorted(needed - set(inputs)) if not senders[key]]
+    cell = _Export.model_construct(
+        topology=_Topology(input_keys=[*inputs, *past.values()], output_keys=outputs + remembered),
+        nodes=nodes,
+        connections=[
+            link.model_copy(update={"sender": past.get(link.sender, link.sender)}) for link in links
+        ],
+    )
+    return Recurrent.of(_network(cell), len(remembered))
+
+
+def _zero_node(key: int) -> _NeatNode:
+    identity = _Function(name="identity")
+    total = _Function(name="sum")
+    return _NeatNode(id=key, activation=identity, aggregation=total, bias=0.0, response=1.0)
+
+
+def _network(export: _Export) -> Network:
+    inputs, outputs = export.topology.input_keys, export.topology.output_keys
+    nodes = {node.id: node for node in export.nodes}
     incoming = defaultdict(list)
     senders = defaultdict(list)
     for connection in export.connections:
@@ -220,7 +263,7 @@ def _in_order(outputs: Sequence[int], senders: Mapping[int, list[int]]) -> list[
         return list(graphlib.TopologicalSorter(needed).static_order())
     except graphlib.CycleError as error:
         cycle = listing(error.args[1][1:])
-        raise InputError(f"a recurrent network is not supported: a cycle joins {cycle}") from error
+        raise InputError(f"it is marked as feedforward, but a cycle joins {cycle}") from error
 
 
 def _steps(node: _NeatNode, is_inverted: bool) -> list[Steepened]:

@@ -7,6 +7,7 @@ from grownets._util.errors import InputError, check_choice
 from grownets.models.box import Box
 from grownets.models.model_file import AnyModel
 from grownets.models.network import Network
+from grownets.models.recurrent import refuse_recurrent
 from grownets.models.surgery import without_dead_units
 from grownets.models.target import Target
 
@@ -29,6 +30,7 @@ def with_outputs(model: AnyModel, names: Sequence[str] | None) -> AnyModel:
         return model
     for name in names:
         check_choice("output", name, model.target.names)
+    refuse_recurrent("choosing outputs", model)
     if not isinstance(model, Network) or model.softmax:
         raise InputError("the outputs of a formula or of a softmax cannot be taken apart")
     kept = [model.target.names.index(name) for name in names]

@@ -175,12 +175,32 @@ class Recurrent(Model):
     @cached_property
     def program(self) -> Program:
         """One step. The state follows the inputs, and the next state follows the outputs."""
-        cell = self.named_cell
+        return self.step_program(self.named_cell)
+
+    def step_program(self, cell: Network) -> Program:
+        """Lower a cell that equals `named_cell`, and add any softmax.
+
+        Parameters
+        ----------
+        cell : Network
+            `named_cell`, or another way to write it.
+
+        Returns
+        -------
+        Program
+
+        Examples
+        --------
+        >>> model = gn.Recurrent.of(gn.Network.from_layers([np.ones((2, 2))], None, ["tanh"]), 1)
+        >>> model.step_program(model.named_cell).operations
+        4
+        """
         builder = Builder()
         features = {at: builder.feature(cell.encoding, at) for at in cell.used_features}
         scores = cell._lower(builder, features)
-        outputs = builder.link(self.link, scores[: self.outputs])
-        state = builder.link(Link(cell.link.activations[self.outputs :]), scores[self.outputs :])
+        kinds, count = cell.link.activations, self.outputs
+        outputs = builder.link(Link(kinds[:count], self.softmax), scores[:count])
+        state = builder.link(Link(kinds[count:]), scores[count:])
         return builder.program(outputs + state)
 
     def _as_policy(self) -> Policy:

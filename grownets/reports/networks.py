@@ -10,6 +10,7 @@ from grownets._util.phrases import counted
 from grownets.models.graph import digraph
 from grownets.models.network import Network
 from grownets.models.printer import feature_labels
+from grownets.models.recurrent import AnyNetwork, Recurrent
 from grownets.reports.drawing import GREY, INK, NEGATIVE, POSITIVE, canvas, inline, label
 
 # More links than this blur into a block, and more names would overlap.
@@ -17,8 +18,12 @@ _MAX_LINKS = 1500
 _MAX_NAMES = 24
 
 
-def draw_network(network: Network, title: str = "") -> Markup:
-    """Inputs on the left. Blue links are positive, orange ones negative, and thick ones strong."""
+def draw_network(model: AnyNetwork, title: str = "") -> Markup:
+    """Inputs on the left. Blue links are positive, orange ones negative, and thick ones strong.
+
+    A recurrent network is drawn as its cell, with a dashed arrow from the next state to the state.
+    """
+    network = model.named_cell if isinstance(model, Recurrent) else model
     graph, places = _layout(network)
     first_output = network.features + network.hidden_units
     inputs = [node for node in graph if node < network.features]
@@ -40,10 +45,12 @@ def draw_network(network: Network, title: str = "") -> Markup:
         outputs = enumerate(network.target.output_names, first_output)
         _name(axes, {name: places[node] for node, name in outputs}, "outputs", 1)
         axes.set(xlim=(-0.04, 1.04), ylim=(1.02, -0.02))
+        if isinstance(model, Recurrent):
+            _draw_feedback(axes, model, places)
         axes.set_axis_off()
         figure.suptitle(title, x=0.01, ha="left", fontsize=9.5)
         links = counted(int(np.count_nonzero(network.weight)), "link")
-        shape = f"{counted(network.hidden_units, 'hidden unit')} and {links}"
+        shape = f"{counted(model.hidden_units, 'hidden unit')} and {links}"
         return inline(figure, f"{title or 'A network'}: {shape}")
 
 
@@ -87,6 +94,21 @@ def _draw_links(axes: Any, network: Network, places: dict[int, tuple[float, floa
         alpha=0.6,
     )
     axes.add_collection(lines)
+
+
+def _draw_feedback(axes: Any, model: Recurrent, places: dict[int, tuple[float, float]]) -> None:
+    """One path below the cell. The state is last in both columns, so the path crosses nothing."""
+    read = [node for node in model.cell.used_features if node >= model.inputs]
+    if not read:
+        return
+    leaving = places[model.cell.features + len(model.cell.bias) - 1][1]
+    entering = places[read[-1]][1]
+    axes.plot([1, 1, 0, 0], [leaving, 1.08, 1.08, entering + 0.08], "--", c=GREY, lw=0.9)
+    head = {"arrowstyle": "-|>", "color": GREY, "lw": 0.9, "shrinkA": 0, "shrinkB": 3}
+    axes.annotate("", (0, entering), (0, entering + 0.08), arrowprops=head)
+    words = "the state goes on to the next step"
+    axes.text(0.5, 1.07, words, ha="center", va="bottom", fontsize=7.5)
+    axes.set_ylim(1.1, -0.02)
 
 
 def _name(axes: Any, places: dict[str, tuple[float, float]], kind: str, side: int) -> None:

@@ -126,9 +126,32 @@ def test_real_files_match_their_expected_outputs(shared, name):
     np.testing.assert_allclose(network(x), y, rtol=0, atol=1e-9)
 
 
-def test_a_real_recurrent_file_is_refused(shared):
-    with pytest.raises(gn.InputError, match="a recurrent network"):
-        gn.load(shared / "networks/neat/recurrent.json")
+def test_a_real_recurrent_file_loads(shared):
+    assert gn.load(shared / "networks/neat/recurrent.json").states > 0
+
+
+def test_recurrent_genomes_match_step_by_step(config, load):
+    config.genome_config.feed_forward = False
+    rng = np.random.default_rng(0)
+    for _ in range(60):
+        keys = [*range(10, 10 + rng.integers(5)), 0, 1]
+        kinds = ["tanh", "sigmoid", "relu", "sin", "clamped", "identity"]
+        nodes = {
+            key: (str(rng.choice(kinds)), str(rng.choice(AGGREGATIONS)), *rng.uniform(-1, 1, 2))
+            for key in keys
+        }
+        links = {
+            (sender, key): (rng.uniform(-1, 1), rng.random() < 0.8)
+            for key in keys
+            for sender in [-1, -2, -3, *keys]
+            if rng.random() < 0.3
+        }
+        genome = genome_of(nodes, links)
+        theirs = neat.nn.RecurrentNetwork.create(genome, config)
+        document = json.loads(export_network_json(theirs))
+        expected = [theirs.activate(row) for row in X.tolist()]
+        for model in (gn.from_neat(genome, config), load(document)):
+            np.testing.assert_allclose(model(X), expected, atol=1e-9)
 
 
 @pytest.mark.parametrize(
@@ -150,15 +173,12 @@ def test_what_cannot_be_represented_is_refused_by_name(config, load, node, messa
         load(document_of(genome, config))
 
 
-def test_recurrence_is_refused(config, load):
+def test_a_cycle_in_a_feedforward_genome_is_refused(config, load):
     looped = genome_of({}, dict.fromkeys([(-1, 0), (0, 1), (1, 0)], (1.0, True)))
-    with pytest.raises(gn.InputError, match="recurrent"):
+    with pytest.raises(gn.InputError, match="cycle"):
         gn.from_neat(looped, config)
     with pytest.raises(gn.InputError, match="cycle"):
         load(document_of(looped, config))
-    config.genome_config.feed_forward = False
-    with pytest.raises(gn.InputError, match="recurrent"):
-        gn.from_neat(genome_of({}, {}), config)
 
 
 def test_a_file_past_the_limit_is_refused(config, load):

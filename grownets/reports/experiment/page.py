@@ -5,6 +5,7 @@ from markupsafe import Markup
 from grownets._util.phrases import counted
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
+from grownets.models.recurrent import Recurrent
 from grownets.reports import episodes
 from grownets.reports.experiment import contrasts, fits
 from grownets.reports.experiment.formula import typeset
@@ -101,5 +102,5 @@ class Section:
         return [
             draw_network(model, f"{name}: {counted(model.parameters, 'parameter')}")
             for name, model in models
-            if isinstance(model, Network)
+            if isinstance(model, Network | Recurrent)
         ]
