@@ -20,6 +20,7 @@ from grownets._util.interrupts import interruptible
 from grownets.data.frames import as_frame
 from grownets.data.metrics import class_columns
 from grownets.data.problem import Problem
+from grownets.data.weights import ClassWeight, checked_weights, class_weights
 from grownets.deconstruction.dispatch import deconstruct
 from grownets.models.cells import as_pandas
 from grownets.models.network import Network
@@ -95,8 +96,10 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return self._rows(x, reset=True)
 
     @interruptible()
-    def _fit(self, rows: Any, y: Any, task: str, target: Target | None = None) -> Self:
-        problem = Problem(rows, y, task)
+    def _fit(
+        self, rows: Any, y: Any, task: str, weights: Floats | None, target: Target | None = None
+    ) -> Self:
+        problem = Problem(rows, y, task, weights=weights)
         if self.terms is not None:
             check_count("terms", self.terms)
         seed = self.random_state
@@ -154,14 +157,15 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     True
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row of `sample_weight` 2 counts as two rows. Only the ratios matter."""
         rows = self._training_rows(X, y)
         y = as_pandas(y)
         values = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
         check_consistent_length(rows, values)
         targets = y if isinstance(y, pd.DataFrame | pd.Series) else values
         self._is_flat = values.ndim == 1
-        return self._fit(rows, targets, "regression")
+        return self._fit(rows, targets, "regression", _sample_weights(sample_weight, values))
 
     def predict(self, X: Any) -> Floats:
         x = self._matrix(X)
@@ -187,6 +191,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         If given, the estimator predicts with a formula of at most this many terms.
     random_state : int or numpy.random.RandomState, optional
         Fixes the result.
+    class_weight : "balanced" or dict, optional
+        Multiplies the weights of each class's rows. "balanced" makes all classes count alike.
 
     Attributes
     ----------
@@ -207,7 +213,18 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     ['low', 'high']
     """
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def __init__(
+        self,
+        trainer: Trainer | str | None = None,
+        terms: int | None = None,
+        random_state: Any = None,
+        class_weight: ClassWeight | None = None,
+    ) -> None:
+        super().__init__(trainer, terms, random_state)
+        self.class_weight = class_weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """A row of `sample_weight` 2 counts as two rows. Only the ratios matter."""
         rows = self._training_rows(X, y)
         y = as_pandas(y)
         labels = check_array(
@@ -216,12 +233,17 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         check_consistent_length(rows, labels)
         check_classification_targets(labels)
         # Training sees only numbers, so that no tidying of text can merge two of the user's labels.
-        classes, codes = np.unique(labels, return_inverse=True)
+        weights = _sample_weights(sample_weight, labels)
+        classes = np.unique(labels if weights is None else labels[weights > 0])
+        codes = np.searchsorted(classes[:-1], labels)
         if len(classes) < 2:
             raise InputError(f"y has only one class, {classes[0]}")
+        if self.class_weight is not None:
+            factors = class_weights(self.class_weight, classes.tolist(), codes, weights)[codes]
+            weights = factors if weights is None else factors * weights
         name = y.name if isinstance(y, pd.Series) and y.name is not None else "y"
         shown = (each if isinstance(each, Label) else str(each) for each in classes.tolist())
-        self._fit(rows, codes, "classification", Target((str(name),), tuple(shown)))
+        self._fit(rows, codes, "classification", weights, Target((str(name),), tuple(shown)))
         self.classes_ = classes
         return self
 
@@ -233,6 +255,14 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def predict(self, X: Any) -> NDArray[Any]:
         likeliest = self.predict_proba(X).argmax(axis=1)
         return np.asarray(self.classes_[likeliest])
+
+
+def _sample_weights(sample_weight: Any, y: NDArray[Any]) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = checked_weights(sample_weight, "sample_weight")
+    check_consistent_length(weights, y)
+    return weights
 
 
 def _holds_text(x: Any) -> bool:

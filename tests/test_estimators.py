@@ -20,9 +20,15 @@ X = np.random.default_rng(0).uniform(-1, 1, (80, 2))
 Y = X[:, 0] * X[:, 1] + X[:, 0]
 
 
+@pytest.mark.filterwarnings("ignore:.*outside the model")
 @pytest.mark.parametrize("estimator", [gn.Regressor(QUICK), gn.Classifier(QUICK)])
 def test_scikit_learn_accepts_them(estimator):
-    results = check_estimator(estimator, on_skip=None, on_fail=None)
+    reason = "repeated rows change the validation rows; test_weights.py compares the losses"
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    expected = dict.fromkeys(names, reason)
+    results = check_estimator(
+        estimator, expected_failed_checks=expected, on_skip=None, on_fail=None
+    )
     assert len(results) > 40
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
 

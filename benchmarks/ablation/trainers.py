@@ -68,9 +68,7 @@ _PRUNING = [
 _SMALLEST = [
     Ablation(
         "probes near the validation rows",
-        _edit(
-            "smallest.tables.search_table", "jittered_features(unseen", "jittered_features(data.x"
-        ),
+        _edit("smallest.tables.search_table", "_nearby(unseen", "_nearby(data"),
     ),
     Ablation("the distance from the teacher", _set("selection._ROWS_FOR_TEACHER", 1e-9)),
     Ablation("screening the inputs", _set("smallest.teacher._MAX_INPUTS_UNSCREENED", math.inf)),

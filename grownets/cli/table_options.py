@@ -13,6 +13,10 @@ Target = Annotated[list[str] | None, Option(help="The column to predict; repeat 
 Task = Annotated[str | None, Option(help="regression or classification.")]
 Ignore = Annotated[list[str] | None, Option(help="Columns to leave out, separated by commas.")]
 Categorical = Annotated[list[str] | None, Option(help="Numeric columns to treat as categorical.")]
+Weights = Annotated[str | None, Option(help="The column that says how much each row counts.")]
+ClassWeight = Annotated[
+    str | None, Option(help="balanced, or a weight for each class, as in yes=5,no=1.")
+]
 Group = Annotated[str | None, Option(help="A column whose equal values stay in one fold.")]
 Keep = Annotated[list[str] | None, Option(help="Columns to use though they look like identifiers.")]
 Time = Annotated[
@@ -40,6 +44,8 @@ _COLUMN_OPTIONS = {
     "ignore": Ignore,
     "categorical": Categorical,
     "keep": Keep,
+    "weights": Weights,
+    "class_weight": ClassWeight,
     "group": Group,
     "time": Time,
     "split": Split,

@@ -136,5 +136,8 @@ def _print_scores(problem: "Problem", result: "Result", seed: int) -> None:
     for kind, (rows, network) in parts.items():
         if rows.any():
             outputs = network(problem.x_for(network)[rows])
-            score = describe_score(problem.targets[rows], outputs, network.classes is not None)
+            scored = problem.subset(rows)
+            classifies = network.classes is not None
+            score = describe_score(scored.targets, outputs, classifies, scored.weights)
+            score += "" if scored.weights is None else " (weighted)"
             print(f"{rows.sum():,} {kind}: {score}")

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from grownets._util.arrays import Floats
+from grownets._util.arrays import Bools, Floats
 from grownets._util.errors import InputError, check_choice, keyword, unknown
 from grownets._util.phrases import listing
 from grownets.data.readers.grid import Cells
@@ -53,13 +53,25 @@ class Rows(NamedTuple):
 
 
 def read_rows(
-    x: Any, y: Any, task: str | None, categorical: Iterable[str], find_time: bool = True
+    x: Any,
+    y: Any,
+    task: str | None,
+    categorical: Iterable[str],
+    find_time: bool = True,
+    used: Bools | None = None,
 ) -> Rows:
-    """Cells that are not plain numbers or pandas categories are read as a file's would be."""
+    """Cells that are not plain numbers or pandas categories are read as a file's would be.
+
+    Only the rows marked in `used`, which are those with a weight, are read.
+    """
     x = as_pandas(x)
     inputs, outputs = as_frame(x, "x"), as_frame(as_pandas(y), "y")
     if len(inputs) != len(outputs):
         raise InputError(f"x has {len(inputs)} rows but y has {len(outputs)}")
+    if used is not None and len(used) != len(inputs):
+        raise InputError(f"x has {len(inputs)} rows but there are {len(used)} weights")
+    if used is not None and not used.all():
+        inputs, outputs = inputs.loc[used], outputs.loc[used]
     categories = [categorical] if isinstance(categorical, str) else list(categorical)
     for name in categories:
         if name not in inputs.columns:

@@ -19,4 +19,5 @@ def problem_digest(problem: Problem | Game) -> str:
     target = (problem.target.names, problem.target.classes)
     parts = None if problem.parts is None else problem.parts.astype(np.int8)
     split = (problem.exhaustive, problem.groups, parts, problem.time, problem.copies)
-    return digest(columns, target, problem.x, problem.targets, *split)
+    weights = () if problem.weights is None else (problem.weights,)
+    return digest(columns, target, problem.x, problem.targets, *split, *weights)

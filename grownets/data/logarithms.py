@@ -16,6 +16,7 @@ from grownets._util.arrays import Bools, Floats, Ints
 from grownets._util.interrupts import out_of_time
 from grownets._util.threads import serial_blas
 from grownets.data.problem import Problem
+from grownets.data.weights import mean, variance, with_mean_one
 from grownets.models.encoding import Encoding, is_skewed
 
 # A smaller difference in BIC is customarily read as no evidence either way.
@@ -87,8 +88,11 @@ def _better_logged(problem: Problem, raw: Floats, logs: Floats, places: Sequence
     raw, logs, targets = _standardised(raw), _standardised(logs), _standardised(varying)
     relevance = np.maximum(np.abs(raw.T @ targets), np.abs(logs.T @ targets)).max(axis=1)
     ranking = np.argsort(-relevance, kind="stable")
+    weights = with_mean_one(problem.weights)
+    roots = np.ones(len(raw)) if weights is None else np.sqrt(weights)
     if problem.labels is None:
-        responses = [_Response(y, np.ones(len(y))) for y in targets.T[:_MAX_OUTPUTS]]
+        targets = (targets - mean(targets, weights)) / np.sqrt(variance(targets, weights))
+        responses = [_Response(roots * y, roots) for y in targets.T[:_MAX_OUTPUTS]]
     else:
         forms = [
             form[:, at]
@@ -98,7 +102,7 @@ def _better_logged(problem: Problem, raw: Floats, logs: Floats, places: Sequence
         both = np.column_stack(forms)
         room = max(min(_MAX_TERMS // targets.shape[1], len(raw) // _ROWS_PER_TERM), _MAX_PARTNERS)
         terms = _shared_terms(both, both[:, :_MAX_PARTNERS], room)
-        responses = _working_responses(_standardised(terms), problem.labels)
+        responses = _working_responses(_standardised(terms), problem.labels, roots)
     affordable = math.sqrt(_MAX_WORK / (len(raw) * len(places) * len(responses)))
     room = int(min(_MAX_TERMS, len(raw) / _ROWS_PER_TERM, affordable))
     features = raw.copy()
@@ -130,11 +134,11 @@ def _standardised(values: Floats) -> Floats:
     return np.asfortranarray((values - values.mean(axis=0)) / spread)
 
 
-def _working_responses(features: Floats, labels: Ints) -> list[_Response]:
+def _working_responses(features: Floats, labels: Ints, roots: Floats) -> list[_Response]:
     """The least-squares problems of a Newton step from a logistic fit.
 
     Their squared error approximates the deviance. A fit to the 0/1 targets themselves would favour
-    the log merely because probabilities level off.
+    the log merely because probabilities level off. `roots` are those of the rows' weights.
     """
     from sklearn.linear_model import LogisticRegression
 
@@ -142,13 +146,13 @@ def _working_responses(features: Floats, labels: Ints) -> list[_Response]:
     model = LogisticRegression(C=100, solver="newton-cholesky", max_iter=30)
     # The scores need only be near their optimum, because the Newton step goes on from them.
     with warnings.catch_warnings(action="ignore"):
-        model.fit(features, labels)
+        model.fit(features, labels, sample_weight=roots**2)
     scores = model.decision_function(features).reshape(len(labels), -1)
     probabilities = model.predict_proba(features)[:, -scores.shape[1] :]
     targets = labels[:, None] == model.classes_[-scores.shape[1] :]
     multipliers = np.sqrt(probabilities * (1 - probabilities)).clip(1e-6)
     values = multipliers * scores + (targets - probabilities) / multipliers
-    return list(map(_Response, values.T, multipliers.T))
+    return list(map(_Response, values.T * roots, multipliers.T * roots))
 
 
 def _shared_terms(others: Floats, partners: Floats, room: int) -> Floats:

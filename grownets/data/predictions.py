@@ -97,10 +97,13 @@ def score_line(model: Model, sheet: Sheet, outputs: Floats) -> str | None:
     )
 
 
-def describe_score(targets: Floats, outputs: Floats, classifies: bool) -> str:
-    score, error = (f(targets, outputs, classifies) for f in (scores.score, scores.error))
+def describe_score(
+    targets: Floats, outputs: Floats, classifies: bool, weights: Floats | None = None
+) -> str:
+    score, error = (f(targets, outputs, classifies, weights) for f in (scores.score, scores.error))
     if classifies and scores.is_uneven(targets):
-        balanced, auc = scores.balanced_accuracy(targets, outputs), scores.auc(targets, outputs)
+        balanced = scores.balanced_accuracy(targets, outputs, weights)
+        auc = scores.auc(targets, outputs, weights)
         return f"accuracy {score:.4f}, balanced accuracy {balanced:.4f}, AUC {auc:.4f}"
     if classifies:
         return f"accuracy {score:.4f}, mean error per class {error:.4f}"

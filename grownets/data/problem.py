@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from grownets._util.arrays import Floats, Ints
-from grownets._util.errors import InputError, check_choice
+from grownets._util.arrays import Bools, Floats, Ints
+from grownets._util.errors import InputError, check_choice, keyword
 from grownets._util.phrases import counted
 from grownets.data.copies import find_copies
 from grownets.data.drift import drifts
 from grownets.data.frames import read_rows
 from grownets.data.order import SPLITS, time_ranks
+from grownets.data.weights import ClassWeight, checked_weights, class_weights
 from grownets.environments.fitness import Fitness
 from grownets.environments.game import Game
 from grownets.models.encoding import Column
@@ -58,6 +59,11 @@ class Problem:
         What messages and reports call it.
     categorical : iterable of str
         Columns of numbers that are to be read as categories.
+    weights : array, optional
+        How much each row counts in training and in scores. A row of weight 2 counts as two rows,
+        and one of weight 0 is left out. Only the ratios matter.
+    class_weight : "balanced" or dict, optional
+        Multiplies the weights of each class's rows. "balanced" makes all classes count alike.
     groups : array, optional
         Rows with the same value are never split between training and scoring.
     time : array, optional
@@ -86,6 +92,8 @@ class Problem:
         *,
         name: str = "problem",
         categorical: Iterable[str] = (),
+        weights: ArrayLike | None = None,
+        class_weight: ClassWeight | None = None,
         groups: ArrayLike | None = None,
         time: ArrayLike | None = None,
         split: str | None = None,
@@ -93,7 +101,13 @@ class Problem:
         exhaustive: bool = False,
         notes: Sequence[str] = (),
     ) -> None:
-        rows = read_rows(x, y, task, categorical, find_time=time is None and split != "shuffled")
+        given = None if weights is None else checked_weights(weights)
+        used = None if given is None else given > 0
+        rows = read_rows(x, y, task, categorical, time is None and split != "shuffled", used)
+        if used is None:
+            used = np.full(len(rows.x), True)
+        elif not used.all():
+            notes = (*notes, f"left out {counted((~used).sum(), 'row')} of weight 0")
         self.name = name
         self.exhaustive = exhaustive
         self.notes = (*notes, *rows.notes)
@@ -103,22 +117,40 @@ class Problem:
         self.target = rows.target
         self.targets = rows.targets
         """(rows, outputs): what a perfect model would return."""
-        self.groups = _per_row("groups", groups, len(self.x))
+        self.groups = _per_row("groups", groups, used)
         if self.groups is not None:
             self.groups = pd.factorize(self.groups, use_na_sentinel=False)[0]
-        self.parts = _per_row("parts", parts, len(self.x))
+        self.parts = _per_row("parts", parts, used)
         if self.parts is not None and not {TRAINING} <= set(self.parts) <= {0, 1, 2}:
             raise InputError("parts needs training rows (0), and may hold only 0, 1 and 2")
         if split is not None:
             check_choice("split", split, SPLITS)
+        self.weights = None if given is None else given[used]
+        """Each row's weight, times that of its class. None if all rows count alike."""
+        self._class_weights = None if class_weight is None else self._weigh_classes(class_weight)
+        self.weights = _unless_equal(self._times_class_weights(self.weights, self.targets))
         self.copies = None if exhaustive else self._find_copies()
         """A number for each row, which its copies share. None if there are no copies."""
         self.time: Ints | None = None
         """Each row's place in time, if the rows are split into contiguous blocks."""
         self.split_reason = "" if split is None else "as asked"
-        times = _per_row("time", rows.time if time is None else time, len(self.x))
+        times = rows.time if time is None else _per_row("time", time, used)
         if split != "shuffled":
             self._find_order(times, asked=split == "ordered")
+
+    def _weigh_classes(self, class_weight: ClassWeight) -> Floats:
+        if self.target.classes is None:
+            raise InputError(f"{keyword('class_weight')} needs classes, and this is a regression")
+        seen = np.full(len(self), True) if self.parts is None else self.parts != TEST
+        weights = None if self.weights is None else self.weights[seen]
+        labels = class_indices(self.targets[seen])
+        return class_weights(class_weight, self.target.classes, labels, weights)
+
+    def _times_class_weights(self, weights: Floats | None, targets: Floats) -> Floats:
+        own = np.ones(len(targets)) if weights is None else weights
+        if self._class_weights is None:
+            return own
+        return np.asarray(own * self._class_weights[class_indices(targets)])
 
     def _find_copies(self) -> Ints | None:
         """Test rows are searched on their own, so that they have no say in the others' split."""
@@ -228,13 +260,16 @@ class Problem:
         """
         chosen = copy.copy(self)
         chosen.x, chosen.targets = self.x[rows], self.targets[rows]
+        chosen.weights = None if self.weights is None else self.weights[rows]
         chosen.groups = None if self.groups is None else self.groups[rows]
         chosen.parts = None if self.parts is None else self.parts[rows]
         chosen.copies = None if self.copies is None else self.copies[rows]
         chosen.time = None if self.time is None else self.time[rows]
         return chosen
 
-    def with_test_rows(self, x: Floats, targets: Floats, note: str) -> "Problem":
+    def with_test_rows(
+        self, x: Floats, targets: Floats, note: str, weights: Floats | None = None
+    ) -> "Problem":
         """Replace the test rows.
 
         Parameters
@@ -243,6 +278,8 @@ class Problem:
             The new rows, in the form of this problem's `x` and `targets`.
         note : str
             Says where they are from.
+        weights : ndarray, optional
+            Their positive weights, before those of the classes.
 
         Returns
         -------
@@ -251,6 +288,9 @@ class Problem:
         own = self.without_test_rows()
         joined = copy.copy(own)
         joined.x, joined.targets = np.vstack([own.x, x]), np.vstack([own.targets, targets])
+        earlier = np.ones(len(own)) if own.weights is None else own.weights
+        added = self._times_class_weights(weights, targets)
+        joined.weights = _unless_equal(np.append(earlier, added))
         parts = np.full(len(own), TRAINING) if own.parts is None else own.parts
         joined.parts = np.append(parts, np.full(len(x), TEST))
         joined.groups = None if own.groups is None else np.append(own.groups, np.full(len(x), -1))
@@ -313,10 +353,14 @@ def with_rows(problem: Problem | Game) -> Problem:
     return problem
 
 
-def _per_row(name: str, values: ArrayLike | None, rows: int) -> NDArray[Any] | None:
+def _unless_equal(weights: Floats) -> Floats | None:
+    return weights if np.ptp(weights) > 0 else None
+
+
+def _per_row(name: str, values: ArrayLike | None, used: Bools) -> NDArray[Any] | None:
     if values is None:
         return None
     array = np.asarray(values)
-    if array.shape != (rows,):
-        raise InputError(f"{name} must have shape ({rows},), not {array.shape}")
-    return array
+    if array.shape != used.shape:
+        raise InputError(f"{name} must have shape {used.shape}, not {array.shape}")
+    return np.asarray(array[used])

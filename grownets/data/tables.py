@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from grownets._util.arrays import Bools
+from grownets._util.arrays import Bools, Floats
 from grownets._util.errors import InputError, keyword
 from grownets._util.files import PathLike
 from grownets._util.phrases import counted, listing
@@ -24,6 +24,7 @@ from grownets.data.readers.kinds import (
 from grownets.data.readers.reader import Reader
 from grownets.data.readers.sheet import Sheet, open_sheet
 from grownets.data.readers.times import find_order, holds_times, read_times, time_note
+from grownets.data.weights import ClassWeight
 from grownets.models.cells import level_text, to_matrix
 from grownets.models.encoding import Column
 
@@ -38,6 +39,8 @@ def read_table(
     ignore: Names = (),
     categorical: Names = (),
     keep: Names = (),
+    weights: str | None = None,
+    class_weight: ClassWeight | None = None,
     group: str | None = None,
     time: str | None = None,
     split: str | None = None,
@@ -65,6 +68,10 @@ def read_table(
         Columns whose cells are labels, whatever they look like.
     keep : str or iterable of str
         Columns to use although they look like identifiers.
+    weights : str, optional
+        The column that says how much each row counts, and is no input.
+    class_weight : "balanced" or dict, optional
+        Multiplies the weights of each class's rows. "balanced" makes all classes count alike.
     group : str, optional
         A column whose equal values are never split between training and scoring.
     time : str, optional
@@ -104,8 +111,8 @@ def read_table(
         raise InputError(
             f"name the column to predict with {keyword('target')}: {listing(table.columns)}"
         )
-    targets, groups, timers = (
-        list(map(table.find, _listed(names))) for names in (target, group, time)
+    targets, weighers, groups, timers = (
+        list(map(table.find, _listed(names))) for names in (target, weights, group, time)
     )
     ignored, categories, kept = (
         set(table.find_all(_listed(names))) for names in (ignore, categorical, keep)
@@ -118,7 +125,15 @@ def read_table(
     notes = list(table.notes)
     if not has_target.all():
         notes.append(f"left out {counted((~has_target).sum(), 'row')} without a target")
-    reader, others = Reader(table, has_target), {*targets, *ignored, *groups, *timers}
+    row_weights = None
+    if weighers:
+        row_weights = _read_weights(table, weighers[0], has_target)
+        weighed = row_weights > 0
+        if not weighed.all():
+            notes.append(f"left out {counted((~weighed).sum(), 'row')} of weight 0")
+        has_target[has_target] = weighed
+        y, row_weights = y.loc[weighed], row_weights[weighed]
+    reader, others = Reader(table, has_target), {*targets, *ignored, *weighers, *groups, *timers}
     x, dates = read_inputs(
         reader, [name for name in table.columns if name not in others], categories
     )
@@ -143,6 +158,8 @@ def read_table(
         y,
         task,
         name=Path(Path(path).name.removesuffix(".gz")).stem,
+        weights=row_weights,
+        class_weight=class_weight,
         groups=reader.labels(groups[0]) if groups else None,
         time=times,
         split=split,
@@ -150,7 +167,9 @@ def read_table(
     )
 
 
-def read_like(path: PathLike, problem: Problem, **reading: Any) -> Problem:
+def read_like(
+    path: PathLike, problem: Problem, weights: str | None = None, **reading: Any
+) -> Problem:
     """`problem` with the rows of another file added as its test rows. See `Reading` for options."""
     classes = problem.target.classes
     labels = None if classes is None else tuple(map(level_text, classes))
@@ -167,11 +186,27 @@ def read_like(path: PathLike, problem: Problem, **reading: Any) -> Problem:
             name = sheet.find(outputs[0].name)
             raise sheet.fault(name, row, f"is not among the training classes: {listing(labels)}")
         y = (y == np.arange(len(labels))[-problem.targets.shape[1] :]).astype(np.float64)
-    x = to_matrix(Reader(sheet, has_target).frame(problem.columns), problem.columns)
+    used = has_target.copy()
+    row_weights = None
+    if weights is not None:
+        row_weights = _read_weights(sheet, sheet.find(weights), has_target)
+        used[has_target] = row_weights > 0
+        row_weights = row_weights[row_weights > 0]
+    x = to_matrix(Reader(sheet, used).frame(problem.columns), problem.columns)
     note = f"test rows: {len(x):,} from {Path(path).name}"
     if not has_target.all():
         note += f", without {(~has_target).sum():,} that lack a target"
-    return problem.with_test_rows(x, y[has_target], note)
+    return problem.with_test_rows(x, y[used], note, row_weights)
+
+
+def _read_weights(sheet: Sheet, name: str, rows: Bools) -> Floats:
+    reader = Reader(sheet, rows)
+    weights = reader.numbers(name)
+    if not (weights >= 0).all():
+        raise reader.fault(name, ~(weights >= 0), "is no weight, which is a number from 0 up")
+    if not weights.any():
+        raise InputError(f"the weights in column {name!r} are all zero")
+    return weights
 
 
 def _listed(names: Names | None) -> list[str]:

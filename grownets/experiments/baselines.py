@@ -12,6 +12,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from grownets._util.arrays import Floats
 from grownets.data.logarithms import learn_encoding
 from grownets.data.problem import Problem
+from grownets.data.weights import drawn_by_weight, mean, with_mean_one
 from grownets.deconstruction.polynomials.balancing import Sample
 from grownets.deconstruction.polynomials.fitting import TERM_PRICE, Budget, fit_terms
 from grownets.experiments.linear_models import class_probabilities, fit_linear
@@ -23,6 +24,8 @@ from grownets.models.pieces import Piece
 from grownets.models.polynomial import Polynomial
 
 _MAX_ROWS_FOR_SELECTION = 20_000
+# With so many, a row of a quarter of the mean weight is still sure to be drawn.
+_DRAWS_PER_ROW = 4
 _ABSENT_CLASS_SCORE = -30.0
 # In standard deviations. Multiplying out a shift this large, as a timestamp's, would cancel digits.
 _FAR_SHIFT = 1000
@@ -31,7 +34,7 @@ _FAR_SHIFT = 1000
 def constant(problem: Problem, seed: int, budget: int | None) -> Polynomial:
     encoding = Encoding.learn(problem.columns, problem.x)
     slopes = np.zeros((len(encoding.features), problem.targets.shape[1]))
-    means = problem.targets.mean(axis=0)
+    means = mean(problem.targets, problem.weights)
     if problem.task == "classification":
         priors = means.clip(1e-12, 1 - 1e-12)
         means = np.log(priors / (1 - priors) if len(priors) == 1 else priors / priors.max())
@@ -60,7 +63,8 @@ def linear(problem: Problem, seed: int, budget: int | None) -> Polynomial:
 def direct_polynomial(problem: Problem, seed: int, budget: int | None) -> Polynomial:
     """The term selection of `deconstruct`, run straight on the rows."""
     encoding = learn_encoding(problem)
-    rows = np.random.default_rng(seed).permutation(len(problem))[:_MAX_ROWS_FOR_SELECTION]
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(len(problem))[:_MAX_ROWS_FOR_SELECTION]
     classifies = problem.task == "classification"
     features = len(encoding.features)
     # An information criterion: the best of many candidates gains about this much by chance alone.
@@ -73,7 +77,15 @@ def direct_polynomial(problem: Problem, seed: int, budget: int | None) -> Polyno
         price = max(TERM_PRICE, penalty)
     if not problem.exhaustive:
         budget = min(budget or len(rows), max(len(rows) // 2, 4))
-    sample = Sample(problem.x[rows], problem.targets[rows])
+    weights = with_mean_one(problem.weights)
+    roots = None
+    if weights is not None and classifies:
+        # The selector's cross-entropy takes no weights, so rows are repeated in their place.
+        count = min(_DRAWS_PER_ROW * len(rows), _MAX_ROWS_FOR_SELECTION)
+        rows = drawn_by_weight(weights, count, rng)
+    elif weights is not None:
+        roots = np.sqrt(weights[rows])
+    sample = Sample(problem.x[rows], problem.targets[rows], weights=roots)
     size = Budget(floor, price, parameters=budget)
     body = fit_terms(encoding, range(features), sample, classifies, size)
     return _formula(
@@ -172,6 +184,7 @@ def boosting(problem: Problem, seed: int, budget: int | None) -> Boosting:
     encoding = Encoding.learn(problem.columns, problem.x)
     labels = problem.labels
     features = encoding(problem.x)
+    weights = with_mean_one(problem.weights)
     settings = {
         "random_state": seed % 2**32,
         "early_stopping": False,
@@ -179,10 +192,11 @@ def boosting(problem: Problem, seed: int, budget: int | None) -> Boosting:
     }
     if labels is None:
         fitted = [
-            HistGradientBoostingRegressor(**settings).fit(features, y) for y in problem.targets.T
+            HistGradientBoostingRegressor(**settings).fit(features, y, weights)
+            for y in problem.targets.T
         ]
     else:
-        fitted = [HistGradientBoostingClassifier(**settings).fit(features, labels)]
+        fitted = [HistGradientBoostingClassifier(**settings).fit(features, labels, weights)]
     return Boosting(encoding, fitted, problem.targets.shape[1], labels is not None, features)
 
 

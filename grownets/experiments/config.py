@@ -67,6 +67,8 @@ class ProblemConfig(_ConfigTable):
     ignore: list[str] = []
     categorical: list[str] = []
     keep: list[str] = []
+    weights: str | None = None
+    class_weight: str | dict[str, float] | None = None
     group: str | None = None
     time: str | None = None
     split: str | None = None
@@ -88,7 +90,7 @@ class ProblemConfig(_ConfigTable):
             if isinstance(problem, Game):
                 raise InputError(f"{problem.name} is scored by playing, so it takes no test file")
             form = {each.name: reading[each.name] for each in dataclasses.fields(Reading)}
-            problem = read_like(folder / self.test, problem, **form)
+            problem = read_like(folder / self.test, problem, self.weights, **form)
         problem.name = self.name or problem.name
         return problem
 

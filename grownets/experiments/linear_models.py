@@ -13,6 +13,7 @@ from grownets._util.arrays import Floats, Ints
 from grownets.data.logarithms import learn_encoding
 from grownets.data.problem import Problem
 from grownets.data.splits import assign_folds, separable_units
+from grownets.data.weights import with_mean_one
 from grownets.models.encoding import Encoding
 
 _FOLDS = 5
@@ -82,6 +83,7 @@ def _leads(variant: _LinearCandidate, rival: _LinearCandidate, standard_errors: 
 
 def _losses(model: Any, features: Floats, problem: Problem, folds: Ints | None) -> Floats:
     losses: list[float] = []
+    weights = with_mean_one(problem.weights)
     for fold in () if folds is None else np.unique(folds):
         held_out = folds == fold
         training, targets = problem.subset(~held_out), problem.targets[held_out]
@@ -93,7 +95,8 @@ def _losses(model: Any, features: Floats, problem: Problem, folds: Ints | None) 
             missed /= np.where(np.ptp(problem.targets, axis=0) > 0, problem.targets.std(axis=0), 1)
         else:
             missed = class_probabilities(fitted, features[held_out], targets.shape[1]) - targets
-        losses += np.mean(missed**2, axis=1).tolist()
+        squares = np.mean(missed**2, axis=1)
+        losses += (squares if weights is None else squares * weights[held_out]).tolist()
         if len(losses) >= _ENOUGH_ROWS:
             break
     return np.array(losses)
@@ -103,4 +106,4 @@ def _fitted(model: Any, features: Floats, problem: Problem) -> Any:
     # A fit that stops short of its optimum is judged like any other.
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         targets = problem.targets if problem.labels is None else problem.labels
-        return clone(model).fit(features, targets)
+        return clone(model).fit(features, targets, sample_weight=with_mean_one(problem.weights))

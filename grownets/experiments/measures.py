@@ -9,6 +9,7 @@ from grownets._util.arrays import Floats
 from grownets.data import metrics as scores
 from grownets.data.problem import Problem
 from grownets.data.splits import assign_folds, separable_units
+from grownets.data.weights import mean_parts, variance
 from grownets.experiments.plan import Run
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
@@ -21,13 +22,14 @@ _BLOCKS = 20
 def measure(held_out: Problem, outputs: Floats, source: Floats | None) -> dict[str, float]:
     """`source` holds the outputs of the network that the model came from."""
     classifies = held_out.task == "classification"
+    weights = held_out.weights
     with np.errstate(over="ignore", invalid="ignore"):
         found = {
-            "score": scores.score(held_out.targets, outputs, classifies),
-            "error": scores.error(held_out.targets, outputs, classifies),
+            "score": scores.score(held_out.targets, outputs, classifies, weights),
+            "error": scores.error(held_out.targets, outputs, classifies, weights),
         }
         if source is not None:
-            found["fidelity"] = scores.score(source, outputs, classifies)
+            found["fidelity"] = scores.score(source, outputs, classifies, weights)
     if not (np.isfinite(outputs).all() and np.isfinite([*found.values()]).all()):
         raise OverflowError("the model's output is not finite on some rows")
     return found
@@ -38,15 +40,15 @@ def uneven_class_measures(held_out: Problem, outputs: Floats) -> dict[str, float
     if len(scores.class_counts(held_out.targets)) < 2:
         return {}
     return {
-        "balanced_accuracy": scores.balanced_accuracy(held_out.targets, outputs),
-        "auc": scores.auc(held_out.targets, outputs),
+        "balanced_accuracy": scores.balanced_accuracy(held_out.targets, outputs, held_out.weights),
+        "auc": scores.auc(held_out.targets, outputs, held_out.weights),
     }
 
 
 def evidence(training: Problem, model: Network | Polynomial) -> float:
     """How far a classifier beats the constant on its training rows: see `scores.evidence`."""
     sizes = model.parameters, len(model.used_features), len(model.encoding.features)
-    return scores.evidence(training.targets, model(training.x), *sizes)
+    return scores.evidence(training.targets, model(training.x), *sizes, training.weights)
 
 
 def predictions(held_out: Problem, outputs: Floats, run: Run) -> dict[str, Any]:
@@ -73,16 +75,16 @@ def block_scores(held_out: Problem, outputs: Floats) -> tuple[float, ...]:
     if held_out.labels is not None:
         missed = (held_out.labels != class_indices(outputs)).astype(float)
     else:
-        spread = held_out.targets.var(axis=0)
+        spread = variance(held_out.targets, held_out.weights)
         missed = ((held_out.targets - outputs) ** 2 / np.where(spread > 0, spread, np.inf)).mean(
             axis=1
         )
-    return block_means(held_out, 1 - missed)
+    return block_means(held_out, mean_parts(1 - missed, held_out.weights))
 
 
 def block_aucs(held_out: Problem, outputs: Floats) -> tuple[float, ...]:
     """The same for the AUC."""
-    return block_means(held_out, scores.auc_parts(held_out.targets, outputs))
+    return block_means(held_out, scores.auc_parts(held_out.targets, outputs, held_out.weights))
 
 
 def block_means(held_out: Problem, values: Floats) -> tuple[float, ...]:

@@ -183,8 +183,12 @@ class _Execution:
         if self._judges_probabilities:
             return float(self._skills(model).mean())
         rows = self._validation
-        return scores.score(rows.targets, model(rows.x), rows.task == "classification")
+        return scores.score(
+            rows.targets, model(rows.x), rows.task == "classification", rows.weights
+        )
 
     def _skills(self, model: Model | Boosting) -> Floats:
-        rows, learnt = self._validation, self._training.targets[~self._validates]
-        return scores.brier_skills(rows.targets, model(rows.x), learnt)
+        rows, learnt = self._validation, self._training.subset(~self._validates)
+        return scores.brier_skills(
+            rows.targets, model(rows.x), learnt.targets, rows.weights, learnt.weights
+        )

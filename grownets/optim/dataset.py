@@ -1,5 +1,6 @@
 """Encoded rows with their targets and weights."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,6 +35,21 @@ class Dataset:
         if self.weights is None and other.weights is None:
             return Dataset(x, y)
         return Dataset(x, y, np.concatenate([self._weights_or_ones(), other._weights_or_ones()]))
+
+    def mean_square(self, errors: Floats) -> float:
+        """The weighted mean square of errors given as (outputs, rows). An overflow is infinite."""
+        if self.weights is None:
+            flat = errors.ravel()
+            total = float(np.einsum("i,i", flat, flat)) / len(flat)
+        else:
+            total = float(np.einsum("or,or,r", errors, errors, self.weights))
+            total /= float(self.weights.sum()) * len(errors)
+        return total if math.isfinite(total) else math.inf
+
+    @property
+    def mean_y(self) -> Floats:
+        """The weighted mean of each target."""
+        return np.asarray(np.average(self.y, axis=0, weights=self.weights))
 
     def _weights_or_ones(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights

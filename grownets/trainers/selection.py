@@ -13,6 +13,7 @@ import numpy as np
 from grownets._util.arrays import Bools, Floats
 from grownets._util.errors import InputError
 from grownets.data.metrics import evidence, is_uneven
+from grownets.data.weights import with_mean_one
 from grownets.models.network import Network
 from grownets.optim.dataset import Dataset
 from grownets.optim.decay import Decay
@@ -82,13 +83,15 @@ def clearly_better(job: TableJob, network: Network, rival: Network) -> bool:
 
 def _row_losses(job: TableJob, network: Network) -> Floats:
     errors = job.predictions(network, job.validation.x) - job.validation.y
-    return np.asarray(np.mean(errors**2, axis=1))
+    losses = np.asarray(np.mean(errors**2, axis=1))
+    weights = with_mean_one(job.validation.weights)
+    return losses if weights is None else losses * weights
 
 
 def _margin(job: TableJob, best: float) -> float:
     """How much more loss than the `best` counts as equally good."""
-    y = job.validation.y if job.validates else job.y
-    gain = max(float(np.mean((y - job.y.mean(axis=0)) ** 2)) - best, 0.0)
+    data = job.validation if job.validates else job.training
+    gain = max(data.mean_square((data.y - job.training.mean_y).T) - best, 0.0)
     return job.rarest_variance * min(_FRACTION_OF_LOSS * best, _FRACTION_OF_GAIN * gain)
 
 
@@ -160,7 +163,7 @@ class SmallestNearBest:
         rows = job.training.joined(job.validation)
         predicted = job.predictions(each.network, rows.x)
         used = len(each.network.used_features)
-        return evidence(rows.y, predicted, each.size, used, job.inputs) > 0
+        return evidence(rows.y, predicted, each.size, used, job.inputs, rows.weights) > 0
 
 
 def growth_improves(job: TableJob, network: Network, chosen: Network, linear: Network) -> bool:
@@ -252,18 +255,19 @@ class NearestToTeacher:
     classes.
     """
 
-    def __init__(self, job: TableJob, teacher: Callable[[Floats], Floats], probes: Floats) -> None:
+    def __init__(self, job: TableJob, teacher: Callable[[Floats], Floats], probes: Dataset) -> None:
         self._job = job
-        self._probes = Dataset(probes, teacher(probes))
+        self._probes = Dataset(probes.x, teacher(probes.x), probes.weights)
         rows = len(job.validation) * job.evenness
         self._validation_weight = rows / (rows + _ROWS_FOR_TEACHER)
         data = job.validation if job.validates else job.training
-        self._teacher_loss = float(np.mean((teacher(data.x) - data.y) ** 2))
+        self._teacher_loss = data.mean_square((teacher(data.x) - data.y).T)
         self.candidates: list[Candidate] = []
 
     def offer(self, network: Network) -> None:
         job, weight = self._job, self._validation_weight
-        distance = float(np.mean((job.predictions(network, self._probes.x) - self._probes.y) ** 2))
+        probes = self._probes
+        distance = probes.mean_square((job.predictions(network, probes.x) - probes.y).T)
         seen = job.assess(network)
         loss = weight * seen.deciding_loss + (1 - weight) * (self._teacher_loss + distance)
         if math.isfinite(loss):

@@ -34,7 +34,7 @@ def constant(job: Job) -> Network:
     """The network that gives the targets' mean, or in a game the score 0."""
     scores = np.zeros(job.outputs)
     if isinstance(job, TableJob):
-        scores = job.y.mean(axis=0)
+        scores = job.training.mean_y
         if job.link != NO_LINK:
             prior = scores.clip(1e-9, 1 - 1e-9)
             scores = np.log(prior / (1 - prior) if job.link == SIGMOID_LINK else prior)

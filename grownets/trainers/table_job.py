@@ -1,6 +1,5 @@
 """The jobs whose rows have targets: generalising from a table, and memorising a task."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -13,6 +12,7 @@ from grownets._util.interrupts import check_time
 from grownets.data.logarithms import learn_encoding
 from grownets.data.metrics import MIN_ROWS_TO_LEARN, SOLVED_WITHIN, class_counts
 from grownets.data.problem import Problem
+from grownets.data.weights import mean, variance, with_mean_one
 from grownets.models.activations.catalogue import LINEAR, LOGISTIC
 from grownets.models.domain import Domain
 from grownets.models.encoding import Encoding
@@ -28,7 +28,7 @@ class TableJob(Job):
     """`training` and `validation` are the encoded rows. `validation` may be empty.
 
     Their arrays are column-major. Regression targets are standardised, and
-    classes are 0/1. The loss is the mean squared error of the values or the probabilities.
+    classes are 0/1. The loss is the weighted mean squared error of the values or the probabilities.
     """
 
     def __init__(self, problem: Problem, validation: Bools, start: Network | None = None) -> None:
@@ -50,10 +50,10 @@ class TableJob(Job):
             if validation.any():
                 self._allow_for_rare_classes(class_counts(problem.targets[~validation]))
         else:
-            spread = problem.targets.std(axis=0)
+            spread = np.sqrt(variance(problem.targets, problem.weights))
             self._scale = np.where(np.ptp(problem.targets, axis=0) > 0, spread, 1.0)
             # An offset would turn the zero output bias of a given network into a rounding error.
-            self._offset = problem.targets.mean(axis=0) * (start is None)
+            self._offset = mean(problem.targets, problem.weights) * (start is None)
         self._validation = validation
         self._rows = problem.x if start is None else problem.x_for(start)
         if start is not None:
@@ -90,7 +90,7 @@ class TableJob(Job):
         self._encoding, features = encoding, encoding(self._rows)
         targets = (self._problem.targets - self._offset) / self._scale
         self.inputs = features.shape[1]
-        rows = Dataset(features, targets)
+        rows = Dataset(features, targets, with_mean_one(self._problem.weights))
         self.training = rows.subset(~self._validation)
         self.validation = rows.subset(self._validation)
         self._last: tuple[Network, Assessment] | None = None
@@ -115,16 +115,20 @@ class TableJob(Job):
         losses = np.empty(len(networks))
         for index, network in enumerate(networks):
             check_time()
-            losses[index] = _mean_square(self._errors(network, self.x, self.y))
+            losses[index] = self.training.mean_square(self._errors(network, self.x, self.y))
         return losses
 
     def assess(self, network: Network) -> Assessment:
         if self._last is not None and self._last[0] is network:
             return self._last[1]
         missed = self._errors(network, self.x, self.y)
-        validation_loss = _mean_square(self._validation_errors(network)) if self.validates else None
+        validation_loss = None
+        if self.validates:
+            validation_loss = self.validation.mean_square(self._validation_errors(network))
         solved = self._is_solved(missed)
-        assessment = Assessment(_mean_square(missed), validation_loss, solved, self.size(network))
+        assessment = Assessment(
+            self.training.mean_square(missed), validation_loss, solved, self.size(network)
+        )
         self._last = network, assessment
         return assessment
 
@@ -156,7 +160,7 @@ class TableJob(Job):
         noise = None
         if self.validates:
             missed = self._validation_errors(network).T * self._scale
-            noise = tuple(map(_mean_square, missed.T))
+            noise = tuple(self.validation.mean_square(each[None]) for each in missed.T)
         network, link = self._linked(network)
         return replace(
             network,
@@ -223,9 +227,3 @@ def table_job(problem: Problem, validation: Bools, start: Network | None = None)
     """The job for a problem's rows, of which those marked in `validation` are held out."""
     memorises = problem.target.classes is not None and not validation.any()
     return (TaskJob if memorises else TableJob)(problem, validation, start)
-
-
-def _mean_square(values: Floats) -> float:
-    flat = values.ravel()
-    total = float(np.einsum("i,i", flat, flat)) / len(flat)
-    return total if math.isfinite(total) else math.inf

@@ -5,6 +5,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 import grownets as gn
 from grownets._util.threads import single_threaded
 from grownets.models.activations.catalogue import activation_table
+from grownets.optim.dataset import Dataset
 from grownets.optim.losses import link_code
 from grownets.trainers.cascade.candidates import make_goal, score_pool
 from grownets.trainers.cascade.outputs import fit_classes, fit_values
@@ -77,14 +78,16 @@ def test_linear_outputs_match_scikit_learn():
     senders, y = random_senders(rng), rng.normal(size=(2, 60))
     ridge = Ridge(3.0).fit(senders[1:].T, y.T)
     expected = np.column_stack([ridge.intercept_, ridge.coef_])
-    np.testing.assert_allclose(fit_values(senders, y, 3.0).weights, expected, atol=1e-10)
+    np.testing.assert_allclose(
+        fit_values(senders, Dataset(senders.T, y.T), 3.0).weights, expected, atol=1e-10
+    )
 
 
 def test_the_evidence_finds_the_ratio_of_noise_to_weights():
     rng = np.random.default_rng(0)
     senders = random_senders(rng, 101, 400)
     y = 0.2 * rng.normal(size=(1, 101)) @ senders + rng.normal(size=400)
-    assert 15 < fit_values(senders, y, None).decay < 40
+    assert 15 < fit_values(senders, Dataset(senders.T, y.T), None).decay < 40
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -93,7 +96,9 @@ def test_logistic_outputs_match_scikit_learn(classes):
     senders = random_senders(rng, rows=200)
     labels = (senders[1 : classes + 1] + rng.normal(size=(classes, 200))).argmax(axis=0)
     y = np.eye(classes)[classes == 2 :, labels].copy()
-    fit = fit_classes(senders, y, link_code(len(y)), np.zeros((len(y), 4)), 2.0, False)
+    fit = fit_classes(
+        senders, Dataset(senders.T, y.T), link_code(len(y)), np.zeros((len(y), 4)), 2.0, False
+    )
     chances = LogisticRegression(C=0.5).fit(senders[1:].T, labels).predict_proba(senders[1:].T)
     np.testing.assert_allclose(fit.residuals + y, chances.T[classes == 2 :], atol=0.02)
 

@@ -45,6 +45,8 @@ class CandidateGoal(NamedTuple):
     """The inverse of the basis's Gram matrix to score by error; empty to score by covariance."""
     penalty: Floats
     """The weight decay, as a quadratic form in the whitened weights."""
+    roots: Floats
+    """The square roots of the rows' weights, or empty. The residuals are multiplied by them."""
 
 
 class CandidatePool(NamedTuple):
@@ -90,13 +92,20 @@ def train_pool(
     return CandidatePool(weights @ goal.whitener, scores, max(used), evaluations)
 
 
-def make_goal(senders: Floats, residuals: Floats, by_error: bool, decay: float) -> CandidateGoal:
+def make_goal(
+    senders: Floats, residuals: Floats, by_error: bool, decay: float, weights: Floats | None = None
+) -> CandidateGoal:
     count, rows = senders.shape
-    gram = senders @ senders.T / rows
+    roots = np.empty(0)
+    weighted = senders
+    residuals = residuals - np.average(residuals, axis=1, weights=weights, keepdims=True)
+    if weights is not None:
+        roots = np.sqrt(weights)
+        weighted, residuals = senders * roots, residuals * roots
+    gram = weighted @ weighted.T / rows
     factor = lapack.dpotrf(gram + _FAINTEST_VARIANCE * np.eye(count), lower=True)[0]
     whitener = np.ascontiguousarray(lapack.dtrtri(factor, lower=True)[0])
     squares = whitener @ whitener.T
-    residuals = residuals - residuals.sum(axis=1, keepdims=True) / rows
     total = float(np.vdot(residuals, residuals))
     projector = np.empty((0, 0))
     if by_error:
@@ -104,7 +113,8 @@ def make_goal(senders: Floats, residuals: Floats, by_error: bool, decay: float) 
         projector = np.linalg.inv(whitener @ gram @ whitener.T + _RIDGE * squares) / rows
     # The floor is for a sample of rows that happens to have no error.
     residuals /= max(total, 1e-100)
-    return CandidateGoal(whitener, whitener @ senders, residuals, projector, decay / rows * squares)
+    penalty = decay / rows * squares
+    return CandidateGoal(whitener, whitener @ senders, residuals, projector, penalty, roots)
 
 
 @kernel
@@ -121,19 +131,26 @@ def score_pool(
     The score is the summed |covariance| with the residuals, or the fraction of squared error
     that goes once the candidate is in and all output weights are fitted again.
     """
-    _, basis, residuals, projector, penalty = goal
+    _, basis, residuals, projector, penalty, roots = goal
     values, slopes, pulls = work[0], work[1], work[2]
     np.dot(weights, basis, pulls)
     for unit in range(len(weights)):
         activate(table[unit], pulls[unit], values[unit])
         differentiate(table[unit], pulls[unit], values[unit], slopes[unit])
+        for row in range(len(roots)):
+            values[unit, row] *= roots[row]
+            slopes[unit, row] *= roots[row]
+            pulls[unit, row] = values[unit, row] * roots[row]
     if len(projector):
         # Keep only what the senders cannot already give the outputs.
-        np.dot(np.dot(np.dot(values, basis.T), projector), basis, pulls)
+        weighted = pulls if len(roots) else values
+        np.dot(np.dot(np.dot(weighted, basis.T), projector), basis, pulls)
     for unit in range(len(weights)):
         value, slope, pull = values[unit], slopes[unit], pulls[unit]
         score, novelty = 0.0, 1.0
         if len(projector):
+            for row in range(len(roots)):
+                pull[row] *= roots[row]
             novelty = dot(value, value) - dot(value, pull) + _RIDGE * len(value)
             for output in range(len(residuals)):
                 score += dot(value, residuals[output]) ** 2 / novelty

@@ -34,9 +34,9 @@ def refitted(job: TableJob, network: Network, decay: float) -> Network:
     if job.classifies:
         slopes = network.weight[first:].reshape(job.outputs, -1)
         start = np.column_stack([network.bias[units:], slopes])
-        weights = fit_classes(senders, rows.y.T, job.link, start, decay, False).weights
+        weights = fit_classes(senders, rows, job.link, start, decay, False).weights
     else:
-        weights = fit_values(senders, rows.y.T, decay).weights
+        weights = fit_values(senders, rows, decay).weights
     return replace(
         network,
         weight=np.append(network.weight[:first], weights[:, 1:]),

@@ -7,6 +7,7 @@ from scipy.linalg import lapack
 
 from grownets._util.arrays import Floats
 from grownets._util.interrupts import out_of_time
+from grownets.optim.dataset import Dataset
 from grownets.optim.losses import link_loss
 from grownets.optim.newton import Iterate, damped_step
 
@@ -28,11 +29,15 @@ class OutputFit(NamedTuple):
     epochs: int
 
 
-def fit_values(senders: Floats, y: Floats, decay: float | None) -> OutputFit:
+def fit_values(senders: Floats, data: Dataset, decay: float | None) -> OutputFit:
     """Ridge regression. Without a `decay`, it takes the one with the most evidence."""
     rows = senders.shape[1]
-    means, level = senders[1:].mean(axis=1), y.mean(axis=1)
+    y = data.y.T
+    means, level = np.average(senders, axis=1, weights=data.weights)[1:], data.mean_y
     centred, y_centred = senders[1:] - means[:, None], y - level[:, None]
+    if data.weights is not None:
+        centred *= np.sqrt(data.weights)
+        y_centred *= np.sqrt(data.weights)
     variances, axes = np.linalg.eigh(centred @ centred.T)
     variances = variances.clip(0)
     along = (y_centred @ centred.T) @ axes
@@ -48,18 +53,20 @@ def fit_values(senders: Floats, y: Floats, decay: float | None) -> OutputFit:
 
 
 def fit_classes(
-    senders: Floats, y: Floats, link: int, weights: Floats, decay: float, learns_decay: bool
+    senders: Floats, data: Dataset, link: int, weights: Floats, decay: float, learns_decay: bool
 ) -> OutputFit:
     """Logistic regression from `weights`, by a Newton step for each output in turn.
 
     If `learns_decay`, the evidence moves the decay after each sweep (MacKay 1992).
     """
+    y = data.y.T
+    row_weights = np.ones(len(data)) if data.weights is None else data.weights
     decayed = np.ones(len(senders))
     decayed[0] = 0.0
 
     def evaluate(weights: Floats) -> tuple[float, Floats]:
         predicted = weights @ senders
-        loss = link_loss(link, predicted, y)
+        loss = link_loss(link, predicted, y, row_weights)
         return loss + 0.5 * decay * float(np.vdot(weights[:, 1:], weights[:, 1:])), predicted
 
     current = Iterate(weights, *evaluate(weights))
@@ -73,10 +80,11 @@ def fit_classes(
                 return OutputFit(current.coefficients, current.predictions - y, decay, sweeps)
             predicted = current.predictions[output]
             penalties = decay * decayed
-            scaled = senders * np.sqrt(predicted * (1 - predicted))
+            scaled = senders * np.sqrt(row_weights * predicted * (1 - predicted))
             hessian = scaled @ scaled.T
             hessian.flat[:: len(hessian) + 1] += penalties + 1e-9 * len(predicted)
-            gradient = senders @ (predicted - y[output]) + penalties * current.coefficients[output]
+            gradient = senders @ (row_weights * (predicted - y[output]))
+            gradient += penalties * current.coefficients[output]
             step = np.zeros_like(weights)
             factor, step[output], _ = lapack.dposv(hessian, gradient, lower=True)
             if len(y) > 1:

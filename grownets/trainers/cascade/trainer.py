@@ -158,7 +158,7 @@ class Cascade:
 
     def _fit_outputs(self, job: TableJob, senders: Floats, last: OutputFit | None) -> OutputFit:
         if not job.classifies:
-            return fit_values(senders, job.y.T, self.decay)
+            return fit_values(senders, job.training, self.decay)
         weights = np.zeros((job.outputs, len(senders)))
         decay = self.decay
         if last is not None:
@@ -166,7 +166,7 @@ class Cascade:
         elif decay is None:
             decay = 1.0 if job.validates else _TASK_DECAY
         learns_decay = job.validates and self.decay is None
-        return fit_classes(senders, job.y.T, job.link, weights, decay, learns_decay)
+        return fit_classes(senders, job.training, job.link, weights, decay, learns_decay)
 
     def _fan_in(self, growth: FrozenUnits, room: float) -> Ints:
         """How many senders feed each candidate. It is empty if no unit fits in the `room` left."""
@@ -194,15 +194,17 @@ class Cascade:
         names = (self.activation,) if isinstance(self.activation, str) else self.activation
         activations = [as_activation(names[turn % len(names)]) for turn in self._turns(growth)]
         senders = growth.senders
+        weights = job.training.weights
         decay = self.decay
         if job.validates and len(job.x) > _MAX_CANDIDATE_ROWS:
             rows = np.sort(rng.choice(len(job.x), _MAX_CANDIDATE_ROWS, replace=False))
             senders, residuals = senders.take(rows, axis=1), residuals.take(rows, axis=1)
+            weights = None if weights is None else weights[rows]
         memorises = isinstance(job, TaskJob)
         if decay is None:
             decay = 0.0 if memorises else min(_CANDIDATE_DECAY, _DECAY_PER_ROW * len(job.x))
         by_error = self.objective == "error" if self.objective else not memorises
-        goal = make_goal(senders, residuals, by_error, decay)
+        goal = make_goal(senders, residuals, by_error, decay, weights)
         pool = train_pool(
             goal, activation_table(activations), fan_in, self.epochs, self.patience, rng
         )

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from grownets._util.arrays import Floats
+from grownets.data.weights import drawn_by_weight
 from grownets.models.network import Network
 from grownets.models.sampling import jittered_features
 from grownets.optim.dataset import Dataset
@@ -47,9 +49,9 @@ def search_table(
         data = data.subset(rng.choice(len(data), _MAX_ROWS, replace=False))
     teacher = yield from EnsembleTrainer(job, data, rng, effort, 0.4 * work).train(activations)
     # Students learn near the training rows, so there they look closer to the teacher than they are.
-    unseen = job.validation.x if job.validates else data.x
-    nearby = jittered_features(unseen, 1000, rng, _JITTER, _SWAP_PROBABILITY)
-    probes = np.asfortranarray(np.vstack([job.validation.x[:2000], nearby]))
+    unseen = job.validation if job.validates else data
+    nearby = _nearby(unseen, 1000, rng)
+    probes = job.validation.subset(slice(2000)).joined(Dataset(nearby, teacher(nearby)))
     policy = selection.NearestToTeacher(job, teacher, probes)
     decay = _student_decay(teacher)
     pruner = Pruner(job, _distillation_set(teacher, data, rng), decay, effort)
@@ -75,9 +77,15 @@ def search_table(
 def _distillation_set(teacher: Ensemble, data: Dataset, rng: np.random.Generator) -> Dataset:
     """The rows and synthetic ones near them, with the teacher's predictions as targets."""
     count = int(np.clip(_COPIES * len(data), _MIN_SYNTHETIC_ROWS, _MAX_SYNTHETIC_ROWS))
-    synthetic = jittered_features(data.x, count, rng, _JITTER, _SWAP_PROBABILITY)
-    x = np.asfortranarray(np.vstack([data.x, synthetic]))
-    return Dataset(x, np.asfortranarray(teacher(x)))
+    synthetic = _nearby(data, count, rng)
+    return Dataset(data.x, teacher(data.x), data.weights).joined(
+        Dataset(synthetic, teacher(synthetic))
+    )
+
+
+def _nearby(data: Dataset, count: int, rng: np.random.Generator) -> Floats:
+    x = data.x if data.weights is None else data.x[drawn_by_weight(data.weights, count, rng)]
+    return jittered_features(x, count, rng, _JITTER, _SWAP_PROBABILITY)
 
 
 def _student_decay(teacher: Ensemble) -> Decay:

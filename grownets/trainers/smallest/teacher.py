@@ -156,7 +156,7 @@ class EnsembleTrainer:
             kept.append([each for each in family if each.loss <= 2 * loss])
             if job.validates:
                 errors = Ensemble(job, kept[-1])(job.validation.x) - job.validation.y
-                loss = float(np.mean(errors**2))
+                loss = job.validation.mean_square(errors.T)
             deviance = float(np.median([each.expected_deviance for each in kept[-1]]))
             scores.append(selection.selection_score(job, loss, deviance))
         weights = np.exp(min(scores) - np.array(scores))
