@@ -5,7 +5,7 @@ compares thousands a second, which checked dataclasses are too slow for.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import NamedTuple
 
 from grownets.models import terms as t
@@ -107,32 +107,47 @@ def is_scale_free(atom: Atom, product: Product, siblings: Draft) -> bool:
     return atom.function in (IDENTITY, HINGE)
 
 
-def simplify(draft: Draft) -> Draft | None:
+def simplify(draft: Draft, known: Container[int] = ()) -> Draft | None:
     """The same function in normal form, or None if it folds to something undefined.
 
     Products and atoms are sorted, so a constant comes first. Like ones are merged, constants are
-    folded, and brackets that do nothing are opened.
+    folded, and brackets that do nothing are opened. `known` has the `id` of parts that are in
+    normal form already, which is most of an edited draft.
     """
     try:
-        return _simple_sum(draft)
+        return _simple_sum(draft, known)
     except (ArithmeticError, ValueError):
         return None
 
 
-def _simple_sum(draft: Draft) -> Draft:
-    merged: dict[tuple[Atom, ...], float] = {}
+def identities(draft: Draft) -> set[int]:
+    """The `id` of each sum and product. They hold for as long as the draft is alive."""
+    return {id(part) for _, inner in sums(draft) for part in (inner, *inner)}
+
+
+def _simple_sum(draft: Draft, known: Container[int]) -> Draft:
+    if id(draft) in known:
+        return draft
+    products: list[Product] = []
     for product in draft:
-        atoms, coefficient = _simple_product(product)
-        first = atoms[0] if len(atoms) == 1 else None
-        if first and first.inner and first.function == IDENTITY and first.power == 1:
-            for inner, factor in first.inner:
-                merged[inner] = merged.get(inner, 0.0) + coefficient * factor
-            continue
-        merged[atoms] = merged.get(atoms, 0.0) + coefficient
-    return tuple([Product(*item) for item in sorted(merged.items()) if item[1] != 0])
+        if id(product) not in known:
+            product = _simple_product(product, known)
+            first = product.atoms[0] if len(product.atoms) == 1 else None
+            if first and first.inner and first.function == IDENTITY and first.power == 1:
+                products += scaled(first.inner, product.coefficient)
+                continue
+        products.append(product)
+    products.sort()
+    merged: list[Product] = []
+    for product in products:
+        if merged and merged[-1].atoms == product.atoms:
+            product = Product(product.atoms, product.coefficient + merged.pop().coefficient)
+        if product.coefficient:
+            merged.append(product)
+    return tuple(merged)
 
 
-def _simple_product(product: Product) -> Product:
+def _simple_product(product: Product, known: Container[int]) -> Product:
     atoms, coefficient = product
     if not atoms or (len(atoms) == 1 and atoms[0].column >= 0 and atoms[0].power != 0):
         return product
@@ -143,7 +158,7 @@ def _simple_product(product: Product) -> Product:
             if function == EXP:
                 exponent += scaled(inner, power)
                 continue
-            inner = _simple_sum(inner)
+            inner = _simple_sum(inner, known)
             if not inner or not inner[-1].atoms:
                 value = _SCALAR[function](inner[0].coefficient if inner else 0.0)
                 coefficient *= math.pow(value, power)
@@ -161,7 +176,7 @@ def _simple_product(product: Product) -> Product:
         key = (function, index, inner)
         powers[key] = powers.get(key, 0.0) + power
     if exponent:
-        exponent = _simple_sum(exponent)
+        exponent = _simple_sum(exponent, known)
         if exponent and not exponent[0].atoms:
             coefficient *= math.exp(exponent[0].coefficient)
             exponent = exponent[1:]

@@ -54,6 +54,10 @@ class Tape:
         self.symbols = 0
         self.depth = 0
         self.has_roots = False
+        self.awkward = 0
+        """How many powers are above 4, and how many fractions stand inside denominators."""
+        self.term_symbols: list[int] = []
+        """The symbols of each term outside all brackets."""
         self.functions: list[int] = []
         self.exponents: list[int] = []
         """The positions of the free exponents."""
@@ -69,10 +73,12 @@ class Tape:
         """Equal for drafts that differ only in their constants."""
         self.parameters = len(self.exponents) + len(self.inner) + len(self.outer)
 
-    def _add_sum(self, draft: Draft, path: Path, pivot: int) -> int:
+    def _add_sum(self, draft: Draft, path: Path, pivot: int, divides: bool = False) -> int:
         code = self._code
         values = self.values
-        self.depth = max(self.depth, len(path))
+        if len(path) > self.depth:
+            self.depth = len(path)
+        start = 0
         total = 0
         products = []
         for at, product in enumerate(draft):
@@ -80,12 +86,15 @@ class Tape:
             places = []
             for place, atom in enumerate(product.atoms):
                 function, index, inner, power = atom
+                if power != 1:
+                    self.awkward += (divides and power < 0) + (abs(power) > 4)
                 if index >= 0:
                     code += (COLUMN, index, 0, 0)
                     self.symbols += 1
                 else:
                     fixed = _pivot(inner) if is_scale_free(atom, product, draft) else -1
-                    argument = self._add_sum(inner, (*path, (at, place)), fixed)
+                    is_divisor = power < 0 and function == IDENTITY and len(inner) > 1
+                    argument = self._add_sum(inner, (*path, (at, place)), fixed, is_divisor)
                     if function != IDENTITY:
                         code += (function, argument, 0, 0)
                         self.symbols += 2 if function == GAUSS else 1
@@ -118,6 +127,9 @@ class Tape:
             code += (TERM, node, total, len(values))
             values.append(product.coefficient)
             total = len(code) // 4 - 1
+            if not path:
+                self.term_symbols.append(self.symbols - start)
+                start = self.symbols
         if self._locate:
             self.places[path] = (total, products)
         return total
@@ -152,10 +164,14 @@ class Tape:
 
 def _pivot(draft: Draft) -> int:
     """The product whose coefficient stays as it is: one that is unlikely to pass through 0."""
-    sizes = [abs(product.coefficient) for product in draft]
-    if not draft[0].atoms:
-        sizes[0] *= 5
-    return sizes.index(max(sizes))
+    pivot = 0
+    largest = 0.0
+    for at, (atoms, coefficient) in enumerate(draft):
+        size = abs(coefficient) if atoms else 5 * abs(coefficient)
+        if size > largest:
+            pivot = at
+            largest = size
+    return pivot
 
 
 class Fit(NamedTuple):
@@ -286,5 +302,5 @@ class Sample:
         )
         # In about nanoseconds: Python's part, and the kernel's.
         per_row = 0.6 * len(tape.code) + 0.03 * len(free) ** 2 + 5 * self.logistic
-        work = 20_000 + 1_500 * len(tape.code) + made * len(self) * per_row
+        work = 30_000 + made * len(self) * per_row
         return Fit(tape, constants, loss, free, gram, work)

@@ -11,12 +11,17 @@ FUNCTIONS = ("power", *FACTOR_FUNCTIONS[1:])
 """What `functions` may list. Sums, products, ratios and whole powers are always allowed."""
 
 _MAX_DEPTH = 3
-# Each price is a rise in the logarithm of the loss, so 0.1 asks for about 10% less error.
-_THIRD_LEVEL_PRICE = 0.15
+# Each price is a rise in the logarithm of the loss, so 0.1 asks for about 10% less error. Most
+# formulas have many rivals that fit about as well, so even a small price changes what is found.
+_DEPTH_PRICES = (0.0, 0.0, 0.004, 0.15)
 # Waves can mimic any curve, or noise, and a reader takes one as a claim that something repeats.
-_WAVE_PRICE = 0.15
+_WAVE_PRICE = 0.06
 # Enough to settle a tie in favour of plain arithmetic.
 _FUNCTION_PRICE = 0.002
+_AWKWARD_PRICE = 0.012
+# A term of this length fits on a line. Each further symbol has a price.
+_PLAIN_TERM = 10
+_LONG_TERM_PRICE = 0.005
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,10 @@ class Grammar:
 
 def price(tape: Tape) -> float:
     """How much lower the logarithm of the loss must be, to make up for the formula's form."""
-    total = _THIRD_LEVEL_PRICE if tape.depth == _MAX_DEPTH else 0.0
+    total = _DEPTH_PRICES[tape.depth] + _AWKWARD_PRICE * tape.awkward
+    for symbols in tape.term_symbols:
+        if symbols > _PLAIN_TERM:
+            total += _LONG_TERM_PRICE * (symbols - _PLAIN_TERM)
     for function in tape.functions:
         total += _WAVE_PRICE if function in (SIN, COS) else _FUNCTION_PRICE
     return total

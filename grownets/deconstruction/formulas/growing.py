@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -11,13 +12,14 @@ from grownets._util.arrays import Floats
 from grownets._util.interrupts import out_of_time
 from grownets._util.threads import map_threads
 from grownets.deconstruction.formulas import rewrites
-from grownets.deconstruction.formulas.drafts import Draft, simplify
+from grownets.deconstruction.formulas.drafts import Draft, identities, simplify
 from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
-from grownets.deconstruction.formulas.grammar import Grammar, price
+from grownets.deconstruction.formulas.grammar import price
 from grownets.deconstruction.formulas.growth import Linearization, Proposal
-from grownets.deconstruction.formulas.patterns import patterns, starts
-from grownets.deconstruction.formulas.pool import Pool, Vocabulary, make_pool
+from grownets.deconstruction.formulas.patterns import patterns, shows_its_waves, starts
+from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.deconstruction.formulas.snapping import snap_exponents
+from grownets.models.terms import COS, SIN
 
 _WIDTH = 3
 """Formulas kept of each size."""
@@ -39,14 +41,18 @@ EXACT = 1e-12
 
 @dataclass(eq=False)
 class Entry:
-    draft: Draft
-    key: tuple[int, ...]
+    """A fitted formula."""
+
+    fit: Fit
     symbols: int
-    parameters: int
     loss: float
     score: float
     """The logarithm of the loss, plus the prices of the parameters and the form."""
     visits: int = 0
+
+    @cached_property
+    def draft(self) -> Draft:
+        return self.fit.draft
 
 
 @dataclass
@@ -54,6 +60,7 @@ class _Visit:
     """What one expansion finds. It is merged once its round is over."""
 
     rng: np.random.Generator
+    known: set[int] = field(default_factory=set)
     entries: list[Entry] = field(default_factory=list)
     tried: dict[tuple[int, ...], tuple[float, int]] = field(default_factory=dict)
     work: float = 0.0
@@ -63,24 +70,22 @@ class Grower:
     """Grows formulas of up to `max_symbols`. `rows` is how many independent rows the sample has."""
 
     def __init__(
-        self, sample: Sample, rows: float, grammar: Grammar, max_symbols: int, seed: int
+        self, sample: Sample, rows: float, vocabulary: Vocabulary, max_symbols: int, seed: int
     ) -> None:
         self.sample = sample
         self.work = 0.0
         self._rows = rows
-        self._grammar = grammar
+        self._grammar = vocabulary.grammar
         self._max_symbols = max_symbols
         self._rng = np.random.default_rng(seed)
         self._kept: list[list[Entry]] = [[] for _ in range(max_symbols + 1)]
         self._spent = [0] * (max_symbols + 1)
         self._tried: dict[tuple[int, ...], tuple[float, int]] = {}
         self._front = np.full(max_symbols + 1, np.inf)
-        self._vocabulary = Vocabulary(sample)
-        self._basics = self._pool(self._vocabulary.basics())
-        self._patterns = self._pool([])
-        self._random: list[Pool] = []
+        self._vocabulary = vocabulary
+        self._patterns = vocabulary.pool([])
         self._rounds = 0
-        self.add(starts(self._vocabulary))
+        self.add(starts(vocabulary, sample))
 
     @property
     def entries(self) -> list[Entry]:
@@ -89,8 +94,10 @@ class Grower:
     @property
     def champion(self) -> Entry:
         """The best by the Bayesian information criterion."""
-        rate = math.log(self._rows + 1) / self._rows
-        return min(self.entries, key=lambda entry: entry.score + rate * entry.symbols)
+        return min(self.entries, key=self._criterion)
+
+    def _criterion(self, entry: Entry) -> float:
+        return entry.score + entry.symbols * math.log(self._rows + 1) / self._rows
 
     def add(self, drafts: Iterable[Draft]) -> None:
         """Fit these with care, and keep those that are good."""
@@ -115,7 +122,9 @@ class Grower:
     def run(self, work: float, progress: Callable[[float], None]) -> None:
         """Expand formulas until so much more work is done."""
         end = self.work + work
-        while self.work < end and not out_of_time():
+        best = math.inf
+        patience_ends = end
+        while self.work < min(end, patience_ends) and not out_of_time():
             self._refresh_pools()
             chosen = self._choose()
             if not chosen:
@@ -126,23 +135,25 @@ class Grower:
             for entry in chosen:
                 entry.visits += 1
                 self._spent[entry.symbols] += 1
+            champion = self.champion
+            if self._criterion(champion) < best - 1 / self._rows:
+                best = self._criterion(champion)
+                # There are few short formulas, so one that is not soon beaten will not be.
+                patience_ends = self.work + work * (0.1 + (champion.symbols / 16) ** 2)
             progress(min(1 - (end - self.work) / work, 1.0))
-
-    def _pool(self, members: Iterable[tuple]) -> Pool:  # type: ignore[type-arg]
-        pool = make_pool(members, self.sample, self._grammar)
-        self.work += len(pool.members) * (60_000 + 10 * len(self.sample))
-        return pool
 
     def _refresh_pools(self) -> None:
         self._rounds += 1
-        if self._rounds % 2 == 1 and len(self._random) < _RANDOM_POOLS:
-            members = (self._vocabulary.random(self._rng) for _ in range(_RANDOM_POOL_SIZE))
-            self._random.append(self._pool(members))
-        if self._rounds in (1, 4, 12, 30):
-            model = Linearization(self.champion.draft, self.sample)
-            found = patterns(model, self._vocabulary, self._rng)
-            self._patterns = self._pool([*found, *self._patterns.members[:48]])
+        vocabulary = self._vocabulary
+        if len(vocabulary.random_pools) < min(1 + self._rounds // 3, _RANDOM_POOLS):
+            vocabulary.add_random_pool(_RANDOM_POOL_SIZE)
             self.work += 1e7
+        if self._rounds in (2, 6, 16, 40):
+            with np.errstate(all="ignore"):
+                model = Linearization(self.champion.draft, self.sample)
+                found = patterns(model, vocabulary, self._rng)
+            self._patterns = vocabulary.pool([*found, *self._patterns.members[:48]])
+            self.work += 1.5e7
 
     def _choose(self) -> list[Entry]:
         """The entries nearest the front, of the sizes that have had least of their share."""
@@ -169,7 +180,9 @@ class Grower:
         for entry in visit.entries:
             kept = self._kept[entry.symbols]
             # An equal loss marks the same function in another form.
-            twins = [old for old in kept if old.key == entry.key or _is_tie(old, entry)]
+            twins = [
+                old for old in kept if old.fit.tape.key == entry.fit.tape.key or _is_tie(old, entry)
+            ]
             if all(entry.score < old.score for old in twins):
                 entry.visits = max((old.visits for old in twins if _is_tie(old, entry)), default=0)
                 kept[:] = [old for old in kept if old not in twins]
@@ -180,7 +193,7 @@ class Grower:
         self._front = np.minimum.accumulate(scores)
 
     def _expand(self, entry: Entry, rng: np.random.Generator) -> _Visit:
-        visit = _Visit(rng)
+        visit = _Visit(rng, identities(entry.draft))
         with np.errstate(all="ignore"):
             model = Linearization(entry.draft, self.sample)
             prunings = rewrites.prunings(model)
@@ -188,6 +201,7 @@ class Grower:
                 self._snap(entry, visit)
                 self._try_some(prunings, _PRUNINGS, visit)
                 self._try_random(list(rewrites.contractions(entry.draft)), 3, visit)
+                self._try_random(list(rewrites.rescalings(entry.draft)), 2, visit)
                 self._try_random(list(rewrites.freed_exponents(entry.draft)), 2, visit)
             columns = len(self.sample.x)
             mutations = [rewrites.mutation(entry.draft, columns, rng) for _ in range(_MUTATIONS)]
@@ -198,13 +212,11 @@ class Grower:
                 smaller = self._try(cut.draft, visit, keep=True)
                 if smaller is not None:
                     visit.work += model.work
+                    visit.known |= identities(smaller.draft)
                     model = Linearization(smaller.draft, self.sample)
             if model.tape.symbols < self._max_symbols:
-                pools = [
-                    self._basics,
-                    self._patterns,
-                    self._random[rng.integers(len(self._random))],
-                ]
+                random = self._vocabulary.random_pools
+                pools = [self._vocabulary.basics, self._patterns, random[rng.integers(len(random))]]
                 proposals = model.grow(pools, self._targets(model.tape.symbols), rng)
                 self._try_some(proposals, _GROWTHS, visit)
         visit.work += model.work
@@ -218,11 +230,9 @@ class Grower:
 
     def _snap(self, entry: Entry, visit: _Visit) -> None:
         """Try the entry with all its exponents as simple as the rows allow."""
-        tape = Tape(entry.draft)
-        if tape.exponents:
-            fit = self.sample.fit(tape, passes=1)
-            visit.work += 2 * fit.work
-            self._try(snap_exponents(fit, 6 * fit.loss / self._rows), visit)
+        if entry.fit.tape.exponents:
+            visit.work += 100_000
+            self._try(snap_exponents(entry.fit, 6 * entry.loss / self._rows), visit)
 
     def _try_random(self, drafts: list[Draft], count: int, visit: _Visit) -> None:
         order = visit.rng.permutation(len(drafts))
@@ -245,11 +255,11 @@ class Grower:
         keep: bool = False,
     ) -> Entry | None:
         """Fit a draft. Unless `keep` is set, drop it if it is not new or will not be kept."""
-        simple = simplify(draft)
+        simple = simplify(draft, visit.known)
         if not simple:
             return None
         tape = Tape(simple)
-        visit.work += 10_000 + 1_500 * len(tape.values)
+        visit.work += 30_000 + 3_500 * len(tape.values)
         if tape.symbols > self._max_symbols or not self._grammar.allows(tape):
             return None
         loss, tries = visit.tried.get(tape.key) or self._tried.get(tape.key, (math.inf, 0))
@@ -271,6 +281,9 @@ class Grower:
         if not fit.loss < bar:
             return None
         entry = _entry(fit, extra)
+        has_wave = SIN in tape.functions or COS in tape.functions
+        if has_wave and not shows_its_waves(entry.draft, self.sample):
+            return None
         visit.entries.append(entry)
         return entry
 
@@ -278,7 +291,7 @@ class Grower:
 def _entry(fit: Fit, extra: float) -> Entry:
     tape = fit.tape
     score = math.log(max(fit.loss, EXACT)) + extra
-    return Entry(fit.draft, tape.key, tape.symbols, tape.parameters, fit.loss, score)
+    return Entry(fit, tape.symbols, fit.loss, score)
 
 
 def _is_tie(first: Entry, second: Entry) -> bool:

@@ -23,7 +23,7 @@ A power's `b` is twice its exponent if that is a whole number, and otherwise 0.
 
 LOG_OF_ZERO = -1e4
 """Finite, so that a power of 0 and its derivative both come out as 0."""
-MAX_POWER = 12.0
+MAX_POWER = 10.0
 """A larger power acts as a step, fits a few extreme rows, and explodes just beyond them."""
 # The least power of something that reaches 0. Below it the power is a step at 0.
 _MIN_ROOT = 0.08

@@ -15,6 +15,7 @@ from grownets.deconstruction.formulas.grammar import Grammar, price
 from grownets.deconstruction.formulas.growing import EXACT, Entry, Grower
 from grownets.deconstruction.formulas.levels import LevelEffects
 from grownets.deconstruction.formulas.polishing import Polisher
+from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.models import terms as t
 from grownets.models.intervals import is_regular
 from grownets.optim.model_selection import pareto_front
@@ -26,7 +27,7 @@ _MAX_COLUMNS = 20
 _SEARCH_ROWS = 1280
 _SCREENING_ROWS = 4000
 # The part of the work that each trial of absolute and of relative error gets.
-_PILOT = 0.06
+_PILOT = 0.04
 # A symbol must cut the error by this fraction to be worth reading, however many rows prove it.
 _MIN_GAIN = 0.004
 
@@ -136,9 +137,11 @@ class Output:
         rows = self._draw(_SEARCH_ROWS)
         sample = _single_precision(_shifted(whole, offsets).take(rows))
         count = replace(self._rows, weights=sample.weights).count
-        grower = Grower(sample, count, grammar, MAX_SYMBOLS, self._seed)
+        vocabulary = Vocabulary(sample, grammar, self._seed)
+        grower = Grower(sample, count, vocabulary, MAX_SYMBOLS, self._seed)
+        work *= min(1.0, count / 200) ** 0.5
         if relative or (relative is None and self._may_be_relative()):
-            grower = self._choose_error(grower, count, grammar, _PILOT * work, bool(relative))
+            grower = self._choose_error(grower, count, vocabulary, _PILOT * work, bool(relative))
         grower.run(max(work - grower.work, work / 2), progress)
         entries = grower.entries
         size = MAX_SYMBOLS
@@ -164,11 +167,11 @@ class Output:
         return not self._logistic and 0 < 3 * y.min() < y.max() and not self._noise
 
     def _choose_error(
-        self, absolute: Grower, count: float, grammar: Grammar, work: float, forced: bool
+        self, absolute: Grower, count: float, vocabulary: Vocabulary, work: float, forced: bool
     ) -> Grower:
         """Grow briefly under each kind of error, and go on with the likelier."""
         sample = absolute.sample
-        trial = Grower(_relative(sample, sample.y), count, grammar, MAX_SYMBOLS, self._seed)
+        trial = Grower(_relative(sample, sample.y), count, vocabulary, MAX_SYMBOLS, self._seed)
         trial.run(work, lambda _: None)
         pilot = trial.champion.draft
         if not forced:
@@ -182,7 +185,7 @@ class Output:
                 return absolute
         self._pilot = pilot
         sample = _relative(sample, sample.evaluate(pilot))
-        grower = Grower(sample, count, grammar, MAX_SYMBOLS, self._seed)
+        grower = Grower(sample, count, vocabulary, MAX_SYMBOLS, self._seed)
         grower.add(entry.draft for entry in _front(trial.entries))
         grower.work += absolute.work
         return grower
@@ -222,13 +225,15 @@ class Output:
         The extended form of Chen and Chen (2008) also charges for the choice among the columns.
         """
         choices = len(self._features.searched) + 1
-        rate = 0.85 * math.log(rows * choices + 1) / rows
+        rate = 1.1 * math.log(rows * choices + 1) / rows
         # A level's constant is shrunk, and is read as a row of a table.
         symbols = member.symbols - 2 * member.recipe.levels
         parameters = member.parameters - member.recipe.levels
         charge = max(rate, _MIN_GAIN) * symbols * rows / max(rows - parameters - 1, 0.01)
         charge += 0.5 * member.recipe.levels / rows
         form = price(Tape(member.recipe.draft))
+        # Between formulas that both reach the noise, a wave must not cost more than it saves.
+        form *= min(1.0, 25 * max(rate, _MIN_GAIN))
         if self._logistic:
             return member.loss * (1 + form) + charge
         return math.log(member.loss + self._noise + 1e-18) + form + charge
@@ -237,7 +242,9 @@ class Output:
 def _front(entries: list[Entry]) -> list[Entry]:
     """The best for their symbols, and those that are best for their parameters."""
     by_symbols = pareto_front(entries, lambda each: each.symbols, lambda each: each.score)
-    by_parameters = pareto_front(entries, lambda each: each.parameters, lambda each: each.score)
+    by_parameters = pareto_front(
+        entries, lambda each: each.fit.tape.parameters, lambda each: each.score
+    )
     return by_symbols + [entry for entry in by_parameters if entry not in by_symbols]
 
 

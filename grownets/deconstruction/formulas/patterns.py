@@ -13,7 +13,9 @@ from grownets.deconstruction.formulas.drafts import (
     call,
     column,
     constant,
+    sums,
 )
+from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.growth import Linearization
 from grownets.deconstruction.formulas.pool import Atoms, Vocabulary
 from grownets.models.terms import COS, EXP, IDENTITY, LOG, SIN, TANH
@@ -25,9 +27,8 @@ _WAVE_ARGUMENTS = 96
 _FREQUENCIES = np.arange(1.0, 12.1, 0.5, dtype=np.float32)
 
 
-def starts(vocabulary: Vocabulary) -> Iterator[Draft]:
+def starts(vocabulary: Vocabulary, sample: Sample) -> Iterator[Draft]:
     """A constant, the linear model, and products of powers of the positive columns."""
-    sample = vocabulary.sample
     yield (constant(1e-3),)
     yield (constant(1e-3), *(Product((column(at),), 1e-3) for at in vocabulary.columns))
     if sample.logistic or not vocabulary.positive:
@@ -105,6 +106,18 @@ def patterns(model: Linearization, vocabulary: Vocabulary, rng: np.random.Genera
     return found
 
 
+def shows_its_waves(draft: Draft, sample: Sample) -> bool:
+    """Whether the rows trace out each wave. A fast one can pass through any few values."""
+    for _, terms in sums(draft):
+        for atom in (atom for term in terms for atom in term.atoms if atom.function in (SIN, COS)):
+            eighths = np.sort(np.floor(sample.evaluate(atom.inner) * (4 / np.pi)))
+            tail = len(eighths) // 20
+            middle = eighths[tail : len(eighths) - tail]
+            if np.count_nonzero(np.diff(middle)) < 0.8 * (middle[-1] - middle[0]):
+                return False
+    return True
+
+
 def _waves(
     model: Linearization, vocabulary: Vocabulary, rng: np.random.Generator
 ) -> Iterator[Atoms]:
@@ -140,7 +153,8 @@ def _waves(
     signals = np.array([model.residual, model.residual * model.values[-1]])[:, rows].T
     signals = np.sign(signals) * np.sqrt(np.abs(signals))  # So that a few rows do not decide.
     signals = (signals / (np.linalg.norm(signals, axis=0) + 1e-300)).astype(np.float32)
-    spectrum = (np.cos(angles) @ signals + 1j * (np.sin(angles) @ signals)).reshape(len(values), -1)
+    spectrum = np.cos(angles) @ signals + 1j * (np.sin(angles) @ signals)
+    spectrum = spectrum.reshape(len(values), -1)
     peaks = np.abs(spectrum).argmax(axis=1)
     for at in np.argsort(-np.abs(spectrum).max(axis=1), kind="stable")[:5]:
         rate = float(_FREQUENCIES[peaks[at] // 2] / spreads[at])

@@ -30,7 +30,7 @@ class Pool(NamedTuple):
     squares: Singles
 
 
-def make_pool(members: Iterable[Atoms], sample: Sample, grammar: Grammar) -> Pool:
+def _make_pool(members: Iterable[Atoms], sample: Sample, grammar: Grammar) -> Pool:
     """A pool of those members that the grammar allows and that have no pole."""
     kept = []
     symbols = []
@@ -55,10 +55,12 @@ def is_logarithm_of_product(atoms: Atoms) -> bool:
 
 
 class Vocabulary:
-    """Proposes members for pools. Knots and rates follow the columns' values, not their units."""
+    """The pools for a sample. Knots and rates follow the columns' values, not their units."""
 
-    def __init__(self, sample: Sample) -> None:
+    def __init__(self, sample: Sample, grammar: Grammar, seed: int) -> None:
         self.sample = sample
+        self.grammar = grammar
+        self._rng = np.random.default_rng(seed)
         low, high = sample.limits.T
         x = sample.x
         is_two_valued = ((x == x.min(axis=1)[:, None]) | (x == x.max(axis=1)[:, None])).all(axis=1)
@@ -66,8 +68,16 @@ class Vocabulary:
         self.curved = [at for at in self.columns if not is_two_valued[at]]
         self.positive = [at for at in self.columns if low[at] > 0]
         self.divisors = [at for at in self.columns if low[at] > 0 or high[at] < 0]
+        self.basics = self.pool(self._basics())
+        self.random_pools: list[Pool] = []
 
-    def basics(self) -> Iterator[Atoms]:
+    def pool(self, members: Iterable[Atoms]) -> Pool:
+        return _make_pool(members, self.sample, self.grammar)
+
+    def add_random_pool(self, size: int) -> None:
+        self.random_pools.append(self.pool(self._random(self._rng) for _ in range(size)))
+
+    def _basics(self) -> Iterator[Atoms]:
         """What every expansion tries: a constant, the columns, and a few shapes of each."""
         yield ()
         for at in self.columns:
@@ -111,7 +121,7 @@ class Vocabulary:
             column(at, -1.0 if at in self.divisors and rng.random() < 0.5 else 1.0) for at in chosen
         )
 
-    def random(self, rng: np.random.Generator) -> Atoms:
+    def _random(self, rng: np.random.Generator) -> Atoms:
         """A product of columns, or a function of one or of a sum of two columns."""
         draw = rng.random()
         if draw < 0.2:
@@ -121,7 +131,7 @@ class Vocabulary:
             return (column(first.column, 2 * first.power), *others)
         if draw < 0.45 and len(self.columns) > 1:
             return self._of_sum(rng)
-        atoms = self.monomial(int(rng.choice([1, 1, 1, 2, 2, 2, 3])), rng)
+        atoms = self.monomial((1, 1, 1, 2, 2, 2, 3)[rng.integers(7)], rng)
         if len(atoms) == 1:
             atoms = (column(atoms[0].column),)
         shapes = self.shapes(atoms, rng)

@@ -41,6 +41,11 @@ def prunings(model: Linearization) -> list[Proposal]:
         for at, ((atoms, coefficient), place) in enumerate(zip(draft, places, strict=True)):
             if place.coefficient in variances:
                 offer(spliced(draft, at), coefficient**2 / variances[place.coefficient])
+            elif len(draft) > 1:
+                # To drop the term whose coefficient is fixed is to send the others to infinity.
+                others = [each.coefficient for each in places if each is not place]
+                least = min(model.tape.values[each] ** 2 / variances[each] for each in others)
+                offer(spliced(draft, at), least)
             for index, (atom, spot) in enumerate(zip(atoms, place.atoms, strict=True)):
                 if spot.exponent in variances:
                     for power in (0.0, math.copysign(1.0, atom.power)):
@@ -103,6 +108,54 @@ def _common_powers(atoms: tuple[Atom, ...]) -> Iterator[tuple[Atom, ...]]:
             yield spliced(
                 spliced(atoms, second), first, call(IDENTITY, Product(pair, 1.0), power=power)
             )
+
+
+def rescalings(whole: Draft) -> Iterator[Draft]:
+    """Drafts with columns moved into or out of a bracket, where that saves symbols or fractions.
+
+    For example, a*(1 + b/a) becomes a + b.
+    """
+    for path, draft in sums(whole):
+        for at, (atoms, coefficient) in enumerate(draft):
+            for place, (function, _, inner, power) in enumerate(atoms):
+                if function not in (IDENTITY, HINGE) or len(inner) < 2:
+                    continue
+                inside = [_columns(product.atoms) for product in inner]
+                moved = _best_move(inside, _columns(atoms), power)
+                if moved:
+                    divisor = tuple(column(index, -by) for index, by in moved.items())
+                    divided = [Product(each + divisor, factor) for each, factor in inner]
+                    outside = [column(index, by * power) for index, by in moved.items()]
+                    new = spliced(atoms, place, call(function, *divided, power=power), *outside)
+                    yield with_sum(whole, path, spliced(draft, at, Product(new, coefficient)))
+
+
+def _columns(atoms: tuple[Atom, ...]) -> dict[int, float]:
+    return {atom.column: atom.power for atom in atoms if atom.column >= 0}
+
+
+def _best_move(
+    inside: list[dict[int, float]], outside: dict[int, float], power: float
+) -> dict[int, float]:
+    """The power of each column to take out of a bracket, so that least is left to write."""
+
+    def length(exponent: float, is_inside: bool) -> float:
+        if abs(exponent) < 0.02:
+            return 0.0
+        return 1.0 + (abs(abs(exponent) - 1) > 0.02) + 0.1 * (is_inside and exponent < 0)
+
+    moved = {}
+    for index in sorted({index for each in inside for index in each}):
+        powers = [each.get(index, 0.0) for each in inside]
+        outer = outside.get(index, 0.0)
+        lengths = {
+            by: length(outer + by * power, False) + sum(length(each - by, True) for each in powers)
+            for by in (0.0, *powers, -outer / power)
+        }
+        best = min(lengths, key=lengths.__getitem__)
+        if best:
+            moved[index] = best
+    return moved
 
 
 def freed_exponents(whole: Draft) -> Iterator[Draft]:

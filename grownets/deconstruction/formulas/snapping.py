@@ -21,6 +21,8 @@ class Snapper:
         self._free = np.array(fit.free, dtype=np.int64)
         self._index = {position: at for at, position in enumerate(fit.free)}
         factor = whitener(fit.gram[: len(fit.free), : len(fit.free)])
+        # A constant that has no effect has no finite variance.
+        factor = factor.clip(-1e100, 1e100)
         self._inverse = factor.T @ factor
 
     def reach(self, position: int, rise: float) -> float:
