@@ -20,7 +20,7 @@ from grownets.environments.fitness import Fitness
 from grownets.environments.game import Game
 from grownets.models.model_file import from_document
 from grownets.models.network import Network
-from grownets.trainers.contract import Step
+from grownets.trainers.contract import Statistics, Step
 from grownets.trainers.registry import changed_settings, name_of, with_settings
 from grownets.trainers.run import Record, TrainingRun
 from grownets.trainers.run_file import MAX_BYTES, parse_run, settings_of, write_run
@@ -78,6 +78,7 @@ class Checkpoint:
             "method": name_of(run.trainer),
             "seed": int(seed),
             "parameter budget": run.job.budget,
+            "start": None if run.job.start is None else run.job.start.fingerprint,
         }
         self._given = set(changed_settings(run.trainer))
         self._unsaved: Step | None = None
@@ -142,6 +143,8 @@ class Checkpoint:
             "losses": [run.job.assess(network).loss for network in best],
             "stages": _documents(run.stages),
             "verdict": _documents(list(dict.fromkeys(run.final_networks or ()))),
+            "steps": run.steps,
+            "statistics": list(run.statistics.items()),
             "moves": run.job.moves,
             "rng": run.rng.bit_generator.state,
             "state": state,
@@ -156,7 +159,8 @@ class Checkpoint:
         run.job.moves = saved.get("moves", False)
         if isinstance(self._problem, Fitness) and best and not run.job.moves:
             self._check_fitness(best[-1], saved["losses"][-1])
-        final_networks = _networks(saved["verdict"])
+        # A run that a budget stopped makes its choice again when it goes on.
+        final_networks = _networks(saved["verdict"] if saved["ending"] else [])
         run.final_networks = (final_networks[0], final_networks[-1]) if final_networks else None
         run.records = [Record(*record) for record in saved["records"]]
         run.stages = _networks(saved["stages"])
@@ -164,6 +168,8 @@ class Checkpoint:
         run.rng.bit_generator.state = saved["rng"]
         for network in best:
             run.choice.offer(network)
+        run.statistics = {at: Statistics(*values) for at, values in saved.get("statistics", ())}
+        run.earlier_steps = saved.get("steps", 0) - run.job.steps
 
     def _take_settings(self, saved: dict[str, Any], given: set[str]) -> None:
         """What either call gave must agree. What both left out is as the file has it."""

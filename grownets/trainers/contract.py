@@ -1,6 +1,7 @@
 """What a trainer is, what it is given and what it yields."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, fields, replace
@@ -15,6 +16,8 @@ from grownets.models.network import Network
 from grownets.models.recurrent import AnyNetwork
 
 DEFAULT_SLACK = 0.01
+EVALUATION_LIMIT = "evaluation limit"
+STEP_LIMIT = "step limit"
 
 
 class Statistics(NamedTuple):
@@ -53,6 +56,8 @@ class Step:
         own choice, and this is that network, perhaps refitted on the validation rows too.
     statistics : Statistics, optional
         For an evolution, how this generation did.
+    front : sequence of Network
+        Smaller networks that may also be the result.
 
     Examples
     --------
@@ -69,6 +74,7 @@ class Step:
     candidate: bool = True
     final: Network | None = None
     statistics: Statistics | None = None
+    front: Sequence[Network] = ()
 
 
 Steps = Generator[Step, None, str | None]
@@ -121,6 +127,16 @@ class Job(ABC):
     """False if a network's loss may change, so that an evolution scores its survivors again."""
     moves: bool = False
     """True once a network's loss has been seen to change. Earlier losses then count for nothing."""
+    raw_outputs: bool = False
+    """True if the user's own function reads the scores as they are."""
+    max_evaluations: float = math.inf
+    max_steps: float = math.inf
+    """An evolution begins no generation that would take it past one of these two."""
+
+    @property
+    def steps(self) -> int:
+        """The steps that a game's environment has taken."""
+        return 0
 
     @abstractmethod
     def loss(self, networks: Sequence[Network]) -> Floats:

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.interrupts import Deadline
+from grownets._util.interrupts import Deadline, OutOfTime
+from grownets.environments.fitness import Fitness
 from grownets.environments.game import Game, N, Purpose, reaches
 from grownets.models.domain import Domain
 from grownets.models.recurrent import AnyNetwork, Recurrent
@@ -48,6 +49,7 @@ class GameJob(Job):
         self.classifies = game.target.classes is not None
         self.goal = game.goal
         self.repeatable = game.repeatable
+        self.raw_outputs = isinstance(game, Fitness)
         self._game = game
         _ = game.encoding  # Finding the scales may take steps, which are no part of one run.
         self._play = play or partial(play_here, game)
@@ -183,6 +185,8 @@ class GameJob(Job):
         rewards = iter(self._play(list(wanted.values())))
         for key, (_, missing) in wanted.items():
             for seed in missing:
+                if self.steps > self.max_steps:
+                    raise OutOfTime
                 reward = next(rewards)
                 reward = reward if math.isfinite(reward) else -math.inf
                 known[key][seed] = reward

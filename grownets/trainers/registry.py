@@ -8,7 +8,8 @@ from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from grownets._util.errors import InputError, check_choice, unknown
-from grownets.trainers.contract import Trainer
+from grownets._util.phrases import listing
+from grownets.trainers.contract import Trainer, capabilities
 
 ENTRY_POINT_GROUP = "grownets.trainers"
 DEFAULT_METHOD = "smallest"
@@ -69,6 +70,15 @@ def name_of(trainer: Trainer) -> str:
         if name in _factories() and type(as_trainer(name)) is type(trainer):
             return str(name)
     return type(trainer).__name__.lower()
+
+
+def check_continues(trainer: Trainer) -> None:
+    """Refuse a start for a trainer that cannot begin from one."""
+    if not capabilities(trainer).continues:
+        others = [name for name in method_names() if capabilities(as_trainer(name)).continues]
+        raise InputError(
+            f"{name_of(trainer)} cannot begin from a network. Use one of: {listing(others)}"
+        )
 
 
 def changed_settings(trainer: Trainer) -> dict[str, Any]:

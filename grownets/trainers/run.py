@@ -9,12 +9,21 @@ import numpy as np
 
 from grownets._util.interrupts import Deadline, abandoned_at, clock, time_limit
 from grownets.models.network import Network
-from grownets.trainers.contract import Job, Step, Trainer, capabilities
+from grownets.trainers.contract import (
+    EVALUATION_LIMIT,
+    STEP_LIMIT,
+    Job,
+    Statistics,
+    Step,
+    Trainer,
+    capabilities,
+)
 from grownets.trainers.game_job import GameJob
 from grownets.trainers.selection import SmallestNearBest
 from grownets.trainers.stopgap import stopgaps
 
 TIME_LIMIT = "time limit"
+STOPPED = "stopped by the callback"
 
 # After the time limit, a step gets this long to end by itself, and then a stopgap as long again.
 _GRACE_SECONDS = 0.25
@@ -42,6 +51,12 @@ class TrainingRun:
         self.rng = np.random.default_rng(seed)
         self.choice = SmallestNearBest(job, capabilities(trainer).slack)
         self.records: list[Record] = []
+        self.statistics: dict[int, Statistics] = {}
+        """For an evolution, by generation."""
+        self.earlier_steps = 0
+        """What to add to the job's count of steps, for the part of the run that was resumed."""
+        self.pause: str | None = None
+        """Why the run stopped although it could go on: a budget, or the callback."""
         self.stages: list[Network] = []
         self.final_networks: tuple[Network, Network] | None = None
         """The trainer's own choice and its refitted form, if it gave them."""
@@ -53,6 +68,11 @@ class TrainingRun:
         self._best: tuple[float, Network | None] = math.inf, None
         self._latest: Network | None = None
         self._closing_seconds = 0.0
+
+    @property
+    def steps(self) -> int:
+        """The steps of a game's environment since the run began."""
+        return self.earlier_steps + self.job.steps
 
     def follow(
         self, state: Any, deadline: Deadline, watch: Callable[[Step], None], must_advance: bool
@@ -73,10 +93,12 @@ class TrainingRun:
             step = self._advance(steps, cutoff)
             if step is not None:
                 watch(step)
-            if self.ending is None and (cutoff.passed or (due.passed and self.choice)):
+            is_late = cutoff.passed or (due.passed and self.choice)
+            if self.ending is None and (self.pause or is_late):
+                self.job.max_steps = math.inf
                 if not self.choice:
                     self._take_stopgap(deadline)
-                return TIME_LIMIT
+                return self.pause or TIME_LIMIT
             is_first = False
         return self.ending
 
@@ -87,14 +109,20 @@ class TrainingRun:
             try:
                 step = next(steps)
             except StopIteration as end:
-                if not cutoff.passed:
+                self.is_resumable = not cutoff.passed
+                if end.value in (EVALUATION_LIMIT, STEP_LIMIT):
+                    self.pause = end.value
+                elif not cutoff.passed:
                     self.ending = end.value or "the trainer finished"
-                    self.is_resumable = True
                 return None
             is_whole = not cutoff.passed
             self._record(step)
             self.is_resumable = is_whole
+            if step.evaluations >= self.job.max_evaluations and step.state is None:
+                self.pause = EVALUATION_LIMIT  # An evolution ends by itself, with a last refit.
             return step
+        if self.job.steps > self.job.max_steps:
+            self.pause = STEP_LIMIT
         return None
 
     def _take_stopgap(self, deadline: Deadline) -> None:
@@ -138,6 +166,12 @@ class TrainingRun:
         )
         if step.candidate:
             self._offer(step.network)
+        for network in step.front:
+            self.choice.offer(network)
+        if step.statistics is not None:
+            # The champion may be a survivor that this generation did not score again.
+            best = max(step.statistics.best_fitness, -loss)
+            self.statistics[step.epochs] = step.statistics._replace(best_fitness=best)
         if step.stage:
             self.stages.append(step.network)
         if step.final is not None and self.job.fits(step.final):
@@ -157,7 +191,9 @@ def relay(trainer: Trainer, job: Job, rng: np.random.Generator) -> Generator[Ste
         epochs, evaluations = step.epochs, step.evaluations
         if step.candidate:
             choice.offer(step.network)
-        yield replace(step, stage=False, state=None, candidate=False, final=None, statistics=None)
+        yield replace(
+            step, stage=False, state=None, candidate=False, final=None, statistics=None, front=()
+        )
         if step.final is not None:
             return Step(step.network, epochs, evaluations)
         if _ends_run(trainer, job, step):

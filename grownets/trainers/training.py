@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
-from grownets._util.errors import InputError, check_count, check_number
+from grownets._util.errors import InputError, check_count, check_number, keyword
 from grownets._util.files import PathLike
 from grownets._util.interrupts import Deadline, interruptible, time_limit
 from grownets._util.phrases import listing
@@ -18,17 +18,20 @@ from grownets.data.problem import Problem, ProblemLike, training_part
 from grownets.data.splits import validation_rows
 from grownets.environments.game import Game
 from grownets.models.network import Network
+from grownets.models.recurrent import AnyNetwork, refuse_recurrent
 from grownets.trainers.checkpoint import Checkpoint, split_as_begun
-from grownets.trainers.contract import Job, Step, Trainer, capabilities
+from grownets.trainers.contract import Job, Statistics, Step, Trainer, capabilities
 from grownets.trainers.game_job import GameJob
 from grownets.trainers.registry import (
     DEFAULT_METHOD,
     DEFAULT_METHOD_WITH_START,
     as_trainer,
+    check_continues,
     method_names,
     name_of,
 )
-from grownets.trainers.run import Record, TrainingRun
+from grownets.trainers.run import STOPPED, Record, TrainingRun
+from grownets.trainers.start import start_in_game
 from grownets.trainers.stopgap import constant
 from grownets.trainers.table_job import table_job
 from grownets.trainers.workers import playing
@@ -43,12 +46,27 @@ _SECONDS_FOR_A_DOMAIN = 0.2
 
 
 @dataclass(frozen=True)
+class Snapshot:
+    """What `train` shows its callback after each generation or other step.
+
+    For a trainer that has no population, `statistics` is None.
+    """
+
+    generation: int
+    evaluations: int
+    steps: int
+    champion: Network
+    """The step's best network, in the user's units."""
+    statistics: Statistics | None
+
+
+@dataclass(frozen=True)
 class Result:
     """What `train` returns: the chosen network, and how the run went.
 
     Parameters
     ----------
-    network : Network
+    network : Network or Recurrent
         In the user's units, ready to predict, save or deconstruct.
     validated : Network
         `network` before any refit on the validation rows, so that they can still score it.
@@ -60,6 +78,8 @@ class Result:
         Why training ended.
     epochs, evaluations : int
         The work done. An evolution's epochs are its generations.
+    steps : int
+        The steps that a game's environment took, in training and validation.
     validation_rows : int
         How many rows were kept out of training to choose the network by.
     reward : float or None
@@ -68,6 +88,10 @@ class Result:
         What was unusual about the run.
     records : tuple of Record
         One for each step. `history` has them as a DataFrame.
+    statistics : dict
+        For an evolution, each generation's fitness, mean size and species. `history` has them too.
+    front : tuple of Network
+        With size as a second objective, the Pareto front of size and loss, smallest first.
 
     Examples
     --------
@@ -82,15 +106,23 @@ class Result:
     stop: str
     epochs: int
     evaluations: int
+    steps: int
     validation_rows: int
     reward: float | None
     notes: tuple[str, ...]
     records: tuple[Record, ...] = field(repr=False)
+    statistics: dict[int, Statistics] = field(repr=False)
+    front: tuple[Network, ...] = field(repr=False)
 
     @cached_property
     def history(self) -> Any:
         """The records as a DataFrame, one row for each step."""
-        return pd.DataFrame(self.records, columns=Record._fields)
+        history = pd.DataFrame(self.records, columns=Record._fields)
+        if not self.statistics:
+            return history
+        rows = self.statistics
+        statistics = pd.DataFrame(list(rows.values()), list(rows), Statistics._fields)
+        return history.join(statistics, on="epochs")
 
     @property
     def interrupted(self) -> bool:
@@ -102,10 +134,13 @@ def train(
     trainer: Trainer | str | None = None,
     *,
     seed: int = 0,
-    start: Network | None = None,
+    start: AnyNetwork | None = None,
     parameters: int | None = None,
     seconds: float | None = None,
+    steps: int | None = None,
+    evaluations: int | None = None,
     progress: Callable[[Record], None] | None = None,
+    callback: Callable[[Snapshot], object] | None = None,
     checkpoint: PathLike | None = None,
     jobs: int = 1,
     keep_on_interrupt: bool = True,
@@ -120,14 +155,21 @@ def train(
         A trainer or its name. The default is "smallest", "obs" with a `start`, or "neat" in a game.
     seed : int
         Fixes the validation rows and all other random choices.
-    start : Network, optional
+    start : Network or Recurrent, optional
         The network to begin from.
     parameters : int, optional
         The most parameters that the result may have.
     seconds : float, optional
         A time limit.
+    steps : int, optional
+        A budget in steps of a game's environment, for training and validation together.
+    evaluations : int, optional
+        A budget in networks that are scored.
     progress : callable, optional
         Is called with the record of each step.
+    callback : callable, optional
+        Is called after each generation with its `generation`, `evaluations`, `steps`, `champion`
+        and `statistics`, as the fields of one object. If it returns true, the run stops.
     checkpoint : path, optional
         An evolution saves itself to this file as it goes, and resumes from it if it exists.
     jobs : int
@@ -148,6 +190,7 @@ def train(
     """
     trainer = as_trainer(default_method(problem, start is not None) if trainer is None else trainer)
     _check_arguments(problem, trainer, seed, start, parameters, seconds, jobs)
+    _check_budgets(problem, steps, evaluations)
     budgets = [limit for limit in (parameters, capabilities(trainer).parameters) if limit]
     block = time_limit() if keep_on_interrupt else interruptible()
     with block as unlimited, serial_blas(), ExitStack() as stack:
@@ -156,22 +199,25 @@ def train(
         job: Job
         if isinstance(problem, Game):
             job = GameJob(problem, seed, stack.enter_context(playing(problem, jobs)))
+            # Only games take recurrent networks, and there a job takes them as it takes others.
+            job.start = None if start is None else cast(Network, start_in_game(problem, start))
             held_out = 0
         else:
             validation = validation_rows(problem, seed)
             # Choosing logs leaves half of the time to training. A checkpoint keeps the choice for
             # every later call, so there it is not hurried.
             with time_limit(None if checkpoint else deadline.seconds_left / 2):
-                job = table_job(problem, validation, start)
+                job = table_job(problem, validation, cast(Network | None, start))
             held_out = int(validation.sum())
         run = TrainingRun(trainer, job.with_budget(min(budgets, default=None)), seed)
         file = None if checkpoint is None else Checkpoint(checkpoint, problem, run, seed)
         finish = cache(run.job.finish)
+        run.job.max_evaluations = evaluations or math.inf
         if seconds is not None and job.has_targets:
             finish(constant(job))  # The first call sums up the domain, which must not come late.
         stop = INTERRUPTED
         try:
-            stop = _follow(run, file, deadline, progress, finish)
+            stop = _follow(run, file, deadline, steps, progress, callback, finish)
         except AttributeError as error:
             # A trainer need not declare that it needs targets.
             if isinstance(error.obj, GameJob) and error.name in _ROW_ATTRIBUTES:
@@ -214,7 +260,9 @@ def _follow(
     run: TrainingRun,
     checkpoint: Checkpoint | None,
     deadline: Deadline,
+    steps: int | None,
     progress: Callable[[Record], None] | None,
+    callback: Callable[[Snapshot], object] | None,
     finish: Callable[[Network], Network],
 ) -> str:
     def watch(step: Step) -> None:
@@ -224,10 +272,17 @@ def _follow(
             checkpoint.offer(step)
         if progress is not None:
             progress(run.records[-1])
+        if callback is not None and step.final is None:
+            counts = step.epochs, step.evaluations, run.steps
+            champion = run.job.finish(step.network)
+            if callback(Snapshot(*counts, champion, run.statistics.get(step.epochs))):
+                run.pause = STOPPED
 
     state = None if checkpoint is None else checkpoint.restore()
+    run.job.max_steps = (steps or math.inf) - run.earlier_steps
     # Otherwise a run whose time limit is shorter than a generation would never advance.
     stop = run.ending or run.follow(state, deadline, watch, must_advance=checkpoint is not None)
+    run.job.max_steps = math.inf
     if stop != "solved" and not deadline.passed:
         run.confirm_choice()
     if checkpoint is not None and run.is_resumable:
@@ -244,6 +299,8 @@ def _result(
     deadline: Deadline,
 ) -> Result:
     job = run.job
+    job.max_steps = math.inf
+    steps = run.steps
     if isinstance(job, GameJob) and not any(math.isfinite(each.loss) for each in run.records):
         raise InputError(f"no network earned a finite reward in {problem.name}")
     chosen, final = run.final_networks or (run.choice.network,) * 2
@@ -259,6 +316,7 @@ def _result(
         has_criterion = job.goal is not None
     elif not (held_out or has_criterion):
         notes.append("the table is too small to spare validation rows, so all rows were trained on")
+    front = run.choice.front if getattr(run.trainer, "minimize_size", False) else []
     return Result(
         network=network,
         validated=validated,
@@ -267,10 +325,13 @@ def _result(
         stop="; ".join([stop, *notes]),
         epochs=run.records[-1].epochs,
         evaluations=run.records[-1].evaluations,
+        steps=steps,
         validation_rows=held_out,
         reward=reward,
         notes=tuple(notes),
         records=tuple(run.records),
+        statistics=run.statistics,
+        front=tuple(sorted(map(finish, front), key=lambda each: each.parameters)),
     )
 
 
@@ -296,11 +357,20 @@ def _check_arguments(
         raise InputError(f"jobs share out a game's episodes, and {problem.name} is not a game")
     if start is None:
         return
-    if not isinstance(start, Network):
+    if not isinstance(start, AnyNetwork):
         raise InputError(f"start must be a network, not a {type(start).__name__}")
-    if isinstance(problem, Game):
-        raise InputError("a game cannot begin from a network: resume from a checkpoint instead")
-    if not capabilities(trainer).continues:
-        raise InputError(
-            f"{name_of(trainer)} cannot begin from a network: use backprop or a pruning method"
-        )
+    if not isinstance(problem, Game):
+        refuse_recurrent("training on rows", start)
+    check_continues(trainer)
+
+
+def _check_budgets(problem: Problem | Game, steps: int | None, evaluations: int | None) -> None:
+    if evaluations is not None:
+        check_count("evaluations", evaluations)
+    if steps is not None:
+        check_count("steps", steps)
+        if not (isinstance(problem, Game) and problem.counts_steps):
+            raise InputError(
+                f"{problem.name} has no environment whose steps can be counted: "
+                f"use {keyword('evaluations')}"
+            )

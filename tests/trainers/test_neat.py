@@ -50,8 +50,8 @@ def drifted(activation, compatibility=4.0, size=30):
     variation = gn.Neat(activation=activation, add_unit=0.5, compatibility=compatibility).variation(
         SearchSpace(3, 2)
     )
-    genes, rng = GenomeConfig(range(3), 2, variation), np.random.default_rng(0)
-    breeder = Breeder(genes, size, 20, 0.2)
+    genes, rng = GenomeConfig(range(3), 3, 2, variation), np.random.default_rng(0)
+    breeder = Breeder(genes, size, 20, 0.2, 2)
     population = breeder.first(0)
     for generation in range(1, 11):
         population = breeder.next(population, rng.random(size).tolist(), 0, generation)
@@ -200,7 +200,7 @@ def test_measuring_genomes_gives_the_jobs_loss(outputs):
     job = job_for(
         gn.Problem(x, x[:, :2] if outputs == "values" else np.array(list("abc"))[x.argmax(axis=1)])
     )
-    breeder = Breeder(GenomeConfig(range(3), job.outputs, variation), 40, 20, 0.2)
+    breeder = Breeder(GenomeConfig(range(3), 3, job.outputs, variation), 40, 20, 0.2, 2)
     population, decoder = breeder.first(0), GenomeDecoder(3, job.outputs)
     for generation in range(1, 9):
         population = breeder.next(population, rng.random(40).tolist(), 0, generation)

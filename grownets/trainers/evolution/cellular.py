@@ -53,6 +53,8 @@ class Cellular(TruncationTrainer[Tree]):
         Restart from a random population after this many generations without a lower loss.
     activation : str
         The activation of the hidden units.
+    minimize_size : bool
+        Make size a second objective: rank genomes by their Pareto front of fitness and size.
     max_symbols : int
         The largest tree.
     crossover, structure : float

@@ -18,6 +18,7 @@ from grownets._util.files import PathLike, read_bytes
 from grownets._util.interrupts import interruptible
 from grownets._util.phrases import listing
 from grownets.environments.fitness import named_columns
+from grownets.models.link import Link
 from grownets.models.model_file import from_document
 from grownets.models.recurrent import AnyNetwork
 from grownets.trainers.contract import Statistics, Trainer
@@ -28,9 +29,17 @@ from grownets.trainers.evolution.search import (
     RunProgress,
     Scores,
     SearchSpace,
+    front_of,
 )
-from grownets.trainers.registry import as_trainer, method_names, name_of, with_settings
+from grownets.trainers.registry import (
+    as_trainer,
+    check_continues,
+    method_names,
+    name_of,
+    with_settings,
+)
 from grownets.trainers.run_file import MAX_BYTES, parse_run, settings_of, write_run
+from grownets.trainers.start import as_scores
 
 EVOLUTION_FILE = FileFormat("grownets-evolution", "saved evolution")
 
@@ -49,6 +58,7 @@ class _SavedEvolution(NamedTuple):
     outputs: list[str]
     parameters: int | None
     history: list[_HistoryRow]
+    start: dict[str, Any] | None
     champion: dict[str, Any] | None
     state: dict[str, Any]
 
@@ -68,6 +78,8 @@ class Evolution:
         Their numbers, or their names. Outputs are unbounded. Keep inputs near ±1 in size.
     seed : int
         Fixes all random choices.
+    start : Network or Recurrent, optional
+        The network to begin from. The first generation is this network and its mutants.
     parameters : int, optional
         The most parameters that a member may have.
 
@@ -89,6 +101,7 @@ class Evolution:
         outputs: int | Sequence[str],
         *,
         seed: int = 0,
+        start: AnyNetwork | None = None,
         parameters: int | None = None,
     ) -> None:
         self.trainer = as_trainer(trainer)
@@ -103,11 +116,16 @@ class Evolution:
         shape = len(self._encoding.names), len(self._target.names)
         if parameters is not None:
             check_count("parameters", parameters, shape[1])
-        self._space = SearchSpace(*shape, budget=parameters)
+        if start is not None:
+            check_continues(self.trainer)
+            start = as_scores(start, self._encoding, Link.plain(shape[1]), chooses=False)
+        self._space = SearchSpace(*shape, budget=parameters, start=start)
+        self._by_size = self.trainer.minimize_size
         progress = RunProgress(int(np.random.default_rng(seed).integers(2**63)))
-        self._run = EvolutionRun(self.trainer.search(self._space), progress)
+        self._run = EvolutionRun(self.trainer.begin(self._space), progress)
         self._asked: tuple[Any, Population] | None = None
         self._champion: AnyNetwork | None = None
+        self._scored: tuple[Population, Scores] | None = None
         self._history: list[_HistoryRow] = []
 
     def __repr__(self) -> str:
@@ -148,12 +166,14 @@ class Evolution:
             )
         losses = np.where(np.isfinite(values), -values, math.inf).ravel()
         best = int(np.lexsort((members.sizes, losses))[0])
+        scores = Scores(losses, members.sizes, len(members))
         with interruptible():
-            run, statistics = self._run.tell(state, Scores(losses, members.sizes, len(members)))
+            run, statistics = self._run.tell(state, scores, self._by_size)
             champion = members[best]
         counts = run.progress.generation, run.progress.evaluations, int(members.sizes[best])
         self._history.append(_HistoryRow(*counts, statistics))
         self._champion = champion
+        self._scored = members, scores
         self._run = run
         self._asked = None
 
@@ -168,6 +188,14 @@ class Evolution:
         if self._champion is None:
             raise InputError("there is no champion yet: call ask, and then tell")
         return self._champion
+
+    @property
+    def front(self) -> list[AnyNetwork]:
+        """The latest generation's Pareto front of fitness and size, smallest first."""
+        if self._scored is None:
+            raise InputError("no generation has been scored here yet: call ask, and then tell")
+        with interruptible():
+            return front_of(*self._scored)
 
     @property
     def history(self) -> Any:
@@ -190,7 +218,8 @@ class Evolution:
             outputs=list(self._target.names),
             parameters=self._space.budget,
             history=self._history,
-            champion=None if self._champion is None else json.loads(self._champion.to_json()),
+            start=_document(self._space.start),
+            champion=_document(self._champion),
             state=self._run.to_json(),
         )
         write_run(path, EVOLUTION_FILE, saved._asdict())
@@ -222,15 +251,23 @@ class Evolution:
         except ValidationError as error:
             raise InputError(f"the file is damaged: {first_problem(error)}") from error
         trainer = with_settings(as_trainer(saved.method), saved.settings)
-        self = cls(trainer, saved.inputs, saved.outputs, parameters=saved.parameters)
+        start = _network(saved.start)
+        self = cls(trainer, saved.inputs, saved.outputs, start=start, parameters=saved.parameters)
         self._run = EvolutionRun.from_json(self._run.search, saved.state, type(trainer).__name__)
         self._history = saved.history
-        if saved.champion is not None:
-            champion = from_document(saved.champion)
-            if not isinstance(champion, AnyNetwork):
-                raise InputError("the file is damaged: its champion is not a network")
-            self._champion = champion
+        self._champion = _network(saved.champion)
         return self
 
     def _labelled(self, member: AnyNetwork) -> AnyNetwork:
         return replace(member, encoding=self._encoding, target=self._target)
+
+
+def _document(network: AnyNetwork | None) -> Any:
+    return None if network is None else json.loads(network.to_json())
+
+
+def _network(document: Any) -> AnyNetwork | None:
+    model = None if document is None else from_document(document)
+    if not isinstance(model, AnyNetwork | None):
+        raise InputError("the file is damaged: it has a formula in place of a network")
+    return model

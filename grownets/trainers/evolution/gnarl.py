@@ -1,16 +1,23 @@
-"""GNARL (Angeline, Saunders and Pollack 1994), with feed-forward links only."""
+"""GNARL (Angeline, Saunders and Pollack 1994)."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from random import Random
 
 from grownets._util.errors import check_count, check_number
-from grownets.trainers.evolution.phenotype import Frame, Neurons
+from grownets.trainers.evolution.phenotype import Frame, Neurons, past
 from grownets.trainers.evolution.truncation import TruncationTrainer
+from grownets.trainers.settings import check_switch
 
 Graph = dict[int, tuple[float, dict[int, float]]]
-"""The network itself: each unit's bias and links, by node number. A link runs to a higher one."""
+"""The network itself: each unit's bias and links, by node number. A link runs to a higher one,
+unless it is delayed."""
 
+# The paper favours links from inputs and to outputs, which are few among a network's nodes.
+_TO_OUTPUT = 0.3
+_FROM_HIDDEN = 0.4
+# In a recurrent network, a new link is as likely to be delayed as not.
+_DELAYED_FRACTION = 0.5
 # A change is of one unit or link in a good parent, and at most these in the worst.
 _MAX_UNIT_CHANGES = 3
 _MAX_LINK_CHANGES = 5
@@ -32,12 +39,16 @@ class Gnarl(TruncationTrainer[Graph]):
         Restart from a random population after this many generations without a lower loss.
     activation : str
         The activation of the hidden units.
+    minimize_size : bool
+        Make size a second objective: rank genomes by their Pareto front of fitness and size.
     max_units : int
         The most hidden units.
     power : float
         The largest standard deviation of a weight's mutation.
     structure : float
         The probability of each of the four changes: adding or deleting units or links.
+    recurrent : bool
+        Let links be delayed by one step, which gives a policy a memory. Members are `Recurrent`.
 
     References
     ----------
@@ -56,12 +67,14 @@ class Gnarl(TruncationTrainer[Graph]):
     max_units: int = 12
     power: float = 2.0
     structure: float = 0.15
+    recurrent: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_count("max_units", self.max_units, 0, 200)
         check_number("power", self.power, 0, 100)
         check_number("structure", self.structure, 0, 1)
+        check_switch("recurrent", self.recurrent)
 
     def spawn(self, frame: Frame, rng: Random) -> Graph:
         first = frame.inputs + self.max_units
@@ -107,14 +120,17 @@ class Gnarl(TruncationTrainer[Graph]):
             del graph[node]
             for _, links in graph.values():
                 links.pop(node, None)
+                links.pop(past(node), None)
 
     def _add_link(self, graph: Graph, frame: Frame, rng: Random) -> None:
         """A link comes with weight zero, for the same reason. Inputs and outputs are favoured."""
         nodes = sorted(graph)
-        receiver = rng.choice(nodes[-frame.outputs :] if rng.random() < 0.3 else nodes)
-        earlier = [node for node in self._hidden(graph, frame) if node < receiver]
-        from_hidden = earlier and rng.random() < 0.4
-        sender = rng.choice(earlier) if from_hidden else rng.randrange(frame.inputs)
+        receiver = rng.choice(nodes[-frame.outputs :] if rng.random() < _TO_OUTPUT else nodes)
+        is_delayed = frame.recurrent and rng.random() < _DELAYED_FRACTION
+        hidden = [node for node in self._hidden(graph, frame) if is_delayed or node < receiver]
+        from_hidden = hidden and rng.random() < _FROM_HIDDEN
+        sender = rng.choice(hidden) if from_hidden else rng.randrange(frame.inputs)
+        sender = past(sender) if is_delayed else sender
         graph[receiver][1].setdefault(sender, 0.0)
 
     def _delete_link(self, graph: Graph, frame: Frame, rng: Random) -> None:

@@ -39,6 +39,8 @@ class Pdgp(TruncationTrainer[Nodes]):
         Restart from a random population after this many generations without a lower loss.
     activation : str
         The activation of the hidden units.
+    minimize_size : bool
+        Make size a second objective: rank genomes by their Pareto front of fitness and size.
     rows, columns : int
         The grid of hidden neurons.
     crossover : float

@@ -7,11 +7,18 @@ from dataclasses import dataclass
 from grownets.models.activations.catalogue import LINEAR, Activation
 from grownets.models.graph import ancestors
 from grownets.models.network import Network, Unit
+from grownets.models.recurrent import AnyNetwork, Recurrent
 
 Neuron = tuple[float, Mapping[int, float]]
 """A bias, and a weight for each sender."""
 Neurons = dict[int, Neuron]
-"""By node number, senders first and the outputs last. Numbers below `inputs` are the inputs."""
+"""By node number, senders first and the outputs last. Numbers below `inputs` are the inputs,
+and negative ones are delayed: see `past`."""
+
+
+def past(node: int) -> int:
+    """The number of the value that a node had one step earlier, or the reverse."""
+    return -1 - node
 
 
 @dataclass(frozen=True)
@@ -24,20 +31,25 @@ class Frame:
     gain: float
     """Multiplies the outputs' weights and biases, so that genes near 1 suit every job."""
     budget: int | None
+    recurrent: bool = False
 
-    def network(self, neurons: Neurons) -> Network:
+    def network(self, neurons: Neurons) -> AnyNetwork:
         """The part of `neurons` that joins an input to an output, within the budget."""
         neurons = self._live(neurons)
         if self.budget is not None and _size(neurons) > self.budget:
-            neurons = self._strongest(neurons, self.budget)
+            neurons = self._live(self._strongest(neurons, self.budget))
         hidden = len(neurons) - self.outputs
-        number = {node: self.inputs + index for index, node in enumerate(neurons)}
+        delayed = sorted({node for _, links in neurons.values() for node in links if node < 0})
+        number = {node: index for index, node in enumerate([*delayed, *neurons], self.inputs)}
         units = []
         for index, (bias, links) in enumerate(neurons.values()):
             activation, gain = (self.activation, 1.0) if index < hidden else (LINEAR, self.gain)
             weights = {number.get(node, node): gain * weight for node, weight in links.items()}
             units.append(Unit(activation, gain * bias, weights))
-        return Network.from_units(self.inputs, units, self.outputs)
+        units += [Unit(LINEAR, 0.0, {number.get(past(n), past(n)): 1.0}) for n in delayed]
+        states = len(delayed)
+        network = Network.from_units(self.inputs + states, units, self.outputs + states)
+        return Recurrent.of(network, states) if self.recurrent else network
 
     def _live(self, neurons: Neurons) -> Neurons:
         """Without zero links, and without neurons that no input feeds or that feed no output."""
@@ -48,7 +60,17 @@ class Frame:
             incoming = {n: w for n, w in links.items() if w and (n < inputs or n in fed)}
             if incoming or node in outputs:
                 fed[node] = bias, incoming
-        needed = set(ancestors(outputs, lambda node: fed[node][1] if node in fed else ()))
+        lost = {n for _, links in fed.values() for n in links if past(n) >= inputs}
+        lost -= set(map(past, fed))
+        if lost:
+            for node, (bias, links) in fed.items():
+                fed[node] = bias, {n: w for n, w in links.items() if n not in lost}
+            return self._live(fed)
+
+        def senders(node: int) -> list[int]:
+            return [max(n, past(n)) for n in fed[node][1]] if node in fed else []
+
+        needed = set(ancestors(outputs, senders))
         return {node: neuron for node, neuron in fed.items() if node in needed}
 
     def _strongest(self, neurons: Neurons, budget: int) -> Neurons:

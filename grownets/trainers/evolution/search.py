@@ -1,19 +1,20 @@
 """Ask and tell over explicit state, and the one generation loop that trains with it."""
 
+import bisect
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Generic, NamedTuple, TypeVar, cast
 
 import numpy as np
 from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.errors import InputError
+from grownets._util.errors import InputError, keyword
 from grownets.models.network import Network
-from grownets.models.recurrent import AnyNetwork
-from grownets.optim.model_selection import EarlyStopping
-from grownets.trainers.contract import Job, Statistics, Step, Steps
+from grownets.models.recurrent import AnyNetwork, Recurrent
+from grownets.optim.model_selection import EarlyStopping, pareto_front
+from grownets.trainers.contract import EVALUATION_LIMIT, STEP_LIMIT, Job, Statistics, Step, Steps
 from grownets.trainers.evolution.population import Population
 from grownets.trainers.table_job import TableJob
 
@@ -40,6 +41,10 @@ class SearchSpace:
     """False if a member's loss may change, so that survivors must be scored again."""
     table: TableJob | None = None
     """The rows, if the problem has targets."""
+    raw_outputs: bool = True
+    """False if the problem itself turns scores into probabilities, values or bounded actions."""
+    ranks_by_size: bool = False
+    """True if size is a second objective. `tell` is then given ranks in place of losses."""
 
     @classmethod
     def of(cls, job: Job) -> "SearchSpace":
@@ -52,7 +57,14 @@ class SearchSpace:
             job.resolution,
             job.repeatable,
             job if isinstance(job, TableJob) else None,
+            job.raw_outputs,
         )
+
+    def has_memory(self, recurrent: bool) -> bool:
+        """Whether members are recurrent, as the setting or the start asks."""
+        if recurrent and self.table is not None:
+            raise InputError("recurrent networks play games, and this problem has rows")
+        return recurrent or isinstance(self.start, Recurrent)
 
 
 class Scores(NamedTuple):
@@ -118,6 +130,29 @@ class Search(ABC, Generic[S]):
         return None
 
 
+def pareto_ranks(losses: Floats, sizes: Ints) -> Floats:
+    """The members in the order of their Pareto fronts, and by loss within a front, from 0 on.
+
+    This is the non-dominated sorting of Deb and others (2002). Equal members share a rank.
+    """
+    pairs = list(zip(losses.tolist(), sizes.tolist(), strict=True))
+    smallest: list[int] = []
+    fronts = {}
+    for loss, size in sorted({pair for pair in pairs if pair[0] < math.inf}):
+        front = bisect.bisect_right(smallest, size)
+        smallest[front : front + 1] = [size]
+        fronts[loss, size] = front
+    ranks = {pair: rank for rank, pair in enumerate(sorted(fronts, key=fronts.__getitem__))}
+    return np.array([ranks.get(pair, math.inf) for pair in pairs], dtype=float)
+
+
+def front_of(members: Population, scores: Scores) -> list[AnyNetwork]:
+    """The members that are fitter than every other that is as small, smallest first."""
+    scored = np.flatnonzero(scores.losses < math.inf).tolist()
+    front = pareto_front(scored, scores.sizes.item, scores.losses.item)
+    return [members[index] for index in front]
+
+
 class RunProgress(NamedTuple):
     """The part of a run's state that all methods share. Files store the fields by name."""
 
@@ -128,6 +163,7 @@ class RunProgress(NamedTuple):
     """The hidden units of the largest champion. A larger one is a growth stage."""
     best_validation_loss: FiniteFloat | None = None
     waited: NonNegativeInt = 0
+    smallest_solution: NonNegativeInt | None = None
 
 
 class EvolutionRun(Generic[S]):
@@ -141,10 +177,10 @@ class EvolutionRun(Generic[S]):
     def ask(self) -> S:
         return self.search.ask(self.state, self.progress.seed, self.progress.generation + 1)
 
-    def tell(self, asked: S, scores: Scores) -> tuple["EvolutionRun[S]", Statistics]:
+    def tell(self, asked: S, scores: Scores, by_size: bool) -> tuple["EvolutionRun[S]", Statistics]:
         """The run one generation on, and how that generation did."""
         losses = np.where(np.isnan(scores.losses), math.inf, scores.losses)
-        state = self.search.tell(asked, losses)
+        state = self.search.tell(asked, pareto_ranks(losses, scores.sizes) if by_size else losses)
         progress = self.progress._replace(
             generation=self.progress.generation + 1,
             evaluations=self.progress.evaluations + scores.evaluations,
@@ -180,23 +216,46 @@ class EvolutionaryTrainer(ABC):
     """A trainer that works by ask and tell, and so in `Evolution` as well as in `train`."""
 
     generations: int
+    minimize_size: bool = False
+
+    @property
+    def shrinks(self) -> bool:
+        """Whether it goes on once a task is solved, to find a smaller network."""
+        return self.minimize_size
+
+    def begin(self, space: SearchSpace) -> Search[Any]:
+        """`search`, with the ranking that the settings ask for."""
+        if self.minimize_size:  # A rank depends on the other members, so it does not last.
+            space = replace(space, repeatable=False, ranks_by_size=True)
+        return self.search(space)
 
     @abstractmethod
     def search(self, space: SearchSpace) -> Search[Any]:
         """The method, set up for one problem."""
 
     def steps(self, job: Job, rng: np.random.Generator, state: Any = None) -> Steps:
-        search = self.search(SearchSpace.of(job))
+        search = self.begin(SearchSpace.of(job))
         if state is None:
             run = EvolutionRun(search, RunProgress(int(rng.integers(2**63))))
         else:
             run = EvolutionRun.from_json(search, state, type(self).__name__)
+        cost = 0
+        limit = None
         while run.progress.waited < search.patience and run.progress.generation < self.generations:
-            run, statistics = run.tell(*search.score(run.ask(), job))
+            asked = run.ask()
+            limit = _limit_ahead(job, run.progress, search, asked, cost)
+            if limit is not None:
+                break
+            steps_before = job.steps
+            asked, scores = search.score(asked, job)
+            run, statistics = run.tell(asked, scores, self.minimize_size)
+            front = front_of(search.members(asked), scores) if self.minimize_size else []
             # Only games have recurrent networks, and a game job takes those as it takes others.
             champion = cast(Network, search.champion(run.state))
             grew = champion.hidden_units > run.progress.most_units
-            run.progress = _judged(run.progress, champion, search, job)
+            others = cast(list[Network], front)
+            run.progress = _judged(run.progress, champion, others, search, job)
+            cost = job.steps - steps_before
             yield Step(
                 champion,
                 run.progress.generation,
@@ -204,19 +263,43 @@ class EvolutionaryTrainer(ABC):
                 stage=grew,
                 state=run.to_json,
                 statistics=statistics,
+                front=others,
             )
         final = search.final(run.state)
         if final is not None:
             counts = run.progress.generation, run.progress.evaluations
             yield Step(final[0], *counts, state=run.to_json, final=final[1])
         if run.progress.waited < search.patience:
-            return "generation limit"
+            return limit or "generation limit"
         return "more generations stopped helping"
 
 
-def _judged(progress: RunProgress, champion: Network, search: Search[Any], job: Job) -> RunProgress:
+def _limit_ahead(
+    job: Job, progress: RunProgress, search: Search[S], asked: S, cost: int
+) -> str | None:
+    """The budget that the next generation would pass, if it took `cost` steps like the last."""
+    if job.max_evaluations < math.inf:
+        members = len(search.members(asked))
+        if members > job.max_evaluations and not progress.generation:
+            raise InputError(
+                f"{keyword('evaluations', job.max_evaluations)} is less than the {members} "
+                "members of one generation"
+            )
+        if progress.evaluations + members > job.max_evaluations:
+            return EVALUATION_LIMIT
+    return STEP_LIMIT if progress.generation and job.steps + cost > job.max_steps else None
+
+
+def _judged(
+    progress: RunProgress, champion: Network, front: list[Network], search: Search[Any], job: Job
+) -> RunProgress:
     """The progress, with the champion counted toward growth and patience."""
     progress = progress._replace(most_units=max(progress.most_units, champion.hidden_units))
+    sizes = [each.size for each in map(job.assess, front) if each.solved]
+    if sizes and min(sizes) < (progress.smallest_solution or math.inf):
+        return progress._replace(smallest_solution=min(sizes), waited=0)
+    if progress.smallest_solution:
+        return progress._replace(waited=progress.waited + 1)
     loss = job.assess(champion).validation_loss
     if loss is None or job.moves:  # A moving loss cannot be compared with an earlier one.
         return progress._replace(waited=progress.waited + search.outgrown(champion))

@@ -47,6 +47,8 @@ class StructuredGa(TruncationTrainer[Chromosome]):
         Restart from a random population after this many generations without a lower loss.
     activation : str
         The activation of the hidden units.
+    minimize_size : bool
+        Make size a second objective: rank genomes by their Pareto front of fitness and size.
     units : int
         Hidden units in the matrix.
     crossover : float

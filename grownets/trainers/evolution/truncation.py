@@ -15,10 +15,11 @@ from grownets._util.arrays import Floats
 from grownets._util.errors import check_count
 from grownets._util.interrupts import in_time
 from grownets.models.activations.catalogue import as_activation
-from grownets.models.network import Network
+from grownets.models.recurrent import AnyNetwork
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 from grownets.trainers.evolution.population import Population
 from grownets.trainers.evolution.search import EvolutionaryTrainer, Search, SearchSpace
+from grownets.trainers.settings import check_switch
 
 G = TypeVar("G")
 
@@ -45,12 +46,14 @@ class TruncationTrainer(EvolutionaryTrainer, Generic[G]):
     patience: int = 100
     stagnation: int = 30
     activation: str = "tanh"
+    minimize_size: bool = False
 
     def __post_init__(self) -> None:
         check_count("population", self.population, 4, 100_000)
         for name in ("generations", "patience", "stagnation"):
             check_count(name, getattr(self, name))
         as_activation(self.activation)
+        check_switch("minimize_size", self.minimize_size)
 
     @abstractmethod
     def spawn(self, frame: Frame, rng: Random) -> G:
@@ -90,10 +93,11 @@ class _TruncationSearch(Search[_TruncationState[G]]):
     def __init__(self, trainer: TruncationTrainer[G], space: SearchSpace) -> None:
         gain = _GAIN_FOR_CLASSES if space.classifies else _GAIN_FOR_VALUES
         activation = as_activation(trainer.activation)
+        recurrent = space.has_memory(getattr(trainer, "recurrent", False))
         self.patience = trainer.patience
         self._trainer = trainer
         self._space = space
-        self._frame = Frame(space.inputs, space.outputs, activation, gain, space.budget)
+        self._frame = Frame(space.inputs, space.outputs, activation, gain, space.budget, recurrent)
 
     def ask(
         self, state: _TruncationState[G] | None, seed: int, generation: int
@@ -133,7 +137,7 @@ class _TruncationSearch(Search[_TruncationState[G]]):
             return _TruncationState(parents, parents[0][0], 0, retired)
         return _TruncationState(parents, record, state.stalled + 1, retired)
 
-    def champion(self, state: _TruncationState[G]) -> Network:
+    def champion(self, state: _TruncationState[G]) -> AnyNetwork:
         [(_, genome)] = survivors(state.parents + state.retired, 1)
         return self._network(genome)
 
@@ -148,7 +152,7 @@ class _TruncationSearch(Search[_TruncationState[G]]):
             self._network(genome)
         return state
 
-    def _network(self, genome: G) -> Network:
+    def _network(self, genome: G) -> AnyNetwork:
         return self._frame.network(self._trainer.develop(genome, self._frame))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from types import SimpleNamespace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import neat
 from neat.reporting import ReporterSet
@@ -15,8 +15,6 @@ from neat.species import Species
 from grownets.trainers.neat.genome import Genome, GenomeConfig
 
 _RANDOM_LOCK = threading.Lock()
-# As in neat-python's XOR example.
-_ELITISM = 2
 # Each genome may be compared with every species, so this bounds the work of speciation.
 _MAX_SPECIES = 30
 # The best species outlive stagnation, so the population cannot die out.
@@ -40,12 +38,16 @@ class GenePool(NamedTuple):
 
 
 class Breeder:
-    def __init__(self, genes: GenomeConfig, size: int, stagnation: int, survival: float) -> None:
+    genome_type = Genome
+
+    def __init__(
+        self, genes: GenomeConfig, size: int, stagnation: int, survival: float, elitism: int
+    ) -> None:
         self._genes = genes
         self._size = size
-        self._compatibility = genes.variation.compatibility
-        # Each species keeps its elite, so too many of them would leave no room for offspring.
-        self._max_species = min(size // (2 * _ELITISM), _MAX_SPECIES)
+        self._stagnation = stagnation
+        self._survival = survival
+        self._elitism = elitism
         stagnating = neat.DefaultStagnation.parse_config(
             {
                 "species_fitness_func": "max",
@@ -56,41 +58,63 @@ class Breeder:
         reporters = self._reporters = ReporterSet()
         self._reproduction = neat.DefaultReproduction(
             neat.DefaultReproduction.parse_config(
-                {"elitism": _ELITISM, "survival_threshold": survival}
+                {"elitism": elitism, "survival_threshold": survival}
             ),
             reporters,
             neat.DefaultStagnation(stagnating, reporters),
         )
 
     def first(self, seed: int) -> GenePool:
+        """Random genomes, or else the start and its mutants."""
+        genes = self._genes
+        genomes = [self.genome_type(key) for key in range(1, self._size + 1)]
         with _seeded(seed, 0):
-            genomes = self._reproduction.create_new(Genome, self._genes, self._size)
-        return GenePool(list(genomes.values()), [], self._genes.num_outputs)
+            for genome in genomes:
+                genome.configure_new(genes)
+            nodes = genes.node_indexer = count(max(genomes[0].nodes) + 1)
+            for genome in genomes[1:] if genes.start is not None else ():
+                genome.mutate(genes)
+        return GenePool(genomes, [], next(nodes))
 
     def next(
         self, pool: GenePool, fitness: Sequence[float], seed: int, generation: int
     ) -> GenePool:
         """The offspring, given a finite fitness for each genome of this generation."""
-        genomes, _, next_node = pool
-        for genome, value in zip(genomes, fitness, strict=True):
+        for genome, value in zip(pool.genomes, fitness, strict=True):
             genome.fitness = value
-        species = neat.DefaultSpeciesSet(None, self._reporters)
-        species.species = dict(enumerate(self.speciate(pool, generation)))
-        reproduction = self._reproduction
-        nodes = count(next_node)
-        reproduction.genome_indexer = count(1 + max(genome.key for genome in genomes))
-        reproduction.ancestors.clear()
-        self._genes.node_indexer = nodes
-        # neat.Config can only be read from a file, and reproduction needs just these two fields.
-        config = SimpleNamespace(genome_type=Genome, genome_config=self._genes)
+        nodes = self._genes.node_indexer = count(pool.next_node)
+        keys = count(1 + max(genome.key for genome in pool.genomes))
         with _seeded(seed, generation):
-            children = reproduction.reproduce(config, species, self._size, generation)
+            species = self.speciate(pool, generation)
+            children = self._reproduce(species, generation, keys)
         lineages = [
             SpeciesRecord(each.representative, max(each.fitness_history), each.last_improved)
-            for each in species.species.values()
+            for each in species
         ]
-        offspring = list(children.values())
-        return GenePool(offspring, lineages, next(nodes))
+        return GenePool(children, lineages, next(nodes))
+
+    def _reproduce(self, species: list[Any], generation: int, keys: "count[int]") -> list[Genome]:
+        """The next genomes. Species that die out are removed from the list."""
+        living = neat.DefaultSpeciesSet(None, self._reporters)
+        living.species = dict(enumerate(species))
+        self._reproduction.genome_indexer = keys
+        self._reproduction.ancestors.clear()
+        # neat.Config can only be read from a file, and reproduction needs just these two fields.
+        config = SimpleNamespace(genome_type=Genome, genome_config=self._genes)
+        children = self._reproduction.reproduce(config, living, self._size, generation)
+        species[:] = living.species.values()
+        return list(children.values())
+
+    def _species_limit(self) -> int:
+        """Each species keeps its elite, so too many of them would leave no room for offspring."""
+        return min(self._size // (2 * max(self._elitism, 1)), _MAX_SPECIES)
+
+    def _elite(self, lineage: SpeciesRecord) -> int | None:
+        """The key of the genome that earned the species' record, if it is known."""
+        return int(lineage.representative.key)
+
+    def _representative(self, members: list[Genome]) -> Genome:
+        return max(members, key=lambda genome: genome.fitness)
 
     def speciate(self, pool: GenePool, generation: int) -> list[Species]:
         """Each genome joins the first species within reach, or founds one while there is room."""
@@ -100,16 +124,16 @@ class Breeder:
             old = Species(key, lineage.last_improved)
             old.representative = lineage.representative
             # Fitness may move, so a species has to beat what its elite earns now.
-            old.fitness_history = [current.get(lineage.representative.key, lineage.best_fitness)]
+            old.fitness_history = [current.get(self._elite(lineage), lineage.best_fitness)]
             species.append(old)
         for genome in pool.genomes:
             distances = []
             for home in species:
                 distances.append(genome.distance(home.representative, self._genes))
-                if distances[-1] < self._compatibility:
+                if distances[-1] < self._genes.variation.compatibility:
                     break
             else:
-                if len(species) < self._max_species:
+                if len(species) < self._species_limit():
                     home = Species(len(species), generation)
                     species.append(home)
                     home.representative = genome
@@ -119,7 +143,7 @@ class Breeder:
         living = [each for each in species if each.members]
         for key, each in enumerate(living):
             each.key = key
-            each.representative = max(each.members.values(), key=lambda genome: genome.fitness)
+            each.representative = self._representative(list(each.members.values()))
         return living
 
 

@@ -24,6 +24,8 @@ _WEIGHT_COEFFICIENT = 0.5
 _KEEP_DISABLED = 0.75
 # One child in five, so that most children keep the functions that their weights were fitted to.
 _ACTIVATION_PROBABILITY = 0.2
+# In a recurrent genome, a new link is as likely to be delayed as not.
+_DELAYED_FRACTION = 0.5
 # A uniform step of this width has a standard deviation of 1.
 _WIDTH = math.sqrt(12)
 # Each gene also holds itself as a row of floats, from which kernels' arrays are quick to join.
@@ -69,32 +71,56 @@ class Variation(NamedTuple):
     bias_power: float
     compatibility: float
     """The distance within which genomes are of one species."""
-    bias_rate: float
-    min_step_scale: float
-    """Each child scales its steps by a factor that is log-uniform between this and 1."""
     initial_spread: float
     """The spread of a new link's weight."""
-    max_mutations: float
+    bias_rate: float = 0.7
+    """As in neat-python's XOR example."""
+    min_step_scale: float = 1.0
+    """Each child scales its steps by a factor that is log-uniform between this and 1."""
+    max_mutations: float = math.inf
     """The rates fall in a big genome, so that about this many weights or biases move.
 
     Each mutation makes a gene in Python, so this bounds the time that a child takes.
     """
+    delete_link: float = 0.0
+    delete_unit: float = 0.0
+    output_activation: str = "identity"
+    hidden: int = 0
+    """The hidden units of a first genome."""
+    recurrent: bool = False
     budget: float = math.inf
 
 
 class GenomeConfig(DefaultGenomeConfig):  # type: ignore[misc]
     """What the inherited methods read, without the file that they usually get it from."""
 
-    num_hidden = 0
     feed_forward = True
     initial_connection = "full_direct"
 
-    def __init__(self, inputs: Iterable[int], outputs: int, variation: Variation) -> None:
-        """`inputs` are the numbers of those that may be linked."""
+    def __init__(
+        self,
+        linked: Iterable[int],
+        inputs: int,
+        outputs: int,
+        variation: Variation,
+        start: "Genome | None" = None,
+    ) -> None:
+        """`linked` are the numbers of the inputs that may have links."""
+        self.num_inputs = inputs
         self.num_outputs = outputs
         self.variation = variation
-        self.input_keys = [-1 - int(index) for index in inputs]
+        self.start = start
+        self.input_keys = [-1 - int(index) for index in linked]
         self.output_keys = list(range(outputs))
+
+
+def delayed(key: int, inputs: int) -> int:
+    """The key of the value that a node or input had one step earlier, or the reverse.
+
+    These keys lie below the inputs', so a link from one is like a link from an input: it closes
+    no cycle, and crossover and distance need not know of it.
+    """
+    return -1 - 2 * inputs - key
 
 
 class Genome(neat.DefaultGenome):  # type: ignore[misc]
@@ -105,10 +131,18 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
 
     def configure_new(self, config: GenomeConfig) -> None:
         check_time()
-        self.nodes = {key: NodeGene(key) for key in config.output_keys}
-        for key in self.compute_full_connections(config, direct=True):
-            self.connections[key] = _new_link(key, config)
-        self._enforce_budget(config.variation.budget)
+        variation = config.variation
+        if config.start is not None:
+            self.nodes = config.start.nodes.copy()
+            self.connections = config.start.connections.copy()
+        else:
+            for key in config.output_keys:
+                self.nodes[key] = NodeGene(key, 0.0, variation.output_activation)
+            for key in range(config.num_outputs, config.num_outputs + variation.hidden):
+                self.nodes[key] = NodeGene(key, 0.0, choice(variation.activation))
+            for ends in self.compute_full_connections(config, direct=True):
+                self.connections[ends] = _new_link(ends, config)
+        self.enforce_budget(config.variation.budget)
 
     def configure_crossover(self, one: "Genome", other: "Genome", config: GenomeConfig) -> None:
         """The fitter parent's structure. Matching genes come from either."""
@@ -137,8 +171,12 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
         # A hidden unit is of no use without its bias and two links.
         if random() < variation.add_unit and 3 * len(nodes) < variation.budget and links:
             self.mutate_add_node(config)
-        for _ in range(int(variation.add_link + random()) if links else 0):
+        for _ in range(int(variation.add_link + random()) if config.input_keys else 0):
             self.mutate_add_connection(config)
+        if variation.delete_unit and random() < variation.delete_unit:
+            self.mutate_delete_node(config)
+        if variation.delete_link and random() < variation.delete_link and len(links) > 1:
+            del links[choice(list(links))]
         width = _WIDTH * variation.weight_power * variation.min_step_scale ** random()
         for link in _mutating(list(links.values()), _WEIGHT_RATE, variation.max_mutations):
             links[link.key] = LinkGene(
@@ -153,7 +191,7 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
             node = choice(list(nodes.values()))
             if node.key >= config.num_outputs:
                 nodes[node.key] = NodeGene(node.key, node.bias, choice(variation.activation))
-        self._enforce_budget(variation.budget)
+        self.enforce_budget(variation.budget)
 
     def mutate_add_node(self, config: GenomeConfig) -> None:
         """Split a link."""
@@ -166,6 +204,15 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
         links[sender, new] = LinkGene((sender, new), 1.0)
         links[new, receiver] = LinkGene((new, receiver), old.weight)
 
+    def mutate_delete_node(self, config: GenomeConfig) -> None:
+        hidden = list(self.nodes)[config.num_outputs :]
+        if hidden:
+            node = choice(hidden)
+            del self.nodes[node]
+            ends = {node, delayed(node, config.num_inputs)}
+            for key in [key for key in self.connections if not ends.isdisjoint(key)]:
+                del self.connections[key]
+
     def mutate_add_connection(self, config: GenomeConfig) -> None:
         """Join two nodes, or enable the link between them, unless that would close a cycle."""
         nodes = list(self.nodes)
@@ -173,6 +220,8 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
         outputs = config.num_outputs
         place = int(random() * (inputs + len(nodes) - outputs)) - inputs
         sender = config.input_keys[place] if place < 0 else nodes[outputs + place]
+        if config.variation.recurrent and random() < _DELAYED_FRACTION:
+            sender = delayed(sender, config.num_inputs)
         key = sender, nodes[int(random() * len(nodes))]
         link = self.connections.get(key)
         if link is not None:
@@ -207,7 +256,7 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
     def _closes_cycle(self, key: tuple[int, int]) -> bool:
         return bool(creates_cycle([each for each in self.connections if each[0] >= 0], key))
 
-    def _enforce_budget(self, budget: float) -> None:
+    def enforce_budget(self, budget: float) -> None:
         if len(self.connections) + len(self.nodes) > budget:
             enabled = [link for link in self.connections.values() if link.enabled]
             excess = int(len(enabled) + len(self.nodes) - budget)

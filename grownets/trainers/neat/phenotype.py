@@ -9,10 +9,11 @@ from grownets._util.interrupts import check_time
 from grownets._util.jit import kernel
 from grownets._util.threads import map_threads
 from grownets.importers.neat_activations import NEAT_ACTIVATIONS
-from grownets.models.activations.catalogue import activation_table
+from grownets.models.activations.catalogue import LINEAR, activation_table
 from grownets.models.encoding import Encoding
 from grownets.models.network import Network
 from grownets.models.policy import Policy
+from grownets.models.recurrent import AnyNetwork, Recurrent
 from grownets.models.target import Target
 from grownets.models.wiring import Wiring
 from grownets.optim.losses import dot, errors
@@ -21,6 +22,7 @@ from grownets.trainers.table_job import TableJob
 
 _KINDS = activation_table([each.activation for each in NEAT_ACTIVATIONS.values()])
 _GAINS = np.array([each.gain for each in NEAT_ACTIVATIONS.values()])
+_IDENTITY = list(NEAT_ACTIVATIONS).index("identity")
 # About 10 ms of work, which is far more than handing it to a thread costs.
 _PRODUCTS_WORTH_A_THREAD = 20_000_000
 # Packing a gene for the kernel takes as long as using it on so many rows.
@@ -28,31 +30,47 @@ _ROWS_LIKE_PACKING = 200
 
 
 class GenomeDecoder:
-    """Only nodes that feed an output are expressed. Outputs are linear: they give scores."""
+    """Only nodes that feed an output are expressed.
 
-    def __init__(self, inputs: int, outputs: int) -> None:
+    `output_gain` multiplies the weights and biases of the outputs.
+    """
+
+    def __init__(
+        self, inputs: int, outputs: int, recurrent: bool = False, output_gain: float = 1.0
+    ) -> None:
+        self.recurrent = recurrent
         self._inputs = inputs
         self._outputs = outputs
+        self._output_gain = output_gain
+
+    def model(self, genome: Genome) -> AnyNetwork:
+        network = self.network(genome)
+        return Recurrent.of(network, network.outputs - self._outputs) if self.recurrent else network
 
     def network(self, genome: Genome) -> Network:
+        """For a recurrent genome, the cell."""
         check_time()
         wiring, node_order, _ = self._wire(genome)
         kinds = [NEAT_ACTIVATIONS[node.activation].activation for node in genome.nodes.values()]
+        states = len(wiring.bias) - len(node_order)
         return Network(
-            encoding=Encoding.plain(self._inputs),
-            target=Target.plain(self._outputs),
+            encoding=Encoding.plain(self._inputs + states),
+            target=Target.plain(self._outputs + states),
             start=wiring.start,
             source=wiring.source,
             weight=wiring.weight,
             bias=wiring.bias,
-            activations=tuple([kinds[node] for node in node_order.tolist()]),
+            activations=tuple([kinds[node] for node in node_order.tolist()] + [LINEAR] * states),
         )
 
     def policies(self, genomes: Sequence[Genome]) -> list[Policy]:
-        """What `Policy.of` gives for each genome's network, without making the networks."""
+        """What `Policy.of` gives for each genome's model, without making the models."""
         shift = np.zeros(self._inputs)
         scale = np.ones(self._inputs)
-        return [Policy(shift, scale, *self._wire(genome)[0]) for genome in genomes]
+        return [
+            Policy(shift, scale, *wiring, len(wiring.bias) - len(node_order))
+            for wiring, node_order, _ in map(self._wire, genomes)
+        ]
 
     def with_weights(self, genome: Genome, network: Network) -> Genome:
         """A copy of the genome with the weights of `network`, which has its structure."""
@@ -63,6 +81,8 @@ class GenomeDecoder:
         tuned.nodes = dict(genome.nodes)
         tuned.connections = dict(genome.connections)
         gains = {node.key: NEAT_ACTIVATIONS[node.activation].gain for node in nodes}
+        for key in range(self._outputs):
+            gains[key] *= self._output_gain
         for index, bias in zip(node_order, network.bias.tolist(), strict=True):
             node = nodes[index]
             tuned.nodes[node.key] = NodeGene(node.key, bias / gains[node.key], node.activation)
@@ -80,8 +100,9 @@ class GenomeDecoder:
             nodes = _rows((node for each in some for node in each.nodes.values()), 3)
             links = _rows((link for each in some for link in each.connections.values()), 4)
             counts = np.array([(len(each.nodes), len(each.connections)) for each in some])
-            return _measure(nodes, links, counts, _KINDS, _GAINS, job.link, job.x.T, job.y.T)
+            return _measure(nodes, links, counts, _KINDS, _GAINS, gain, job.link, job.x.T, job.y.T)
 
+        gain = self._output_gain
         links = (job.inputs + 1) * job.outputs
         at_once = _PRODUCTS_WORTH_A_THREAD // ((len(job.x) + _ROWS_LIKE_PACKING) * links) + 1
         return np.hstack(map_threads(measure_some, range(0, len(genomes), at_once)))
@@ -89,7 +110,7 @@ class GenomeDecoder:
     def _wire(self, genome: Genome) -> tuple[Wiring, Ints, Ints]:
         nodes = _rows(genome.nodes.values(), 3)
         links = _rows(genome.connections.values(), 4)
-        return _wire(nodes, links, _KINDS, _GAINS, self._inputs, self._outputs)
+        return _wire(nodes, links, _KINDS, _GAINS, self._output_gain, self._inputs, self._outputs)
 
 
 def _rows(genes: Iterable[LinkGene | NodeGene], columns: int) -> Floats:
@@ -98,15 +119,34 @@ def _rows(genes: Iterable[LinkGene | NodeGene], columns: int) -> Floats:
 
 @kernel
 def _wire(
-    nodes: Floats, links: Floats, kinds: Floats, gains: Floats, inputs: int, outputs: int
+    nodes: Floats,
+    links: Floats,
+    kinds: Floats,
+    gains: Floats,
+    output_gain: float,
+    inputs: int,
+    outputs: int,
 ) -> tuple[Wiring, Ints, Ints]:
     """The wiring, and the rows of `nodes` and of `links` that it was made from, in its order.
 
-    The rows are packed genes. `kinds` and `gains` describe the activations.
+    The rows are packed genes. `kinds` and `gains` describe the activations. Each delayed sender
+    adds a value to the state: an input after the others, and a last unit that copies the sender.
     """
-    senders = _places(nodes, links, 0)
-    receivers = _places(nodes, links, 1)
-    heights = _heights(senders, receivers, links, len(nodes), outputs)
+    senders = _places(nodes, links, 0, inputs)
+    receivers = _places(nodes, links, 1, inputs)
+    heights = _heights(senders, receivers, links, len(nodes), inputs, outputs)
+    remembered = np.empty(len(links), np.int64)
+    slots = np.empty(len(links), np.int64)
+    states = 0
+    for link in range(len(links)):
+        slots[link] = -1
+        if links[link, 0] < -inputs and links[link, 3] and heights[receivers[link]] >= 0:
+            slot = 0
+            while slot < states and remembered[slot] != senders[link]:
+                slot += 1
+            remembered[slot] = senders[link]
+            slots[link] = slot
+            states = max(states, slot + 1)
     node_order = np.empty(len(nodes), np.int64)
     unit_of = np.empty(len(nodes), np.int64)
     units = 0
@@ -116,23 +156,26 @@ def _wire(
                 node_order[units] = node
                 unit_of[node] = units
                 units += 1
-    start = np.empty(units + 1, np.int64)
+    start = np.empty(units + states + 1, np.int64)
     link_order = np.empty(len(links), np.int64)
-    source = np.empty(len(links), np.int64)
-    weight = np.empty(len(links))
-    bias = np.empty(units)
-    table = np.empty((units, kinds.shape[1]))
+    source = np.empty(len(links) + states, np.int64)
+    weight = np.empty(len(links) + states)
+    bias = np.empty(units + states)
+    table = np.empty((units + states, kinds.shape[1]))
     start[0] = count = 0
     for unit in range(units):
         node = node_order[unit]
         kind = int(nodes[node, 2])
-        bias[unit] = gains[kind] * nodes[node, 1]
+        gain = gains[kind] * (output_gain if node < outputs else 1.0)
+        bias[unit] = gain * nodes[node, 1]
         for column in range(kinds.shape[1]):
             table[unit, column] = kinds[kind, column]
         for link in range(len(links)):
             if receivers[link] == node and links[link, 3]:
                 sender = senders[link]
-                number = -1 - sender if sender < 0 else inputs + unit_of[sender]
+                number = -1 - sender if sender < 0 else inputs + states + unit_of[sender]
+                if slots[link] >= 0:
+                    number = inputs + slots[link]
                 # An insertion sort, because a unit's links must be in the order of their senders.
                 at = count
                 while at > start[unit] and source[at - 1] > number:
@@ -144,27 +187,40 @@ def _wire(
                 count += 1
         start[unit + 1] = count
         for at in range(start[unit], count):
-            weight[at] = gains[kind] * links[link_order[at], 2]
-    wiring = Wiring(start, source[:count], weight[:count], bias, table)
+            weight[at] = gain * links[link_order[at], 2]
+    for slot in range(states):
+        sender = remembered[slot]
+        source[count + slot] = -1 - sender if sender < 0 else inputs + states + unit_of[sender]
+        weight[count + slot] = 1.0
+        start[units + slot + 1] = count + slot + 1
+        bias[units + slot] = 0.0
+        for column in range(kinds.shape[1]):
+            table[units + slot, column] = kinds[_IDENTITY, column]
+    wiring = Wiring(start, source[: count + states], weight[: count + states], bias, table)
     return wiring, node_order[:units], link_order[:count]
 
 
 @kernel
-def _places(nodes: Floats, links: Floats, end: int) -> Ints:
-    """The row in `nodes` of one end of each link. An input keeps its negative key."""
+def _places(nodes: Floats, links: Floats, end: int, inputs: int) -> Ints:
+    """The row in `nodes` of one end of each link, delayed or not. An input keeps its own key."""
     places = np.empty(len(links), np.int64)
     for link in range(len(links)):
-        places[link] = links[link, end]
-        for node in range(len(nodes) if places[link] > 0 else 0):
-            if nodes[node, 0] == links[link, end]:
+        key = int(links[link, end])
+        if key < -inputs:
+            key = -1 - 2 * inputs - key
+        places[link] = key
+        for node in range(len(nodes) if key > 0 else 0):
+            if nodes[node, 0] == key:
                 places[link] = node
                 break
     return places
 
 
 @kernel
-def _heights(senders: Ints, receivers: Ints, links: Floats, nodes: int, outputs: int) -> Ints:
-    """Each node's longest path to an output, or -1 if it has none."""
+def _heights(
+    senders: Ints, receivers: Ints, links: Floats, nodes: int, inputs: int, outputs: int
+) -> Ints:
+    """Each node's longest path to an output or into the state, or -1 if it feeds no output."""
     heights = np.empty(nodes, np.int64)
     for node in range(nodes):
         heights[node] = 0 if node < outputs else -1
@@ -174,6 +230,8 @@ def _heights(senders: Ints, receivers: Ints, links: Floats, nodes: int, outputs:
         for link in range(len(links)):
             sender = senders[link]
             below = heights[receivers[link]]
+            if links[link, 0] < -inputs:
+                below = min(below, 0)
             if sender >= 0 and links[link, 3] and below >= max(heights[sender], 0):
                 heights[sender] = below + 1
                 settled = False
@@ -187,6 +245,7 @@ def _measure(
     counts: Ints,
     kinds: Floats,
     gains: Floats,
+    output_gain: float,
     link: int,
     x: Floats,
     y: Floats,
@@ -195,7 +254,8 @@ def _measure(
     for genome in range(len(counts)):
         own_nodes = counts[genome, 0]
         own_links = counts[genome, 1]
-        wiring = _wire(nodes[:own_nodes], links[:own_links], kinds, gains, len(x), len(y))[0]
+        genes = nodes[:own_nodes], links[:own_links]
+        wiring = _wire(*genes, kinds, gains, output_gain, len(x), len(y))[0]
         nodes = nodes[own_nodes:]
         links = links[own_links:]
         residuals = errors(wiring, link, x, y).ravel()

@@ -7,6 +7,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets.models.network import Network
+from grownets.models.recurrent import AnyNetwork
 from grownets.optim.decay import Decay
 from grownets.trainers.contract import Job
 from grownets.trainers.evolution.population import Population
@@ -14,6 +15,7 @@ from grownets.trainers.evolution.search import Scores, Search, SearchSpace
 from grownets.trainers.neat.breeding import Breeder
 from grownets.trainers.neat.genome import Genome
 from grownets.trainers.neat.phenotype import GenomeDecoder
+from grownets.trainers.neat.published import PaperBreeder, paper_fitness
 from grownets.trainers.neat.state import NeatState, Selected
 from grownets.trainers.neat.tuning import tune, worth_tuning
 from grownets.trainers.selection import generalises, growth_improves, outgrown, refit, refit_decay
@@ -25,11 +27,18 @@ _MAX_LOSS = 1e300
 class NeatSearch(Search[NeatState]):
     """If it `tunes`, it also trains a few genomes of each generation by gradient."""
 
-    def __init__(self, space: SearchSpace, breeder: Breeder, tunes: bool, patience: int) -> None:
+    def __init__(
+        self,
+        space: SearchSpace,
+        breeder: Breeder,
+        decoder: GenomeDecoder,
+        tunes: bool,
+        patience: int,
+    ) -> None:
         self.patience = patience
         self._space = space
         self._breeder = breeder
-        self._decoder = GenomeDecoder(space.inputs, space.outputs)
+        self._decoder = decoder
         self._tuning_job = space.table if tunes else None
 
     def ask(self, state: NeatState | None, seed: int, generation: int) -> NeatState:
@@ -42,7 +51,7 @@ class NeatSearch(Search[NeatState]):
         genomes = state.pool.genomes
         return Population(
             len(genomes),
-            lambda index: self._decoder.network(genomes[index]),
+            lambda index: self._decoder.model(genomes[index]),
             lambda: self._decoder.policies(genomes),
         )
 
@@ -66,10 +75,12 @@ class NeatSearch(Search[NeatState]):
 
     def tell(self, state: NeatState, losses: Floats) -> NeatState:
         selected = self._selected(state, state.pool.genomes[int(losses.argmin())])
+        if isinstance(self._breeder, PaperBreeder) and self._space.table and self._space.classifies:
+            losses = -paper_fitness(losses)
         return state._replace(fitness=_fitness(losses), selected=selected)
 
-    def champion(self, state: NeatState) -> Network:
-        return self._decoder.network(state.pool.genomes[int(np.argmax(state.fitness))])
+    def champion(self, state: NeatState) -> AnyNetwork:
+        return self._decoder.model(state.pool.genomes[int(np.argmax(state.fitness))])
 
     def species(self, state: NeatState) -> int:
         """The species that bred this generation."""
@@ -90,12 +101,13 @@ class NeatSearch(Search[NeatState]):
         return state.to_json()
 
     def from_json(self, data: Any) -> NeatState:
-        return NeatState.from_json(data, self._space.inputs, self._space.outputs)
+        space = self._space
+        return NeatState.from_json(data, space.inputs, space.outputs, self._decoder.recurrent)
 
     def _selected(self, state: NeatState, champion: Genome) -> Selected | None:
         job = self._tuning_job
         selected = state.selected
-        if job is None or state.decay is None or not generalises(job):
+        if job is None or state.decay is None or not generalises(job) or self._space.ranks_by_size:
             return None
         if selected is None:
             return Selected(champion, champion, state.decay)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field, FiniteFloat, TypeAdapter
 
 from grownets.trainers.neat.breeding import GenePool, SpeciesRecord
-from grownets.trainers.neat.genome import Genome, LinkGene, NodeGene
+from grownets.trainers.neat.genome import Genome, LinkGene, NodeGene, delayed
 
 
 class Selected(NamedTuple):
@@ -38,12 +38,12 @@ class NeatState(NamedTuple):
         }
 
     @classmethod
-    def from_json(cls, data: Any, inputs: int, outputs: int) -> "NeatState":
+    def from_json(cls, data: Any, inputs: int, outputs: int, recurrent: bool) -> "NeatState":
         def read(genes: _Genes) -> Genome:
             genome = Genome(genes.key)
             genome.nodes = {node[0]: NodeGene(*node) for node in genes.nodes}
             genome.connections = {link[0]: LinkGene(*link) for link in genes.links}
-            _check(genome, inputs, outputs, stored.next_node)
+            _check(genome, inputs, outputs, recurrent, stored.next_node)
             return genome
 
         stored = TypeAdapter(_Stored).validate_python(data)
@@ -82,7 +82,7 @@ def _genes(genome: Genome) -> list[Any]:
     return [genome.key, nodes, links]
 
 
-def _check(genome: Genome, inputs: int, outputs: int, next_node: int) -> None:
+def _check(genome: Genome, inputs: int, outputs: int, recurrent: bool, next_node: int) -> None:
     """Kernels trust a genome's structure, so one from outside must be sound."""
     keys = list(genome.nodes)
     order = TopologicalSorter[int]()
@@ -90,7 +90,8 @@ def _check(genome: Genome, inputs: int, outputs: int, next_node: int) -> None:
         raise ValueError("the nodes do not fit the run")
     hidden = set(keys[outputs:])
     for sender, receiver in genome.connections:
-        if not (-inputs <= sender < 0 or sender in hidden) or receiver not in genome.nodes:
+        origin = delayed(sender, inputs) if recurrent and sender < -inputs else sender
+        if not (-inputs <= origin < 0 or origin in hidden) or receiver not in genome.nodes:
             raise ValueError("a link has a loose end")
         order.add(receiver, sender)
     order.prepare()

@@ -1,0 +1,150 @@
+"""Starts, budgets, the callback, and size as a second objective."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+import grownets as gn
+from grownets.trainers.evolution.search import pareto_ranks
+
+SMALL = gn.Neat(population=20)
+RNG = np.random.default_rng(0)
+POLE = gn.load_problem("double-pole")
+
+
+def layered(sizes, activations):
+    weights = [RNG.normal(size=pair) for pair in pairwise(sizes)]
+    return gn.Network.from_layers(weights, [RNG.normal(size=n) for n in sizes[1:]], activations)
+
+
+STARTS = [
+    layered([3, 4, 2], ["relu", "linear"]),
+    layered([3, 2, 2, 2], ["sin", "softplus", "sigmoid"]),
+    layered([3, 2, 2], [gn.Activation("tanh", scale=3, offset=1), gn.Activation("gauss", scale=2)]),
+    gn.Recurrent.of(layered([5, 3, 4], ["tanh", "tanh"]), states=2),
+    gn.Recurrent.of(gn.Network.from_layers([np.eye(5)[:, [3, 4, 0, 3]]], None, ["linear"]), 2),
+]
+
+
+@pytest.mark.parametrize("start", STARTS)
+def test_the_first_member_is_the_start_and_the_others_are_its_mutants(start, tmp_path):
+    gn.Evolution(SMALL, 3, 2, start=start).save(tmp_path / "run.json")
+    population = gn.Evolution.load(tmp_path / "run.json").ask()
+    x = RNG.normal(size=(6, 3))
+    np.testing.assert_allclose(population[0](x), start(x), atol=1e-12)
+    assert len({member.fingerprint for member in population}) > 15
+
+
+def test_an_activation_that_neat_lacks_is_named():
+    with pytest.raises(gn.InputError, match="gelu"):
+        gn.Evolution(SMALL, 3, 2, start=layered([3, 2, 2], ["gelu", "linear"]))
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "ending"),
+    [
+        ("double-pole", [6, 2, 1], "linear"),
+        ("double-pole", [6, 2, 1], "tanh"),
+        ("gym:Pendulum-v1", [3, 2, 1], "tanh"),
+        ("gym:CartPole-v1", [4, 2, 1], "linear"),
+        ("gym:CartPole-v1", [4, 2, 1], "sigmoid"),
+        ("gym:CartPole-v1", [4, 2, 2], "softmax"),
+        ("gym:Acrobot-v1", [6, 2, 3], "linear"),
+    ],
+)
+def test_another_tools_policy_plays_as_before(name, sizes, ending):
+    if name.startswith("gym:"):
+        pytest.importorskip("gymnasium")
+    game = gn.load_problem(name)
+    start = layered(sizes, ["tanh", ending])
+
+    class Keeps:
+        continues = True
+
+        def steps(self, job, rng):
+            yield gn.Step(job.start)
+
+    game.training_episodes = game.validation_episodes = 1
+    kept = gn.train(game, Keeps(), start=start).network
+    assert game.play(kept, 3) == pytest.approx(game.play(start, 3), rel=1e-4)
+
+
+def test_a_run_goes_on_from_a_trained_policy_or_table_network(concrete):
+    trained = gn.train(POLE, gn.Neat(), seed=1)
+    again = gn.train(POLE, SMALL, start=trained.network)
+    assert trained.solved and again.solved and again.epochs == 1
+    network = gn.train(concrete, gn.Neat(population=20, generations=10)).validated
+    history = gn.train(concrete, gn.Neat(population=4, generations=1, tune=False), start=network)
+    errors = network.predict(concrete.x) - concrete.y
+    assert history.records[0].loss < 1.1 * np.mean(errors**2) / concrete.y.var()
+
+
+def test_a_budget_in_evaluations_is_kept_and_can_be_raised(tmp_path):
+    path = tmp_path / "run.json"
+    short = gn.train(POLE, SMALL, evaluations=70, checkpoint=path)
+    assert (short.evaluations, short.stop) == (60, "evaluation limit")
+    assert gn.train(POLE, SMALL, evaluations=70, checkpoint=path).evaluations == 60
+    longer = gn.train(POLE, SMALL, evaluations=100, checkpoint=path)
+    whole = gn.train(POLE, SMALL, evaluations=100)
+    assert longer.history.equals(whole.history) and longer.evaluations == 100
+    assert short.steps < whole.steps <= longer.steps
+
+
+@pytest.mark.parametrize("steps", [50, 5000])
+def test_a_budget_in_steps_is_kept_to_within_an_episode(steps):
+    before = POLE.steps
+    result = gn.train(POLE, SMALL, steps=steps)
+    assert result.stop.startswith("step limit") and result.steps <= POLE.steps - before
+    assert 0.5 * steps < result.steps <= steps + 2 * result.reward + 50
+
+
+@pytest.mark.parametrize(
+    ("problem", "options", "message"),
+    [
+        (gn.load_problem("xor"), {"steps": 100}, "use evaluations="),
+        (POLE, {"evaluations": 5}, "less than the 20 members"),
+        (POLE, {"steps": 0}, "steps must be"),
+        (POLE, {"start": STARTS[0]}, "start needs 6 inputs"),
+        (POLE, {"start": STARTS[0], "trainer": "sga"}, "Use one of: .*neat"),
+        (gn.load_problem("xor"), {"trainer": gn.Neat(recurrent=True)}, "play games"),
+    ],
+)
+def test_what_cannot_be_done_is_refused(problem, options, message):
+    with pytest.raises(gn.InputError, match=message):
+        gn.train(problem, **{"trainer": SMALL} | options)
+
+
+def test_the_callback_sees_each_generation_and_can_stop_the_run():
+    seen = []
+
+    def watch(snapshot):
+        seen.append(snapshot)
+        return snapshot.generation == 3
+
+    result = gn.train(POLE, SMALL, callback=watch)
+    assert (result.stop, result.epochs) == ("stopped by the callback", 3)
+    assert seen[-1].steps == result.steps
+    for each, row in zip(seen, result.history.itertuples(), strict=True):
+        assert POLE.play(each.champion, [0]) == each.statistics.best_fitness == row.best_fitness
+        assert row.mean_fitness < row.best_fitness and row.species >= 1
+
+
+def test_pareto_ranks_take_whole_fronts_in_turn():
+    losses = np.array([1.0, 2.0, 3.0, 2.0, math.inf, 4.0, 2.5])
+    sizes = np.array([9, 9, 1, 9, 0, 1, 4])
+    assert pareto_ranks(losses, sizes).tolist() == [0, 3, 2, 3, math.inf, 4, 1]
+
+
+@pytest.mark.parametrize("kind", [gn.Neat, gn.Gnarl])
+def test_size_as_a_second_objective_gives_smaller_solutions(kind):
+    xor = gn.load_problem("xor")
+    plain, small = (
+        gn.train(xor, kind(population=100, patience=20, minimize_size=second))
+        for second in (False, True)
+    )
+    assert plain.solved and small.solved
+    assert small.network.parameters < plain.network.parameters
+    errors = [np.mean((each(xor.x) - xor.targets) ** 2) for each in small.front]
+    assert len(errors) > 1 and np.all(np.diff(errors) < 0)
