@@ -29,6 +29,7 @@ from .models.network import Network as Network
 from .models.network import Unit as Unit
 from .models.polynomial import Polynomial as Polynomial
 from .models.recurrent import Recurrent as Recurrent
+from .reports.generations import plot_history as plot_history
 from .trainers.backprop import Backprop as Backprop
 from .trainers.cascade.trainer import Cascade as Cascade
 from .trainers.contract import Capabilities as Capabilities

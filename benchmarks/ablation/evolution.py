@@ -122,12 +122,11 @@ STUDIES = [
         "neat-tuned",
         partial(_measured, gn.Neat(generations=20)),
         [
-            _varying_steps("_FOR_TUNING"),
+            _varying_steps("_FOR_TABLES"),
             Ablation(
                 "tuning larger genomes",
                 edited(f"{_NEAT}.tuning.worth_tuning", "> sizes[:, ranked[:1]]", "< 0"),
             ),
-            Ablation("small steps", replaced(f"{_NEAT}.trainer._FOR_TUNING", neat._FOR_TABLES)),
         ],
         cases=_some_tables,
     ),

@@ -2,11 +2,12 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from grownets._util.errors import InputError
+from grownets._util.files import read_bytes
 from grownets._util.interrupts import InterruptedWarning, exit_status
 from grownets._util.phrases import counted, listing
 from grownets.cli import options as opt
@@ -17,7 +18,11 @@ from grownets.cli.terminal import announce_compiling, note, showing_progress
 if TYPE_CHECKING:
     from grownets.data.problem import Problem
     from grownets.environments.game import Game
+    from grownets.models.recurrent import AnyNetwork
+    from grownets.trainers.contract import Trainer
     from grownets.trainers.training import Result
+
+_MAX_FIGURE_BYTES = 2**26
 
 
 @with_table_options
@@ -28,13 +33,26 @@ def train(
         str | None, typer.Option(help="The trainer's name.  [default: smallest; neat for a game]")
     ] = None,
     start: Annotated[
-        Path | None, typer.Option(help="A network to prune, or to train further.")
+        Path | None, typer.Option(help="A network to prune, train further or evolve from.")
     ] = None,
     checkpoint: Annotated[
         Path | None, typer.Option(help="A file that an evolution saves to, and resumes from.")
     ] = None,
     seconds: Annotated[
         float | None, typer.Option(help="Stop after about this many seconds.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(help="A budget in steps of a game's environment.")
+    ] = None,
+    evaluations: Annotated[
+        int | None, typer.Option(help="A budget in networks that are scored.")
+    ] = None,
+    neat_config: Annotated[
+        Path | None, typer.Option(help="Run NEAT with the settings of a neat-python config file.")
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        typer.Option(help="A PNG, SVG or PDF file for an evolution's fitness, size and species."),
     ] = None,
     jobs: Annotated[
         int, typer.Option(help="The number of processes that play a game's episodes.")
@@ -55,7 +73,7 @@ def train(
     from grownets.cli.summaries import describe_problem, describe_size
     from grownets.data.problem import training_part
     from grownets.environments.game import Game
-    from grownets.importers.loading import load_network
+    from grownets.importers.loading import load
     from grownets.models.text import printable
     from grownets.trainers import training
     from grownets.trainers.checkpoint import split_as_begun
@@ -65,13 +83,21 @@ def train(
     experiment = Experiment.open(source, table, settings, seed=seed, parameters=parameters)
     config = experiment.config
     problem = split_as_begun(training_part(experiment.problem), checkpoint)
+    if method is None and neat_config is not None:
+        method = "neat"
     name = method or (config.methods or [training.default_method(problem, start is not None)])[0]
     [trainer] = experiment.trainers([name])
+    if neat_config is not None:
+        trainer = _configured(trainer, neat_config, config.settings.get("neat", {}))
     training.check_fit(problem, trainer)
-    check_output(out, [*experiment.files, start], force)
+    sources = [*experiment.files, start, neat_config]
+    check_output(out, sources, force)
+    if plot is not None:
+        _check_plot(plot, trainer)
+        check_output(plot, [*sources, out, checkpoint], force or _is_own_figure(plot))
     if checkpoint is not None and checkpoint.resolve() == out.resolve():
         raise InputError("--checkpoint and --out need different files")
-    first = None if start is None else load_network(start, opt.output_names(outputs))
+    first = None if start is None else load(start, opt.output_names(outputs))
     note(describe_problem(problem))
     if checkpoint is not None and checkpoint.is_file():
         note(f"Resuming from {checkpoint}")
@@ -83,9 +109,11 @@ def train(
             problem,
             trainer,
             seed=config.seed,
-            start=first,
+            start=cast("AnyNetwork | None", first),
             parameters=config.parameters,
             seconds=seconds,
+            steps=steps,
+            evaluations=evaluations,
             progress=progress,
             checkpoint=checkpoint,
             jobs=jobs,
@@ -98,9 +126,15 @@ def train(
         print(f"logged inputs: {printable(listing(logged))}")
     work = f"epoch {result.epochs:,}"
     if isinstance(problem, Game):
-        work = f"generation {result.epochs:,} ({result.evaluations:,} evaluations)"
+        played = f", {result.steps:,} steps" if steps is not None else ""
+        work = f"generation {result.epochs:,} ({result.evaluations:,} evaluations{played})"
     print(f"stopped after {work}: {result.stop}")
     note(f"Saved {out}")
+    if plot is not None and result.statistics:
+        from grownets.reports.generations import plot_history
+
+        plot_history(result.history, plot)
+        note(f"Saved {plot}")
     if result.interrupted:
         resuming = "" if checkpoint is None else " Run the same command to resume."
         note(f"It is the best network so far.{resuming}")
@@ -112,6 +146,31 @@ def train(
     if result.solved is False:
         note("The task is not solved.")
         raise typer.Exit(1)
+
+
+def _configured(trainer: "Trainer", path: Path, given: dict[str, Any]) -> "Trainer":
+    """The file's settings, overridden by those that the command or its TOML config gave."""
+    from grownets.trainers.neat.trainer import Neat
+    from grownets.trainers.registry import name_of
+
+    if name_of(trainer) != "neat":
+        raise InputError(f"--neat-config is for the method neat, not {name_of(trainer)}")
+    return Neat.from_config(path, **given)
+
+
+def _check_plot(path: Path, trainer: "Trainer") -> None:
+    from grownets.reports.generations import figure_format
+    from grownets.trainers.evolution.search import EvolutionaryTrainer
+
+    figure_format(path)
+    if not isinstance(trainer, EvolutionaryTrainer):
+        raise InputError("--plot shows generations, so it needs an evolutionary method")
+
+
+def _is_own_figure(path: Path) -> bool:
+    from grownets.reports.generations import CREATOR
+
+    return path.is_file() and CREATOR.encode() in read_bytes(path, _MAX_FIGURE_BYTES)
 
 
 def _print_reward(game: "Game", result: "Result", seed: int, seconds: float | None) -> None:

@@ -12,6 +12,9 @@ from grownets._util.errors import InputError, check_choice
 from grownets._util.files import PathLike, write_atomically
 from grownets.reports.drawing import COLOURS, canvas, plain_log_ticks
 
+CREATOR = "grownets plot_history"
+"""Stands in each file, so that the command knows that it may replace it."""
+
 _PANELS = {
     "fitness": {"best_fitness": "best", "mean_fitness": "mean", "median_fitness": "median"},
     "parameters": {"parameters": "champion", "mean_parameters": "mean"},
@@ -67,7 +70,7 @@ def plot_history(history: Any, path: PathLike | None = None) -> Figure:
         figure.align_ylabels()
         if path is not None:
             content = io.BytesIO()
-            figure.savefig(content, format=kind)
+            figure.savefig(content, format=kind, metadata={"Creator": CREATOR})
             write_atomically(path, content.getvalue())
     return figure
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import EntryPoint, entry_points
+from operator import attrgetter
 from typing import Any
 
 from grownets._util.errors import InputError, check_choice, unknown
@@ -15,11 +16,13 @@ ENTRY_POINT_GROUP = "grownets.trainers"
 DEFAULT_METHOD = "smallest"
 DEFAULT_METHOD_WITH_START = "obs"
 DEFAULT_METHODS = ("backprop", "cascade", "neat", "magnitude", "obd", "smallest")
+# The settings that tell apart the names of one class.
+_VARIANTS = ("criterion", "original")
 
 
 def _built_in(module: str, kind: str, **settings: Any) -> Trainer:
     # Imported on use, because a trainer may itself name other trainers.
-    trainer: Trainer = getattr(import_module(f"grownets.trainers.{module}"), kind)(**settings)
+    trainer: Trainer = attrgetter(kind)(import_module(f"grownets.trainers.{module}"))(**settings)
     return trainer
 
 
@@ -41,6 +44,7 @@ BUILT_IN: dict[str, Callable[[], Trainer]] = {
     "pdgp": partial(_built_in, "evolution.pdgp", "Pdgp"),
     "gnarl": partial(_built_in, "evolution.gnarl", "Gnarl"),
     "cellular": partial(_built_in, "evolution.cellular", "Cellular"),
+    "neat-2002": partial(_built_in, "neat.trainer", "Neat.published"),
 }
 
 
@@ -66,9 +70,11 @@ def as_trainer(method: Trainer | str) -> Trainer:
 
 def name_of(trainer: Trainer) -> str:
     """The trainer's name in commands and configs."""
-    for name in (getattr(trainer, "criterion", None), *_factories()):
-        if name in _factories() and type(as_trainer(name)) is type(trainer):
-            return str(name)
+    for name in _factories():
+        named = as_trainer(name)
+        same = all(getattr(named, key, None) == getattr(trainer, key, None) for key in _VARIANTS)
+        if same and type(named) is type(trainer):
+            return name
     return type(trainer).__name__.lower()
 
 

@@ -140,11 +140,13 @@ def test_pareto_ranks_take_whole_fronts_in_turn():
 @pytest.mark.parametrize("kind", [gn.Neat, gn.Gnarl])
 def test_size_as_a_second_objective_gives_smaller_solutions(kind):
     xor = gn.load_problem("xor")
-    plain, small = (
-        gn.train(xor, kind(population=100, patience=20, minimize_size=second))
-        for second in (False, True)
-    )
-    assert plain.solved and small.solved
-    assert small.network.parameters < plain.network.parameters
+    sizes = {}
+    for second in (False, True):
+        trainer = kind(population=100, patience=20, minimize_size=second)
+        results = [gn.train(xor, trainer, seed=seed) for seed in range(2)]
+        assert all(each.solved for each in results)
+        sizes[second] = sum(each.network.parameters for each in results)
+    assert sizes[True] < sizes[False]
+    small = results[0]
     errors = [np.mean((each(xor.x) - xor.targets) ** 2) for each in small.front]
     assert len(errors) > 1 and np.all(np.diff(errors) < 0)

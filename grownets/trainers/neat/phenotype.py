@@ -100,8 +100,12 @@ class GenomeDecoder:
             nodes = _rows((node for each in some for node in each.nodes.values()), 3)
             links = _rows((link for each in some for link in each.connections.values()), 4)
             counts = np.array([(len(each.nodes), len(each.connections)) for each in some])
-            return _measure(nodes, links, counts, _KINDS, _GAINS, gain, job.link, job.x.T, job.y.T)
+            return _measure(
+                nodes, links, counts, _KINDS, _GAINS, gain, job.link, job.x.T, job.y.T, roots
+            )
 
+        weights = job.training.weights
+        roots = np.empty(0) if weights is None else np.sqrt(weights / weights.mean())
         gain = self._output_gain
         links = (job.inputs + 1) * job.outputs
         at_once = _PRODUCTS_WORTH_A_THREAD // ((len(job.x) + _ROWS_LIKE_PACKING) * links) + 1
@@ -249,7 +253,9 @@ def _measure(
     link: int,
     x: Floats,
     y: Floats,
+    roots: Floats,
 ) -> Floats:
+    """`roots` holds the square roots of the rows' weights, or is empty."""
     out = np.empty((3, len(counts)))
     for genome in range(len(counts)):
         own_nodes = counts[genome, 0]
@@ -258,7 +264,11 @@ def _measure(
         wiring = _wire(*genes, kinds, gains, output_gain, len(x), len(y))[0]
         nodes = nodes[own_nodes:]
         links = links[own_links:]
-        residuals = errors(wiring, link, x, y).ravel()
+        missed = errors(wiring, link, x, y)
+        for output in range(len(y)):
+            for row in range(len(roots)):
+                missed[output, row] *= roots[row]
+        residuals = missed.ravel()
         out[0, genome] = dot(residuals, residuals) / len(residuals)
         out[1, genome] = len(wiring.bias)
         out[2, genome] = len(wiring.weight)
