@@ -8,6 +8,8 @@ from .data.sources import load_problem as load_problem
 from .data.tables import read_table as read_table
 from .deconstruction.dispatch import deconstruct as deconstruct
 from .deconstruction.flattening import flatten as flatten
+from .deconstruction.formulas.finding import FoundFormulas as FoundFormulas
+from .deconstruction.formulas.finding import find_formula as find_formula
 from .deconstruction.taylor.series import taylor as taylor
 from .environments.game import Game as Game
 from .estimators import Classifier as Classifier

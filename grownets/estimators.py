@@ -23,6 +23,7 @@ from grownets.data.problem import Problem
 from grownets.data.weights import ClassWeight, checked_weights, class_weights
 from grownets.deconstruction.dispatch import deconstruct
 from grownets.models.cells import as_pandas
+from grownets.models.formula import Formula
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 from grownets.models.target import Label, Target
@@ -35,22 +36,24 @@ _PREFIX = "trainer__"
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     network_: Network
-    _formula: Polynomial | None
+    _formula: Formula | Polynomial | None
 
     def __init__(
         self,
         trainer: Trainer | str | None = None,
         terms: int | None = None,
         random_state: Any = None,
+        symbols: int | None = None,
     ) -> None:
         self.trainer = trainer
         self.terms = terms
         self.random_state = random_state
+        self.symbols = symbols
 
     @property
     @interruptible()
-    def formula_(self) -> Polynomial:
-        """The network's formula. Without `terms`, it is made when first asked for."""
+    def formula_(self) -> Formula | Polynomial:
+        """The network's formula. Without a size, it is made when first asked for."""
         check_is_fitted(self)
         if self._formula is None:
             self._formula = deconstruct(self.network_, seed=self._seed)
@@ -100,23 +103,29 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         self, rows: Any, y: Any, task: str, weights: Floats | None, target: Target | None = None
     ) -> Self:
         problem = Problem(rows, y, task, weights=weights)
-        if self.terms is not None:
-            check_count("terms", self.terms)
+        for name, size in (("terms", self.terms), ("symbols", self.symbols)):
+            if size is not None:
+                check_count(name, size)
+        if self.terms is not None and self.symbols is not None:
+            raise InputError("give symbols for a formula or terms for a polynomial, not both")
         seed = self.random_state
         if not isinstance(seed, Integral):
             seed = check_random_state(seed).randint(2**31 - 1)
         self._seed = int(seed)
         network = train(problem, self.trainer, seed=self._seed, keep_on_interrupt=False).network
-        network = dataclasses.replace(network, target=target or network.target)
-        self._formula = None
+        target = target or network.target
+        formula = None
         if self.terms is not None:
-            self._formula = deconstruct(network, terms=self.terms, seed=self._seed)
-        self.network_ = network
+            formula = deconstruct(network, terms=self.terms, seed=self._seed)
+        elif self.symbols is not None:
+            formula = deconstruct(network, symbols=self.symbols, domain=problem, seed=self._seed)
+        self._formula = formula and dataclasses.replace(formula, target=target)
+        self.network_ = dataclasses.replace(network, target=target)
         # These include a date column, which is no input of the network.
         self._columns = list(as_frame(rows[:1], "x").columns)
         dtypes = rows.dtypes if isinstance(rows, pd.DataFrame) else [rows.dtype]
         self._has_text = any(dtype.kind not in "biuf" for dtype in dtypes)
-        self._predictor = self._formula or network
+        self._predictor = self._formula or self.network_
         return self
 
     def _matrix(self, x: Any) -> Floats:
@@ -136,15 +145,17 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         The trainer or its name. The default is `Smallest()`. `set_params` reaches its settings,
         as in `trainer__pool=4`.
     terms : int, optional
-        If given, the estimator predicts with a formula of at most this many terms.
+        If given, the estimator predicts with a polynomial of at most this many terms.
     random_state : int or numpy.random.RandomState, optional
         Fixes the result.
+    symbols : int, optional
+        If given, the estimator predicts with a formula of at most this many symbols.
 
     Attributes
     ----------
     network_ : Network
         The trained network.
-    formula_ : Polynomial
+    formula_ : Formula or Polynomial
         The network's formula.
 
     Examples
@@ -188,17 +199,19 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         The trainer or its name. The default is `Smallest()`. `set_params` reaches its settings,
         as in `trainer__pool=4`.
     terms : int, optional
-        If given, the estimator predicts with a formula of at most this many terms.
+        If given, the estimator predicts with a polynomial of at most this many terms.
     random_state : int or numpy.random.RandomState, optional
         Fixes the result.
     class_weight : "balanced" or dict, optional
         Multiplies the weights of each class's rows. "balanced" makes all classes count alike.
+    symbols : int, optional
+        If given, the estimator predicts with a formula of at most this many symbols.
 
     Attributes
     ----------
     network_ : Network
         The trained network.
-    formula_ : Polynomial
+    formula_ : Formula or Polynomial
         The network's formula.
     classes_ : ndarray
         The labels, in the order of the columns of `predict_proba`.
@@ -219,8 +232,9 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         terms: int | None = None,
         random_state: Any = None,
         class_weight: ClassWeight | None = None,
+        symbols: int | None = None,
     ) -> None:
-        super().__init__(trainer, terms, random_state)
+        super().__init__(trainer, terms, random_state, symbols)
         self.class_weight = class_weight
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -52,6 +52,17 @@ def test_terms_make_it_predict_with_the_formula():
     assert regressor.score(X, Y) > 0.98
 
 
+def test_symbols_make_it_predict_with_a_formula():
+    classifier = gn.Classifier(QUICK, symbols=4, random_state=0)
+    labels = np.where(X[:, 0] > X[:, 1], "above", "below")
+    formula = classifier.fit(X, labels).formula_
+    assert isinstance(formula, gn.Formula) and formula.symbols <= 4
+    assert formula.predict(X).tolist() == classifier.predict(X).tolist()
+    assert classifier.score(X, labels) > 0.95
+    with pytest.raises(gn.InputError, match="not both"):
+        classifier.set_params(terms=3).fit(X, labels)
+
+
 def test_without_terms_it_predicts_with_the_network_and_still_has_a_formula():
     regressor = gn.Regressor(random_state=0)
     with pytest.raises(NotFittedError):

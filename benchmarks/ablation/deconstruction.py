@@ -40,7 +40,9 @@ def _counted(owner: type, method: str, run: Callable[[], Any]) -> tuple[Any, int
 
 def fitted(case: Teacher, seed: int) -> Measurement:
     """On the network's stored domain. Work is the number of refits."""
-    formula, work = _counted(Selector, "_refit", lambda: gn.deconstruct(case.network, seed=seed))
+    formula, work = _counted(
+        Selector, "_refit", lambda: gn.deconstruct(case.network, form="polynomial", seed=seed)
+    )
     return Measurement(case.table.loss(formula), max(formula.parameters, 1), work)
 
 

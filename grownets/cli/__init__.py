@@ -14,6 +14,7 @@ from grownets.cli.compare import compare
 from grownets.cli.deconstruct import deconstruct
 from grownets.cli.export import export
 from grownets.cli.flatten import flatten
+from grownets.cli.formula import formula
 from grownets.cli.predict import predict
 from grownets.cli.show import show
 from grownets.cli.terminal import note
@@ -26,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (compare, train, flatten, deconstruct, predict, show, export, analyze):
+for command in (formula, compare, train, flatten, deconstruct, predict, show, export, analyze):
     app.command()(command)
 
 

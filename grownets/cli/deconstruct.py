@@ -29,10 +29,15 @@ def deconstruct(
         str | None,
         typer.Option(metavar="NAME", help="A game to play while fitting: double-pole or gym:ID."),
     ] = None,
-    form: Annotated[str, typer.Option(help="The kind of model to make.")] = "polynomial",
+    form: Annotated[
+        str | None,
+        typer.Option(help="formula or polynomial.  [default: formula, if the domain is rows]"),
+    ] = None,
+    symbols: opt.Symbols = None,
+    functions: opt.Functions = None,
     terms: Annotated[
         int | None,
-        typer.Option(help="The most terms. [default: chosen by how much each lowers the error]"),
+        typer.Option(help="The most terms of a polynomial.  [default: chosen by their gains]"),
     ] = None,
     tolerance: Annotated[
         str | None,
@@ -74,7 +79,9 @@ def deconstruct(
     from grownets.importers.loading import load_network
     from grownets.verification import proving
 
-    _check_sizes(terms=terms, parameters=parameters, tolerance=tolerance, taylor=taylor)
+    _check_sizes(
+        symbols=symbols, terms=terms, parameters=parameters, tolerance=tolerance, taylor=taylor
+    )
     check_number("--seconds", seconds)
     seed = seed or 0
     check_count("--seed", seed, 0)
@@ -93,6 +100,8 @@ def deconstruct(
             formula = dispatch.deconstruct(
                 network,
                 form=form,
+                symbols=symbols,
+                functions=opt.function_names(functions),
                 terms=terms,
                 parameters=parameters,
                 tolerance=tolerance,

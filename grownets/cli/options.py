@@ -9,6 +9,19 @@ Source = Annotated[str, Argument(help="A table, a built-in problem's name or a T
 ModelPath = Annotated[Path, Argument(help="A model file, an ONNX file or neat-python's JSON.")]
 Seed = Annotated[int | None, Option(help="The random seed.  [default: 0]")]
 Parameters = Annotated[int | None, Option(help="The most parameters that a model may have.")]
+Symbols = Annotated[
+    int | None,
+    Option(
+        help="The most numbers, columns, functions and powers.  [default: chosen from the data]"
+    ),
+]
+Functions = Annotated[
+    list[str] | None,
+    Option(
+        metavar="NAME,...",
+        help="The functions to allow, or none.  [default: power,exp,log,hinge,tanh,gauss,sin,cos]",
+    ),
+]
 Settings = Annotated[
     list[str] | None,
     Option("--set", metavar="METHOD.KEY=VALUE", help="Change a method's setting; repeatable."),
@@ -31,3 +44,7 @@ def split_names(values: list[str] | None) -> list[str]:
 
 def output_names(typed: list[str] | None) -> list[str] | None:
     return split_names(typed) if typed else None
+
+
+def function_names(typed: list[str] | None) -> list[str] | None:
+    return [name for name in split_names(typed) if name != "none"] if typed else None

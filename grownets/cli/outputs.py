@@ -46,5 +46,8 @@ def _check_replaceable(path: Path, inputs: Iterable[Path | None]) -> None:
         raise InputError(f"{path} is an input of this command: choose another, or give --force")
     with path.open("rb") as file:
         is_own = file.read(256).startswith(_OWN_OPENINGS)
+    # A figure names its maker in its metadata, which has no fixed place.
+    if path.suffix.lower() in (".png", ".svg", ".pdf"):
+        is_own = is_own or b"Written by grownets" in path.read_bytes()
     if not is_own:
         raise InputError(f"{path} exists and grownets did not write it: give --force to replace it")

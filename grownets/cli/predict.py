@@ -19,6 +19,10 @@ def predict(
     probabilities: Annotated[
         bool, typer.Option("--probabilities", help="Add a column for each class.")
     ] = False,
+    coverage: Annotated[
+        float | None,
+        typer.Option(help="Add a formula's prediction intervals of this coverage, such as 0.9."),
+    ] = None,
     outputs: opt.Outputs = None,
     *,
     reading: dict[str, Any],
@@ -30,14 +34,18 @@ def predict(
     from grownets._util.files import spreadsheet_csv
     from grownets.data.predictions import open_for, prediction_table, read_inputs, score_line
     from grownets.importers.loading import load
+    from grownets.models.formula import Formula
 
     loaded = load(model, opt.output_names(outputs))
     if probabilities and loaded.classes is None:
         raise InputError("--probabilities needs a model that predicts classes")
+    if coverage is not None and not isinstance(loaded, Formula):
+        raise InputError("--coverage needs a formula that `grownets formula` found")
     sheet = open_for(loaded, table, reading, predicting=True)
     x = read_inputs(loaded, sheet)
     values = loaded(x)
-    sys.stdout.write(spreadsheet_csv(prediction_table(loaded, sheet, x, values, probabilities)))
+    predictions = prediction_table(loaded, sheet, x, values, probabilities, coverage)
+    sys.stdout.write(spreadsheet_csv(predictions))
     for message in (*sheet.notes, loaded.outside_message(x), score_line(loaded, sheet, values)):
         if message:
             note(message)

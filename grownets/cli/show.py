@@ -8,7 +8,12 @@ def show(model: opt.ModelPath, outputs: opt.Outputs = None) -> None:
 
     Example: grownets show formula.json
     """
-    from grownets.cli.summaries import describe_domain, describe_fidelity, describe_size
+    from grownets.cli.summaries import (
+        describe_domain,
+        describe_fidelity,
+        describe_size,
+        describe_uncertainty,
+    )
     from grownets.cli.verdict import describe_error
     from grownets.importers.loading import load
 
@@ -19,3 +24,5 @@ def show(model: opt.ModelPath, outputs: opt.Outputs = None) -> None:
     if loaded.error is not None:
         print(describe_error(loaded, loaded.error))
     print(describe_domain(loaded))
+    for line in describe_uncertainty(loaded):
+        print(line)

@@ -2,12 +2,16 @@
 
 import numpy as np
 
-from grownets._util.phrases import listing, size
+from grownets._util.phrases import counted, listing, size
 from grownets.data.problem import Problem
 from grownets.data.splits import describe_split
 from grownets.environments.game import Game
 from grownets.models import text
+from grownets.models.formula import Formula
 from grownets.models.model import Model
+
+# With the two columns before it, this fills a line of 100.
+_MAX_PLACE = 68
 
 
 def describe_problem(problem: Problem | Game) -> str:
@@ -38,7 +42,22 @@ def describe_problem(problem: Problem | Game) -> str:
 
 
 def describe_size(model: Model) -> str:
-    return size(model.parameters, model.operations)
+    symbols = f"{counted(model.symbols, 'symbol')}, " if isinstance(model, Formula) else ""
+    return symbols + size(model.parameters, model.operations)
+
+
+def describe_uncertainty(model: Model) -> list[str]:
+    """The standard errors of a formula that was fitted to a table."""
+    if not isinstance(model, Formula) or model.uncertainty is None or not model.parameters:
+        return []
+    lines = ["", f"{'constant':>14}  {'standard error':>14}  in"]
+    for row in model.constants.itertuples():
+        error = "not determined" if np.isnan(row.standard_error) else f"{row.standard_error:.2g}"
+        place = row.part if model.outputs == 1 else f"{row.output}: {row.part}"
+        if len(place) > _MAX_PLACE:
+            place = place[: _MAX_PLACE - 1] + "…"
+        lines.append(f"{text.coefficient(row.value):>14}  {error:>14}  {place}")
+    return lines
 
 
 def describe_fidelity(model: Model) -> str:

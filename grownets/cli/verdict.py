@@ -4,12 +4,13 @@ from decimal import ROUND_CEILING, Context
 
 from grownets.models import text
 from grownets.models.error import Error
+from grownets.models.formula import Formula
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 
 
-def describe_cost(network: Network, formula: Polynomial) -> str:
+def describe_cost(network: Network, formula: Model) -> str:
     sizes = {
         "parameters": (network.parameters, formula.parameters),
         "operations": (network.operations, formula.operations),
@@ -17,7 +18,7 @@ def describe_cost(network: Network, formula: Polynomial) -> str:
     lines = [f"{'':<8}{'parameters':>12}{'operations':>12}"]
     for side, label in enumerate(("network", "formula")):
         lines.append(f"{label:<8}" + "".join(f"{pair[side]:>12,}" for pair in sizes.values()))
-    if formula.pieces > 1:
+    if isinstance(formula, Polynomial) and formula.pieces > 1:
         lines[-1] += f"   in {formula.pieces} pieces"
     dearer = [name for name, (theirs, ours) in sizes.items() if ours >= theirs]
     if dearer:
@@ -64,7 +65,7 @@ def _figures(error: Error) -> str:
     return f"worst error seen {error.seen:.4g}, {proven}{asked}"
 
 
-def figures(network: Network, formula: Polynomial) -> dict[str, object]:
+def figures(network: Network, formula: Model) -> dict[str, object]:
     """The same for `--json`."""
 
     def of(error: Error | None) -> dict[str, object]:
@@ -75,7 +76,8 @@ def figures(network: Network, formula: Polynomial) -> dict[str, object]:
         "network_parameters": network.parameters,
         "operations": formula.operations,
         "network_operations": network.operations,
-        "pieces": formula.pieces,
+        "pieces": formula.pieces if isinstance(formula, Polynomial) else 1,
+        "symbols": formula.symbols if isinstance(formula, Formula) else None,
         **of(formula.error),
         "by_output": list(map(of, formula.error.by_output if formula.error else ())),
     }

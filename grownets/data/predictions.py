@@ -16,6 +16,7 @@ from grownets.data.readers.reader import Reader
 from grownets.data.readers.sheet import Sheet, open_sheet
 from grownets.models.cells import level_text, to_matrix
 from grownets.models.encoding import Column
+from grownets.models.formula import Formula
 from grownets.models.model import Model
 from grownets.models.number_text import read_number
 from grownets.models.spelling import find_names
@@ -51,7 +52,12 @@ def read_inputs(model: Model, sheet: Sheet) -> Floats:
 
 
 def prediction_table(
-    model: Model, sheet: Sheet, x: Floats, outputs: Floats, probabilities: bool
+    model: Model,
+    sheet: Sheet,
+    x: Floats,
+    outputs: Floats,
+    probabilities: bool,
+    coverage: float | None = None,
 ) -> Any:
     """One row for each row of the sheet. It is blank for a total or a row that is commented out."""
     lines = np.asarray(sheet.lines)
@@ -65,6 +71,12 @@ def prediction_table(
     frame = pd.DataFrame(model.target.decode(outputs), columns=names)
     if probabilities and model.classes is not None:
         frame[[f"P({label})" for label in model.classes]] = scores.class_columns(outputs)
+    if coverage is not None and isinstance(model, Formula):
+        low, high = model.interval_around(outputs, coverage)
+        for at, name in enumerate(names):
+            for side, limits in (("low", low), ("high", high)):
+                title = side if single else f"{name} {side}"
+                frame.insert(frame.shape[1], title, limits[:, at], allow_duplicates=True)
     outside = model.outside(x)
     if outside.any():
         frame.insert(frame.shape[1], "outside", outside, allow_duplicates=True)

@@ -1,7 +1,7 @@
 """The inputs over which a network is to be matched, and samples of them."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from grownets.models.box import Box
 from grownets.models.domain import Domain
 from grownets.models.encoding import Encoding
 from grownets.models.error import Error
+from grownets.models.formula import Formula
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
@@ -26,6 +27,8 @@ _MAX_ROWS_EVALUATED = 2000
 # Fidelity is measured on 10,000 points, in batches so that a time limit can end it.
 _BATCHES = 10
 _POINTS_A_BATCH = 1000
+
+Fitted = TypeVar("Fitted", Formula, Polynomial)
 
 
 @dataclass(frozen=True)
@@ -74,9 +77,7 @@ class Region:
             return anywhere
         return sampling.with_discrete_swaps(self.encoding, box, x, anywhere, rng)
 
-    def measured(
-        self, formula: Polynomial, network: Network, rng: np.random.Generator
-    ) -> Polynomial:
+    def measured(self, formula: Fitted, network: Network, rng: np.random.Generator) -> Fitted:
         """The formula with its fidelity and worst error on fresh points: fewer if time runs out."""
         pairs = []
         for _ in range(_BATCHES):
@@ -88,7 +89,7 @@ class Region:
         return with_errors(formula, expected, given)
 
 
-def with_errors(formula: Polynomial, expected: Floats, given: Floats) -> Polynomial:
+def with_errors(formula: Fitted, expected: Floats, given: Floats) -> Fitted:
     """The formula with the fidelity and the worst error of the outputs that it has `given`."""
     worst = np.abs(expected - given).max(axis=0).tolist()
     error = Error(max(worst), by_output=tuple(map(Error, worst)))

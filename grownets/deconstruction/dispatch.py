@@ -1,6 +1,6 @@
 """`deconstruct`: checks the request, and hands it to the subpackage that makes the form."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,11 +8,15 @@ import numpy as np
 from grownets._util.errors import InputError, check_count, check_number, keyword
 from grownets._util.interrupts import time_limit
 from grownets._util.threads import serial_blas
+from grownets.data.problem import Problem
 from grownets.data.region import Region, check_network
 from grownets.deconstruction.certified.search import fit_certified
+from grownets.deconstruction.formulas.distilling import fit_formula
+from grownets.deconstruction.formulas.finding import check_search
 from grownets.deconstruction.policies.dagger import distil_policy
 from grownets.deconstruction.polynomials.fitting import MAX_TERMS, fit_polynomial
 from grownets.environments.game import Game
+from grownets.models.formula import Formula
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 from grownets.verification.proving import Progress
@@ -27,10 +31,42 @@ class _Request(NamedTuple):
     tolerance: Tolerance | None
     seed: int
     progress: Progress | None
+    symbols: int | None
+    functions: Collection[str] | None
+    problem: Problem | None
+    """The domain, if it came with targets."""
+
+
+def _formula(network: Network, domain: Region | Game, request: _Request) -> Formula:
+    if request.terms is not None:
+        raise InputError(f"{keyword('terms')} is a polynomial's size: give {keyword('symbols')}")
+    if isinstance(domain, Game):
+        raise InputError(f"a game is played by a polynomial, whose size is {keyword('terms')}")
+    return fit_formula(
+        network,
+        domain,
+        request.problem,
+        symbols=request.symbols,
+        parameters=request.parameters,
+        functions=request.functions,
+        seed=request.seed,
+        progress=request.progress,
+    )
+
+
+def _default_form(domain: Region | Game, request: _Request) -> str:
+    if request.terms is not None or request.tolerance is not None:
+        return "polynomial"
+    has_rows = isinstance(domain, Region) and domain.domain.rows > 0
+    is_asked = request.symbols is not None or request.functions is not None
+    return "formula" if has_rows or is_asked else "polynomial"
 
 
 def _polynomial(network: Network, domain: Region | Game, request: _Request) -> Polynomial:
-    terms, parameters, tolerance, seed, progress = request
+    terms, parameters, tolerance, seed, progress, symbols, functions, _ = request
+    if symbols is not None or functions is not None:
+        options = f"{keyword('symbols')} and {keyword('functions')}"
+        raise InputError(f"{options} are for a formula, and a polynomial takes {keyword('terms')}")
     if isinstance(domain, Game):
         return distil_policy(
             network, domain, terms=terms, parameters=parameters, seed=seed, progress=progress
@@ -41,7 +77,8 @@ def _polynomial(network: Network, domain: Region | Game, request: _Request) -> P
     return fit_polynomial(network, domain, rng, terms, parameters, progress)
 
 
-_FORMS: dict[str, Callable[[Network, Region | Game, _Request], Polynomial]] = {
+_FORMS: dict[str, Callable[[Network, Region | Game, _Request], Formula | Polynomial]] = {
+    "formula": _formula,
     "polynomial": _polynomial,
 }
 
@@ -49,7 +86,9 @@ _FORMS: dict[str, Callable[[Network, Region | Game, _Request], Polynomial]] = {
 def deconstruct(
     network: Network,
     *,
-    form: str = "polynomial",
+    form: str | None = None,
+    symbols: int | None = None,
+    functions: Collection[str] | None = None,
     terms: int | None = None,
     parameters: int | None = None,
     tolerance: Tolerance | None = None,
@@ -57,25 +96,31 @@ def deconstruct(
     seed: int = 0,
     seconds: float = 300.0,
     progress: Progress | None = None,
-) -> Polynomial:
-    """Distil a network into a sparse polynomial, by stepwise selection of its terms.
+) -> Formula | Polynomial:
+    """Distil a network into a formula, or into a sparse polynomial.
 
     Parameters
     ----------
     network : Network
         The network to match.
-    form : {"polynomial"}
-        The kind of model to make.
+    form : {"formula", "polynomial"}, optional
+        The kind of model to make. By default it is a formula where the domain is rows or was made
+        from rows, and a polynomial for a Box or a game.
+    symbols : int, optional
+        The most numbers, column mentions, function calls and powers. It implies a formula.
+    functions : collection of str, optional
+        The functions to allow, as in `find_formula`. It implies a formula.
     terms : int, optional
-        The most coefficients. By default, terms are added while each removes enough of the error.
+        The most coefficients. It implies a polynomial.
     parameters : int, optional
-        The most numbers, which are the coefficients and the shifts of the inputs.
+        The most fitted numbers. With no budget, the size grows while that removes enough error.
     tolerance : float, str or a list of them, optional
         In place of a size, the largest error to allow and prove all over the domain's box: in
         the outputs' units, as a percentage of their range such as "1%", or one for each output.
     domain : Box, rows, Problem or Game, optional
         Where the formula must match; by default the network's own domain. For a game, it is
-        fitted by DAgger and judged by its reward.
+        fitted by DAgger and judged by its reward. If a Problem holds the targets that the network
+        predicts, a formula is fitted to those, with the network as its teacher.
     seed : int
         It fixes the result, unless time runs out.
     seconds : float
@@ -85,7 +130,7 @@ def deconstruct(
 
     Returns
     -------
-    Polynomial
+    Formula or Polynomial
         Its `fidelity` and `error.seen` are measured on fresh points. With a tolerance,
         `error.proven` is a bound for the whole box, and `error.met` says whether it suffices.
 
@@ -105,19 +150,22 @@ def deconstruct(
     {(2, 0): 1.0, (1, 1): 2.0, (0, 2): 1.0}
     """
     check_network(network)
-    if form not in _FORMS:
+    if form is not None and form not in _FORMS:
         raise InputError(f"{keyword('form')} must be one of {', '.join(_FORMS)}, not {form!r}")
     if terms is not None:
         check_count("terms", terms, 1, MAX_TERMS)
-    if parameters is not None:
-        check_count("parameters", parameters)
+    check_search(symbols, parameters, functions)
     check_count("seed", seed, 0)
     check_number("seconds", seconds)
-    if tolerance is not None and (terms, parameters) != (None, None):
-        sizes = f"{keyword('terms')} and {keyword('parameters')}"
+    if tolerance is not None and (symbols, terms, parameters) != (None, None, None):
+        sizes = f"{keyword('symbols')}, {keyword('terms')} and {keyword('parameters')}"
         raise InputError(f"a tolerance sets the size itself: leave out {sizes}")
     if isinstance(domain, Game) and tolerance is not None:
         raise InputError("a game's formula is judged by its reward: for a tolerance, give a box")
     with time_limit(seconds), serial_blas():
         where = domain if isinstance(domain, Game) else Region.of(network, domain)
-        return _FORMS[form](network, where, _Request(terms, parameters, tolerance, seed, progress))
+        problem = domain if isinstance(domain, Problem) else None
+        request = _Request(
+            terms, parameters, tolerance, seed, progress, symbols, functions, problem
+        )
+        return _FORMS[form or _default_form(where, request)](network, where, request)

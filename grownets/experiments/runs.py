@@ -123,7 +123,9 @@ class _Execution:
         if form == "network":
             return network
         if form == "polynomial":
-            return deconstruct(network, domain=rows, parameters=self._budget, seed=seed)
+            return deconstruct(
+                network, form="polynomial", domain=rows, parameters=self._budget, seed=seed
+            )
         if network not in self._flat:
             self._flat[network] = flatten(network, domain=rows, seed=seed)
         return self._flat[network] if form == "flat" else self._best_series(self._flat[network])

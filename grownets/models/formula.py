@@ -1,7 +1,8 @@
 """A formula of the user's raw columns."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -12,9 +13,10 @@ from grownets._util.errors import InputError, check_number, keyword
 from grownets.models import terms as t
 from grownets.models.error import Error
 from grownets.models.expression import Equations
+from grownets.models.intervals import feature_ranges, guarded, is_regular
 from grownets.models.link import Link
 from grownets.models.model import Model
-from grownets.models.model_text import model_text
+from grownets.models.model_text import model_text, score_names
 from grownets.models.printer import Printer
 from grownets.models.uncertainty import Uncertainty
 
@@ -132,10 +134,20 @@ class Formula(Model):
 
         printer = Printer(self.encoding)
         rows = []
-        for output, terms in zip(self.target.output_names, self.body, strict=True):
+        for output, terms in zip(score_names(self), self.body, strict=True):
+            bases = [part.base for part in t.walk(terms) if isinstance(part, t.Factor)]
+            # A constant in brackets is shown with its sum, since alone it says nothing.
+            sums = {
+                id(term): base
+                for base in bases
+                if not isinstance(base, int)
+                for term in base
+                if not term.factors
+            }
             for part in t.constants(terms):
                 if isinstance(part, t.Term):
-                    rows.append((output, printer(t.as_expression((part,))), part.coefficient))
+                    shown = t.as_expression(sums.get(id(part), (part,)))
+                    rows.append((output, printer(shown), part.coefficient))
                 else:
                     power = printer(t.as_expression((t.Term(1, (part,)),)))
                     rows.append((output, f"the exponent in {power}", part.exponent))
@@ -164,13 +176,22 @@ class Formula(Model):
         ----------
         Lei, G'Sell, Rinaldo, Tibshirani and Wasserman (2018), Distribution-free predictive
         inference for regression.
+
+        Examples
+        --------
+        >>> x = np.linspace(1, 5, 100)[:, None]
+        >>> y = 2 * x[:, 0] + np.random.default_rng(0).normal(0, 0.1, 100)
+        >>> low, high = gn.find_formula(gn.Problem(x, y)).formula.predict_interval([[3]])
+        >>> bool(5.7 < low[0] < 6 < high[0] < 6.3)
+        True
         """
         x = self._rows_to_predict(table)
         self.warn_outside(x)
-        low, high = map(self.target.decode, self._interval(self(x), coverage))
+        low, high = map(self.target.decode, self.interval_around(self(x), coverage))
         return low, high
 
-    def _interval(self, outputs: Floats, coverage: float) -> tuple[Floats, Floats]:
+    def interval_around(self, outputs: Floats, coverage: float) -> tuple[Floats, Floats]:
+        """The limits of `predict_interval`, from the (rows, outputs) that the formula gave."""
         if self.classes is not None:
             raise InputError("a classifier gives probabilities, and has no prediction intervals")
         if self.uncertainty is None or not self.uncertainty.residuals:
@@ -181,6 +202,23 @@ class Formula(Model):
         pairs = zip(self.uncertainty.residuals, outputs.T, strict=True)
         widths = np.array([each.half_widths(values, coverage) for each, values in pairs]).T
         return outputs - widths, outputs + widths
+
+    def with_body(self, body: Iterable[t.Terms]) -> "Formula":
+        """A copy with these sums, guarded beyond the box. One with a pole in the box is refused."""
+        if self.domain is None:
+            raise InputError("a formula needs a domain to be guarded")
+        ranges = feature_ranges(self.encoding, self.domain.box)
+        sums = tuple(body)
+        if not all(is_regular(terms, *ranges) for terms in sums):
+            raise InputError("the formula may have a pole or an overflow in its box")
+        return replace(
+            self,
+            body=tuple(guarded(terms, *ranges) for terms in sums),
+            noise=None,
+            fidelity=None,
+            error=None,
+            uncertainty=None,
+        )
 
     def __str__(self) -> str:
         short = model_text(self)

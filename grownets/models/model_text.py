@@ -36,6 +36,11 @@ def model_text(model: ModelDescription, between_terms: str = " ") -> str:
     return "\n".join([*lines(model.equations), *link_lines(model), *_rule_lines(model, printer)])
 
 
+def one_line(model: ModelDescription) -> str:
+    """A formula's equations without its link and rules, for a table or a title."""
+    return "; ".join(model_text(model).split("\n")[: len(model.target.output_names)])
+
+
 def score_names(model: ModelDescription) -> list[str]:
     """What to call each output before the link."""
     if model.target.classes is not None:

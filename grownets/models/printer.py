@@ -17,7 +17,7 @@ from grownets.models.expression import (
     Verbatim,
     constant,
 )
-from grownets.models.text import name, number, printable
+from grownets.models.text import coefficient, name, printable
 
 
 class Precedence(IntEnum):
@@ -116,7 +116,7 @@ class Printer:
     # The methods below are the notation.
 
     def number(self, value: float) -> str:
-        return number(value)
+        return coefficient(value)
 
     def column(self, index: int) -> str:
         return name(self.encoding.columns[index].name)

@@ -12,6 +12,13 @@ def number(value: float) -> str:
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
+def coefficient(value: float) -> str:
+    """As `number`, but 4.2e+07 in place of a run of zeros that a reader would have to count."""
+    plain = number(value)
+    short = f"{value:.4g}"
+    return short if plain.endswith("00000") and float(short) == value else plain
+
+
 def printable(text: object) -> str:
     """A user's text on one line, with control characters escaped."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(text))

@@ -75,7 +75,7 @@ def test_an_input_is_overwritten_only_by_force(command):
         assert command("train", "xor", "--out", "n.json").status == 0
     assert "is an input" in command("deconstruct", "n.json", "--out", "./n.json").err
     assert command("deconstruct", "n.json", "--out", "n.json", "--force").status == 0
-    assert isinstance(gn.load("n.json"), gn.Polynomial)
+    assert isinstance(gn.load("n.json"), gn.Formula)
 
 
 def test_saving_keeps_a_private_file_private_and_replaces_no_pipe(command):

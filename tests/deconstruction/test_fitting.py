@@ -24,11 +24,13 @@ def test_budgets_hold_and_more_terms_fit_better(concrete, concrete_network):
     short, long = (gn.deconstruct(concrete_network, terms=count) for count in (5, 20))
     assert short.terms <= 5 and long.terms <= 20 and short.fidelity < long.fidelity
     assert scores.score(concrete.targets, long(concrete.x), False) > 0.84
-    assert gn.deconstruct(concrete_network, parameters=12, domain=concrete).parameters <= 12
+    for form in ("polynomial", "formula"):
+        small = gn.deconstruct(concrete_network, parameters=12, domain=concrete, form=form)
+        assert small.parameters <= 12
 
 
 def test_it_never_runs_wild(concrete, concrete_network):
-    formula = gn.deconstruct(concrete_network, domain=concrete)
+    formula = gn.deconstruct(concrete_network, domain=concrete, form="polynomial")
     far = np.random.default_rng(0).normal(0, 1e4, (500, 8))
     np.testing.assert_array_equal(
         formula(far), formula(far.clip(concrete.x.min(0), concrete.x.max(0)))
@@ -39,7 +41,7 @@ def test_it_never_runs_wild(concrete, concrete_network):
 
 
 def test_the_printed_formula_predicts_the_same(concrete, concrete_network):
-    formula = gn.deconstruct(concrete_network)
+    formula = gn.deconstruct(concrete_network, form="polynomial")
     expression = str(formula).split("\nwhere")[0].split(" = ")[1].replace("^", "**")
     rows = concrete.frame().head(50).to_dict("records")
     printed = [eval(f"({expression})", {"log": math.log}, row) for row in rows]
@@ -47,14 +49,14 @@ def test_the_printed_formula_predicts_the_same(concrete, concrete_network):
 
 
 def test_classes_keep_their_link(penguins, penguin_network):
-    formula = gn.deconstruct(penguin_network)
+    formula = gn.deconstruct(penguin_network, form="polynomial")
     np.testing.assert_allclose(formula(penguins.x).sum(axis=1), 1)
     assert np.mean(formula.predict(penguins.x) == penguins.y) >= 0.97
 
 
 def test_xor_needs_four_numbers_at_most():
     problem = gn.load_problem("xor")
-    formula = gn.deconstruct(gn.train(problem, "cascade").network)
+    formula = gn.deconstruct(gn.train(problem, "cascade").network, form="polynomial")
     assert formula.predict(problem.x).tolist() == [0, 1, 1, 0] and formula.parameters <= 4
 
 
@@ -75,7 +77,7 @@ def test_a_column_that_lies_about_zero_is_not_shifted():
 def test_a_clean_law_comes_back_without_the_networks_ripples():
     x = np.random.default_rng(0).uniform(-2, 2, (400, 3))
     problem = gn.Problem(x, 1 + 2 * x[:, 0] ** 2 - 3 * x[:, 0] * x[:, 1])
-    formula = gn.deconstruct(gn.train(problem).network, domain=problem)
+    formula = gn.deconstruct(gn.train(problem).network, domain=problem, form="polynomial")
     law = {(0, 0, 0): 1, (2, 0, 0): 2, (1, 1, 0): -3}
     assert formula.coefficients() == pytest.approx(law, abs=0.01)
 
@@ -85,5 +87,5 @@ def test_a_fit_reports_its_progress_and_an_unknown_form_is_refused():
     lines = []
     gn.deconstruct(network, domain=gn.Box([-1], [1]), terms=2, progress=lines.append)
     assert lines[0].startswith("fitting: 1 term, loss")
-    with pytest.raises(gn.InputError, match="must be one of polynomial"):
+    with pytest.raises(gn.InputError, match="must be one of formula, polynomial"):
         gn.deconstruct(network, form="spline")

@@ -54,7 +54,7 @@ def test_a_series_that_would_underflow_is_refused():
 def test_a_network_keeps_a_far_shift():
     network, x = peak(1e15, 64), 1e15 + 64 * STEPS
     np.testing.assert_allclose(through_sympy(network, x), network(x), atol=1e-12)
-    assert "(x - 1000000000000000)" in str(network)
+    assert "(x - 1e+15)" in str(network)
 
 
 def test_a_formula_that_left_its_fit_is_refused(monkeypatch):
@@ -75,13 +75,15 @@ def test_limits_hold_all_that_the_network_gives(kind):
 def test_an_empty_corner_of_the_box_is_not_clipped():
     units = [gn.Unit("square", 0, {0: 1, 1: 1}), gn.Unit("identity", 0, {2: 1})]
     x = np.random.default_rng(0).uniform(0, 1, (200, 2))
-    formula = gn.deconstruct(gn.Network.from_units(2, units, 1), domain=x[x.sum(axis=1) < 1.3])
+    formula = gn.deconstruct(
+        gn.Network.from_units(2, units, 1), domain=x[x.sum(axis=1) < 1.3], form="polynomial"
+    )
     assert formula([[0.9, 0.9]])[0, 0] == pytest.approx(1.8**2)
 
 
 def test_a_constant_target_is_printed_as_its_value():
     problem = gn.Problem(STEPS, np.full(len(STEPS), 5.0), "regression")
-    formula = gn.deconstruct(gn.train(problem).network, domain=problem)
+    formula = gn.deconstruct(gn.train(problem).network, domain=problem, form="polynomial")
     assert str(formula) == "y = 5" and formula.to_sympy(limits=False) == 5
 
 
@@ -94,7 +96,7 @@ def test_a_rare_class_in_the_joint_tails_is_ranked_from_the_stored_domain():
     labels = rng.random(len(x)) < network(x)[:, 0]
     target = gn.Problem(x, labels, "classification").target
     network = replace(network, target=target, domain=Domain.of_rows(network.encoding, x))
-    formula = gn.deconstruct(network)
+    formula = gn.deconstruct(network, form="polynomial")
     assert network.gives_probabilities and labels.mean() < 0.07
     assert roc_auc_score(labels, formula(x)) > roc_auc_score(labels, network(x)) - 0.01
 
@@ -104,7 +106,9 @@ def test_a_rare_class_keeps_its_ranking(shared, has_rows):
     path = shared / "data" / "tables" / "mammography.csv"
     problem = gn.read_table(path, path.read_text().split("\n")[0].split(",")[-1].strip('"'))
     network = gn.train(problem, gn.Backprop(hidden=(6,))).network
-    formula = gn.deconstruct(network, domain=problem if has_rows else None, seed=1)
+    formula = gn.deconstruct(
+        network, domain=problem if has_rows else None, seed=1, form="polynomial"
+    )
     labels, expected, given = problem.targets[:, 0], network(problem.x), formula(problem.x)
     assert roc_auc_score(labels, given) > roc_auc_score(labels, expected) - 0.01
     assert 1 - given.mean() == pytest.approx(1 - expected.mean(), rel=0.2)

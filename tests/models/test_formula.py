@@ -40,6 +40,7 @@ SHIFTED = (term(1, A), term(-0.5))
         ([term(3, Factor(SHIFTED, "gauss"))], "3*exp(-(a - 0.5)^2)", 5, 2),
         ([term(1, Factor(SHIFTED, "hinge"), BLUE)], "max(a - 0.5, 0)*[colour = blue]", 4, 1),
         ([term(1, Factor(B, "cos", 2)), term(-2, Factor(A, "log"))], "cos(b)^2 - 2*log(a)", 6, 1),
+        ([term(4.2e7, A), term(1200001e5)], "4.2e+07*a + 120000100000", 3, 2),
         ([], "0", 0, 0),
     ],
 )

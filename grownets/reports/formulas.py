@@ -1,0 +1,110 @@
+"""The figure of `find_formula`: score against size, and how the chosen formula predicts."""
+
+import io
+import textwrap
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from grownets._util.errors import InputError, check_choice
+from grownets._util.files import PathLike, write_atomically
+from grownets._util.phrases import counted
+from grownets.data.metrics import class_columns
+from grownets.deconstruction.formulas.finding import FoundFormulas
+from grownets.exporters.header import SIGNATURE
+from grownets.models.model_text import one_line
+from grownets.reports.drawing import GREY, NEGATIVE, POSITIVE, canvas, label
+
+# For each file ending, the metadata that names the maker, and leaves out the date.
+FIGURE_ENDINGS: dict[str, dict[str, str | None]] = {
+    ".png": {"Software": SIGNATURE},
+    ".svg": {"Creator": SIGNATURE, "Date": None},
+    ".pdf": {"Creator": SIGNATURE, "CreationDate": None},
+}
+_TITLE_WIDTH = 115
+_MAX_TITLE_LINES = 4
+_MAX_POINTS = 2000
+# More targets or classes than this would need a legend as large as the plot.
+_MAX_SERIES = 9
+
+
+def plot_formulas(found: FoundFormulas, path: PathLike) -> None:
+    """Draw the front's scores, and the chosen formula's predictions on the held-out rows.
+
+    Parameters
+    ----------
+    found : FoundFormulas
+        What `find_formula` returned.
+    path : str or Path
+        The file to write. It ends in .png, .svg or .pdf.
+    """
+    ending = Path(path).suffix.lower()
+    check_choice("file ending", ending, FIGURE_ENDINGS)
+    if not len(found.held_out):
+        raise InputError("there is nothing to plot, because no rows could be held out and scored")
+    content = io.BytesIO()
+    title = textwrap.wrap(
+        one_line(found.formula), _TITLE_WIDTH, max_lines=_MAX_TITLE_LINES, placeholder=" …"
+    )
+    with canvas(8.4, 3.6 + 0.17 * len(title)) as figure:
+        figure.suptitle("\n".join(title), x=0.01, ha="left", fontsize=9)
+        left, right = figure.subplots(1, 2, width_ratios=(5, 4))
+        _plot_front(left, found)
+        if found.formula.classes is None:
+            _plot_predictions(right, found)
+        else:
+            _plot_probabilities(right, found)
+        figure.savefig(content, format=ending[1:], metadata=FIGURE_ENDINGS[ending])
+    write_atomically(path, content.getvalue())
+
+
+def _plot_front(axes: Axes, found: FoundFormulas) -> None:
+    sizes = found.table["symbols"].to_numpy()
+    # One formula far worse than the mean would squeeze all the others into a line.
+    scores = found.table["score"].to_numpy().clip(-0.2)
+    axes.step(sizes, scores, where="post", color=GREY, linewidth=0.8)
+    axes.plot(sizes, scores, "o", color=POSITIVE, markersize=4)
+    size, score = sizes[found.chosen], found.table["score"][found.chosen]
+    text = f"chosen: {counted(size, 'symbol')}, {score:.4f}"
+    axes.plot(size, scores[found.chosen], "*", color=NEGATIVE, markersize=12, label=text)
+    axes.legend(loc="lower right")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(axis="y")
+    measure = "R²" if found.formula.classes is None else "accuracy"
+    axes.set(title="The best formula of each size", xlabel="symbols", ylabel=f"held-out {measure}")
+
+
+def _plot_predictions(axes: Axes, found: FoundFormulas) -> None:
+    names = found.formula.target.names
+    step = 1 + len(found.held_out) // _MAX_POINTS
+    actual, predicted = found.held_out.targets[::step], found.held_out_outputs[::step]
+    unit = label(names[0])
+    if len(names) > 1:
+        centre, spread = actual.mean(axis=0), actual.std(axis=0).clip(1e-300)
+        actual, predicted = (actual - centre) / spread, (predicted - centre) / spread
+        unit = "target, in standard deviations"
+    points = [
+        axes.plot(predicted[:, at], actual[:, at], "o", markersize=3, alpha=0.6, mew=0)[0]
+        for at in range(min(len(names), _MAX_SERIES))
+    ]
+    middle = float(actual.mean())
+    axes.axline((middle, middle), slope=1, color=GREY, linewidth=0.8, zorder=0)
+    if len(names) > 1:
+        axes.legend(points, list(map(label, names[:_MAX_SERIES])))
+    title = f"The chosen one on {counted(len(found.held_out), 'held-out row')}"
+    axes.set(title=title, xlabel=f"predicted {unit}", ylabel=f"actual {unit}")
+
+
+def _plot_probabilities(axes: Axes, found: FoundFormulas) -> None:
+    classes = (found.formula.classes or ())[:_MAX_SERIES]
+    is_member = class_columns(found.held_out.targets) > 0.5
+    probabilities = class_columns(found.held_out_outputs)
+    rng = np.random.default_rng(0)
+    for at in range(len(classes)):
+        own = probabilities[is_member[:, at], at][:_MAX_POINTS]
+        axes.plot(own, at + rng.uniform(-0.3, 0.3, len(own)), "o", markersize=3, alpha=0.6, mew=0)
+    axes.set_yticks(range(len(classes)), [label(each, 16) for each in classes])
+    title = f"The chosen one on {counted(len(found.held_out), 'held-out row')}"
+    axes.set(title=title, xlabel="probability given to the true class", xlim=(-0.03, 1.03))
