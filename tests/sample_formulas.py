@@ -56,7 +56,7 @@ def random_terms(rng, depth=2):
         while True:
             factors = [factor(depth) for _ in range(rng.integers(3))]
             found = term(round(rng.uniform(-2, 2), 2) or 1, *factors)
-            if is_regular((term(1e34, *factors),), *RANGES):  # It also stays below 100.
+            if is_regular((term(1e148, *factors),), *RANGES):  # It also stays below 100.
                 return found
 
     def total(depth):

@@ -14,8 +14,8 @@ from grownets.models import terms as t
 from grownets.models.box import Box
 from grownets.models.encoding import Encoding
 
-LARGEST = 1e36
-"""No part of a formula may pass this, so that float32, which ends at 3e38, can compute it."""
+LARGEST = 1e150
+"""No part of a formula may pass this, so that its square is still a double."""
 
 # Beyond the box, a divisor may shrink to this fraction of its least size inside. A law then holds
 # for two more powers of ten.

@@ -87,6 +87,13 @@ def test_weights_decide_which_rows_the_formula_follows():
     assert found.table.score[found.chosen] > 0.999
 
 
+@pytest.mark.parametrize("unit", [1e-25, 1e30])
+def test_a_law_is_found_in_any_units(unit):
+    x = table(60)[0] * unit
+    found = gn.find_formula(gn.Problem(x, x.a * x.b, "regression"), symbols=3)
+    assert found.formula.symbols == 2 and found.table.score[found.chosen] > 0.999999
+
+
 def test_each_target_has_a_score():
     x, noise = table(150)
     found = gn.find_formula(gn.Problem(x, pd.DataFrame({"area": x.a * x.b, "luck": noise})))

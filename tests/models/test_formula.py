@@ -96,7 +96,7 @@ def test_ranges_hold_every_value():
         Factor(C, "log"),
         Factor(A, "sin", -1),
         Factor((term(1, A), term(-3.001)), exponent=-2),
-        Factor((term(30, A),), "exp"),
+        Factor((term(150, A),), "exp"),
         Factor((term(1, Factor(C, "log")),), "tanh"),
     ],
 )
