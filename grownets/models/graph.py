@@ -2,6 +2,7 @@
 
 A network's units are in topological order, so each query is one compiled pass over its links.
 Building a networkx graph takes far longer than that, so only `digraph` imports networkx.
+The kernels fill an array that they are given, because Ctrl-C can crash one that returns an array.
 """
 
 from collections.abc import Callable, Iterable
@@ -15,11 +16,18 @@ from grownets._util.jit import kernel
 Node = TypeVar("Node")
 
 
-@kernel
 def reaches_output(start: Ints, source: Ints, weight: Floats, features: int, outputs: int) -> Bools:
     """For each node, whether it is an output or has a path of non-zero links to one."""
+    reaches = np.zeros(features + len(start) - 1, np.bool_)
+    _mark_reaching(start, source, weight, features, outputs, reaches)
+    return reaches
+
+
+@kernel
+def _mark_reaching(
+    start: Ints, source: Ints, weight: Floats, features: int, outputs: int, reaches: Bools
+) -> None:
     units = len(start) - 1
-    reaches = np.zeros(features + units, np.bool_)
     for unit in range(units - 1, -1, -1):
         if unit >= units - outputs:
             reaches[features + unit] = True
@@ -27,21 +35,23 @@ def reaches_output(start: Ints, source: Ints, weight: Floats, features: int, out
             for link in range(start[unit], start[unit + 1]):
                 if weight[link] != 0.0:
                     reaches[source[link]] = True
-    return reaches
+
+
+def depths(start: Ints, source: Ints, weight: Floats, features: int) -> Ints:
+    """For each node, the number of units on the longest path of non-zero links that ends in it."""
+    found = np.zeros(features + len(start) - 1, np.int64)
+    _fill_depths(start, source, weight, features, found)
+    return found
 
 
 @kernel
-def depths(start: Ints, source: Ints, weight: Floats, features: int) -> Ints:
-    """For each node, the number of units on the longest path of non-zero links that ends in it."""
-    units = len(start) - 1
-    found = np.zeros(features + units, np.int64)
-    for unit in range(units):
+def _fill_depths(start: Ints, source: Ints, weight: Floats, features: int, found: Ints) -> None:
+    for unit in range(len(start) - 1):
         deepest = 0
         for link in range(start[unit], start[unit + 1]):
             if weight[link] != 0.0:
                 deepest = max(deepest, found[source[link]])
         found[features + unit] = deepest + 1
-    return found
 
 
 @kernel
