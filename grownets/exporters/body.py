@@ -23,7 +23,8 @@ def body(model: Model, language: Language) -> FunctionBody:
     outputs = [f"y[{index}]" for index in range(model.outputs)]
     network = layout.layered(model, layout.MAX_UNROLLED_LINKS)
     if network is not None:
-        return _looped(network, language, outputs)
+        weight_bytes = 4 if language.precision.is_single else 8
+        return _looped(layout.padded(network, weight_bytes), language, outputs)
     program = with_exact_branches(model.program, language.precision)
     return FunctionBody([], StatementWriter(language).statements(program, outputs))
 
@@ -66,30 +67,44 @@ def _looped(network: Network, language: Language, outputs: list[str]) -> Functio
         lines += writer.statements(
             layout.features_program(network), [f"v[{node}]" for node in range(features)]
         )
-    runs = layout.loops(network)
-    for run in runs:
-        lines += _loop(network, run, language, writer)
+    # Only the runs that are not matrices list their links.
+    start, source = [0], []
+    for run in layout.loops(network):
+        lines += _loop(network, run, language, writer, len(start) - 1, start[-1])
+        if run.senders is None:
+            ends = network.start[run.units.start : run.units.stop + 1]
+            start += (ends[1:] - ends[0] + start[-1]).tolist()
+            source += network.source[ends[0] : ends[-1]].tolist()
     first_score = nodes - network.outputs
     scores = {layout.NET - at: f"v[{first_score + at}]" for at in range(network.outputs)}
     lines += writer.statements(layout.link_program(network), outputs, scores)
     tables = language.table("bias", list(map(language.number, network.bias.tolist())))
     tables += language.table("weight", list(map(language.number, network.weight.tolist())))
-    if any(run.senders is None for run in runs):
-        tables += language.table("start", list(map(str, network.start)), is_index=True)
-        tables += language.table("source", list(map(str, network.source)), is_index=True)
+    if len(start) > 1:
+        tables += language.table("start", list(map(str, start)), is_index=True)
+        tables += language.table("source", list(map(str, source or [0])), is_index=True)
     return FunctionBody(tables, lines)
 
 
 def _loop(
-    network: Network, run: layout.UnitRun, language: Language, writer: StatementWriter
+    network: Network,
+    run: layout.UnitRun,
+    language: Language,
+    writer: StatementWriter,
+    listed_units: int,
+    listed_links: int,
 ) -> list[str]:
+    """The last two arguments count what earlier runs have put in `start` and `source`."""
+
     def at(array: str, offset: int, index: str) -> str:
         return f"{array}[{offset} + {index}]" if offset else f"{array}[{index}]"
 
     first = run.units.start
     if run.senders is None:
-        add = language.assign("net", "weight[k] * v[source[k]]", "+=")
-        links = language.loop("k", at("start", first, "i"), at("start", first + 1, "i"), add)
+        weight = at("weight", int(network.start[first]) - listed_links, "k")
+        add = language.assign("net", f"{weight} * v[source[k]]", "+=")
+        ends = at("start", listed_units, "i"), at("start", listed_units + 1, "i")
+        links = language.loop("k", *ends, add)
     else:
         weight = at("weight", int(network.start[first]), f"{len(run.senders)} * i + k")
         add = language.assign("net", f"{weight} * {at('v', run.senders.start, 'k')}", "+=")

@@ -6,14 +6,14 @@ from typing import ClassVar
 
 from grownets.exporters.activation_source import activation_helpers
 from grownets.exporters.body import body, outside_tests
+from grownets.exporters.c_interface import commented
 from grownets.exporters.float32 import checked
 from grownets.exporters.header import header
 from grownets.exporters.identifiers import function_name
 from grownets.exporters.language import Language, indented, rows, wrapped
+from grownets.exporters.layout import index_bytes
 from grownets.exporters.precision import SINGLE, Precision
-from grownets.exporters.stateful import state_usage, step_body
 from grownets.models.model import Model
-from grownets.models.recurrent import Recurrent
 
 # Each helper's parameters and result.
 _HELPERS = {
@@ -33,7 +33,7 @@ _C_LIBRARY = {
 } | {"abs": "fabs({})"}
 _GLSL_LIBRARY = {name: name + "({})" for name in ("exp", "log", "sin", "tanh", "abs", "sign")}
 _TESTS = ("beyond", "not_within")
-_USAGE = "(x, y) fills y from x, and returns 1 if x lies outside the domain."
+USAGE = "(x, y) fills y from x, and returns 1 if x lies outside the domain."
 _DECIMAL = re.compile(r"\d\.\d+")
 _MATH = re.compile(r"\b(exp|expm1|log|log1p|sin|tanh|fabs|erf|erfc)\(")
 
@@ -102,7 +102,7 @@ class _Braces(Language):
         return lines
 
 
-class _C(_Braces):
+class C(_Braces):
     helpers = _HELPERS | activation_helpers("c", _C_LIBRARY, _CONDITIONAL)
     truth = "int"
     index = "long"  # An int has 16 bits on small processors.
@@ -118,8 +118,18 @@ class _C(_Braces):
     def table(self, name: str, items: Sequence[str], is_index: bool = False) -> list[str]:
         kind = self.real
         if is_index:
-            kind = "unsigned short" if max(map(int, items)) < 2**16 else "long"
+            kind = {1: "unsigned char", 2: "unsigned short", 4: "long"}[
+                index_bytes(max(map(int, items)))
+            ]
         return [f"static const {kind} {name}[{len(items)}] = {{", *rows(items), "};"]
+
+    def source(self, function: list[str]) -> str:
+        """The function, after the helpers that it calls and any include."""
+        # Helpers and calls are written for double, and take a suffix for float.
+        helpers = self.helper_lines("static inline ")
+        lines = [_DECIMAL.sub(rf"\g<0>{self.suffix}", line) for line in helpers]
+        code, calls = _MATH.subn(rf"\1{self.suffix}(", "\n".join([*lines, *function, ""]))
+        return f"#include <math.h>\n\n{code}" if calls else code
 
 
 class _Glsl(_Braces):
@@ -134,36 +144,6 @@ class _Glsl(_Braces):
         return [f"const highp {kind} {name}[{size}] = {kind}[{size}](", *full, last[:-1], ");"]
 
 
-def c_source(model: Model, name: str, precision: Precision) -> str:
-    c = _C(name, precision)
-    single = None
-    parameters = f"const {c.real} x[], {c.real} y[]"
-    usage = [c.name + _USAGE]
-    if isinstance(model, Recurrent):
-        tables, statements = step_body(model, c)
-        if not model.states:
-            statements.insert(0, "(void)state;")
-        parameters += f", {c.real} state[]"
-        usage = [c.name + _USAGE.replace("(x, y)", "(x, y, state)"), state_usage(model)]
-    else:
-        single = checked(model, ".c") if precision.is_single else None
-        tables, statements = body(model if single is None else single.model, c)
-    tests = outside_tests(model, c)
-    if tests:
-        statements = [*wrapped(f"const int outside = {' | '.join(tests)};"), *statements]
-    if not any("x[" in line for line in statements):
-        statements.insert(0, "(void)x;")
-    statements.append("return outside;" if tests else "return 0;")
-    signature = f"int {c.name}({parameters})"
-    # Helpers and calls are written for double, and take a suffix for float.
-    lines = [_DECIMAL.sub(rf"\g<0>{c.suffix}", line) for line in c.helper_lines("static inline ")]
-    lines += [f"{signature};", "", f"{signature} {{", *indented(tables + statements), "}", ""]
-    code, calls = _MATH.subn(rf"\1{c.suffix}(", "\n".join(lines))
-    comment = _commented(header(model, usage, precision, single))
-    include = "#include <math.h>\n\n" if calls else ""
-    return comment + include + code
-
-
 def glsl_source(model: Model, name: str) -> str:
     glsl = _Glsl(name, SINGLE)
     single = checked(model, ".glsl")
@@ -175,10 +155,6 @@ def glsl_source(model: Model, name: str) -> str:
         lines = _GLSL_IS_NAN + lines
     lines += [f"int {glsl.name}({arrays}) {{", *indented(tables + statements + ending), "}", ""]
     versions = " of GLSL 3.30, GLSL ES 3.00 or later" if tables else ""
-    usage = [glsl.name + _USAGE, f"Paste it into a shader{versions}."]
-    comment = _commented(header(model, usage, checked=single))
+    usage = [glsl.name + USAGE, f"Paste it into a shader{versions}."]
+    comment = commented(header(model, usage, checked=single))
     return comment.encode("ascii", "backslashreplace").decode() + "\n".join(lines)
-
-
-def _commented(lines: list[str]) -> str:
-    return "".join(f"// {line}".rstrip() + "\n" for line in lines) + "\n"

@@ -34,7 +34,7 @@ is(finite|inf|nan|normal|unordered|(greater|less)(equal|greater)?) tow?(lower|up
 mem(chr|cmp|cpy|move|set) strn?(cat|cmp|cpy|dup|len) str(r?chr|c?spn|ftime|pbrk|str) vs?n?f?printf
 NAN INFINITY HUGE_VAL[FL]? (FP|M|MATH)_.* (GL|gl)(_.*)? [bidufh]?vec[234] d?mat[234](x[234])?
 noise[1-4] (less|greater)Than(Equal)? dFd[xy] [iu]?(sampler|image|texture)([123]D|Cube|Buffer).*
-[0-9].*
+u?int(8|16|32|64)_t size_t [0-9].*
 """
 _RESERVED = re.compile(
     "|".join(
@@ -43,8 +43,25 @@ _RESERVED = re.compile(
 )
 
 
+# A header with one of these names could hide the C library's own.
+_STANDARD_HEADERS = """
+assert complex ctype errno features fenv float inttypes iso646 limits locale malloc math memory
+setjmp signal stdalign stdarg stdatomic stdbool stddef stdint stdio stdlib stdnoreturn string
+strings tgmath threads time uchar unistd wchar wctype
+"""
+
+
+def ascii_name(text: str) -> str:
+    """The text's ASCII letters and digits, with underscores between words. It may be empty."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^A-Za-z0-9]+", "_", plain).strip("_")
+
+
 def function_name(stem: str) -> str:
     """`stem` in ASCII letters, digits and underscores, after `model_` if it is reserved."""
-    plain = unicodedata.normalize("NFKD", stem).encode("ascii", "ignore").decode()
-    name = re.sub(r"[^A-Za-z0-9]+", "_", plain).strip("_") or "model"
+    name = ascii_name(stem) or "model"
     return f"model_{name}" if _RESERVED.fullmatch(name) else name
+
+
+def header_name(stem: str) -> str:
+    return f"model_{stem}.h" if stem.lower() in _STANDARD_HEADERS.split() else f"{stem}.h"

@@ -74,7 +74,7 @@ def indented(lines: Iterable[str]) -> list[str]:
 def wrapped(statement: str) -> list[str]:
     """Lines that break before a sum's operator or at another space, but not within a product."""
     statement = statement.replace(" * ", "\0*\0")
-    for operator in ("+", "-", "|", "||"):
+    for operator in ("+", "-", "|", "||", "&&"):
         statement = statement.replace(f" {operator} ", f" {operator}\0")
     lines = textwrap.wrap(
         statement,
@@ -86,7 +86,7 @@ def wrapped(statement: str) -> list[str]:
     return [line.replace("\0", " ") for line in lines]
 
 
-def rows(items: Sequence[str]) -> list[str]:
+def rows(items: Sequence[str], indents: int = 2) -> list[str]:
     """Comma-separated items, as many to a line as fit."""
-    count = (WIDTH - 2 * len(INDENT)) // (max(map(len, items)) + 2)
+    count = (WIDTH - indents * len(INDENT)) // (max(map(len, items)) + 2)
     return [INDENT + ", ".join(items[at : at + count]) + "," for at in range(0, len(items), count)]

@@ -1,10 +1,12 @@
 """A network's units in runs that one loop, or one matrix product, can compute."""
 
+from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 
+from grownets._util.arrays import Ints
 from grownets.models.activations.catalogue import LINEAR, Activation
 from grownets.models.graph import layer_end
 from grownets.models.model import Model
@@ -14,6 +16,11 @@ from grownets.models.surgery import without_dead_units
 
 MAX_UNROLLED_LINKS = 300
 """Source code for a network with more links is loops over constant arrays, to stay short."""
+
+# About the machine code of one more pair of loops, on a Cortex-M.
+_LOOP_BYTES = 64
+# These can give an infinity, which a weight of zero would turn into NaN.
+_UNBOUNDED = ("exp", "log", "inv")
 
 NET = -1
 """The number of the value that `activation_program` reads."""
@@ -68,6 +75,40 @@ def loops(network: Network) -> list[UnitRun]:
                 UnitRun(range(members[0].units.start, members[-1].units.stop), activation, None)
             )
     return runs
+
+
+def index_bytes(largest: int) -> int:
+    return 1 if largest < 2**8 else 2 if largest < 2**16 else 4
+
+
+def is_smaller_dense(units: int, sources: Ints, weight_bytes: int) -> bool:
+    """Whether a layer with these links takes fewer bytes as a matrix than as a list of links."""
+    dense = weight_bytes * units * int(np.ptp(sources) + 1) + _LOOP_BYTES
+    sparse = (weight_bytes + index_bytes(sources.max())) * len(sources)
+    return dense <= sparse + index_bytes(len(sources)) * units
+
+
+def padded(network: Network, weight_bytes: int) -> Network:
+    """The network with links of weight 0 wherever they complete a matrix that saves bytes."""
+    if any(each.name in _UNBOUNDED for each in network.activations[: network.hidden_units]):
+        return network
+    counts = np.diff(network.start)
+    sources, weights = [], []
+    for units, _, senders in layers(network):
+        links = slice(network.start[units.start], network.start[units.stop])
+        source, weight = network.source[links], network.weight[links]
+        if senders is None and len(source) and is_smaller_dense(len(units), source, weight_bytes):
+            matrix = np.zeros((len(units), np.ptp(source) + 1))
+            matrix[network.receiver[links] - units.start, source - source.min()] = weight
+            source = np.tile(np.arange(source.min(), source.max() + 1), len(units))
+            weight = matrix.ravel()
+            counts[units.start : units.stop] = matrix.shape[1]
+        sources.append(source)
+        weights.append(weight)
+    start = np.append(0, counts.cumsum())
+    return replace(
+        network, start=start, source=np.concatenate(sources), weight=np.concatenate(weights)
+    )
 
 
 def _shared_senders(network: Network, units: range) -> range | None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from grownets._util.arrays import STORED, Floats, Ints
 from grownets._util.errors import InputError
+from grownets.models.error import Decision
 
 Label = str | int | float | bool
 
@@ -21,6 +22,8 @@ class Target:
 
     names: tuple[str, ...]
     classes: tuple[Label, ...] | None = None
+    decision: Decision | None = None
+    """Set for a chooser, whose outputs are scores: it predicts the index of the best one."""
 
     def __post_init__(self) -> None:
         if not self.names or len(set(self.names)) != len(self.names):
