@@ -37,6 +37,8 @@ class Error:
     decision : {"max", "min"}, optional
         If set, the figures are the regret: how much worse than its best the source scores the
         action that the model chooses. `by_output` is then empty.
+    margin : float, optional
+        The regret also covers each action that the model scores within this of its best.
     source : str, optional
         The `fingerprint` of the model that it was proven against.
     digest : str, optional
@@ -60,6 +62,7 @@ class Error:
     subject: str | None = field(default=None, repr=False, compare=False)
     worst_input: tuple[float | None, ...] | None = field(default=None, repr=False)
     decision: Decision | None = None
+    margin: float | None = None
     source: str | None = field(default=None, repr=False, compare=False)
     digest: str | None = field(default=None, repr=False, compare=False)
 
@@ -74,7 +77,8 @@ def is_intact(error: Error) -> bool:
 
 
 def _digest(error: Error) -> str:
-    figures = [error.seen, error.proven, error.met, error.tolerance, *(error.worst_input or ())]
+    figures = [error.seen, error.proven, error.met, error.tolerance, error.margin]
+    figures += error.worst_input or ()
     if error.box is not None:
         figures += [*error.box.low, *error.box.high]
     # A tool that rewrites the JSON may turn 1.0 into 1, or -0.0 into 0.

@@ -1,4 +1,4 @@
-"""Branch and bound on one pair of pieces: the cells still open, and the bound over the rest."""
+"""Branch and bound on the Taylor models of one pair of pieces, the worst cells first."""
 
 from collections.abc import Callable, Hashable
 
@@ -8,8 +8,10 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.interrupts import Deadline
 from grownets._util.threads import map_threads
 from grownets.models.activations.ranges import TINY
+from grownets.verification.cell_queue import MIN_WIDTH, CellQueue, Goals
 from grownets.verification.enclosure import CellSet, Enclosure
-from grownets.verification.error_bounds import CellBounds, bound_difference
+from grownets.verification.error_bounds import CellBounds, bound_difference, outputs_of
+from grownets.verification.regret import Choice, bound_regret
 from grownets.verification.space import Corners, Space
 from grownets.verification.taylor_models import EPSILON, QuadraticBasis
 
@@ -22,16 +24,18 @@ _MAX_BATCHES_A_CHUNK = 8
 # those that miss the goal, so that scanning the queue stays cheap beside bounding.
 _CHUNKS_A_ROUND = 8
 _ROUNDS_A_QUEUE = 8
-# Relative to the feature's size. A narrower cell is mostly rounding, so halving gains nothing.
-_MIN_WIDTH = 2.0**-44
 # Enough candidates to keep the worst error seen near the bound, at far less cost than bounding.
 _COUNTEREXAMPLES_A_ROUND = 512
 # Width counts a little, so that a wrong branching score cannot leave a feature uncut for ever.
 _WEIGHT_OF_WIDTH = 0.02
+# What counted work takes on one core, roughly.
+_SECONDS_A_PRODUCT = 2e-10
+_SECONDS_A_CELL = 5e-6
+_SECONDS_A_ROUND = 1e-3
 
 
 class PiecePair:
-    """Bounds the difference of two models on cells where one piece of each applies."""
+    """Bounds the difference or the regret of two models where one piece of each applies."""
 
     def __init__(
         self,
@@ -39,18 +43,20 @@ class PiecePair:
         pieces: tuple[Hashable, Hashable],
         cells: CellSet,
         space: Space,
+        choice: Choice | None,
     ) -> None:
+        self._choice = choice
         self._enclosures = enclosures
         self._basis = QuadraticBasis.of(len(space.free))
-        self.hull: Corners = cells.low.min(axis=0), cells.high.max(axis=0)
         self._pieces = [
-            enclosure.of_piece(piece, self.hull)
+            enclosure.of_piece(piece, cells.hull)
             for enclosure, piece in zip(enclosures, pieces, strict=True)
         ]
         by_cache = _MAX_BATCHES_A_CHUNK * min(piece.batch for piece in self._pieces)
         by_time = _MAX_WORK_A_CHUNK // max(piece.work for piece in self._pieces)
         self.chunk = max(min(by_cache, by_time, _MAX_CELLS_A_CHUNK), 1)
         """How many cells are bounded between two looks at the clock."""
+        self.work = _SECONDS_A_CELL + _SECONDS_A_PRODUCT * sum(each.work for each in self._pieces)
 
     def bound(self, low: Floats, high: Floats) -> CellBounds:
         """For cells given by their corners, (cells, features)."""
@@ -61,55 +67,33 @@ class PiecePair:
             own_radius = np.where((high <= floor) | (low >= ceiling), 0.0, radius)
             scores.append(piece.scores(centre.clip(floor, ceiling).T, own_radius.T))
         first, second = self._enclosures
+        if self._choice is not None:
+            ours = outputs_of(self._basis, scores[0], first.link, first.limits)
+            theirs = outputs_of(self._basis, scores[1], second.link, second.limits)
+            return bound_regret(self._basis, ours, theirs, self._choice)
         links, limits = (first.link, second.link), (first.limits, second.limits)
         return bound_difference(self._basis, scores[0], scores[1], links, limits)
 
 
-class BranchAndBound:
-    """`bound` is true at every moment, since the open and the closed cells cover the pieces."""
+class BranchAndBound(CellQueue):
+    """Each round halves the worst cells once."""
 
-    def __init__(self, pair: PiecePair, cells: CellSet, space: Space, outputs: int) -> None:
+    def __init__(self, pair: PiecePair, cells: CellSet, space: Space, figures: int) -> None:
+        super().__init__(cells, figures)
         self.pair = pair
         self._space = space
-        self._low = cells.low
-        self._high = cells.high
-        self._bounds = np.full((len(self._low), outputs), np.inf)
         self._cuts = np.full(len(self._low), -1)
-        self._closed_bound: Floats = np.zeros(outputs)
-        self.open_bound: Floats = self._bounds.max(axis=0)
-        self.cells = 0
-        """How many have been bounded."""
-
-    @property
-    def bound(self) -> Floats:
-        return np.maximum(self._closed_bound, self.open_bound)
-
-    @property
-    def numbers_stored(self) -> int:
-        return 2 * self._low.size + self._bounds.size
 
     def at_points(self, points: Floats) -> Floats:
-        """The bounds for cells of no width: the error there, and the allowance for rounding."""
-        return self._examine(points, points, np.ones(len(self._closed_bound)))[0]
+        points = points[: self.pair.chunk]
+        return self._examine(points, points, np.ones(len(self.open_bound)))[0]
 
     def refine(
-        self,
-        goal: Floats,
-        enough: Floats,
-        deadline: Deadline,
-        try_points: Callable[[Floats], object],
+        self, goals: Goals, deadline: Deadline, try_points: Callable[[Floats], object]
     ) -> None:
-        """Halve the worst cells above `goal`, and close those at or below `enough`.
-
-        `try_points` is given candidate counterexamples.
-        """
         is_first_round = self.cells == 0
-        chunk = self.pair.chunk
-        ratios = (self._bounds / goal).max(axis=1)
-        chosen = np.flatnonzero(ratios > 1)
-        count = max(_CHUNKS_A_ROUND * chunk, len(chosen) // _ROUNDS_A_QUEUE)
-        if not is_first_round and len(chosen) > count:
-            chosen = chosen[np.argpartition(-ratios[chosen], count)[:count]]
+        goal, chunk = goals.goal, self.pair.chunk
+        chosen = self._worst(goal, _CHUNKS_A_ROUND * chunk, 1 / _ROUNDS_A_QUEUE)
         low, high, inherited = self._low[chosen], self._high[chosen], self._bounds[chosen]
         if not is_first_round:
             low, high = _halves(low, high, self._cuts[chosen])
@@ -127,6 +111,7 @@ class BranchAndBound:
         bounds, cuts, points = map(np.concatenate, zip(*results, strict=True))
         bounds = np.minimum(bounds, inherited)
         self.cells += len(low)
+        self.work += _SECONDS_A_ROUND + self.pair.work * len(low)
         ratios = (bounds / goal).max(axis=1)
         missed = np.flatnonzero(ratios > 1)
         if len(missed):
@@ -135,15 +120,9 @@ class BranchAndBound:
             order = np.lexsort((-ratios[missed], sizes))
             try_points(points[missed[order[:_COUNTEREXAMPLES_A_ROUND]]])
 
-        done = (bounds <= enough).all(axis=1) | (cuts < 0)
-        self._closed_bound = np.maximum(self._closed_bound, bounds[done].max(axis=0, initial=0))
-        stays = np.ones(len(self._low), dtype=bool)
-        stays[chosen] = False
-        self._low = np.concatenate([self._low[stays], low[~done]])
-        self._high = np.concatenate([self._high[stays], high[~done]])
-        self._bounds = np.concatenate([self._bounds[stays], bounds[~done]])
-        self._cuts = np.concatenate([self._cuts[stays], cuts[~done]])
-        self.open_bound = self._bounds.max(axis=0, initial=0)
+        done = (bounds <= goals.enough).all(axis=1) | (cuts < 0)
+        self._cuts = np.concatenate([np.delete(self._cuts, chosen), cuts[~done]])
+        self._replace(chosen, (low, high), bounds, done)
 
     def _examine(self, low: Floats, high: Floats, goal: Floats) -> tuple[Floats, Ints, Floats]:
         """For each cell: its bounds, the feature to halve, and a candidate counterexample."""
@@ -165,7 +144,7 @@ class BranchAndBound:
         if not len(free):
             return np.full(len(low), -1)
         widths = (high - low)[:, free]
-        can_halve = widths > _MIN_WIDTH * np.maximum(np.abs(space.low), np.abs(space.high))[free]
+        can_halve = widths > MIN_WIDTH * np.maximum(np.abs(space.low), np.abs(space.high))[free]
         merit = widths / (space.high - space.low)[free]
         if branching_scores is not None:
             fractions = branching_scores / branching_scores.sum(axis=1, keepdims=True)

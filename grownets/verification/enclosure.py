@@ -25,6 +25,10 @@ class CellSet(NamedTuple):
     exceeded: Floats
     """For each feature, a threshold that it lies strictly above, even where `low` equals it."""
 
+    @property
+    def hull(self) -> Corners:
+        return self.low.min(axis=0), self.high.max(axis=0)
+
 
 class PieceEnclosure(Protocol):
     """Encloses the scores of one piece of a model. Several threads call it at once."""

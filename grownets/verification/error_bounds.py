@@ -3,6 +3,7 @@
 Several arguments each give a bound, and the least of them counts.
 """
 
+from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -40,8 +41,8 @@ def bound_difference(
 ) -> CellBounds:
     """Bound |first − second|, after each has gone through its link and its output limits."""
     if links[0].softmax or links[1].softmax:
-        first = _before_softmax(basis, first, links[0])
-        second = _before_softmax(basis, second, links[1])
+        first = _each_activated(basis, first, links[0].activations)
+        second = _each_activated(basis, second, links[1].activations)
         found, first_range, second_range = _after_softmax(basis, first, second, links)
     else:
         pairs = zip(first.each(), second.each(), *(link.activations for link in links), strict=True)
@@ -63,12 +64,30 @@ def bound_difference(
     return found._replace(bound=bound)
 
 
+def outputs_of(
+    basis: QuadraticBasis, scores: TaylorModel, link: Link, limits: Box | None
+) -> TaylorModel:
+    """The scores after the link and the limits."""
+    outputs = _each_activated(basis, scores, link.activations)
+    if link.softmax:
+        outputs = _softmax(basis, outputs)
+        rounding = _softmax_rounding(len(link.activations))
+        outputs = outputs._replace(remainder=outputs.remainder + rounding)
+    if limits is None:
+        return outputs
+    ends = zip(limits.low, limits.high, strict=True)
+    clamps = [Activation("identity", low=low, high=high) for low, high in ends]
+    return _each_activated(basis, outputs, clamps)
+
+
 def _clamped(ends: Floats, limits: Box | None) -> Floats:
     return ends if limits is None else ends.clip(limits.low[:, None], limits.high[:, None])
 
 
-def _before_softmax(basis: QuadraticBasis, scores: TaylorModel, link: Link) -> TaylorModel:
-    pairs = zip(link.activations, scores.each(), strict=True)
+def _each_activated(
+    basis: QuadraticBasis, scores: TaylorModel, activations: Sequence[Activation]
+) -> TaylorModel:
+    pairs = zip(activations, scores.each(), strict=True)
     return TaylorModel.stacked(activated(activation, basis, score) for activation, score in pairs)
 
 

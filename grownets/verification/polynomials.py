@@ -1,6 +1,7 @@
 """The enclosure of a polynomial: each piece is expanded afresh about each cell's centre."""
 
 from collections.abc import Hashable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,34 @@ LOG_OVERLAP = 2.0**-18
 
 # The expanded terms of one batch of cells take 4 MB.
 _NUMBERS_AT_ONCE = 500_000
+
+
+class Terms(NamedTuple):
+    """An expansion as a kernel takes it, to bound it by a linear function."""
+
+    coefficients: Floats
+    steps: Ints
+    powers: Ints
+    used: Ints
+    frame: Floats
+    """The shift, the floor and the ceiling of each used feature."""
+    columns: Ints
+    """For each monomial: 0 for the constant, 1 + its variable if it is linear, and else -1."""
+    weights: Floats
+    """For each monomial: the middle of its range, and each variable's part in it."""
+    rounding: Floats
+
+
+NO_TERMS = Terms(
+    np.zeros((0, 0)),
+    np.zeros((0, 3), np.int64),
+    np.zeros((0, 0), np.int64),
+    np.zeros(0, np.int64),
+    np.zeros((0, 3)),
+    np.zeros(0, np.int64),
+    np.zeros((0, 0)),
+    np.zeros(0),
+)
 
 
 class PolynomialEnclosure:
@@ -99,6 +128,7 @@ class Expansion:
         self._kept = np.flatnonzero((slots >= 0) & (in_free.sum(axis=1) == degree))
         self._slots = slots[self._kept]
         self._dropped = np.vstack([np.ones(len(number)), in_free.T / degree.clip(1)])
+        self._parts = self._dropped[1:].copy()
         self._dropped[:, self._kept] = 0.0
 
         # Rounding moves each variable by at most `nudge`, and each term by a fraction of its size.
@@ -111,6 +141,23 @@ class Expansion:
         sizes = np.prod(reach**given, axis=1) * (fraction + given @ (nudge / reach))
         underflow = TINY * np.prod(reach.clip(1) ** given, axis=1)
         self._rounding = ((sizes + underflow) @ np.abs(weights) + TINY)[:, None]
+
+    def terms(self, clamp: Corners) -> Terms:
+        columns = np.full(len(self._powers), -1)
+        is_linear = self._slots <= self._basis.variables
+        columns[self._kept[is_linear]] = self._slots[is_linear]
+        # A product of even powers lies in [0, 1], and any other in [-1, 1].
+        middles = 0.5 * (self._powers % 2 == 0).all(axis=1)
+        return Terms(
+            self._coefficients,
+            np.ascontiguousarray(self._steps),
+            self._powers,
+            np.array(self._used),
+            np.column_stack([self._shifts, clamp[0][self._used], clamp[1][self._used]]),
+            columns,
+            np.ascontiguousarray(np.column_stack([middles, self._parts.T])),
+            self._rounding.ravel(),
+        )
 
     def scores(self, centre: Floats, radius: Floats) -> TaylorModel:
         """For cells given as (features, cells)."""
@@ -187,3 +234,48 @@ def _expand(
                     for cell in range(cells):
                         to[cell] *= factor[cell]
     return out
+
+
+@kernel
+def linear_parts(
+    terms: Terms,
+    low: Floats,
+    high: Floats,
+    centre: Floats,
+    radius: Floats,
+    lines: Floats,
+    parts: Floats,
+) -> int:
+    """Expand about one cell, and give the work.
+
+    Each output gets its constant, its slopes and the radius of the rest in `lines`, and each
+    variable's fraction of that rest in `parts`, from the second column on.
+    """
+    used, columns, weights = terms.used, terms.columns, terms.weights
+    offsets, radii = np.empty((len(used), 1)), np.empty((len(used), 1))
+    for at, feature in enumerate(used):
+        shift, floor, ceiling = terms.frame[at, 0], terms.frame[at, 1], terms.frame[at, 2]
+        is_clamped = high[feature] <= floor or low[feature] >= ceiling
+        offsets[at, 0] = min(max(centre[feature], floor), ceiling) - shift
+        radii[at, 0] = 0.0 if is_clamped else radius[feature]
+    expanded = _expand(terms.coefficients, terms.steps, terms.powers, offsets, radii)
+    last = parts.shape[1]
+    for output in range(len(expanded)):
+        for column in range(last):
+            lines[output, column] = 0.0
+            parts[output, column] = 0.0
+        rest = terms.rounding[output]
+        for term in range(len(columns)):
+            value = expanded[output, term, 0]
+            if columns[term] >= 0:
+                lines[output, columns[term]] += value
+            else:
+                size = abs(value) * (1 - weights[term, 0])
+                lines[output, 0] += value * weights[term, 0]
+                rest += size
+                for column in range(1, last):
+                    parts[output, column] += size * weights[term, column]
+        lines[output, last] = rest
+        for column in range(1, last):
+            parts[output, column] /= rest
+    return 8 * len(expanded) * (len(terms.steps) + terms.powers.size)

@@ -13,16 +13,22 @@ from grownets._util.interrupts import Deadline, clock, time_limit
 from grownets._util.threads import serial_blas
 from grownets.data.region import Region, finite_outputs
 from grownets.models.activations.ranges import TINY
-from grownets.models.error import Error, with_digest
+from grownets.models.error import Decision, Error, with_digest
 from grownets.models.formula import Formula
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
+from grownets.models.recurrent import refuse_recurrent
 from grownets.verification.branch_and_bound import BranchAndBound, PiecePair
-from grownets.verification.enclosure import Enclosure, initial_cells
+from grownets.verification.cell_queue import CellQueue, Goals
+from grownets.verification.counterexamples import Counterexamples
+from grownets.verification.enclosure import CellSet, Enclosure, initial_cells
 from grownets.verification.formulas import FormulaEnclosure
 from grownets.verification.networks import NetworkEnclosure
 from grownets.verification.polynomials import PolynomialEnclosure
+from grownets.verification.regret import Choice, check_decision
+from grownets.verification.relu.descent import Question
+from grownets.verification.relu.search import DepthFirstSearch, joined
 from grownets.verification.space import SEARCH_POINTS, Space, affordable, check_cases
 from grownets.verification.tolerances import Tolerance, resolve
 
@@ -57,10 +63,12 @@ def prove(
     domain: Any = None,
     *,
     tolerance: Tolerance | None = None,
+    decision: Decision | None = None,
+    margin: float = 0.0,
     seconds: float = 60.0,
     progress: Progress | None = None,
 ) -> Error:
-    """Bound |first(x) − second(x)| for every x in a box, by branch and bound on Taylor models.
+    """Bound |first(x) − second(x)| for every x in a box, by branch and bound.
 
     It refines until the bound is within `tolerance`, or close to the worst error seen, or until
     `seconds` have passed or Ctrl-C is pressed. The bound is true whenever it stops.
@@ -75,6 +83,13 @@ def prove(
     tolerance : float, str or a sequence of them, optional
         The bound to prove or refute, for all outputs or for each. A percentage such as "5%" is of
         the range of `first` over the box.
+    decision : {"max", "min"}, optional
+        For policies that take the action with the largest or the smallest output. It bounds the
+        regret: how much worse than its best `first` scores the action that `second` chooses. A
+        percentage is then of the largest spread between the best and the worst score.
+    margin : float, default 0
+        With a `decision`, the bound also covers every action that `second` scores within this of
+        its best, as rounded code might choose. Ties are always covered.
     seconds : float, default 60
         The time limit.
     progress : callable, optional
@@ -88,6 +103,9 @@ def prove(
     References
     ----------
     Makino and Berz, "Taylor Models and Other Validated Functional Inclusion Methods", 2003.
+
+    Xu et al., "Fast and Complete: Enabling Complete Neural Network Verification with Rapid and
+    Massively Parallel Incomplete Verifiers", 2021.
 
     Examples
     --------
@@ -105,8 +123,8 @@ def prove(
         # A formula reads raw columns, and its enclosure undoes the logs of the other model.
         encoding = second.encoding if isinstance(first, Formula) else first.encoding
         space = Space(encoding, box, {*first.used_features, *second.used_features})
-        limits = None if tolerance is None else resolve(tolerance, first, space)
-        proof = Proof(first, second, space, limits)
+        limits = None if tolerance is None else resolve(tolerance, first, space, decision)
+        proof = Proof(first, second, space, limits, decision=decision, margin=margin)
         proof.run(deadline, progress)
     return proof.error
 
@@ -116,6 +134,8 @@ class Proof:
 
     It takes over the work of `earlier` on unchanged pieces. That proof must have had the same
     space, and models with the same links, clamps and limits.
+
+    `seen` and `bound` have a number for each output or, with a `decision`, one for the regret.
     """
 
     def __init__(
@@ -125,18 +145,23 @@ class Proof:
         space: Space,
         tolerance: Floats | None,
         earlier: "Proof | None" = None,
+        decision: Decision | None = None,
+        margin: float = 0.0,
     ) -> None:
+        check_decision(decision, first, margin)
+        if not space.is_used[first.used_features + second.used_features].all():
+            raise ValueError("a model reads a feature that the space leaves out")
         self._first = first
         self._second = second
         self._space = space
         self._tolerance = tolerance
+        self._choice = None if decision is None else Choice(decision, float(margin))
+        self._figures = first.outputs if decision is None else 1
         self._enclosures: dict[Model, Enclosure] = {}
-        self._by_pieces: dict[Hashable, BranchAndBound] = {}
-        self._set_up(earlier)
+        self._by_pieces: dict[Hashable, CellQueue] = {}
+        self._set_up(earlier if earlier is not None and earlier._choice == self._choice else None)
         self._searches = list(self._by_pieces.values())
-        self.seen = np.zeros(first.outputs)
-        self.worst = np.tile(space.low, (first.outputs, 1))
-        """For each output, the point where `seen` was found: a counterexample, if refuted."""
+        self._found = Counterexamples(space, self._figures)
         rng = np.random.default_rng(0)
         budget = min(affordable(first), affordable(second))
         corners = space.low, space.high
@@ -144,10 +169,12 @@ class Proof:
         space.peaks(self._errors_at, points, self._errors_at(points), corners, rng, budget)
         # No cell's bound can fall below the allowance for rounding.
         search = self._searches[0]
-        probes = space.sample(*search.pair.hull, min(_ROUNDING_PROBES, search.pair.chunk), rng)
-        allowance = np.median(np.abs(search.at_points(probes) - self._errors_at(probes)), axis=0)
+        probes = space.sample(*search.hull, _ROUNDING_PROBES, rng)
+        bounds = search.at_points(probes)
+        allowance = np.median(np.abs(bounds - self._errors_at(probes[: len(bounds)])), axis=0)
         self._rounding_floor = 4 * np.nan_to_num(allowance, posinf=0.0) + TINY
-        self._negligible = _NEGLIGIBLE * np.ptp(first(space.rows(points)), axis=0)
+        ranges = np.ptp(first(space.rows(points)), axis=0)
+        self._negligible = _NEGLIGIBLE * (ranges if decision is None else ranges.max())
 
     def _set_up(self, earlier: "Proof | None") -> None:
         space = self._space
@@ -157,14 +184,41 @@ class Proof:
             else:
                 self._enclosures[model] = ENCLOSURES[type(model)](model, space)
         enclosures = self._enclosures[self._first], self._enclosures[self._second]
+        question = joined(self._first, self._second, space, self._choice)
         for pieces, cells in initial_cells(*enclosures, space):
             key = pieces, cells.low.tobytes(), cells.high.tobytes()
             if earlier is not None and key in earlier._by_pieces:
                 self._by_pieces[key] = earlier._by_pieces[key]
+            elif question is None:
+                pair = PiecePair(enclosures, pieces, cells, space, self._choice)
+                self._by_pieces[key] = BranchAndBound(pair, cells, space, self._figures)
             else:
-                pair = PiecePair(enclosures, pieces, cells, space)
-                self._by_pieces[key] = BranchAndBound(pair, cells, space, self._first.outputs)
+                own = _with_terms(question, enclosures, pieces, cells)
+                self._by_pieces[key] = DepthFirstSearch(own, cells, self._figures)
             check_cases(len(self._by_pieces))
+
+    @property
+    def seen(self) -> Floats:
+        return self._found.seen
+
+    @property
+    def worst(self) -> Floats:
+        """For each figure, the point where `seen` was found: a counterexample, if refuted."""
+        return self._found.worst
+
+    def counterexamples(self, count: int) -> Floats:
+        """Up to so many points with large errors, near misses too, from the worst on."""
+        scales = self.seen if self._tolerance is None else self._tolerance
+        return self._found.largest(count, scales)[0]
+
+    @property
+    def met(self) -> bool:
+        return self._tolerance is not None and bool((self.bound <= self._tolerance).all())
+
+    @property
+    def work(self) -> float:
+        """Counted, in about the seconds that it takes on one core."""
+        return sum(each.work for each in self._searches)
 
     @property
     def refuted(self) -> bool:
@@ -179,8 +233,19 @@ class Proof:
         return np.asarray(np.max([each.bound for each in self._searches], axis=0))
 
     def run(
-        self, deadline: Deadline, progress: Progress | None, until_refuted: bool = False
+        self,
+        deadline: Deadline,
+        progress: Progress | None,
+        until_refuted: bool = False,
+        *,
+        until_met: bool = False,
+        work: float = math.inf,
     ) -> None:
+        """Refine the bound, for about so much more `work` at most. Another call goes on from there.
+
+        With `until_met`, nothing is spent on bringing the bound close once the tolerance is proven.
+        """
+        max_work = self.work + work
         # Without its initial cells a proof has no bound at all, so they get a moment in any case.
         first_deadline = deadline
         if deadline.passed:
@@ -191,20 +256,22 @@ class Proof:
             if until_refuted and self.refuted:
                 return
             if not search.cells:
-                search.refine(*self._goals(), first_deadline, self._errors_at)
+                search.refine(self._goals(), first_deadline, self._errors_at)
         max_cells = math.inf
-        while not deadline.passed and self.cells < max_cells:
+        while not deadline.passed and self.cells < max_cells and self.work < max_work:
             if until_refuted and self.refuted:
                 return
-            goal, enough = self._goals()
+            seen, goal, enough = self._goals()
             if all((each.open_bound <= goal).all() for each in self._searches):
+                if until_met:
+                    return
                 max_cells = min(max_cells, 2 * self.cells + _SPARE_CELLS)
                 goal = enough
             worst = max(self._searches, key=lambda each: (each.open_bound / goal).max())
             stored = sum(each.numbers_stored for each in self._searches)
             if (worst.open_bound <= goal).all() or stored > _MAX_NUMBERS_STORED:
                 return
-            worst.refine(goal, enough, deadline, self._errors_at)
+            worst.refine(Goals(seen, goal, enough), deadline, self._errors_at)
             if progress is not None:
                 at = (self.bound / goal).argmax()
                 progress(
@@ -234,33 +301,51 @@ class Proof:
                 worst_input=tuple(None if math.isnan(x) else x for x in row.tolist()),
             )
 
-        each = tuple(of(slice(k, k + 1)) for k in range(len(bound)))
-        error = replace(of(slice(None)), by_output=each, box=self._space.box)
+        error = replace(of(slice(None)), box=self._space.box)
+        if self._choice is None:
+            error = replace(error, by_output=tuple(of(slice(k, k + 1)) for k in range(len(bound))))
+        else:
+            error = replace(error, decision=self._choice.decision, margin=self._choice.margin)
         source, subject = self._first.fingerprint, self._second.fingerprint
         return with_digest(replace(error, source=source, subject=subject))
 
-    def _goals(self) -> tuple[Floats, Floats]:
-        """The bound that must be reached, and the one that is not worth bettering."""
+    def _goals(self) -> Goals:
         close = CLOSE * self.seen + self._rounding_floor + self._negligible
         if self._tolerance is None:
-            return close, close
+            return Goals(self.seen, close, close)
         has_room = self.seen < _USABLE_FRACTION**2 * self._tolerance
         goal = np.where(has_room, _USABLE_FRACTION, 1.0) * self._tolerance
         goal = np.where(self.seen > self._tolerance, close, goal)
         goal = np.where(self._tolerance < self._rounding_floor, close, goal)
-        return goal, np.minimum(goal, close)
+        return Goals(self.seen, goal, np.minimum(goal, close))
 
     def _errors_at(self, points: Floats) -> Floats:
-        """Evaluate both models, and remember the worst point for each output."""
+        """Evaluate both models, and remember the worst points."""
         x = self._space.rows(points)
-        errors: Floats = np.abs(finite_outputs(self._first, x) - finite_outputs(self._second, x))
-        higher = errors.max(axis=0) > self.seen
-        self.worst[higher] = points[errors.argmax(axis=0)[higher]]
-        self.seen = np.maximum(self.seen, errors.max(axis=0))
+        first, second = finite_outputs(self._first, x), finite_outputs(self._second, x)
+        errors: Floats = np.abs(first - second)
+        if self._choice is not None:
+            errors = self._choice.regrets(first, second)
+        self._found.add(points, errors)
         return errors
 
 
+def _with_terms(
+    question: Question,
+    enclosures: tuple[Enclosure, Enclosure],
+    pieces: tuple[Hashable, Hashable],
+    cells: CellSet,
+) -> Question:
+    """The question for one piece, if either model is a polynomial."""
+    for enclosure, piece in zip(enclosures, pieces, strict=True):
+        if isinstance(enclosure, PolynomialEnclosure):
+            terms = enclosure.of_piece(piece, cells.hull).terms(enclosure.clamp)
+            return question._replace(terms=terms)
+    return question
+
+
 def _check_pair(first: Model, second: Model) -> None:
+    refuse_recurrent("a proof", first, second)
     for model in (first, second):
         if type(model) not in ENCLOSURES:
             kinds = " or a ".join(each.kind for each in ENCLOSURES)

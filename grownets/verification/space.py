@@ -59,6 +59,7 @@ class Space:
         self.is_logged = np.array([encoding.columns[index].logged for index in owners], dtype=bool)
         self.low, self.high = self.encoding(np.array([box.low, box.high])).copy()
         is_used = np.isin(np.arange(len(owners)), list(used))
+        self.is_used = is_used
         self._levels: list[tuple[Ints, Floats]] = []
         for column, own, low, high in zip(
             encoding.columns, self._owned, box.low, box.high, strict=True

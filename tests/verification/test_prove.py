@@ -266,7 +266,7 @@ def test_bad_requests_are_refused(concrete_network):
     network = random_layers(np.random.default_rng(0), [8, 2, 1], ["tanh", "identity"])
     box = gn.Box([1] * 8, [2] * 8)
     for formula, domain, message in (
-        ("x1 + x2", box, "expected a network or a polynomial, not a str"),
+        ("x1 + x2", box, "expected a network or .*, not a str"),
         (gn.taylor(network), None, "no domain"),
         (gn.taylor(network), SQUARE, "2 ranges for 8 inputs"),
         (gn.taylor(concrete_network), box, "differently"),

@@ -1,0 +1,1 @@
+"""Proofs for networks of ReLU-like units: linear relaxations, refined depth first."""
