@@ -143,6 +143,13 @@ class TableJob(Job):
         """Standardised values or probabilities, as (rows, outputs), for encoded rows."""
         return self._errors(network, np.asfortranarray(x), np.zeros((self.outputs, len(x))).T).T
 
+    def encoded(self, x: Floats) -> Floats:
+        """Rows in the user's units, as the networks take them."""
+        return self._encoding(x)
+
+    def in_user_units(self, predictions: Floats) -> Floats:
+        return predictions * self._scale + self._offset
+
     def counted_biases(self, network: Network) -> Bools:
         """The units whose bias is a parameter of the finished network."""
         counted: Bools = network.bias != 0

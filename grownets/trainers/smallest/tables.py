@@ -15,11 +15,9 @@ from grownets.trainers.contract import Steps
 from grownets.trainers.fitting import Effort
 from grownets.trainers.pruner import Pruner
 from grownets.trainers.saliency import brain_damage, brain_surgeon
-from grownets.trainers.smallest.teacher import Ensemble, EnsembleTrainer
+from grownets.trainers.teacher.ensemble import MAX_ROWS, Ensemble, rows_to_learn, train_ensemble
 from grownets.trainers.table_job import TableJob
 
-# Work is limited, so more rows would leave too few epochs.
-_MAX_ROWS = 12_000
 # Synthetic rows for each real one, and enough in all to outnumber a student's weights.
 _COPIES = 3
 _MIN_SYNTHETIC_ROWS = 600
@@ -44,10 +42,8 @@ def search_table(
     job: TableJob, rng: np.random.Generator, work: float, activations: Sequence[str], refit: bool
 ) -> Steps:
     effort = Effort()
-    data = job.training
-    if len(data) > _MAX_ROWS:
-        data = data.subset(rng.choice(len(data), _MAX_ROWS, replace=False))
-    teacher = yield from EnsembleTrainer(job, data, rng, effort, 0.4 * work).train(activations)
+    data = rows_to_learn(job, rng)
+    teacher = yield from train_ensemble(job, data, rng, effort, 0.4 * work, activations)
     # Students learn near the training rows, so there they look closer to the teacher than they are.
     unseen = job.validation if job.validates else data
     nearby = _nearby(unseen, 1000, rng)
@@ -67,8 +63,8 @@ def search_table(
     if chosen is not None:
         if refit and job.validates:
             data = job.training.joined(job.validation)
-            if len(data) <= _MAX_ROWS:
-                data = _distillation_set(teacher.refitted(effort, 0.1 * work), data, rng)
+            if len(data) <= MAX_ROWS:
+                data = _distillation_set(teacher.refitted(rng, effort, 0.1 * work), data, rng)
             final = Pruner(job, data, decay, effort).retrain(chosen, _REFIT_EPOCHS, 0.2 * work)
         yield effort.step(chosen, final=final)
     return "every size was tried"
@@ -90,15 +86,15 @@ def _nearby(data: Dataset, count: int, rng: np.random.Generator) -> Floats:
 
 def _student_decay(teacher: Ensemble) -> Decay:
     """Slight, because the teacher's predictions are already smooth."""
-    if teacher.job.classifies:
+    if teacher.networks.job.classifies:
         return Decay(_DECAY_FOR_CLASSES)
-    return Decay(_DECAY_PER_LOSS * min(each.loss for each in teacher.members) + 1e-9)
+    return Decay(_DECAY_PER_LOSS * min(each.loss for each in teacher.networks.members) + 1e-9)
 
 
 def _students(teacher: Ensemble) -> list[Network]:
     """The best member of each shape: the networks, best first, and then a linear model."""
     shapes: dict[object, Network] = {}
-    for member in sorted(teacher.members, key=lambda each: each.loss):
+    for member in sorted(teacher.networks.members, key=lambda each: each.loss):
         network = member.network
         shapes.setdefault((network.depth, network.activations[0]), network)
     networks = [each for each in shapes.values() if each.hidden_units][:_MAX_STUDENTS]

@@ -1,4 +1,4 @@
-"""The teacher for distillation: an ensemble of linear models and networks."""
+"""The teacher's linear models and networks."""
 
 import math
 from collections.abc import Generator, Sequence
@@ -17,7 +17,7 @@ from grownets.trainers import selection
 from grownets.trainers.contract import Step
 from grownets.trainers.fitting import Effort
 from grownets.trainers.layers import random_layers
-from grownets.trainers.smallest.screening import nonlinear_inputs, relied_on
+from grownets.trainers.teacher.screening import nonlinear_inputs, relied_on
 from grownets.trainers.table_job import TableJob
 
 # Half of Backprop's limit, because averaging makes up for unfinished members.
@@ -41,7 +41,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Ensemble:
+class NetworkEnsemble:
     job: TableJob
     members: Sequence[Member]
 
@@ -49,7 +49,7 @@ class Ensemble:
         total = sum(each.weight * self.job.predictions(each.network, x) for each in self.members)
         return np.asarray(total / sum(each.weight for each in self.members))
 
-    def refitted(self, effort: Effort, work: float) -> "Ensemble":
+    def refitted(self, effort: Effort, work: float) -> "NetworkEnsemble":
         """The same members, trained on from where they are on the validation rows too."""
         members = []
         for member in self.members:
@@ -63,11 +63,11 @@ class Ensemble:
                 work=work / len(self.members),
             )
             members.append(replace(member, network=network))
-        return Ensemble(self.job, members)
+        return NetworkEnsemble(self.job, members)
 
 
 @dataclass(frozen=True)
-class EnsembleTrainer:
+class NetworkTrainer:
     """Trains an ensemble's members on the rows in `data`, within about `work`."""
 
     job: TableJob
@@ -76,7 +76,7 @@ class EnsembleTrainer:
     effort: Effort
     work: float
 
-    def train(self, activations: Sequence[str]) -> Generator[Step, None, Ensemble]:
+    def train(self, activations: Sequence[str]) -> Generator[Step, None, NetworkEnsemble]:
         """Yields each member as it is trained."""
         end = self.effort.work + self.work
         inputs = np.ones(self.job.inputs, dtype=bool)
@@ -146,7 +146,7 @@ class EnsembleTrainer:
         deviance = expected_deviance(objective, objective.vector(network))
         return Member(network, objective.decay, self.job.assess(network).deciding_loss, deviance)
 
-    def _weighted(self, families: list[list[Member]]) -> Ensemble:
+    def _weighted(self, families: list[list[Member]]) -> NetworkEnsemble:
         """Each family's weight grows with its likelihood, and its members share that evenly."""
         job = self.job
         kept = []
@@ -155,7 +155,7 @@ class EnsembleTrainer:
             loss = min(each.loss for each in family)
             kept.append([each for each in family if each.loss <= 2 * loss])
             if job.validates:
-                errors = Ensemble(job, kept[-1])(job.validation.x) - job.validation.y
+                errors = NetworkEnsemble(job, kept[-1])(job.validation.x) - job.validation.y
                 loss = job.validation.mean_square(errors.T)
             deviance = float(np.median([each.expected_deviance for each in kept[-1]]))
             scores.append(selection.selection_score(job, loss, deviance))
@@ -166,4 +166,4 @@ class EnsembleTrainer:
             for each in family
             if weight > 0.05
         ]
-        return Ensemble(job, members)
+        return NetworkEnsemble(job, members)
