@@ -16,7 +16,7 @@ from grownets.deconstruction.formulas.drafts import Draft, identities, simplify
 from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
 from grownets.deconstruction.formulas.grammar import price
 from grownets.deconstruction.formulas.growth import Linearization, Proposal
-from grownets.deconstruction.formulas.patterns import patterns, shows_its_waves, starts
+from grownets.deconstruction.formulas.patterns import patterns, shows_its_waves, starts, wave_starts
 from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.deconstruction.formulas.snapping import snap_exponents
 from grownets.models.terms import COS, SIN
@@ -148,12 +148,16 @@ class Grower:
         if len(vocabulary.random_pools) < min(1 + self._rounds // 3, _RANDOM_POOLS):
             vocabulary.add_random_pool(_RANDOM_POOL_SIZE)
             self.work += 1e7
-        if self._rounds in (2, 6, 16, 40):
+        if self._rounds in (1, 4, 14, 40):
             with np.errstate(all="ignore"):
-                model = Linearization(self.champion.draft, self.sample)
+                # Later residuals are smaller, but a curve may have taken most of a slow wave.
+                entry = self.entries[0] if self._rounds == 1 else self.champion
+                model = Linearization(entry.draft, self.sample)
                 found = patterns(model, vocabulary, self._rng)
             self._patterns = vocabulary.pool([*found, *self._patterns.members[:48]])
             self.work += 1.5e7
+            if self._rounds == 1:
+                self.add(wave_starts(found, vocabulary))
 
     def _choose(self) -> list[Entry]:
         """The entries nearest the front, of the sizes that have had least of their share."""

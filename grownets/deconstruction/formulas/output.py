@@ -8,14 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
+from grownets._util.interrupts import current_deadline
+from grownets._util.threads import map_threads
 from grownets.deconstruction.formulas.drafts import Draft, Product, as_terms, column, constant
 from grownets.deconstruction.formulas.features import Features
-from grownets.deconstruction.formulas.fitting import Sample, Tape
+from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
 from grownets.deconstruction.formulas.grammar import Grammar, price
 from grownets.deconstruction.formulas.growing import EXACT, Entry, Grower
 from grownets.deconstruction.formulas.levels import LevelEffects
 from grownets.deconstruction.formulas.polishing import Polisher
 from grownets.deconstruction.formulas.pool import Vocabulary
+from grownets.deconstruction.formulas.ridge import fit_ridge
 from grownets.models import terms as t
 from grownets.models.intervals import is_regular
 from grownets.optim.model_selection import pareto_front
@@ -24,7 +27,8 @@ from grownets.optim.screening import rank_columns
 MAX_SYMBOLS = 64
 """The search always goes this far, so that a budget below it only selects from one front."""
 _MAX_COLUMNS = 20
-_SEARCH_ROWS = 1280
+_MAX_RIDGE_FEATURES = 100
+_SEARCH_ROWS = 2304
 _SCREENING_ROWS = 4000
 # The part of the work that each trial of absolute and of relative error gets.
 _PILOT = 0.04
@@ -63,6 +67,8 @@ class Member(NamedTuple):
     parameters: int
     loss: float
     """The mean deviance; or the weighted mean squared error, over the target's variance."""
+    general: Fit | None = None
+    """What it is judged by, so that the choice does not depend on the units. Ridge has none."""
 
 
 class Output:
@@ -93,14 +99,22 @@ class Output:
         searched = self._features.searched
         if len(searched) <= _MAX_COLUMNS:
             return searched
-        rows = self._draw(_SCREENING_ROWS)
+        rows = self._rng.permutation(len(self._rows.y))[:_SCREENING_ROWS]
         x = self._features.scaled(self._rows.x[rows], searched).T
         ranking = rank_columns(x, self._rows.y[rows] / self._spread)
         count = min(max(2 * ranking.significant, _MAX_COLUMNS // 2), _MAX_COLUMNS)
         return np.sort(searched[ranking.columns[: max(count, min(ranking.significant, 30))]])
 
-    def _draw(self, count: int) -> Ints:
-        return np.sort(self._rng.permutation(len(self._rows.y))[:count])
+    def _subsample(self, sample: Sample) -> Sample:
+        """The rows to search on. Heavy rows and those of a rare class are likelier to be drawn."""
+        if len(sample) <= _SEARCH_ROWS:
+            return sample
+        odds = sample.weights
+        if self._logistic:
+            odds = odds * np.abs(sample.y - np.average(sample.y, weights=odds)).clip(0.05)
+        probabilities = (odds * _SEARCH_ROWS / odds.sum()).clip(1e-12, 1.0)
+        rows = np.flatnonzero(self._rng.random(len(sample)) < probabilities)
+        return replace(sample, weights=sample.weights / probabilities).take(rows)
 
     def sample(self, rows: Rows) -> Sample:
         y = rows.y / self._spread
@@ -134,8 +148,7 @@ class Output:
         whole = self.sample(self._rows)
         linear = (constant(0.1), *(Product((column(at),), 0.1) for at in range(len(whole.x))))
         offsets = self._effects(self._rows, whole, linear).offsets()
-        rows = self._draw(_SEARCH_ROWS)
-        sample = _single_precision(_shifted(whole, offsets).take(rows))
+        sample = _single_precision(self._subsample(_shifted(whole, offsets)))
         count = replace(self._rows, weights=sample.weights).count
         vocabulary = Vocabulary(sample, grammar, self._seed)
         grower = Grower(sample, count, vocabulary, MAX_SYMBOLS, self._seed)
@@ -155,12 +168,15 @@ class Output:
             entries += added
             size += MAX_SYMBOLS // 2
         recipes = [Recipe(entry.draft) for entry in _front(entries)]
+        total = 0
         if self._features.large_categories:
             best = grower.champion.draft
             total = len(self._effects(self._rows, whole, best).ranked())
             counts = np.unique(np.geomspace(1, total or 1, 16).round().astype(int)).tolist()
             recipes += [Recipe(best, levels) for levels in counts if levels <= total]
-        return recipes
+        # The smallest and the likeliest come first, in case time runs out.
+        likeliest = Recipe(grower.champion.draft, total)
+        return list(dict.fromkeys([recipes[0], likeliest, *recipes]))
 
     def _may_be_relative(self) -> bool:
         y = self._rows.y
@@ -191,52 +207,88 @@ class Output:
         return grower
 
     def polish(
-        self, recipes: Sequence[Recipe], rows: Rows, offsets: Floats | float = 0.0
+        self, recipes: Sequence[Recipe], rows: Rows, offsets: Floats | float = 0.0, needed: int = 2
     ) -> list[Member | None]:
-        """Each recipe's formula on these rows; None if it would overflow, or time has run out."""
+        """Each recipe's formula on these rows; None if it would overflow.
+
+        Once time has run out, only the first few, which are `needed`, are polished.
+        """
         sample = _shifted(self.sample(rows), offsets)
         scales = self._features.scales[self._columns]
         plain = Polisher(sample, rows.count, scales, self._spread)
-        effects: dict[Draft, LevelEffects] = {}
-        members: list[Member | None] = []
-        for recipe in recipes:
+        drafts = {recipe.draft for recipe in recipes if recipe.levels}
+        effects = {draft: self._effects(rows, sample, draft) for draft in drafts}
+
+        def polish(at: int) -> Member | None:
+            recipe = recipes[at]
+            if at >= needed and current_deadline().long_passed:
+                return None
+            if recipe.shrunk:
+                return self._ridge(rows)[0]
             polisher = plain
             extra: t.Terms = ()
             if recipe.levels:
-                if recipe.draft not in effects:
-                    effects[recipe.draft] = self._effects(rows, sample, recipe.draft)
                 found = effects[recipe.draft]
                 kept = found.ranked()[: recipe.levels]
                 extra = tuple(t.Term(found.coefficient(at), (t.Factor(at),)) for at in kept)
                 shifted = _shifted(sample, found.offsets(kept))
                 polisher = Polisher(shifted, rows.count, scales, self._spread)
             polished = polisher.polish(recipe.draft)
-            members.append(None)
-            if polished is not None:
-                terms = as_terms(polished.draft, self._columns.tolist()) + extra
-                if is_regular(terms, self._features.low, self._features.high):
-                    size = (t.count_symbols(terms), t.count_parameters(terms))
-                    members[-1] = Member(recipe, terms, *size, polished.loss)
-        return members
+            if polished is None:
+                return None
+            terms = as_terms(polished.draft, self._columns.tolist()) + extra
+            if not is_regular(terms, self._features.low, self._features.high):
+                return None
+            size = (t.count_symbols(terms), t.count_parameters(terms))
+            return Member(recipe, terms, *size, polished.loss, polished.general)
 
-    def criterion(self, member: Member, rows: float) -> float:
-        """The Bayesian information criterion, with prices for what is hard to read.
+        return map_threads(polish, range(len(recipes)))
 
-        The extended form of Chen and Chen (2008) also charges for the choice among the columns.
-        """
-        choices = len(self._features.searched) + 1
-        rate = 1.1 * math.log(rows * choices + 1) / rows
-        # A level's constant is shrunk, and is read as a row of a table.
-        symbols = member.symbols - 2 * member.recipe.levels
-        parameters = member.parameters - member.recipe.levels
-        charge = max(rate, _MIN_GAIN) * symbols * rows / max(rows - parameters - 1, 0.01)
-        charge += 0.5 * member.recipe.levels / rows
-        form = price(Tape(member.recipe.draft))
+    def choose(self, members: list[Member]) -> Member:
+        """The best for its size, or ridge regression if that should predict better."""
+        rows = self._rows.count
+        best = min(members, key=self.criterion)
+        searched = len(self._features.searched)
+        is_plain = not (self._logistic or self.relative or self._noise or best.recipe.levels)
+        if not (is_plain and 1 < searched <= _MAX_RIDGE_FEATURES and rows > 5):
+            return best
+        ridge, ridge_error = self._ridge(self._rows)
+        # Akaike's final prediction error. Choosing the columns and functions fits some noise too.
+        fitted = best.parameters + 0.7 * math.log(searched) * (best.symbols - best.parameters)
+        error = best.loss * (rows + fitted) / max(rows - fitted, 0.01)
+        # To replace a constant is to claim an effect, so that takes a significant gain.
+        evidence = 4.0 if best.symbols <= 1 else 0.5
+        is_better = ridge_error * math.exp(max(evidence / rows, 0.01)) < error - EXACT
+        return ridge if is_better else best
+
+    def _ridge(self, rows: Rows) -> tuple[Member, float]:
+        """Ridge regression, and its leave-one-out loss."""
+        searched = self._features.searched
+        x = self._features.encoding(rows.x)[:, searched]
+        terms, *errors = fit_ridge(x, rows.y, rows.weights, searched.tolist())
+        loss, estimate = (error / self._spread**2 for error in errors)
+        size = (t.count_symbols(terms), t.count_parameters(terms))
+        return Member(Recipe((), shrunk=True), terms, *size, loss), estimate
+
+    def criterion(self, member: Member) -> float:
+        """The Bayesian information criterion, with prices for what is hard to read."""
+        assert member.general is not None
+        loss = member.general.loss
+        if not self._logistic:
+            return math.log(loss + self._noise + 1e-18) + self.charge(member)
+        return loss + self.charge(member)
+
+    def charge(self, member: Member) -> float:
+        """For a formula's size and form, and for the choice of its columns (Chen and Chen 2008)."""
+        assert member.general is not None
+        tape = member.general.tape
+        rows = self._rows.count
+        rate = max(1.1 * math.log(rows * (len(self._features.searched) + 1) + 1) / rows, _MIN_GAIN)
+        size = rate * tape.symbols * rows / max(rows - tape.parameters - 1, 0.01)
         # Between formulas that both reach the noise, a wave must not cost more than it saves.
-        form *= min(1.0, 25 * max(rate, _MIN_GAIN))
-        if self._logistic:
-            return member.loss * (1 + form) + charge
-        return math.log(member.loss + self._noise + 1e-18) + form + charge
+        form = price(tape) * min(1.0, 25 * rate)
+        # A level's constant is shrunk, so it fits little noise, and is read as a row of a table.
+        return size + form + 0.5 * member.recipe.levels / rows
 
 
 def _front(entries: list[Entry]) -> list[Entry]:

@@ -60,6 +60,16 @@ def starts(vocabulary: Vocabulary, sample: Sample) -> Iterator[Draft]:
             yield (Product((*powers, factor), 1.0),)
 
 
+def wave_starts(members: list[Atoms], vocabulary: Vocabulary) -> Iterator[Draft]:
+    """The strongest waves among a pool's members, each times a product of powers."""
+    waves = [atoms for atoms in members if atoms and atoms[0].function in (SIN, COS)]
+    for (wave,) in waves[:10]:
+        used = {atom.column for term in wave.inner for atom in term.atoms}
+        powers = tuple(column(at, 0.01) for at in vocabulary.positive if at not in used)
+        if all(term.atoms for term in wave.inner):
+            yield (Product((*powers, wave), 1.0),)
+
+
 def _regress(columns: Floats, y: Floats, roots: Floats) -> Floats:
     weighted = columns * roots
     gram = weighted @ weighted.T

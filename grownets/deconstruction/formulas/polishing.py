@@ -36,8 +36,8 @@ class Polished(NamedTuple):
     """In the user's units, with its terms in the order of printing."""
     loss: float
     """Of the scaled target."""
-    source: Draft
-    """In scaled columns, as the search gave it."""
+    general: Fit
+    """Before its coefficients were snapped and rounded, which depends on the units."""
 
 
 class Polisher:
@@ -63,8 +63,10 @@ class Polisher:
             fit = self.sample.fit(Tape(source), passes=20, tolerance=1e-4)
             if not math.isfinite(fit.loss):
                 return None
-            fit = self._snap_exponents(fit)
-            fit = self._pin(self.sample, fit, fit.tape.exponents, _DIGITS_TEST, _fewest_digits)
+            general = self._snap_exponents(fit)
+            fit = self._pin(
+                self.sample, general, general.tape.exponents, _DIGITS_TEST, _fewest_digits
+            )
             try:
                 tape = Tape(scaled(self._unscaled(fit.draft), self._spread), final=True)
             except (ArithmeticError, ValueError):
@@ -76,7 +78,7 @@ class Polisher:
             for positions in (tape.inner, tape.outer):
                 fit = self._pin(self._raw, fit, positions, _DIGITS_TEST, _fewest_digits)
             draft = self._ordered(fit.draft, is_outer=True)
-        return Polished(draft, fit.loss / self._spread**2, source)
+        return Polished(draft, fit.loss / self._spread**2, general)
 
     def _rise(self, fit: Fit, test: float, sample: Sample) -> float:
         floor = _FLOOR * (self._spread**2 if sample is self._raw else 1.0)

@@ -73,18 +73,19 @@ class Front:
         Those that then fit no better than a smaller one are left out.
         """
         job = replace(self._job, rows=_rows(x, y, weights))
+        # The chosen one comes first, in case time runs out.
+        order = sorted(range(len(self.candidates)), key=lambda at: at != self.chosen)
+        recipes = [[each.recipe for each in self.candidates[at].members] for at in order]
         with time_limit(), serial_blas():
-            refitted = job.polish(
-                [[each.recipe for each in old.members] for old in self.candidates]
-            )
-        candidates = [each._replace(origin=at) for at, each in enumerate(refitted) if each]
-        kept = [each for each in candidates if each.origin == self.chosen]
-        if not kept or not job.fits_budget(kept[0]):
-            return replace(
-                self,
-                candidates=[each._replace(origin=at) for at, each in enumerate(self.candidates)],
-            )
-        return job.front(candidates, kept[0])
+            refitted = job.polish(recipes)
+        candidates = []
+        for at, new in zip(order, refitted, strict=True):
+            if new is not None and job.fits_budget(new):
+                candidates.append(new._replace(origin=at))
+        if not candidates or candidates[0].origin != self.chosen:
+            unchanged = [each._replace(origin=at) for at, each in enumerate(self.candidates)]
+            return replace(self, candidates=unchanged)
+        return job.front(candidates, candidates[0])
 
 
 def search_formulas(
@@ -168,11 +169,7 @@ class _Job:
 
     def combine(self, fronts: list[list[Member]]) -> Front:
         """The best way to share each size among the outputs, by dynamic programming."""
-        count = self.rows[0].count
-        best = [
-            min(members, key=lambda member: output.criterion(member, count))
-            for output, members in zip(self.outputs, fronts, strict=True)
-        ]
+        best = [output.choose(each) for output, each in zip(self.outputs, fronts, strict=True)]
         candidates = [Candidate((), 0.0)]
         for members in fronts:
             candidates = self._pareto(
@@ -236,11 +233,7 @@ class _Job:
         refitted = list(filter(None, self.polish(tried)))
 
         def criterion(candidate: Candidate) -> float:
-            charges = [
-                output.criterion(member._replace(loss=0.0), self.rows[0].count)
-                for output, member in zip(self.outputs, candidate.members, strict=True)
-            ]
-            return candidate.loss + sum(charges)
+            return candidate.loss + sum(map(Output.charge, self.outputs, candidate.members))
 
         return refitted, min(refitted, key=criterion)
 

@@ -1,0 +1,187 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import RidgeCV
+
+import grownets as gn
+from grownets._util.interrupts import time_limit
+from grownets._util.threads import single_threaded
+from grownets.deconstruction.formulas import search
+from grownets.models import terms as t
+from grownets.models.encoding import Encoding
+from grownets.models.intervals import is_regular
+
+
+@pytest.fixture(autouse=True)
+def short_search(monkeypatch):
+    monkeypatch.setattr(search, "_WORK", search._WORK / 6)
+
+
+def find(x, y, **options):
+    problem = gn.Problem(x, y)
+    encoding = Encoding.learn(problem.columns, problem.x).raw
+    box = gn.Box(np.nanmin(problem.x, axis=0), np.nanmax(problem.x, axis=0))
+    classify = problem.target.classes is not None
+    front = search.search_formulas(
+        problem.x, problem.targets, encoding, box, classify=classify, **options
+    )
+    return front, front.candidates[front.chosen].expressions, encoding.unscaled(problem.x)
+
+
+def rows(count=300, columns=3, seed=0):
+    rng = np.random.default_rng(seed)
+    return rng.uniform(1, 5, (count, columns)), rng.normal(size=count)
+
+
+def bumpy():
+    x, noise = rows()
+    return x, x[:, 0] ** 1.4 / (1 + x[:, 1]) + np.tanh(x[:, 2] - 3) * x[:, 1] + 0.1 * noise
+
+
+def r2(terms, x, y):
+    return 1 - np.mean((t.evaluate(terms, x) - y) ** 2) / y.var()
+
+
+def test_exact_data_gives_exactly_its_law():
+    x, _ = rows()
+    front, (terms,), _ = find(x, 4 * x[:, 0] * x[:, 1])
+    assert terms == (t.Term(4, (t.Factor(0), t.Factor(1))),)
+    assert front.chosen == len(front.candidates) - 1
+
+
+@pytest.mark.parametrize(
+    ("law", "symbols"),
+    [
+        (lambda a, b, c: a * (b - c), 3),
+        (lambda a, b, c: a * b * np.sin(c), 4),
+        (lambda a, b, c: a * np.exp(-b / c), 4),
+        (lambda a, b, c: a * b / (b + c), 4),
+    ],
+)
+def test_a_noisy_law_is_recovered_with_exact_constants(law, symbols):
+    x, noise = rows()
+    y = law(*x.T)
+    _, (terms,), _ = find(x, y + 0.01 * y.std() * noise)
+    assert t.count_symbols(terms) <= symbols
+    np.testing.assert_allclose(t.evaluate(terms, 3 * x), law(*(3 * x.T)), atol=1e-9)
+
+
+@pytest.mark.parametrize("count", [30, 300])
+def test_pure_noise_gives_a_constant(count):
+    _, (terms,), _ = find(*rows(count, 6))
+    assert not any(term.factors for term in terms)
+
+
+def test_many_weak_columns_do_not_lose_to_ridge_regression():
+    x, noise = rows(2050, 10)
+    y = x @ np.linspace(0.5, 1, 10) + 2 * noise
+    _, (terms,), _ = find(x[:50], y[:50])
+    assert r2(terms, x[50:], y[50:]) > RidgeCV().fit(x[:50], y[:50]).score(x[50:], y[50:]) - 0.02
+
+
+def test_a_budget_is_filled_and_a_larger_one_fits_better():
+    problem = gn.load_problem("concrete")
+    x, y = problem.x[::3], problem.targets[::3, 0]
+    small, large = (find(x, y, symbols=symbols)[1][0] for symbols in (6, 11))
+    assert (t.count_symbols(small), t.count_symbols(large)) == (6, 11)
+    assert r2(small, x, y) < r2(large, x, y)
+
+
+def test_the_front_is_regular_and_its_losses_are_those_of_the_printed_constants():
+    x, y = bumpy()
+    front, _, _ = find(x, y)
+    for candidate in front.candidates:
+        (terms,) = candidate.expressions
+        assert is_regular(terms, x.min(axis=0), x.max(axis=0))
+        assert 1 - r2(terms, x, y) == pytest.approx(candidate.loss)
+
+
+def test_threads_do_not_change_the_result_and_units_change_only_constants():
+    x, y = bumpy()
+    _, (terms,), _ = find(x, y)
+    with single_threaded():
+        assert find(x, y)[1] == (terms,)
+    units = np.array([2.54, 1e-3, 3600])
+    _, (other,), _ = find(x * units, y * 4.184)
+
+    def factors(terms):
+        parts = [part for part in t.walk(terms) if isinstance(part, t.Factor)]
+        columns = sorted((each.base, each.exponent) for each in parts if isinstance(each.base, int))
+        return columns, sorted(each.function for each in parts)
+
+    assert factors(other) == factors(terms)
+    assert r2(other, x * units, 4.184 * t.evaluate(terms, x)) > 0.9999
+
+
+def test_only_the_allowed_functions_appear():
+    front, _, _ = find(*bumpy(), functions=["exp"])
+    parts = [part for each in front.candidates for part in t.walk(each.expressions[0])]
+    factors = [part for part in parts if isinstance(part, t.Factor)]
+    assert {each.function for each in factors} <= {"identity", "exp"}
+    assert all(each.exponent.is_integer() for each in factors)
+
+
+def test_the_kind_of_error_is_chosen_by_likelihood():
+    x, noise = rows()
+    y = x[:, 0] ** 2 * x[:, 1] + 1
+    assert find(x, y * np.exp(0.1 * noise))[0].relative == (True,)
+    assert find(x, y + 0.3 * noise)[0].relative == (False,)
+
+
+def test_rows_count_by_their_weights():
+    x, _ = rows()
+    is_heavy = np.arange(300) % 2 == 0
+    y = np.where(is_heavy, 2, 7) * x[:, 0]
+    _, (terms,), _ = find(x, y, weights=np.where(is_heavy, 4.0, 1.0), relative=False, symbols=2)
+    assert terms[0].coefficient == pytest.approx(3, abs=0.15)
+
+
+def test_a_category_and_missing_values():
+    x, noise = rows()
+    kind = np.where(x[:, 1] > 3, "steel", np.where(x[:, 1] > 2, "wood", None))
+    y = x[:, 0] * np.where(kind == "steel", 3, 1) + 0.05 * noise
+    frame = pd.DataFrame({"a": x[:, 0], "kind": kind, "c": np.where(noise > 1.5, np.nan, x[:, 2])})
+    _, (terms,), features = find(frame, y)
+    assert r2(terms, features, y) > 0.999
+    assert t.count_symbols(terms) <= 5
+
+
+def test_each_of_many_levels_gets_its_constant():
+    rng = np.random.default_rng(0)
+    x, noise = rows(1000, 1)
+    shop = rng.integers(100, size=1000)
+    y = x[:, 0] + rng.normal(size=100)[shop] + 0.3 * noise
+    _, (terms,), features = find(pd.DataFrame({"x": x[:, 0], "shop": [f"s{n}" for n in shop]}), y)
+    assert r2(terms, features, y) > 0.95
+
+
+def test_a_wide_table_keeps_a_product_of_two_columns():
+    x = np.random.default_rng(0).normal(size=(600, 300))
+    y = np.sin(2 * x[:, 7]) + x[:, 100] * x[:, 200]
+    _, (terms,), _ = find(x[:400], y[:400] + 0.1 * rows(400)[1])
+    assert r2(terms, x[400:], y[400:]) > 0.99
+
+
+def test_several_outputs_share_a_budget():
+    x, _ = rows()
+    y = np.column_stack([2 * x[:, 0], 3 * x[:, 1] / x[:, 2]])
+    _, expressions, _ = find(x, y, symbols=5)
+    assert [r2(terms, x, each) for terms, each in zip(expressions, y.T, strict=True)] == [1, 1]
+
+
+@pytest.mark.parametrize("edges", [[1.0], [0.7, 1.4]])
+def test_classes(edges):
+    x, noise = rows(600)
+    labels = np.digitize(x[:, 0] / x[:, 1] * np.exp(0.1 * noise), edges)
+    _, expressions, _ = find(x, np.array(list("abc"))[labels])
+    scores = np.array([t.evaluate(terms, x) for terms in expressions])
+    predicted = scores[0] > 0 if len(edges) == 1 else scores.argmax(axis=0)
+    assert np.mean(predicted == labels) > 0.88
+    assert sum(map(t.count_symbols, expressions)) <= 6 * len(edges) + 1
+
+
+def test_with_no_time_there_is_still_a_formula():
+    x, y = bumpy()
+    with time_limit(0):
+        _, (terms,), _ = find(x, y)
+    assert r2(terms, x, y) > -0.01
