@@ -172,6 +172,8 @@ def find_formula(
             domain.box,
             weights=training.weights,
             classify=classifies,
+            exact=rows.exhaustive,
+            noise=[0.0] * rows.targets.shape[1],
             symbols=symbols,
             parameters=parameters,
             functions=functions,

@@ -15,6 +15,7 @@ from grownets.deconstruction.formulas.drafts import (
     Draft,
     Path,
     Product,
+    is_column,
     is_scale_free,
 )
 from grownets.deconstruction.formulas.kernels import COLUMN, OVER, POWER, TERM, TIMES
@@ -53,6 +54,7 @@ class Tape:
         self._final = final
         self.symbols = 0
         self.depth = 0
+        """The levels of brackets, as they are printed."""
         self.has_roots = False
         self.awkward = 0
         """How many powers are above 4, and how many fractions stand inside denominators."""
@@ -68,22 +70,26 @@ class Tape:
         self.values: list[float] = []
         self._locate = locate
         self._code = [0] * 8
-        self._add_sum(draft, (), -1)
+        self._add_sum(draft, (), -1, 0, False)
         self.key = tuple(self._code)
         """Equal for drafts that differ only in their constants."""
         self.parameters = len(self.exponents) + len(self.inner) + len(self.outer)
 
-    def _add_sum(self, draft: Draft, path: Path, pivot: int, divides: bool = False) -> int:
+    def _add_sum(self, draft: Draft, path: Path, pivot: int, level: int, divides: bool) -> int:
         code = self._code
         values = self.values
-        if len(path) > self.depth:
-            self.depth = len(path)
+        if level > self.depth:
+            self.depth = level
         start = 0
         total = 0
         products = []
         for at, product in enumerate(draft):
             node = 1
             places = []
+            # Two or more divisors share a bracket.
+            shared = len(product.atoms) > 1 and sum([atom.power < 0 for atom in product.atoms]) > 1
+            if shared and level >= self.depth:
+                self.depth = level + 1
             for place, atom in enumerate(product.atoms):
                 function, index, inner, power = atom
                 if power != 1:
@@ -94,7 +100,10 @@ class Tape:
                 else:
                     fixed = _pivot(inner) if is_scale_free(atom, product, draft) else -1
                     is_divisor = power < 0 and function == IDENTITY and len(inner) > 1
-                    argument = self._add_sum(inner, (*path, (at, place)), fixed, is_divisor)
+                    below = level + 1 + (shared and power < 0) + (function == GAUSS)
+                    if len(inner) == 1 and is_column(inner[0]):
+                        below -= 1  # As in log(2*x), which nobody has to take apart.
+                    argument = self._add_sum(inner, (*path, (at, place)), fixed, below, is_divisor)
                     if function != IDENTITY:
                         code += (function, argument, 0, 0)
                         self.symbols += 2 if function == GAUSS else 1
@@ -259,7 +268,7 @@ class Sample:
         return out
 
     def evaluate(self, draft: Draft) -> Floats:
-        values: Floats = self.differentiate(Tape(draft)).values[-1]
+        values: Floats = self.differentiate(Tape(draft)).values[-1 if draft else 0]
         return values
 
     def residuals(self, scores: Floats) -> Floats:

@@ -10,10 +10,10 @@ from grownets.models.terms import COS, FACTOR_FUNCTIONS, SIN
 FUNCTIONS = ("power", *FACTOR_FUNCTIONS[1:])
 """What `functions` may list. Sums, products, ratios and whole powers are always allowed."""
 
-_MAX_DEPTH = 3
+_MAX_DEPTH = 4
 # Each price is a rise in the logarithm of the loss, so 0.1 asks for about 10% less error. Most
 # formulas have many rivals that fit about as well, so even a small price changes what is found.
-_DEPTH_PRICES = (0.0, 0.0, 0.004, 0.15)
+_DEPTH_PRICES = (0.0, 0.0, 0.004, 0.12, 0.4)
 # Waves can mimic any curve, or noise, and a reader takes one as a claim that something repeats.
 _WAVE_PRICE = 0.06
 # Enough to settle a tie in favour of plain arithmetic.

@@ -43,17 +43,21 @@ class Rows:
     x: Floats
     y: Floats
     weights: Floats
+    exact: bool
+    """Whether the targets are free of noise, so that even a few rows are strong evidence."""
 
     @property
     def count(self) -> float:
         """How many rows of equal weight would say as much (Kish 1965)."""
-        return float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+        count = float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+        return max(count, 1000.0) if self.exact else count
 
 
 class Recipe(NamedTuple):
     """What a member of the front is made from, whatever the rows."""
 
     draft: Draft
+    """With no terms, it is 0."""
     levels: int = 0
     """How many levels of large categories get a constant."""
     shrunk: bool = False
@@ -68,7 +72,7 @@ class Member(NamedTuple):
     loss: float
     """The mean deviance; or the weighted mean squared error, over the target's variance."""
     general: Fit | None = None
-    """What it is judged by, so that the choice does not depend on the units. Ridge has none."""
+    """What it is judged by, so that the choice does not depend on the units. Not for ridge or 0."""
 
 
 class Output:
@@ -145,6 +149,8 @@ class Output:
         progress: Callable[[float], None],
     ) -> list[Recipe]:
         """Recipes for the front, up to at least so many symbols."""
+        if not (self._logistic or self._rows.y.any()):
+            return [Recipe(())]
         whole = self.sample(self._rows)
         linear = (constant(0.1), *(Product((column(at),), 0.1) for at in range(len(whole.x))))
         offsets = self._effects(self._rows, whole, linear).offsets()
@@ -152,7 +158,7 @@ class Output:
         count = replace(self._rows, weights=sample.weights).count
         vocabulary = Vocabulary(sample, grammar, self._seed)
         grower = Grower(sample, count, vocabulary, MAX_SYMBOLS, self._seed)
-        work *= min(1.0, count / 200) ** 0.5
+        work *= min(1.0, len(sample) / 300) ** 0.5
         if relative or (relative is None and self._may_be_relative()):
             grower = self._choose_error(grower, count, vocabulary, _PILOT * work, bool(relative))
         grower.run(max(work - grower.work, work / 2), progress)
@@ -225,6 +231,8 @@ class Output:
                 return None
             if recipe.shrunk:
                 return self._ridge(rows)[0]
+            if not recipe.draft:
+                return Member(recipe, (), 0, 0, float(sample.residuals(0 * sample.y)[2].sum()))
             polisher = plain
             extra: t.Terms = ()
             if recipe.levels:
@@ -249,7 +257,7 @@ class Output:
         rows = self._rows.count
         best = min(members, key=self.criterion)
         searched = len(self._features.searched)
-        is_plain = not (self._logistic or self.relative or self._noise or best.recipe.levels)
+        is_plain = not (self._logistic or self.relative or self._rows.exact or best.recipe.levels)
         if not (is_plain and 1 < searched <= _MAX_RIDGE_FEATURES and rows > 5):
             return best
         ridge, ridge_error = self._ridge(self._rows)
@@ -272,15 +280,15 @@ class Output:
 
     def criterion(self, member: Member) -> float:
         """The Bayesian information criterion, with prices for what is hard to read."""
-        assert member.general is not None
-        loss = member.general.loss
+        loss = (member.general or member).loss
         if not self._logistic:
             return math.log(loss + self._noise + 1e-18) + self.charge(member)
         return loss + self.charge(member)
 
     def charge(self, member: Member) -> float:
         """For a formula's size and form, and for the choice of its columns (Chen and Chen 2008)."""
-        assert member.general is not None
+        if member.general is None:
+            return 0.0
         tape = member.general.tape
         rows = self._rows.count
         rate = max(1.1 * math.log(rows * (len(self._features.searched) + 1) + 1) / rows, _MIN_GAIN)
@@ -293,7 +301,10 @@ class Output:
 
 def _front(entries: list[Entry]) -> list[Entry]:
     """The best for their symbols, and those that are best for their parameters."""
-    by_symbols = pareto_front(entries, lambda each: each.symbols, lambda each: each.score)
+    # Some leniency fills the sizes at which nothing quite pays its price.
+    by_symbols = pareto_front(
+        entries, lambda each: each.symbols, lambda each: each.score - 0.005 * each.symbols
+    )
     by_parameters = pareto_front(
         entries, lambda each: each.fit.tape.parameters, lambda each: each.score
     )

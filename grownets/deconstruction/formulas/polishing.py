@@ -181,8 +181,8 @@ class Polisher:
             products.insert(0, products.pop())
         if products and products[0].coefficient < 0:
             positive = [at for at, each in enumerate(products) if each.coefficient > 0]
-            if is_outer:
-                positive = [at for at in positive if not products[at].atoms]
+            if is_outer and not products[-1].atoms and products[-1].coefficient > 0:
+                positive.reverse()
             if positive:
                 products.insert(0, products.pop(positive[0]))
         return tuple(products)

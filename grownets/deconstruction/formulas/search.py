@@ -8,10 +8,9 @@ import numpy as np
 from scipy.special import logsumexp
 
 from grownets._util.arrays import Floats
-from grownets._util.errors import InputError
+from grownets._util.errors import InputError, keyword
 from grownets._util.interrupts import time_limit
 from grownets._util.threads import serial_blas
-from grownets.deconstruction.formulas.drafts import constant
 from grownets.deconstruction.formulas.features import Features
 from grownets.deconstruction.formulas.fitting import Tape
 from grownets.deconstruction.formulas.grammar import Grammar
@@ -72,7 +71,7 @@ class Front:
 
         Those that then fit no better than a smaller one are left out.
         """
-        job = replace(self._job, rows=_rows(x, y, weights))
+        job = replace(self._job, rows=_rows(x, y, weights, self._job.rows[0].exact))
         # The chosen one comes first, in case time runs out.
         order = sorted(range(len(self.candidates)), key=lambda at: at != self.chosen)
         recipes = [[each.recipe for each in self.candidates[at].members] for at in order]
@@ -114,7 +113,7 @@ def search_formulas(
     likelihood. `teacher` predicts `y` for any rows. The search ends early at `out_of_time()`.
     """
     grammar = Grammar.of(functions)
-    rows = _rows(x, y, weights)
+    rows = _rows(x, y, weights, exact)
     if relative and (classify or min(each.y.min() for each in rows) <= 0):
         raise InputError("relative error needs a target that is a positive number in every row")
     if exact and noise is None and not classify:
@@ -143,12 +142,14 @@ def search_formulas(
     return front
 
 
-def _rows(x: Floats, y: Floats, weights: Floats | None) -> list[Rows]:
+def _rows(x: Floats, y: Floats, weights: Floats | None, exact: bool) -> list[Rows]:
     weights = np.ones(len(x)) if weights is None else weights
     kept = np.flatnonzero(weights > 0)
     kept = np.sort(np.random.default_rng(0).permutation(kept)[:_MAX_ROWS])
     x = x[kept]
-    return [Rows(x, each[kept].astype(np.float64), weights[kept] / weights.max()) for each in y.T]
+    return [
+        Rows(x, each[kept].astype(np.float64), weights[kept] / weights.max(), exact) for each in y.T
+    ]
 
 
 @dataclass(frozen=True)
@@ -193,7 +194,7 @@ class _Job:
         within = self._pareto(list(filter(self.fits_budget, candidates)))
         if not within:
             name = "symbols" if self.symbols is not None else "parameters"
-            raise InputError(f"{name} must be at least {len(self.outputs)}: one for each output")
+            raise InputError(f"{keyword(name)} is too small for {len(self.outputs)} outputs")
         return Front(within, len(within) - 1, self)
 
     def _pareto(self, candidates: list[Candidate]) -> list[Candidate]:
@@ -225,11 +226,10 @@ class _Job:
         for candidate in (*(candidates[at - 1] for at in np.unique(places)), chosen):
             recipes = [member.recipe for member in candidate.members]
             # One class needs no formula, since only the differences of the scores matter.
-            largest = int(np.argmax([member.symbols for member in candidate.members]))
-            tried += [
-                recipes,
-                [*recipes[:largest], Recipe((constant(0.1),)), *recipes[largest + 1 :]],
-            ]
+            sizes = [member.symbols for member in candidate.members]
+            for at in {int(np.argmin(sizes)), int(np.argmax(sizes))}:
+                tried.append([*recipes[:at], Recipe(()), *recipes[at + 1 :]])
+            tried += [recipes] if min(sizes) > 1 else []
         refitted = list(filter(None, self.polish(tried)))
 
         def criterion(candidate: Candidate) -> float:
@@ -248,6 +248,8 @@ class _Job:
         )
         for _ in range(4):
             for at, sample in enumerate(samples):
+                if not drafts[at]:
+                    continue
                 fit = replace(sample, offsets=_offsets(scores, at)).fit(Tape(drafts[at]), 4)
                 drafts[at] = fit.draft
                 scores[at] = sample.evaluate(drafts[at])
