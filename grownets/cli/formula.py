@@ -32,6 +32,9 @@ def formula(
             help="Measure errors as fractions of the target.  [default: whichever is likelier]",
         ),
     ] = None,
+    teacher: Annotated[
+        bool, typer.Option(help="Let an ensemble label further points near the rows.")
+    ] = True,
     seconds: Annotated[float, typer.Option(help="The time limit.")] = 300,
     out: Annotated[Path | None, typer.Option(help="The model file for the chosen formula.")] = None,
     plot: Annotated[
@@ -76,6 +79,7 @@ def formula(
             parameters=config.parameters,
             functions=opt.function_names(functions),
             relative=relative,
+            teacher=teacher,
             seconds=seconds,
             progress=lambda fraction: show(round(100 * fraction), 100),
         )

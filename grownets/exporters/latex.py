@@ -78,7 +78,7 @@ def latex_source(model: Model) -> str:
 
 
 def _number(value: float) -> str:
-    digits, _, power = text.number(value).partition("e")
+    digits, _, power = text.coefficient(value).partition("e")
     return rf"{digits} \cdot 10^{{{int(power)}}}" if power else digits
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from html import escape
 from typing import Any
 
@@ -26,6 +27,7 @@ from grownets.models.encoding import Encoding
 from grownets.models.formula import Formula
 from grownets.models.link import Link
 from grownets.models.model_text import one_line
+from grownets.trainers.teacher.teaching import train_teacher
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,6 +98,7 @@ def find_formula(
     parameters: int | None = None,
     functions: Collection[str] | None = None,
     relative: bool | None = None,
+    teacher: bool = True,
     seconds: float = 300.0,
     progress: Callable[[float], None] | None = None,
 ) -> FoundFormulas:
@@ -121,6 +124,8 @@ def find_formula(
     relative : bool, optional
         Whether to measure errors as fractions of a positive target. By default the likelier of
         the two kinds of noise is taken.
+    teacher : bool, default True
+        Whether an ensemble may be trained on the rows, to label further points near them.
     seconds : float, default 300
         The time limit. At the limit, or at Ctrl-C, the formulas so far are returned.
     progress : callable, optional
@@ -178,6 +183,7 @@ def find_formula(
             parameters=parameters,
             functions=functions,
             relative=relative,
+            teacher=_lazy_teacher(training, seed) if teacher else None,
             seed=seed,
             progress=progress,
         )
@@ -197,6 +203,12 @@ def find_formula(
         held_out=held_out,
         held_out_outputs=outputs[front.chosen],
     )
+
+
+def _lazy_teacher(problem: Problem, seed: int) -> Callable[[Floats], Floats]:
+    """It is trained at its first call, so a search that needs none does not pay for one."""
+    trained = cache(lambda: train_teacher(problem, seed))
+    return lambda x: trained()(x)
 
 
 def _finished(
