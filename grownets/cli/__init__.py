@@ -16,6 +16,7 @@ from grownets.cli.export import export
 from grownets.cli.flatten import flatten
 from grownets.cli.formula import formula
 from grownets.cli.predict import predict
+from grownets.cli.prove import prove
 from grownets.cli.show import show
 from grownets.cli.terminal import note
 from grownets.cli.train import train
@@ -27,7 +28,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (formula, compare, train, flatten, deconstruct, predict, show, export, analyze):
+_COMMANDS = formula, compare, train, flatten, deconstruct, prove, predict, show, export, analyze
+for command in _COMMANDS:
     app.command()(command)
 
 

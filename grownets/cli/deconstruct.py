@@ -1,9 +1,7 @@
 """`grownets deconstruct`."""
 
 import json
-import time
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,9 +13,7 @@ from grownets._util.interrupts import InterruptedWarning, exit_status, time_limi
 from grownets.cli import options as opt
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_reading_options
-from grownets.cli.terminal import announce_compiling, note
-
-_SECONDS_BETWEEN_NOTES = 2.0
+from grownets.cli.terminal import announce_compiling, note, occasional_notes
 
 
 @with_reading_options
@@ -108,12 +104,12 @@ def deconstruct(
                 domain=domain if played is None else played,
                 seed=seed,
                 seconds=seconds / 2 if prove and tolerance is None else seconds,
-                progress=_occasional_notes(),
+                progress=occasional_notes(),
             )
         else:
             formula = series.measured_taylor(network, taylor, domain, seed)
         if prove and tolerance is None:
-            proof = proving.prove(network, formula, seconds=seconds, progress=_occasional_notes())
+            proof = proving.prove(network, formula, seconds=seconds, progress=occasional_notes())
             formula = replace(formula, error=proof)
     for warning in caught:
         note(f"warning: {warning.message}")
@@ -142,17 +138,3 @@ def _check_sizes(**options: object) -> None:
     given = [f"--{name}" for name, value in options.items() if value is not None]
     if len(given) > 1 and given[-1] in ("--tolerance", "--taylor"):
         raise InputError(f"{given[-1]} sets the size itself: leave out {' and '.join(given[:-1])}")
-
-
-def _occasional_notes() -> Callable[[str], None]:
-    began = last = time.monotonic()
-
-    def show(line: str) -> None:
-        nonlocal last
-        now = time.monotonic()
-        # The notes grow rarer, so that a long proof does not fill a log.
-        if now - last > _SECONDS_BETWEEN_NOTES + (last - began) / 8:
-            last = now
-            note(f"{now - began:.0f} s, {line}")
-
-    return show

@@ -26,8 +26,12 @@ def read_domain(
         return read_inputs(model, sheet)
     if box is None:
         return None
+    if box.lower().endswith(".vnnlib"):
+        return Box.from_vnnlib(box)
     try:
         ranges = [(float(low), float(high)) for low, high in (r.split(":") for r in box.split(","))]
     except ValueError as error:
-        raise InputError(f"--box takes LOW:HIGH,LOW:HIGH,... and not {box!r}") from error
+        raise InputError(
+            f"--box takes LOW:HIGH,LOW:HIGH,... or a .vnnlib file, and not {box!r}"
+        ) from error
     return Box(*zip(*ranges, strict=True))

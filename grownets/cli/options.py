@@ -27,7 +27,8 @@ Settings = Annotated[
     Option("--set", metavar="METHOD.KEY=VALUE", help="Change a method's setting; repeatable."),
 ]
 BoxText = Annotated[
-    str | None, Option("--box", metavar="LOW:HIGH,...", help="The range of each input.")
+    str | None,
+    Option("--box", metavar="LOW:HIGH,...", help="The range of each input, or a .vnnlib file."),
 ]
 Data = Annotated[Path | None, Option(help="A table whose rows define the input domain.")]
 Force = Annotated[bool, Option("--force", help="Overwrite a file that grownets did not write.")]

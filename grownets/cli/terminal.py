@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from grownets.trainers.run import Record
 
 SECONDS_BETWEEN_LINES = 5.0
+_SECONDS_BETWEEN_NOTES = 2.0
 
 
 def note(message: str) -> None:
@@ -68,3 +69,17 @@ def showing_progress(plays: bool) -> Iterator[Callable[["Record"], None]]:
                 due = time.monotonic() + SECONDS_BETWEEN_LINES
 
         yield show
+
+
+def occasional_notes() -> Callable[[str], None]:
+    began = last = time.monotonic()
+
+    def show(line: str) -> None:
+        nonlocal last
+        now = time.monotonic()
+        # The notes grow rarer, so that a long proof does not fill a log.
+        if now - last > _SECONDS_BETWEEN_NOTES + (last - began) / 8:
+            last = now
+            note(f"{now - began:.0f} s, {line}")
+
+    return show

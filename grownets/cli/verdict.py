@@ -32,24 +32,24 @@ def describe_cost(network: Network, formula: Model) -> str:
     return "\n".join(lines)
 
 
-def describe_error(formula: Model, error: Error) -> str:
+def describe_error(formula: Model, error: Error, goal: str = "tolerance") -> str:
     """The figures, for each output if there are several, and then whether they suffice."""
     if formula.outputs == 1 or not error.by_output:
-        lines = [_figures(error)]
+        lines = [_figures(error, goal)]
     else:
         pairs = zip(formula.target.output_names, error.by_output, strict=True)
-        lines = [f"{text.printable(name)}: {_figures(each)}" for name, each in pairs]
+        lines = [f"{text.printable(name)}: {_figures(each, goal)}" for name, each in pairs]
     parts = error.by_output or (error,)
     if error.met:
-        lines.append("The tolerance is proven everywhere in the box.")
+        lines.append(f"The {goal} is proven everywhere in the box.")
     elif any(each.tolerance is not None and each.seen > each.tolerance for each in parts):
-        lines.append("The tolerance is not met: a larger error was seen.")
+        lines.append(f"The {goal} is not met: a larger error was seen.")
     elif error.met is not None:
-        lines.append("The tolerance is not proven, though no larger error was seen.")
+        lines.append(f"The {goal} is not proven, though no larger error was seen.")
     return "\n".join(lines)
 
 
-def _figures(error: Error) -> str:
+def _figures(error: Error, goal: str) -> str:
     proven = "no bound proven"
     if error.proven is not None:
         # Rounded up, so that the printed bound is one too; and not past a tolerance that it meets.
@@ -61,8 +61,8 @@ def _figures(error: Error) -> str:
         proven = (
             f"proven at most {next((each for each in roundings if each <= most), error.proven):g}"
         )
-    asked = "" if error.tolerance is None else f", tolerance {error.tolerance:.6g}"
-    return f"worst error seen {error.seen:.4g}, {proven}{asked}"
+    asked = "" if error.tolerance is None else f", {goal} {error.tolerance:.6g}"
+    return f"worst {'regret' if error.decision else 'error'} seen {error.seen:.4g}, {proven}{asked}"
 
 
 def figures(network: Network, formula: Model) -> dict[str, object]:

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 
 from grownets._util.arrays import STORED, Vector, as_floats, freeze
 from grownets._util.errors import InputError
+from grownets._util.files import PathLike, read_bytes
+from grownets.models import vnnlib
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,32 @@ class Box:
             raise InputError("a box needs finite limits")
         for index in np.flatnonzero(low > high):
             raise InputError(f"range {index + 1} has low {low[index]} above high {high[index]}")
+
+    @classmethod
+    def from_vnnlib(cls, path: PathLike) -> "Box":
+        """Read the input ranges of a VNN-LIB property. Its conditions on outputs are ignored.
+
+        Parameters
+        ----------
+        path : str or Path
+            A file of version 1 or 2 that gives each input a lower and an upper limit.
+
+        Returns
+        -------
+        Box
+
+        Examples
+        --------
+        >>> with open("property.vnnlib", "w") as file:
+        ...     _ = file.write("(declare-const X_0 Real) (assert (and (>= X_0 -1) (<= X_0 0.5)))")
+        >>> gn.Box.from_vnnlib("property.vnnlib")
+        Box(low=[-1.0], high=[0.5])
+        """
+        content = read_bytes(path, vnnlib.MAX_BYTES)
+        try:
+            return cls(*vnnlib.input_ranges(content))
+        except InputError as error:
+            raise InputError(f"cannot read a box from {path}: {error}") from error
 
     def __len__(self) -> int:
         return len(self.low)

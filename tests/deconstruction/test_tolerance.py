@@ -160,7 +160,7 @@ def test_ctrl_c_saves_the_best_formula_with_a_true_bound(command, monkeypatch):
     network.save("n.json")
     monkeypatch.setattr(
         sys.modules["grownets.cli.deconstruct"],
-        "_occasional_notes",
+        "occasional_notes",
         lambda: lambda _: signal.raise_signal(signal.SIGINT),
     )
     start = ("deconstruct", "n.json", "--box=-1:1,-1:1", "--out=f.json", "--tolerance=1e-7")
