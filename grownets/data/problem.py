@@ -327,7 +327,7 @@ class Problem:
 
         Parameters
         ----------
-        model : Network or Polynomial
+        model : Network, Formula or Polynomial
             Its columns are matched by name, or in order if they are x1, x2, ...
 
         Returns

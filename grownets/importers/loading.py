@@ -29,7 +29,7 @@ def load(path: PathLike, outputs: Sequence[str] | None = None) -> AnyModel:
 
     Returns
     -------
-    Network or Polynomial
+    Network, Formula, Polynomial or Recurrent
         The model in the file.
 
     Examples

@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from grownets.optim.dataset import Dataset
 from sample_formulas import A, C, formula_of, rows, term
 from scipy.stats import linregress
 
@@ -94,6 +95,20 @@ def test_a_law_is_found_in_any_units(unit):
     assert found.formula.symbols == 2 and found.table.score[found.chosen] > 0.999999
 
 
+def test_intervals_for_groups_come_from_groups_that_were_held_out():
+    x, noise = table(240)
+    groups = np.arange(240) // 10
+    found = gn.find_formula(gn.Problem(x, 3 * x.a + noise[groups], groups=groups), symbols=2)
+    low, high = found.formula.predict_interval(x)
+    missed = np.abs(found.held_out.targets - found.held_out_outputs)
+    assert np.quantile(missed, 0.88) <= (high[0] - low[0]) / 2 <= 1.001 * np.quantile(missed, 0.94)
+
+
+def test_no_time_still_gives_a_formula():
+    found = gn.find_formula(gn.Problem(*noisy_law(60)), seconds=0)
+    assert np.isfinite(found.formula.predict_interval([[2, 2]])).all()
+
+
 def test_each_target_has_a_score():
     x, noise = table(150)
     found = gn.find_formula(gn.Problem(x, pd.DataFrame({"area": x.a * x.b, "luck": noise})))
@@ -134,9 +149,9 @@ def test_bad_options_are_named(options):
         gn.find_formula(gn.Problem(*table(30)), **options)
 
 
-def problem_of(x, y):
-    frame = pd.DataFrame(x[:, :3], columns=["a", "b", "c"]).assign(colour="red")
-    return gn.Problem(frame, y)
+def errors_of(formula, x, y):
+    data = Dataset(x, np.reshape(y, (len(x), -1)))
+    return with_uncertainty(formula, data, [False]).constants.standard_error
 
 
 def test_standard_errors_match_those_of_a_linear_regression():
@@ -144,14 +159,14 @@ def test_standard_errors_match_those_of_a_linear_regression():
     y = 2 * x[:, A] + 3 + np.random.default_rng(1).normal(size=4000)
     line = linregress(x[:, A], y)
     formula = formula_of([term(line.slope, A), term(line.intercept)])
-    errors = with_uncertainty(formula, problem_of(x, y), [False]).constants.standard_error
+    errors = errors_of(formula, x, y)
     assert errors.tolist() == pytest.approx([line.stderr, line.intercept_stderr], rel=0.05)
 
 
 def test_a_constant_that_the_rows_do_not_determine_has_no_standard_error():
     x = rows(100)
     formula = formula_of([term(2, A), term(3, A), term(0.5, C)])
-    errors = with_uncertainty(formula, problem_of(x, 5 * x[:, A]), [False]).constants.standard_error
+    errors = errors_of(formula, x, 5 * x[:, A])
     assert errors.isna().tolist() == [True, True, False]
 
 
@@ -159,9 +174,8 @@ def test_a_constant_that_the_rows_do_not_determine_has_no_standard_error():
 def test_the_standard_error_of_log_odds_is_the_textbooks(body):
     classes = ("p", "q", "r")[: max(len(body), 2)]
     formula = formula_of(*body, classes=classes)
-    problem = problem_of(rows(600), np.resize(classes, 600))
     share = 1 / len(classes)
-    (error,) = with_uncertainty(formula, problem, [False] * 3).constants.standard_error
+    (error,) = errors_of(formula, rows(600), np.resize(np.eye(len(classes)), (600, len(classes))))
     assert error == pytest.approx((600 * share * (1 - share)) ** -0.5, rel=0.01)
 
 

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sample_formulas import random_formulas
+from grownets.deconstruction.formulas.uncertainty import with_uncertainty
+from grownets.optim.dataset import Dataset
+from sample_formulas import random_formulas, rows
 
 import grownets as gn
-from grownets.cli.summaries import describe_domain
+from grownets.cli.summaries import describe_domain, describe_uncertainty
 
 ODD_VALUES = [
     *(None, True, -1, 0, 1, 2, 10**30, 1e308, -1e308, 1e-320, 0.5, float("nan"), float("inf")),
@@ -19,6 +21,8 @@ ODD_VALUES = [
 def texts(concrete_network, penguin_network):
     formulas = [gn.deconstruct(each, terms=6) for each in (concrete_network, penguin_network)]
     formulas += random_formulas(4)
+    x = rows(30)
+    formulas.append(with_uncertainty(formulas[2], Dataset(x, x[:, :1]), [True]))
     return [model.to_json() for model in (concrete_network, penguin_network, *formulas)]
 
 
@@ -49,6 +53,7 @@ def test_a_mutated_file_works_or_is_refused(texts, tmp_path_factory, rng):
     with np.errstate(all="ignore"):
         assert model(np.ones((2, model.inputs))).shape == (2, model.outputs)
         assert model.operations >= 0 and f"{model}{describe_domain(model)}".encode()
+        assert isinstance(describe_uncertainty(model), list)
     assert json.loads(model.to_json())["kind"] == model.kind
 
 

@@ -14,6 +14,7 @@ from grownets.deconstruction.polynomials.balancing import balanced_sample
 from grownets.models.formula import Formula
 from grownets.models.link import Link
 from grownets.models.network import Network
+from grownets.optim.dataset import Dataset
 from grownets.verification.proving import Progress
 
 # A network's outputs have no noise, so a few dozen constants need no more points than this.
@@ -73,7 +74,7 @@ def fit_formula(
     )
     formula = blank.with_body(front.candidates[front.chosen].expressions)
     if rows is not None:
-        formula = with_uncertainty(formula, rows, front.relative)
+        formula = with_uncertainty(formula, Dataset(x, y, rows.weights), front.relative)
     return region.measured(formula, network, rng)
 
 

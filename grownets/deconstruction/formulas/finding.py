@@ -27,6 +27,7 @@ from grownets.models.encoding import Encoding
 from grownets.models.formula import Formula
 from grownets.models.link import Link
 from grownets.models.model_text import one_line
+from grownets.optim.dataset import Dataset
 from grownets.trainers.teacher.teaching import train_teacher
 
 
@@ -187,7 +188,7 @@ def find_formula(
             seed=seed,
             progress=progress,
         )
-        outputs = [blank.with_body(each.expressions)(held_out.x) for each in front.candidates]
+        outputs = [replace(blank, body=each.expressions)(held_out.x) for each in front.candidates]
         if len(held_out):
             front = front.refit(rows.x, rows.targets, rows.weights)
             outputs = [outputs[each.origin] for each in front.candidates]
@@ -215,12 +216,13 @@ def _finished(
     formula: Formula, rows: Problem, relative: Sequence[bool], held_out: Problem, outputs: Floats
 ) -> Formula:
     """With its noise and its uncertainty. `outputs` are for the held-out rows, before the refit."""
+    data = Dataset(rows.x, rows.targets, rows.weights)
     if not len(held_out):
-        return with_uncertainty(formula, rows, relative)
+        return with_uncertainty(formula, data, relative)
     noise = mean((held_out.targets - outputs) ** 2, held_out.weights)
     is_dependent = rows.groups is not None or rows.time is not None
     pairs = np.array([held_out.targets, outputs]) if is_dependent else None
-    return with_uncertainty(replace(formula, noise=tuple(noise.tolist())), rows, relative, pairs)
+    return with_uncertainty(replace(formula, noise=tuple(noise.tolist())), data, relative, pairs)
 
 
 def _table(formulas: Sequence[Formula], held_out: Problem, outputs: Sequence[Floats]) -> Any:

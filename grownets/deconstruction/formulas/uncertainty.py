@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from decimal import ROUND_CEILING, Context
 
 import numpy as np
 
 from grownets._util.arrays import Floats
-from grownets.data.problem import Problem
 from grownets.models.formula import Formula
 from grownets.models.terms import count_symbols, gradients
 from grownets.models.uncertainty import Residuals, Uncertainty
+from grownets.optim.dataset import Dataset
 
 # More rows would move a standard error by under 1%, so a larger table is sampled.
 _MAX_ROWS = 20_000
@@ -21,22 +22,20 @@ _MAX_LEVERAGE = 0.95
 
 
 def with_uncertainty(
-    formula: Formula, problem: Problem, relative: Sequence[bool], held_out: Floats | None = None
+    formula: Formula, rows: Dataset, relative: Sequence[bool], held_out: Floats | None = None
 ) -> Formula:
-    """The formula, with what its fit to the problem's rows says of its errors.
+    """The formula, with what its fit to the rows says of its errors.
 
     Leaving out one row says little of a new group or a later time. For those, `held_out` has the
     targets and the outputs, stacked, of rows that an earlier fit of this formula did not see.
     """
-    total = len(problem)
+    total = len(rows.x)
     if total > _MAX_ROWS:
-        problem = problem.subset(np.random.default_rng(0).choice(total, _MAX_ROWS, replace=False))
-    fraction = len(problem) / total
-    x = problem.x_for(formula)
+        rows = rows.subset(np.random.default_rng(0).choice(total, _MAX_ROWS, replace=False))
+    fraction = len(rows.x) / total
+    x = rows.x
     features = formula.encoding.unscaled(x)
-    weights = (
-        np.ones(len(x)) if problem.weights is None else problem.weights / problem.weights.max()
-    )
+    weights = np.ones(len(x)) if rows.weights is None else rows.weights / rows.weights.max()
     outputs = formula(x)
     with np.errstate(all="ignore"):
         jacobians = [
@@ -54,7 +53,7 @@ def with_uncertainty(
         design = jacobian * roots[:, None]
         solver, is_determined = _solver(design)
         leverage = np.minimum(fraction * np.einsum("pr,rp->r", solver, design), _MAX_LEVERAGE)
-        left_out = (problem.targets[:, at] - outputs[:, at]) / (1 - leverage)
+        left_out = (rows.y[:, at] - outputs[:, at]) / (1 - leverage)
         # The HC3 estimator (MacKinnon and White 1985), which allows noise of unequal size.
         errors = np.linalg.norm(solver * (roots * left_out), axis=1)
         all_errors.append(np.where(is_determined, errors, np.nan) * fraction**0.5)
@@ -116,4 +115,6 @@ def _stored(errors: Floats) -> tuple[float | None, ...]:
 
 def _summary(sizes: Floats, relative: bool) -> Residuals:
     quantiles = np.quantile(sizes, np.linspace(0, 1, min(len(sizes), _MAX_QUANTILES)))
-    return Residuals(tuple(float(f"{size:.4g}") for size in quantiles), len(sizes), bool(relative))
+    # Rounding down would put all the rows that tie at a limit outside it.
+    rounded = map(Context(4, ROUND_CEILING).create_decimal_from_float, quantiles)
+    return Residuals(tuple(map(float, rounded)), len(sizes), bool(relative))
