@@ -147,6 +147,20 @@ class Encoding:
         _encode(np.require(x, np.float64, ["C", "W"]), self._plan, low, high, out)
         return out.T
 
+    def by_rows(self, x: Floats) -> Floats:
+        """The same features, without the cost of laying them out where the columns are numbers."""
+        if not self.is_numeric or (self._fills and np.isnan(x).any()):
+            return self(x)
+        if not self.shift.any() and (self.scale == 1).all():
+            return x
+        features = x - self.shift
+        features /= self.scale
+        return features
+
+    @cached_property
+    def _fills(self) -> bool:
+        return any(column.fill is not None for column in self.columns)
+
     @cached_property
     def _plan(self) -> Floats:
         plan = np.empty((len(self.features), 6))

@@ -12,6 +12,7 @@ from grownets._util.arrays import Bools, Floats, Ints, IntVector, Vector, as_flo
 from grownets._util.digests import digest
 from grownets._util.errors import InputError
 from grownets._util.phrases import counted
+from grownets._util.threads import serial_blas
 from grownets.models import graph
 from grownets.models.activations.catalogue import (
     LINEAR,
@@ -19,6 +20,7 @@ from grownets.models.activations.catalogue import (
     activation_table,
     as_activation,
 )
+from grownets.models.dense import Layer, dense_layers, evaluate_layers
 from grownets.models.encoding import Encoding
 from grownets.models.error import Error
 from grownets.models.expression import Equations, Expression, Variable, add, shifted
@@ -307,7 +309,20 @@ class Network(Model):
     def _as_policy(self) -> Policy:
         return Policy(self.encoding.shift, self.encoding.scale, *self.wiring)
 
+    @cached_property
+    def _layers(self) -> list[Layer]:
+        return dense_layers(self.wiring, self.features, self.outputs)
+
+    def _evaluate_all(self, x: Floats) -> Floats:
+        if not self._layers:
+            return super()._evaluate_all(x)
+        with serial_blas():  # The rows are already spread over threads.
+            return super()._evaluate_all(x)
+
     def _evaluate(self, x: Floats) -> Floats:
+        if self._layers:
+            scores = evaluate_layers(self._layers, self.encoding.by_rows(x))
+            return softmax(scores) if self.softmax else scores
         values = np.empty((self.outputs, len(x)))
         fill_last_values(self.wiring, self.encoding(x).T, values)
         return softmax(values.T) if self.softmax else values.T
