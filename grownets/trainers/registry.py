@@ -44,6 +44,7 @@ BUILT_IN: dict[str, Callable[[], Trainer]] = {
     "pdgp": partial(_built_in, "evolution.pdgp", "Pdgp"),
     "gnarl": partial(_built_in, "evolution.gnarl", "Gnarl"),
     "cellular": partial(_built_in, "evolution.cellular", "Cellular"),
+    "cascade-1990": partial(_built_in, "cascade.trainer", "Cascade.published"),
     "neat-2002": partial(_built_in, "neat.trainer", "Neat.published"),
 }
 

@@ -102,6 +102,8 @@ def two_populations(classes):
         gn.Smallest(effort=0.05),
         gn.Prune(),
         gn.Neat(generations=15, population=40),
+        gn.Neat(generations=15, population=40, tune=False),
+        gn.Cascade.published(max_units=2),
         *("linear", "boosting", "direct-polynomial"),
     ],
 )

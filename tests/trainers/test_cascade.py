@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -198,3 +200,28 @@ def test_a_tiny_table_earns_units_for_a_curve_but_not_for_noise(trainer):
 def test_a_pool_of_one_still_deepens_among_siblings(spirals):
     last = gn.train(spirals, gn.Cascade(siblings=True, pool=1, max_units=4)).stages[-1]
     assert last.depth == 3
+
+
+def test_the_published_method_matches_the_paper_on_two_spirals():
+    problem = gn.load_problem("two-spirals")
+    results = [gn.train(problem, "cascade-1990", seed=seed) for seed in range(8)]
+    assert all(each.solved for each in results)
+    assert np.mean([each.network.hidden_units for each in results]) == pytest.approx(15.2, rel=0.25)
+    assert np.mean([each.epochs for each in results]) == pytest.approx(1700, rel=0.25)
+
+
+def test_a_wide_table_gets_the_ridge_fit_without_a_square_of_its_columns():
+    x = np.random.default_rng(0).normal(size=(30, 3000))
+    problem = gn.Problem(x, x[:, 0], split="shuffled")
+    network = gn.train(problem, gn.Cascade(max_units=0, decay=500)).network
+    scaled = (x - x.mean(axis=0)) / x.std(axis=0)
+    expected = Ridge(500).fit(scaled, x[:, 0]).predict(scaled)
+    np.testing.assert_allclose(network(x)[:, 0], expected, atol=1e-8)
+    classes = gn.Problem(x, x[:, 0] > 0)
+    gn.train(classes, gn.Cascade(max_units=1))  # Loads the kernels.
+    tracemalloc.start()
+    result = gn.train(classes, gn.Cascade(max_units=2, stall=3))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert result.stages[-1].hidden_units == 2
+    assert peak < 8 * 3000**2 / 4

@@ -58,17 +58,23 @@ class CandidatePool(NamedTuple):
     evaluations: int
 
 
+def whitened_start(fan_in: Ints, senders: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """The first weights and the learning rates that suit whitened senders."""
+    weights = rng.uniform(-1, 1, (len(fan_in), senders)) * _FIRST_WEIGHTS
+    return weights * (1 / np.sqrt(fan_in))[:, None], _RATE / np.sqrt(fan_in)
+
+
 def train_pool(
     goal: CandidateGoal,
     table: Floats,
     fan_in: Ints,
+    weights: Floats,
+    rates: Floats,
     epochs: int,
     patience: int,
-    rng: np.random.Generator,
 ) -> CandidatePool:
     """Candidate c has the activation `table[c]`, and is fed by the first `fan_in[c]` senders."""
-    weights = rng.uniform(-1, 1, (len(table), len(goal.basis))) * _FIRST_WEIGHTS
-    weights *= (np.arange(len(goal.basis)) < fan_in[:, None]) / np.sqrt(fan_in)[:, None]
+    weights = weights * (np.arange(len(goal.basis)) < fan_in[:, None])
     scores = np.full(len(table), -math.inf)
     at_once = _WORK_AT_ONCE // (_GROUP * goal.basis.size) + 1
 
@@ -83,7 +89,7 @@ def train_pool(
             check_time()
             span = done, min(done + at_once, epochs), end, patience
             done, end, record = _train(
-                best, table[own], fan_in[own], goal, scores[own], memory, span, record
+                best, table[own], fan_in[own], rates[own], goal, scores[own], memory, span, record
             )
         return done
 
@@ -185,6 +191,7 @@ def _train(
     best: Floats,
     table: Floats,
     fan_in: Ints,
+    rates: Floats,
     goal: CandidateGoal,
     best_scores: Floats,
     memory: Floats,
@@ -212,7 +219,6 @@ def _train(
                     best[unit, sender] = weights[unit, sender]
             if scores[unit] - _GAIN * abs(scores[unit]) > record:
                 deadline, record = epoch + patience, scores[unit]
-            rate = _RATE / math.sqrt(fan)
             own = weights[unit, :fan]
-            quickprop_step(own, gradient[unit], last_gradient[unit], last_step[unit], rate)
+            quickprop_step(own, gradient[unit], last_gradient[unit], last_step[unit], rates[unit])
     return epoch, deadline, record

@@ -12,7 +12,7 @@ from grownets.optim.model_selection import EarlyStopping
 from grownets.optim.network_objective import NetworkObjective
 from grownets.optim.optimizers import choose_optimizer
 from grownets.trainers import selection
-from grownets.trainers.cascade.outputs import fit_classes, fit_values
+from grownets.trainers.cascade.outputs import fit_classes, fit_values, row_space
 from grownets.trainers.contract import Step
 from grownets.trainers.fitting import Effort, default_decay
 from grownets.trainers.table_job import TableJob
@@ -28,18 +28,19 @@ def refitted(job: TableJob, network: Network, decay: float) -> Network:
     units = network.hidden_units
     first = network.start[units]
     values = last_values(network.wiring, rows.x.T, job.inputs + len(network.bias))
-    senders = np.vstack(
-        [np.ones(len(rows)), values[network.source[first : network.start[units + 1]]]]
-    )
+    values = values[network.source[first : network.start[units + 1]]]
+    axes = row_space(values)
+    senders = np.vstack([np.ones(len(rows)), values if axes is None else axes @ values])
     if job.classifies:
         slopes = network.weight[first:].reshape(job.outputs, -1)
-        start = np.column_stack([network.bias[units:], slopes])
+        start = np.column_stack([network.bias[units:], slopes if axes is None else slopes @ axes.T])
         weights = fit_classes(senders, rows, job.link, start, decay, False).weights
     else:
         weights = fit_values(senders, rows, decay).weights
+    slopes = weights[:, 1:] if axes is None else weights[:, 1:] @ axes
     return replace(
         network,
-        weight=np.append(network.weight[:first], weights[:, 1:]),
+        weight=np.append(network.weight[:first], slopes),
         bias=np.append(network.bias[:units], weights[:, 0]),
     )
 

@@ -8,15 +8,25 @@ from grownets.models.activations.values import activate
 from grownets.models.encoding import Encoding
 from grownets.models.network import Network
 from grownets.models.target import Target
+from grownets.trainers.cascade.outputs import row_space
 from grownets.trainers.layers import varying_inputs
 
 
 class FrozenUnits:
-    """Every unit is fed by the first so many `senders`: the bias, the inputs, the frozen units."""
+    """Every unit is fed by the first so many `senders`: the bias, the inputs, the frozen units.
+
+    On a table with more inputs than rows, the axes of `row_space` stand in for the inputs.
+    """
 
     def __init__(self, x: Floats, outputs: int) -> None:
         self._nodes = varying_inputs(x)
-        self.senders: Floats = np.vstack([np.ones(len(x)), x.T.take(self._nodes, axis=0)])
+        inputs = x.T.take(self._nodes, axis=0)
+        self._axes = row_space(inputs)
+        if self._axes is not None:
+            inputs = self._axes @ inputs
+        self.extra_links = len(self._nodes) - len(inputs)
+        """How many more links a unit has in the network than it has senders here."""
+        self.senders: Floats = np.vstack([np.ones(len(x)), inputs])
         self.depth = 0
         self.below_last_layer = len(self.senders)
         """How many senders feed a unit that joins the last layer."""
@@ -39,8 +49,14 @@ class FrozenUnits:
         self._weights.append(weights)
         self._activations.append(activation)
 
+    def _on_nodes(self, weights: Floats) -> Floats:
+        if self._axes is None:
+            return weights
+        end = 1 + len(self._axes)
+        return np.concatenate([weights[:1], weights[1:end] @ self._axes, weights[end:]])
+
     def network(self, output_weights: Floats) -> Network:
-        units = [*self._weights, *output_weights]
+        units = [self._on_nodes(each) for each in (*self._weights, *output_weights)]
         return Network(
             encoding=self._encoding,
             target=self._target,

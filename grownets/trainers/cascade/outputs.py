@@ -29,6 +29,15 @@ class OutputFit(NamedTuple):
     epochs: int
 
 
+def row_space(values: Floats) -> Floats | None:
+    """Orthonormal axes (axes, senders) that span the rows of `values`, which is (senders, rows).
+
+    With weight decay, the best weights lie in that span. So where the senders outnumber the rows,
+    fits take memory in the square of the rows, not of the senders. Otherwise this is None.
+    """
+    return np.linalg.qr(values)[0].T if len(values) > values.shape[1] else None
+
+
 def fit_values(senders: Floats, data: Dataset, decay: float | None) -> OutputFit:
     """Ridge regression. Without a `decay`, it takes the one with the most evidence."""
     rows = senders.shape[1]

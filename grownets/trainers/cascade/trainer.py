@@ -8,13 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.errors import check_choice, check_count, check_number
-from grownets.models.activations.catalogue import activation_table, as_activation
+from grownets._util.errors import InputError, check_choice, check_count, check_number
+from grownets.models.activations.catalogue import LOGISTIC, activation_table, as_activation
 from grownets.models.network import Network
 from grownets.optim.decay import Decay
 from grownets.optim.model_selection import EarlyStopping
 from grownets.trainers import selection
-from grownets.trainers.cascade.candidates import make_goal, train_pool
+from grownets.trainers.cascade import published
+from grownets.trainers.cascade.candidates import make_goal, train_pool, whitened_start
 from grownets.trainers.cascade.finishing import refitted, tuned
 from grownets.trainers.cascade.growth import FrozenUnits
 from grownets.trainers.cascade.outputs import OutputFit, fit_classes, fit_values
@@ -67,6 +68,8 @@ class Cascade:
         Candidates stop after this many epochs without progress.
     stall : int
         Growth ends after this many units that do not help on the validation rows.
+    original : bool
+        Train as the paper does. See `published`.
 
     References
     ----------
@@ -92,6 +95,7 @@ class Cascade:
     epochs: int = 100
     patience: int = 8
     stall: int = 5
+    original: bool = False
 
     capabilities: ClassVar[Capabilities] = Capabilities(needs_targets=True)
 
@@ -100,7 +104,7 @@ class Cascade:
         check_count("max_units", self.max_units, 0, 10_000)
         for name in ("epochs", "patience", "stall"):
             check_count(name, getattr(self, name), 1, 10**9)
-        for name in ("siblings", "tune"):
+        for name in ("siblings", "tune", "original"):
             check_switch(name, getattr(self, name))
         names = checked_names("activation", self.activation, _ACTIVATIONS)
         object.__setattr__(self, "activation", names)
@@ -110,6 +114,32 @@ class Cascade:
             check_count("max_depth", self.max_depth)
         if self.decay is not None:
             check_number("decay", self.decay, 0, 1e9)
+        if self.original and self.objective == "error":
+            raise InputError('the original method has only the objective "covariance"')
+
+    @classmethod
+    def published(cls, **settings: Any) -> "Cascade":
+        """Cascade correlation as the paper describes it: `cascade-1990` in commands.
+
+        Quickprop trains both the outputs and the candidates. Those are symmetric sigmoids, see
+        their inputs without whitening, and maximise their covariance with the error.
+
+        Parameters
+        ----------
+        **settings
+            Any of `Cascade`'s.
+
+        Returns
+        -------
+        Cascade
+
+        Examples
+        --------
+        >>> gn.train(gn.load_problem("xor"), gn.Cascade.published()).solved
+        True
+        """
+        paper: dict[str, Any] = {"original": True, "activation": "sigmoid"}
+        return cls(**paper | settings)
 
     def steps(self, job: TableJob, rng: np.random.Generator, state: Any = None) -> Steps:
         effort = Effort()
@@ -118,6 +148,8 @@ class Cascade:
             return stop
         if self.tune and chosen.hidden_units:
             yield from tuned(job, chosen, self.decay, effort)
+        elif self.original and selection.generalises(job):
+            yield effort.step(chosen, final=chosen)
         elif selection.generalises(job):
             if self.decay is None:
                 decay = selection.refit_decay(job, Decay(decay)).rate
@@ -130,7 +162,7 @@ class Cascade:
         """Yields each stage. Returns the one to keep, its outputs' decay and why growth ended."""
         growth = FrozenUnits(job.x, job.outputs)
         stopping = EarlyStopping(self.stall, _MIN_GAIN)
-        fit = self._fit_outputs(job, growth.senders, None)
+        fit = self._fit_outputs(job, growth.senders, None, rng)
         network = chosen = linear = growth.network(fit.weights)
         decay = fit.decay
         memorises = not selection.generalises(job)
@@ -143,7 +175,8 @@ class Cascade:
                 chosen, decay = network, fit.decay
             if growth.units == self.max_units:
                 return chosen, decay, "unit limit"
-            fan_in = self._fan_in(growth, (job.budget or math.inf) - assessment.size - job.outputs)
+            room = (job.budget or math.inf) - assessment.size - job.outputs - growth.extra_links
+            fan_in = self._fan_in(growth, room)
             if not len(fan_in):
                 return chosen, decay, "parameter budget"
             if job.validates:
@@ -153,10 +186,14 @@ class Cascade:
             if stalled or np.vdot(fit.residuals, fit.residuals) < 1e-12 * job.y.size:
                 return chosen, decay, "more units stopped helping"
             self._add_unit(job, growth, fit.residuals, fan_in, rng, effort)
-            fit = self._fit_outputs(job, growth.senders, fit)
+            fit = self._fit_outputs(job, growth.senders, fit, rng)
             network = growth.network(fit.weights)
 
-    def _fit_outputs(self, job: TableJob, senders: Floats, last: OutputFit | None) -> OutputFit:
+    def _fit_outputs(
+        self, job: TableJob, senders: Floats, last: OutputFit | None, rng: np.random.Generator
+    ) -> OutputFit:
+        if self.original:
+            return published.train_outputs(job, senders, last, self.epochs, self.decay, rng)
         if not job.classifies:
             return fit_values(senders, job.training, self.decay)
         weights = np.zeros((job.outputs, len(senders)))
@@ -195,19 +232,27 @@ class Cascade:
         activations = [as_activation(names[turn % len(names)]) for turn in self._turns(growth)]
         senders = growth.senders
         weights = job.training.weights
-        decay = self.decay
         if job.validates and len(job.x) > _MAX_CANDIDATE_ROWS:
             rows = np.sort(rng.choice(len(job.x), _MAX_CANDIDATE_ROWS, replace=False))
             senders, residuals = senders.take(rows, axis=1), residuals.take(rows, axis=1)
             weights = None if weights is None else weights[rows]
-        memorises = isinstance(job, TaskJob)
-        if decay is None:
-            decay = 0.0 if memorises else min(_CANDIDATE_DECAY, _DECAY_PER_ROW * len(job.x))
-        by_error = self.objective == "error" if self.objective else not memorises
-        goal = make_goal(senders, residuals, by_error, decay, weights)
-        pool = train_pool(
-            goal, activation_table(activations), fan_in, self.epochs, self.patience, rng
-        )
+        if self.original:
+            activations = [
+                published.SYMMETRIC_SIGMOID if each == LOGISTIC else each for each in activations
+            ]
+            goal = published.plain_goal(senders, residuals, weights)
+            start = rng.uniform(-1, 1, (len(fan_in), len(senders)))
+            rates = published.CANDIDATE_RATE / (senders.shape[1] * fan_in)
+        else:
+            memorises = isinstance(job, TaskJob)
+            decay = self.decay
+            if decay is None:
+                decay = 0.0 if memorises else min(_CANDIDATE_DECAY, _DECAY_PER_ROW * len(job.x))
+            by_error = self.objective == "error" if self.objective else not memorises
+            goal = make_goal(senders, residuals, by_error, decay, weights)
+            start, rates = whitened_start(fan_in, len(senders), rng)
+        table = activation_table(activations)
+        pool = train_pool(goal, table, fan_in, start, rates, self.epochs, self.patience)
         handicaps = np.where(fan_in > fan_in[0], _DEEPER_HANDICAP * np.abs(pool.scores), 0.0)
         winner = int((pool.scores - handicaps).argmax())
         growth.freeze(activations[winner], pool.weights[winner, : fan_in[winner]])

@@ -15,8 +15,8 @@ from grownets.trainers.contract import Steps
 from grownets.trainers.fitting import Effort
 from grownets.trainers.pruner import Pruner
 from grownets.trainers.saliency import brain_damage, brain_surgeon
-from grownets.trainers.teacher.ensemble import MAX_ROWS, Ensemble, rows_to_learn, train_ensemble
 from grownets.trainers.table_job import TableJob
+from grownets.trainers.teacher.ensemble import MAX_ROWS, Ensemble, rows_to_learn, train_ensemble
 
 # Synthetic rows for each real one, and enough in all to outnumber a student's weights.
 _COPIES = 3

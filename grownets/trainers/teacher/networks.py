@@ -17,8 +17,8 @@ from grownets.trainers import selection
 from grownets.trainers.contract import Step
 from grownets.trainers.fitting import Effort
 from grownets.trainers.layers import random_layers
-from grownets.trainers.teacher.screening import nonlinear_inputs, relied_on
 from grownets.trainers.table_job import TableJob
+from grownets.trainers.teacher.screening import nonlinear_inputs, relied_on
 
 # Half of Backprop's limit, because averaging makes up for unfinished members.
 _EPOCHS = 50

@@ -13,7 +13,7 @@ from grownets.trainers.fitting import Effort
 from grownets.trainers.table_job import TableJob, table_job
 from grownets.trainers.teacher.ensemble import MAX_ROWS, Ensemble, rows_to_learn, train_ensemble
 
-# The most multiplications for the networks, which is under half a second, and those for each target.
+# The most multiplications for the networks (under half a second), and those for each target.
 _WORK = 1e9
 _WORK_PER_TARGET = 2e6
 _REFIT_WORK = 0.25
