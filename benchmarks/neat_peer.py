@@ -3,8 +3,10 @@
 import math
 import random
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import neat
 
@@ -31,7 +33,7 @@ reset_on_extinction = True
 num_inputs = {inputs}
 num_outputs = 1
 num_hidden = 0
-feed_forward = True
+feed_forward = {feed_forward}
 initial_connection = full_direct
 activation_default = tanh
 activation_options = tanh
@@ -63,38 +65,47 @@ survival_threshold = 0.2
 """
 
 
-def evolve(
-    fitness: Callable[[Activate], float],
+@contextmanager
+def config_file(
     inputs: int,
-    generations: int,
-    seed: int,
     *,
     add_link: float,
     add_unit: float,
     bias_power: float,
     goal: float = 1e300,
-) -> tuple[int, float]:
-    """The evaluations made, and the best fitness."""
+    feed_forward: bool = True,
+) -> Iterator[Path]:
     numbers = (
         _NUMBER_GENE.format("weight", 0, 1, 0.5, 0.8, 0.1)
         + _NUMBER_GENE.format("bias", 0, 0, bias_power, 0.7, 0)
         + _NUMBER_GENE.format("response", 1, 0, 0, 0, 0)
     )
+    growth = {"add_link": add_link, "add_unit": add_unit, "feed_forward": feed_forward}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "neat.ini"
-        path.write_text(
-            _CONFIG.format(
-                goal=goal, inputs=inputs, add_link=add_link, add_unit=add_unit, numbers=numbers
-            )
-        )
-        parts = neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
-        config = neat.Config(neat.DefaultGenome, *parts, str(path))
+        path.write_text(_CONFIG.format(goal=goal, inputs=inputs, numbers=numbers, **growth))
+        yield path
+
+
+def read_config(path: Path) -> neat.Config:
+    parts = neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
+    return neat.Config(neat.DefaultGenome, *parts, str(path))
+
+
+def evolve(
+    fitness: Callable[[Activate], float], inputs: int, generations: int, seed: int, **settings: Any
+) -> tuple[int, float]:
+    """The evaluations made, and the best fitness. The settings are those of `config_file`."""
+    with config_file(inputs, **settings) as path:
+        config = read_config(path)
+    forward = config.genome_config.feed_forward
+    kind = neat.nn.FeedForwardNetwork if forward else neat.nn.RecurrentNetwork
     evaluations = 0
 
     def evaluate(genomes: list[tuple[int, neat.DefaultGenome]], config: neat.Config) -> None:
         nonlocal evaluations
         for _, genome in genomes:
-            genome.fitness = fitness(neat.nn.FeedForwardNetwork.create(genome, config).activate)
+            genome.fitness = fitness(kind.create(genome, config).activate)
         evaluations += len(genomes)
 
     random.seed(seed)

@@ -78,10 +78,6 @@ def _step_limit(defaults: str) -> Ablation:
 _SELECTION = [
     Ablation("tournaments", replaced(f"{_EVOLUTION}.truncation._TOURNAMENT", 1)),
     Ablation(
-        "ranking repeated losses last",
-        edited(f"{_EVOLUTION}.truncation.survivors", "if distinct and", "if False and"),
-    ),
-    Ablation(
         "the gain on the outputs",
         edited(f"{_EVOLUTION}.phenotype.Frame.network", "(LINEAR, self.gain)", "(LINEAR, 1.0)"),
     ),
@@ -101,13 +97,6 @@ def _encoding(name: str, kind: Callable[..., Trainer], ablations: list[Ablation]
 
 
 STUDIES = [
-    Study(
-        "neat-tasks",
-        partial(_measured, gn.Neat(generations=40)),
-        [_varying_steps("_FOR_TASKS"), _step_limit("_FOR_TASKS")],
-        seeds=15,
-        cases=_named("xor", "parity-3"),
-    ),
     Study(
         "neat-games",
         partial(_measured, gn.Neat(generations=40)),

@@ -15,7 +15,6 @@ from grownets.trainers.evolution.cellular import Symbol, subtree_end
 from grownets.trainers.evolution.pdgp import GridNode
 from grownets.trainers.evolution.phenotype import Frame
 from grownets.trainers.evolution.structured import BITS, WEIGHTS, Chromosome, crossed
-from grownets.trainers.evolution.truncation import survivors
 from grownets.trainers.game_job import GameJob
 
 each_encoding = pytest.mark.parametrize("kind", [gn.StructuredGa, gn.Pdgp, gn.Gnarl, gn.Cellular])
@@ -78,11 +77,6 @@ def test_a_budget_keeps_the_strongest_links_that_it_pays_for():
     neurons = {2: (0.1, {0: 0.2, 1: -3.0}), 3: (0.5, {0: 1.0, 1: 0.3, 2: -2.0})}
     kept = {size: frame(budget=size).network(neurons).weight.tolist() for size in (2, 4, 5, 6)}
     assert kept == {2: [1], 4: [-3, -2], 5: [-3, 1, -2], 6: [-3, 1, 0.3, -2]}
-
-
-def test_survivors_are_the_best_and_repeats_come_last():
-    scored = [(2.0, "a"), (math.inf, "b"), (-5.0, "c"), (2.0, "d"), (-5.0, "e"), (7.0, "f")]
-    assert [name for _, name in survivors(scored, 5)] == ["c", "a", "f", "b", "e"]
 
 
 @each_encoding

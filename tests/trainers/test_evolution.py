@@ -1,17 +1,24 @@
 """Ask and tell, and fitness that is noisy or moves."""
 
+import json
 import math
+import random
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import grownets as gn
+from benchmarks.memory import recall
 from grownets._util.interrupts import current_deadline
+from grownets.trainers.evolution.evolution import EVOLUTION_FILE
+from grownets.trainers.neat.genome import delayed
 from grownets.trainers.registry import as_trainer
+from grownets.trainers.run_file import write_run
 
 METHODS = ["neat", "sga", "pdgp", "gnarl", "cellular"]
 each_method = pytest.mark.parametrize("method", METHODS)
+EDITS = 100
 ROW = np.array([[1.0, -0.5, 0.25]])
 
 
@@ -151,3 +158,127 @@ def test_failed_members_rank_last_and_stay_out_of_the_mean():
 def test_misuse_is_explained(misuse, message):
     with pytest.raises(gn.InputError, match=message):
         misuse(evolved("neat", 0))
+
+
+RECURRENT = [gn.Neat(recurrent=True, add_unit=0.7, delete_unit=0.2), gn.Gnarl(recurrent=True)]
+each_recurrent = pytest.mark.parametrize("trainer", RECURRENT, ids=["neat", "gnarl"])
+
+
+def drifted(trainer, **options):
+    search = gn.Evolution(replace(trainer, population=20), inputs=3, outputs=2, **options)
+    rng = np.random.default_rng(0)
+    for _ in range(12):
+        search.tell(rng.random(len(search.ask())))
+    return search
+
+
+@each_recurrent
+def test_each_member_keeps_its_own_state_until_it_is_reset(trainer, tmp_path):
+    drifted(trainer).save(tmp_path / "run.json")
+    population = gn.Evolution.load(tmp_path / "run.json").ask()
+    x = np.random.default_rng(0).normal(size=(8, 20, 3))
+    done = np.arange(20) % 2 == 0
+    before = [population.act(rows) for rows in x[:4]]
+    population.reset(done)
+    actions = np.array(before + [population.act(rows) for rows in x[4:]])
+    for at, member in enumerate(population):
+        episodes = np.split(x[:, at], 2 if done[at] else 1)
+        expected = np.concatenate([member(episode) for episode in episodes])
+        np.testing.assert_allclose(actions[:, at], expected, rtol=1e-9, atol=1e-12)
+    population.reset()
+    np.testing.assert_array_equal(population.act(x[0]), actions[0])
+    assert population.sizes.tolist() == [member.parameters for member in population]
+    assert min(member.states for member in population) > 0
+
+
+def test_a_delayed_link_carries_the_value_of_the_step_before():
+    """The reference steps through the genes themselves."""
+    search = drifted(RECURRENT[0])
+    x = np.random.default_rng(1).normal(size=(5, 3))
+    for member, genome in zip(search.ask(), search._asked[0].pool.genomes, strict=True):
+
+        def value(key, step, genome=genome):
+            if key < -3:
+                return value(delayed(key, 3), step - 1) if step else 0.0
+            if key < 0:
+                return x[step, -1 - key]
+            links = [each for each in genome.connections.values() if each.enabled]
+            net = sum(
+                each.weight * value(each.key[0], step) for each in links if each.key[1] == key
+            )
+            net += genome.nodes[key].bias
+            return net if key < 2 else math.tanh(2.5 * net)
+
+        expected = [[value(key, step) for key in range(2)] for step in range(4)]
+        np.testing.assert_allclose(member(x[:4]), expected, rtol=1e-9, atol=1e-12)
+
+
+@each_recurrent
+def test_recurrent_members_keep_to_a_budget(trainer):
+    assert max(member.parameters for member in drifted(trainer, parameters=7).ask()) <= 7
+
+
+@each_recurrent
+def test_it_recalls_three_bits(trainer):
+    assert recall(trainer, seed=0)[1] is not None
+
+
+def test_a_recurrent_run_resumes_from_a_checkpoint(tmp_path):
+    game = gn.load_problem("double-pole-no-velocities")
+    trainer = gn.Neat(recurrent=True, population=20, generations=4)
+    gn.train(game, trainer, evaluations=40, checkpoint=tmp_path / "run.json")
+    resumed = gn.train(game, trainer, checkpoint=tmp_path / "run.json").network
+    assert isinstance(resumed, gn.Recurrent)
+    assert resumed.to_json() == gn.train(game, trainer).network.to_json()
+
+
+def places(data):
+    """Each container in the data, with each of its keys."""
+    keys = data if isinstance(data, dict) else range(len(data)) if isinstance(data, list) else ()
+    for key in keys:
+        yield data, key
+        yield from places(data[key])
+
+
+@pytest.mark.parametrize("trainer", [*METHODS, "neat-2002", *RECURRENT])
+def test_an_edited_file_is_refused_or_goes_on(trainer, tmp_path):
+    """The digest is made anew, so that the checks behind it are reached."""
+    path = tmp_path / "run.json"
+    evolved(trainer, 3, population=4).save(path)
+    text = path.read_text()
+    rng = random.Random(0)
+    values = [None, -1, -9, 0, 3, 10**6, 10**30, 1e308, "x", "1", [], {}, [[]], True]
+    refused = 0
+    for _ in range(EDITS):
+        run = json.loads(text)["run"]
+        container, key = rng.choice(list(places(run)))
+        if rng.random() < 0.2:
+            del container[key]
+        else:
+            container[key] = rng.choice(values)
+        write_run(path, EVOLUTION_FILE, run)
+        try:
+            search = gn.Evolution.load(path)
+            for _ in range(3):
+                population = search.ask()
+                search.tell(population.act(np.ones((len(population), population[0].inputs)))[:, 0])
+        except gn.InputError:
+            refused += 1
+    assert 0 < refused < EDITS
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: text[:-40], "damaged"),
+        (lambda text: text.replace('"population": 12', '"population": 13'), "damaged"),
+        (lambda text: text.replace('"version": 1', '"version": 9', 1), "upgrade grownets"),
+        (lambda text: "\x80\x04K\x01.", "not a grownets saved evolution"),
+    ],
+)
+def test_a_damaged_or_foreign_file_is_refused(edit, message, tmp_path):
+    path = tmp_path / "run.json"
+    evolved("neat", 1).save(path)
+    path.write_text(edit(path.read_text()), "latin-1")
+    with pytest.raises(gn.InputError, match=message):
+        gn.Evolution.load(path)

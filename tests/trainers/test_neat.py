@@ -11,9 +11,10 @@ from grownets.data.splits import validation_rows
 from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.trainers.contract import Assessment, Job
 from grownets.trainers.evolution.search import SearchSpace
-from grownets.trainers.neat.breeding import Breeder
+from grownets.trainers.neat.breeding import Breeder, _Reproduction
 from grownets.trainers.neat.genome import GenomeConfig
 from grownets.trainers.neat.phenotype import GenomeDecoder
+from grownets.trainers.neat.speciation import assign_species
 from grownets.trainers.table_job import table_job
 
 
@@ -90,7 +91,8 @@ def test_our_distance_is_neat_pythons():
     genes.compatibility_disjoint_coefficient, genes.compatibility_weight_coefficient = 1.0, 0.5
     for one, other in zip(population.genomes, population.genomes[1:], strict=False):
         expected = neat.DefaultGenome.distance(one, other, genes)
-        assert one.distance(other, genes) == pytest.approx(expected)
+        assert assign_species([one], [other], expected + 1e-9, 2, False) == [0]
+        assert assign_species([one], [other], expected - 1e-9, 2, False) == [1]
 
 
 def test_weights_go_back_into_a_genome_as_they_came():
@@ -223,3 +225,19 @@ def test_a_state_with_an_impossible_link_is_refused(ends):
     state["search"]["genomes"][0][2] += [[pair, 1.0, True] for pair in ends]
     with pytest.raises(gn.InputError, match="state"):
         run(trainer, job, state)
+
+
+def test_the_published_rules_form_species_and_solve_xor():
+    result = gn.train(gn.load_problem("xor"), "neat-2002", seed=0)
+    assert result.solved and result.evaluations == 150 * result.epochs
+    assert result.history.species.max() > 3
+    assert {each.name for each in result.network.activations} == {"sigmoid"}
+
+
+def test_many_small_species_beside_a_large_one_keep_the_population_at_its_size():
+    shares = [1.0] + [0.0] * 11
+    arguments = shares, [139] + [1] * 11, 150, 2
+    assert sum(_Reproduction.compute_spawn(*arguments)) == 150
+    arguments = shares, [60] + [1] * 11, 24, 2
+    assert sum(neat.DefaultReproduction.compute_spawn(*arguments)) > 24 + 1
+    assert _Reproduction.compute_spawn(*arguments) == [2] * 12

@@ -1,6 +1,7 @@
 """Starts, budgets, the callback, and size as a second objective."""
 
 import math
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -137,7 +138,7 @@ def test_pareto_ranks_take_whole_fronts_in_turn():
     assert pareto_ranks(losses, sizes).tolist() == [0, 3, 2, 3, math.inf, 4, 1]
 
 
-@pytest.mark.parametrize("kind", [gn.Neat, gn.Gnarl])
+@pytest.mark.parametrize("kind", [partial(gn.Neat, hidden=3), gn.Gnarl], ids=["neat", "gnarl"])
 def test_size_as_a_second_objective_gives_smaller_solutions(kind):
     xor = gn.load_problem("xor")
     sizes = {}

@@ -122,6 +122,9 @@ class Cellular(TruncationTrainer[Tree]):
                 embryo.edit(cell, symbol)
         return embryo.neurons()
 
+    def is_sound(self, genome: Tree, frame: Frame) -> bool:
+        return subtree_end(genome, 0) == len(genome) <= self.max_symbols
+
 
 class _Embryo:
     """Cells between the inputs and the outputs. The ancestor's incoming links start at zero."""

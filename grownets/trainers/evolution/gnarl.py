@@ -94,6 +94,17 @@ class Gnarl(TruncationTrainer[Graph]):
     def develop(self, genome: Graph, frame: Frame) -> Neurons:
         return dict(sorted(genome.items()))
 
+    def is_sound(self, genome: Graph, frame: Frame) -> bool:
+        first = frame.inputs + self.max_units
+        hidden = {node for node in genome if frame.inputs <= node < first}
+        senders = hidden | set(range(frame.inputs))
+        delayed = set(map(past, senders)) if frame.recurrent else set()
+        return set(genome) - hidden == set(range(first, first + frame.outputs)) and all(
+            sender in delayed or (sender in senders and sender < node)
+            for node, (_, links) in genome.items()
+            for sender in links
+        )
+
     def mutated(self, parent: Graph, temperature: float, frame: Frame, rng: Random) -> Graph:
         child = {node: (bias, dict(links)) for node, (bias, links) in parent.items()}
         for change, limit in (

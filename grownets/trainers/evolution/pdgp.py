@@ -110,6 +110,13 @@ class Pdgp(TruncationTrainer[Nodes]):
             neurons[number] = node.bias, dict(_merged(node.links))
         return neurons
 
+    def is_sound(self, genome: Nodes, frame: Frame) -> bool:
+        return len(genome) == self._cells + frame.outputs and all(
+            0 <= sender < frame.inputs + self._row(place) * self.columns
+            for place, node in enumerate(genome)
+            for sender, _ in node.links
+        )
+
     def grafted(self, mother: Nodes, here: int, father: Nodes, there: int, frame: Frame) -> Nodes:
         """The mother with the subgraph that feeds the father's `there` laid over her `here`."""
         child = list(mother)

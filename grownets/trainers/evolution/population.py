@@ -15,6 +15,27 @@ from grownets.models.policy import Policy, respond
 from grownets.models.recurrent import AnyNetwork
 
 
+class Stack(NamedTuple):
+    """The members' `Policy` arrays end to end. Each numbers its nodes as it does alone."""
+
+    shift: Floats
+    scale: Floats
+    fan_in: Ints
+    """The number of links into each unit."""
+    source: Ints
+    weight: Floats
+    bias: Floats
+    table: Floats
+    counts: Ints
+    """A row for each member: the values in its state, its units and its links."""
+
+    @classmethod
+    def of(cls, policies: Sequence[Policy]) -> "Stack":
+        parts = [(p.shift, p.scale, np.diff(p.start), *p[3:7]) for p in policies]
+        counts = np.array([(p.memory, len(p.bias), len(p.weight)) for p in policies])
+        return cls._make([*map(np.concatenate, zip(*parts, strict=True)), counts])
+
+
 class Population(Sequence[AnyNetwork]):
     """The models of one generation, as `Evolution.ask` gives them.
 
@@ -24,7 +45,7 @@ class Population(Sequence[AnyNetwork]):
         The number of members.
     build : callable
         Makes the member with a given index. It is called when that member is first used.
-    policies : callable, optional
+    stack : callable, optional
         Gives every member's arrays, where that is quicker than building the members.
 
     Examples
@@ -38,11 +59,11 @@ class Population(Sequence[AnyNetwork]):
         self,
         count: int,
         build: Callable[[int], AnyNetwork],
-        policies: Callable[[], list[Policy]] | None = None,
+        stack: Callable[[], Stack] | None = None,
     ) -> None:
         self._count = count
         self._build = cache(build)
-        self._policies = cache(policies or (lambda: [Policy.of(member) for member in self]))
+        self._stack = cache(stack or (lambda: Stack.of([Policy.of(member) for member in self])))
 
     @classmethod
     def of(cls, models: Sequence[AnyNetwork]) -> "Population":
@@ -68,12 +89,12 @@ class Population(Sequence[AnyNetwork]):
 
     def labelled(self, label: Callable[[AnyNetwork], AnyNetwork]) -> "Population":
         """The same members after `label`, which may name their columns but not change values."""
-        return Population(len(self), lambda index: label(self[index]), self._policies)
+        return Population(len(self), lambda index: label(self[index]), self._stack)
 
     @cached_property
     def sizes(self) -> Ints:
         """Each member's number of parameters."""
-        return np.array(list(map(_size, self._policies())))
+        return _sizes(self._stack())
 
     def act(self, observations: ArrayLike) -> Floats:
         """Give each member its own observation.
@@ -89,7 +110,8 @@ class Population(Sequence[AnyNetwork]):
             (members, outputs). Each recurrent member's state moves on by one step.
         """
         joined = self._joined
-        rows = np.require(as_floats(observations, "observations"), requirements=("C", "W"))
+        # A copy is of the one kind of array that the kernel is compiled for.
+        rows = as_floats(observations, "observations").copy()
         if rows.shape != joined.reads.shape:
             raise InputError(
                 f"act needs a row of inputs for each member, so the shape {joined.reads.shape}, "
@@ -120,7 +142,7 @@ class Population(Sequence[AnyNetwork]):
 
     @cached_property
     def _joined(self) -> "_Joined":
-        return _join(self._policies(), self[0].inputs, self[0].outputs)
+        return _join(self._stack(), self[0].inputs, self[0].outputs)
 
 
 class _Joined(NamedTuple):
@@ -136,36 +158,38 @@ class _Joined(NamedTuple):
     """A row for each value of a state: its input node, the node of its next value, its member."""
 
 
-def _size(policy: Policy) -> int:
-    size = np.count_nonzero(policy.weight) + np.count_nonzero(policy.bias)
-    for unit in range(len(policy.bias) - policy.memory, len(policy.bias)):
-        weights = policy.weight[policy.start[unit] : policy.start[unit + 1]].tolist()
-        is_linear = tuple(policy.table[unit]) == LINEAR.row
-        size -= is_linear and weights == [1.0] and not policy.bias[unit]  # It is only a copy.
-    return int(size)
+def _sizes(stack: Stack) -> Ints:
+    """Non-zero weights and biases, without the links that only copy a value to the state."""
+    memory, units, _ = stack.counts.T
+    member = np.repeat(np.arange(len(units)), units)
+    receiver = np.repeat(np.arange(len(member)), stack.fan_in)
+    is_state = np.arange(len(member)) >= (units.cumsum() - memory)[member]
+    is_linear = (stack.table == LINEAR.row).all(axis=1)
+    may_copy = is_state & is_linear & (stack.fan_in == 1) & (stack.bias == 0)
+    counted = (stack.weight != 0) & ~(may_copy[receiver] & (stack.weight == 1))
+    owners = np.append(member[receiver[counted]], member[stack.bias != 0])
+    return np.bincount(owners, minlength=len(units))
 
 
-def _join(policies: list[Policy], inputs: int, outputs: int) -> _Joined:
-    *arrays, memories = zip(*policies, strict=True)
-    shifts, scales, _, source, weight, bias, table = map(np.concatenate, arrays)
-    memory = np.array(memories)
-    counts = np.array([(inputs + p.memory, len(p.bias), len(p.weight)) for p in policies])
+def _join(stack: Stack, inputs: int, outputs: int) -> _Joined:
+    shifts, scales, fan_in, source, weight, bias, table, _ = stack
+    memory = stack.counts[:, 0]
+    counts = stack.counts + np.array([inputs, 0, 0])
     own_inputs, own_units, own_links = counts.T
-    first_input, first_unit, first_link = (counts.cumsum(axis=0) - counts).T
+    first_input, first_unit, _ = (counts.cumsum(axis=0) - counts).T
     first_unit = first_unit + own_inputs.sum()
-    member = np.repeat(np.arange(len(policies)), own_links)
+    member = np.repeat(np.arange(len(counts)), own_links)
     is_input = source < own_inputs[member]
     source = source + np.where(is_input, first_input[member], (first_unit - own_inputs)[member])
-    start = np.concatenate([p.start[:-1] for p in policies]) + np.repeat(first_link, own_units)
     reads = np.add.outer(first_input, np.arange(inputs))
     shift = np.zeros(own_inputs.sum())
     scale = np.ones(own_inputs.sum())
     shift[reads.ravel()] = shifts
     scale[reads.ravel()] = scales
-    policy = Policy(shift, scale, np.append(start, len(source)), source, weight, bias, table)
+    policy = Policy(shift, scale, np.append(0, fan_in.cumsum()), source, weight, bias, table)
     first_next = first_unit + own_units - memory
     writes = np.add.outer(first_next - outputs, np.arange(outputs))
-    owner = np.repeat(np.arange(len(policies)), memory)
+    owner = np.repeat(np.arange(len(counts)), memory)
     place = np.arange(len(owner)) - (memory.cumsum() - memory)[owner]
     carries = np.column_stack(
         [first_input[owner] + inputs + place, first_next[owner] + place, owner]

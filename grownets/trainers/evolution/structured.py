@@ -120,6 +120,11 @@ class StructuredGa(TruncationTrainer[Chromosome]):
             first += genes
         return neurons
 
+    def is_sound(self, genome: Chromosome, frame: Frame) -> bool:
+        genes = sum(self._runs(frame))
+        lengths = len(genome.switches), len(genome.weights)
+        return lengths == (genes, BITS * genes) and set("".join(genome)) <= {"0", "1"}
+
     def _runs(self, frame: Frame) -> list[int]:
         """Each unit's number of genes: it may be fed by all inputs and earlier hidden units."""
         units = range(self.units + frame.outputs)

@@ -26,6 +26,7 @@ G = TypeVar("G")
 # Parents are already the better half, so a small tournament gives enough selection pressure.
 _TOURNAMENT = 3
 # Logits must swing by several units, and a standardised target needs much finer steps.
+# Saved genomes are read with these gains.
 _GAIN_FOR_CLASSES = 3.0
 _GAIN_FOR_VALUES = 0.5
 
@@ -66,6 +67,10 @@ class TruncationTrainer(EvolutionaryTrainer, Generic[G]):
     @abstractmethod
     def develop(self, genome: G, frame: Frame) -> Neurons:
         """The neurons that a genome describes."""
+
+    @abstractmethod
+    def is_sound(self, genome: G, frame: Frame) -> bool:
+        """Whether a genome from a file is one that these settings could have bred."""
 
     def search(self, space: SearchSpace) -> Search[Any]:
         return _TruncationSearch(self, space)
@@ -149,6 +154,8 @@ class _TruncationSearch(Search[_TruncationState[G]]):
         if len(state.parents) > self._trainer.population // 2 or len(state.retired) > 1:
             raise ValueError("there are more survivors than the population allows")
         for _, genome in state.parents + state.retired:
+            if not self._trainer.is_sound(genome, self._frame):
+                raise ValueError("a genome does not fit the run")
             self._network(genome)
         return state
 
@@ -162,18 +169,8 @@ def _adapter(genome: Any) -> TypeAdapter[_TruncationState[Any]]:
 
 
 def survivors(scored: Sequence[tuple[float, G]], count: int) -> list[tuple[float, G]]:
-    """The best by loss, and of equals the first. Only the order of the losses matters.
-
-    Those that repeat a loss come last, or copies of the best would soon be all that is left.
-    """
-    distinct: list[tuple[float, G]] = []
-    repeats = []
-    for loss, genome in sorted(scored, key=lambda pair: pair[0]):
-        if distinct and loss == distinct[-1][0]:
-            repeats.append((loss, genome))
-        else:
-            distinct.append((loss, genome))
-    return (distinct + repeats)[:count]
+    """The best by loss, and of equals the first. Only the order of the losses matters."""
+    return sorted(scored, key=lambda pair: pair[0])[:count]
 
 
 def tournament(parents: Sequence[G], rng: Random) -> G:

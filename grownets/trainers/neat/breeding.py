@@ -13,6 +13,7 @@ from neat.reporting import ReporterSet
 from neat.species import Species
 
 from grownets.trainers.neat.genome import Genome, GenomeConfig
+from grownets.trainers.neat.speciation import assign_species
 
 _RANDOM_LOCK = threading.Lock()
 # Each genome may be compared with every species, so this bounds the work of speciation.
@@ -37,8 +38,20 @@ class GenePool(NamedTuple):
     next_node: int
 
 
+class _Reproduction(neat.DefaultReproduction):  # type: ignore[misc]
+    @staticmethod
+    def compute_spawn(*arguments: Any) -> list[int]:
+        """neat-python takes at most one child from each species, and raises if too many remain."""
+        counts: list[int] = neat.DefaultReproduction.compute_spawn(*arguments)
+        size = arguments[2]
+        for _ in range(sum(counts) - size):
+            counts[counts.index(max(counts))] -= 1
+        return counts
+
+
 class Breeder:
     genome_type = Genome
+    as_in_paper = False
 
     def __init__(
         self, genes: GenomeConfig, size: int, stagnation: int, survival: float, elitism: int
@@ -56,7 +69,7 @@ class Breeder:
             }
         )
         reporters = self._reporters = ReporterSet()
-        self._reproduction = neat.DefaultReproduction(
+        self._reproduction = _Reproduction(
             neat.DefaultReproduction.parse_config(
                 {"elitism": elitism, "survival_threshold": survival}
             ),
@@ -117,29 +130,20 @@ class Breeder:
         return max(members, key=lambda genome: genome.fitness)
 
     def speciate(self, pool: GenePool, generation: int) -> list[Species]:
-        """Each genome joins the first species within reach, or founds one while there is room."""
+        """The species that have members in this generation."""
         species = []
         current = {genome.key: genome.fitness for genome in pool.genomes}
         for key, lineage in enumerate(pool.lineages):
             old = Species(key, lineage.last_improved)
-            old.representative = lineage.representative
             # Fitness may move, so a species has to beat what its elite earns now.
             old.fitness_history = [current.get(self._elite(lineage), lineage.best_fitness)]
             species.append(old)
-        for genome in pool.genomes:
-            distances = []
-            for home in species:
-                distances.append(genome.distance(home.representative, self._genes))
-                if distances[-1] < self._genes.variation.compatibility:
-                    break
-            else:
-                if len(species) < self._species_limit():
-                    home = Species(len(species), generation)
-                    species.append(home)
-                    home.representative = genome
-                else:
-                    home = species[distances.index(min(distances))]
-            home.members[genome.key] = genome
+        representatives = [lineage.representative for lineage in pool.lineages]
+        rules = self._genes.variation.compatibility, self._species_limit(), self.as_in_paper
+        homes = assign_species(representatives, pool.genomes, *rules)
+        species += [Species(key, generation) for key in range(len(species), max(homes) + 1)]
+        for genome, home in zip(pool.genomes, homes, strict=True):
+            species[home].members[genome.key] = genome
         living = [each for each in species if each.members]
         for key, each in enumerate(living):
             each.key = key

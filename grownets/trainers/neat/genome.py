@@ -19,7 +19,6 @@ from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 
 # As in neat-python's XOR example.
 _WEIGHT_RATE = 0.8
-_WEIGHT_COEFFICIENT = 0.5
 # Stanley and Miikkulainen (2002).
 _KEEP_DISABLED = 0.75
 # One child in five, so that most children keep the functions that their weights were fitted to.
@@ -230,29 +229,6 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
         elif sender < 0 or key[1] < outputs or not self._closes_cycle(key):
             self.connections[key] = _new_link(key, config)
 
-    def distance(self, other: "Genome", config: GenomeConfig) -> float:
-        """neat-python's distance, with coefficients 1 for disjoint genes and 0.5 for weights."""
-        check_time()
-        shared = 0
-        difference = 0.0
-        for number, node in self.nodes.items():
-            match = other.nodes.get(number)
-            if match is not None:
-                shared += 1
-                difference += abs(node.bias - match.bias) + (node.activation != match.activation)
-        by_nodes = _gene_distance(len(self.nodes), len(other.nodes), shared, difference)
-        shared = 0
-        difference = 0.0
-        for key, link in self.connections.items():
-            match = other.connections.get(key)
-            if match is not None:
-                shared += 1
-                if match is not link:
-                    difference += abs(link.weight - match.weight) + (link.enabled != match.enabled)
-        return by_nodes + _gene_distance(
-            len(self.connections), len(other.connections), shared, difference
-        )
-
     def _closes_cycle(self, key: tuple[int, int]) -> bool:
         return bool(creates_cycle([each for each in self.connections if each[0] >= 0], key))
 
@@ -273,8 +249,3 @@ def _mutating(genes: list[T], rate: float, limit: float) -> list[T]:
     if rate * len(genes) > limit:
         return [genes[int(random() * len(genes))] for _ in range(int(limit))]
     return [gene for gene in genes if random() < rate]
-
-
-def _gene_distance(genes: int, other_genes: int, shared: int, difference: float) -> float:
-    disjoint = genes + other_genes - 2 * shared
-    return (disjoint + _WEIGHT_COEFFICIENT * difference) / max(genes, other_genes, 1)

@@ -12,11 +12,11 @@ from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.models.activations.catalogue import LINEAR, activation_table
 from grownets.models.encoding import Encoding
 from grownets.models.network import Network
-from grownets.models.policy import Policy
 from grownets.models.recurrent import AnyNetwork, Recurrent
 from grownets.models.target import Target
 from grownets.models.wiring import Wiring
 from grownets.optim.losses import dot, errors
+from grownets.trainers.evolution.population import Stack
 from grownets.trainers.neat.genome import Genome, LinkGene, NodeGene
 from grownets.trainers.table_job import TableJob
 
@@ -63,14 +63,12 @@ class GenomeDecoder:
             activations=tuple([kinds[node] for node in node_order.tolist()] + [LINEAR] * states),
         )
 
-    def policies(self, genomes: Sequence[Genome]) -> list[Policy]:
-        """What `Policy.of` gives for each genome's model, without making the models."""
-        shift = np.zeros(self._inputs)
-        scale = np.ones(self._inputs)
-        return [
-            Policy(shift, scale, *wiring, len(wiring.bias) - len(node_order))
-            for wiring, node_order, _ in map(self._wire, genomes)
-        ]
+    def stack(self, genomes: Sequence[Genome]) -> Stack:
+        """The arrays of all the genomes' models, without making the models."""
+        shape = self._output_gain, self._inputs, self._outputs
+        arrays = _stacked(*packed(genomes), _KINDS, _GAINS, *shape)
+        columns = len(genomes) * self._inputs
+        return Stack(np.zeros(columns), np.ones(columns), *arrays)
 
     def with_weights(self, genome: Genome, network: Network) -> Genome:
         """A copy of the genome with the weights of `network`, which has its structure."""
@@ -96,13 +94,8 @@ class GenomeDecoder:
 
         def measure_some(first: int) -> Floats:
             check_time()
-            some = genomes[first : first + at_once]
-            nodes = _rows((node for each in some for node in each.nodes.values()), 3)
-            links = _rows((link for each in some for link in each.connections.values()), 4)
-            counts = np.array([(len(each.nodes), len(each.connections)) for each in some])
-            return _measure(
-                nodes, links, counts, _KINDS, _GAINS, gain, job.link, job.x.T, job.y.T, roots
-            )
+            genes = packed(genomes[first : first + at_once])
+            return _measure(*genes, _KINDS, _GAINS, gain, job.link, job.x.T, job.y.T, roots)
 
         weights = job.training.weights
         roots = np.empty(0) if weights is None else np.sqrt(weights / weights.mean())
@@ -115,6 +108,13 @@ class GenomeDecoder:
         nodes = _rows(genome.nodes.values(), 3)
         links = _rows(genome.connections.values(), 4)
         return _wire(nodes, links, _KINDS, _GAINS, self._output_gain, self._inputs, self._outputs)
+
+
+def packed(genomes: Sequence[Genome]) -> tuple[Floats, Floats, Ints]:
+    """All nodes, all links, and how many of each are in each genome."""
+    nodes = _rows([node for each in genomes for node in each.nodes.values()], 3)
+    links = _rows([link for each in genomes for link in each.connections.values()], 4)
+    return nodes, links, np.array([(len(each.nodes), len(each.connections)) for each in genomes])
 
 
 def _rows(genes: Iterable[LinkGene | NodeGene], columns: int) -> Floats:
@@ -240,6 +240,46 @@ def _heights(
                 heights[sender] = below + 1
                 settled = False
     return heights
+
+
+@kernel
+def _stacked(
+    nodes: Floats,
+    links: Floats,
+    counts: Ints,
+    kinds: Floats,
+    gains: Floats,
+    output_gain: float,
+    inputs: int,
+    outputs: int,
+) -> tuple[Ints, Ints, Floats, Floats, Floats, Ints]:
+    """The last six fields of a `Stack`. Each delayed link may add a unit and a link."""
+    fan_in = np.empty(len(nodes) + len(links), np.int64)
+    bias = np.empty(len(fan_in))
+    table = np.empty((len(fan_in), kinds.shape[1]))
+    source = np.empty(2 * len(links), np.int64)
+    weight = np.empty(len(source))
+    sizes = np.empty((len(counts), 3), np.int64)
+    units = used = 0
+    for genome in range(len(counts)):
+        genes = nodes[: counts[genome, 0]], links[: counts[genome, 1]]
+        wiring, node_order, _ = _wire(*genes, kinds, gains, output_gain, inputs, outputs)
+        nodes = nodes[counts[genome, 0] :]
+        links = links[counts[genome, 1] :]
+        sizes[genome, 0] = len(wiring.bias) - len(node_order)
+        sizes[genome, 1] = len(wiring.bias)
+        sizes[genome, 2] = len(wiring.weight)
+        for unit in range(len(wiring.bias)):
+            fan_in[units] = wiring.start[unit + 1] - wiring.start[unit]
+            bias[units] = wiring.bias[unit]
+            for column in range(kinds.shape[1]):
+                table[units, column] = wiring.table[unit, column]
+            units += 1
+        for link in range(len(wiring.weight)):
+            source[used] = wiring.source[link]
+            weight[used] = wiring.weight[link]
+            used += 1
+    return fan_in[:units], source[:used], weight[:used], bias[:units], table[:units], sizes
 
 
 @kernel

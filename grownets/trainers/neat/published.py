@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from grownets._util.arrays import Floats
-from grownets._util.interrupts import check_time
 from grownets.trainers.neat.breeding import Breeder, SpeciesRecord
 from grownets.trainers.neat.genome import Genome, GenomeConfig, LinkGene, NodeGene, Variation
 
@@ -27,7 +26,6 @@ PAPER_VARIATION = Variation(
 )
 PAPER_STAGNATION = 15
 
-_WEIGHT_COEFFICIENT = 0.4
 _MUTATE_WEIGHTS = 0.8
 _REPLACE_WEIGHT = 0.1
 _WITHOUT_CROSSOVER = 0.25
@@ -65,15 +63,6 @@ class PaperGenome(Genome):
                     nodes[node.key] = NodeGene(node.key, bias, node.activation)
         self.enforce_budget(variation.budget)
 
-    def distance(self, other: Genome, config: GenomeConfig) -> float:
-        """The genes that do not match, not divided by the size, and the mean weight difference."""
-        check_time()
-        own = _weights(self)
-        theirs = _weights(other)
-        differences = [abs(weight - theirs[key]) for key, weight in own.items() if key in theirs]
-        unmatched = len(own) + len(theirs) - 2 * len(differences)
-        return unmatched + _WEIGHT_COEFFICIENT * sum(differences) / max(len(differences), 1)
-
     def _add_gene(self, config: GenomeConfig) -> None:
         genes = len(self.connections)
         senders = len(config.input_keys) + len(self.nodes) - config.num_outputs + 1
@@ -93,6 +82,7 @@ class PaperBreeder(Breeder):
     """Explicit fitness sharing, with as many species as arise."""
 
     genome_type = PaperGenome
+    as_in_paper = True
 
     def _species_limit(self) -> int:
         return self._size
@@ -136,11 +126,6 @@ def paper_fitness(losses: Floats) -> Floats:
     """For classes: the paper's squared distance from the worst error, with the RMS error in it."""
     fitness: Floats = (1 - np.sqrt(losses.clip(0, 1))) ** 2
     return fitness
-
-
-def _weights(genome: Genome) -> dict[object, float]:
-    links: dict[object, float] = {key: link.weight for key, link in genome.connections.items()}
-    return links | {key: node.bias for key, node in genome.nodes.items() if node.bias}
 
 
 def _mutated(weight: float, power: float) -> float:

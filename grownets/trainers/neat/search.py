@@ -52,7 +52,7 @@ class NeatSearch(Search[NeatState]):
         return Population(
             len(genomes),
             lambda index: self._decoder.model(genomes[index]),
-            lambda: self._decoder.policies(genomes),
+            lambda: self._decoder.stack(genomes),
         )
 
     def score(self, state: NeatState, job: Job) -> tuple[NeatState, Scores]:
