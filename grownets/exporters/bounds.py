@@ -78,12 +78,14 @@ def bound_lines(model: Model, box: Box | None, rounding: Rounding | None) -> lis
     place = _place(model, box, error.box, is_cut=rounding is not None and rounding.is_integer)
     bounds = None if rounding is None else error_bounds(model, rounding)
     if error.decision is not None:
-        lines += _regret(error.proven, place, rounding)
+        lines += _regret(model, error.proven, place, rounding)
     elif rounding is None or bounds is None:
         claim = f"Proven error in exact arithmetic: at most {rounded_up(error.proven)} {place}."
         lines += [claim, "That leaves out the rounding of this code."]
     else:
         lines += _bound(bounds, place, rounding)
+    if error.decision is not None and rounding is not None and rounding.is_integer:
+        bounds = [math.inf if regret_bound(model, rounding) is None else error.proven]
     return lines + _missed_tolerances(model, bounds)
 
 
@@ -103,7 +105,20 @@ def _bound(bounds: Sequence[float], place: str, rounding: Rounding) -> list[str]
     return lines
 
 
-def _regret(proven: float, place: str, rounding: Rounding | None) -> list[str]:
+def regret_bound(model: Model, rounding: Rounding | None) -> float | None:
+    """The code may take a near-tie, so the proof must cover every action within a margin."""
+    error = model.error
+    if error is None or error.decision is None or rounding is None:
+        return None
+    return error.proven if 2 * max(rounding.bounds) <= (error.margin or 0.0) else None
+
+
+def _regret(model: Model, proven: float, place: str, rounding: Rounding | None) -> list[str]:
+    if rounding is not None and regret_bound(model, rounding) is not None:
+        return [
+            f"Proven regret bound: {rounded_up(proven)}, for every x {place}.",
+            *rounding.covers,
+        ]
     lines = [f"Proven regret in exact arithmetic: at most {rounded_up(proven)} {place}."]
     if rounding is None:
         return [*lines, "That leaves out the rounding of this code."]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from grownets.exporters.bounds import Rounding, error_bounds, regret_bound, rounded_up
 from grownets.exporters.identifiers import ascii_name
 from grownets.exporters.language import INDENT, indented, rows
 from grownets.models.model import Model
@@ -39,6 +40,10 @@ def literal(value: float) -> str:
     return f"({text})" if value < 0 else text
 
 
+def upper_literal(bound: float) -> str:
+    return literal(float(rounded_up(bound)))
+
+
 class Macros:
     """The header's constants. Each input and output has an index, and facts that share its name."""
 
@@ -64,6 +69,7 @@ class Macros:
     def describe(
         self,
         model: Model,
+        rounding: Rounding | None,
         inputs: Sequence[Mapping[str, object]],
         outputs: Sequence[Mapping[str, object]],
     ) -> tuple[list[str], list[str]]:
@@ -73,6 +79,13 @@ class Macros:
         self.define("MODEL_DIGEST", f'"{model.fingerprint}"')
         if model.error is not None and model.error.source is not None:
             self.define("SOURCE_DIGEST", f'"{ascii_name(model.error.source)}"')
+        regret = regret_bound(model, rounding)
+        if regret is not None:
+            self.define("REGRET_BOUND", upper_literal(regret))
+        bounds = None if rounding is None else error_bounds(model, rounding)
+        if bounds is not None:
+            pairs = zip(outputs, map(upper_literal, bounds), strict=True)
+            outputs = [{**facts, "ERROR_BOUND": bound} for facts, bound in pairs]
         input_names = []
         for index, (column, facts) in enumerate(zip(model.encoding.columns, inputs, strict=True)):
             levels: dict[str, object] = {}
@@ -82,8 +95,8 @@ class Macros:
                     key += f"_{at}"
                 levels[key] = at
             input_names.append(self.group("IN", column.name, index, {**facts, **levels}))
-        pairs = enumerate(zip(model.target.output_names, outputs, strict=True))
-        return input_names, [self.group("OUT", label, at, facts) for at, (label, facts) in pairs]
+        labels = enumerate(model.target.output_names)
+        return input_names, [self.group("OUT", label, at, outputs[at]) for at, label in labels]
 
 
 def header_file(name: str, macros: Macros, declarations: Sequence[str], *includes: str) -> str:

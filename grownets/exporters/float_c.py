@@ -5,9 +5,9 @@ import numpy as np
 from grownets._util.errors import InputError
 from grownets.exporters import c_interface
 from grownets.exporters.body import body, outside_tests
-from grownets.exporters.bounds import Rounding, error_bounds, float_rounding, rounded_up
+from grownets.exporters.bounds import float_rounding
 from grownets.exporters.braces import USAGE, C
-from grownets.exporters.c_interface import CFiles, CFunction, Macros, commented, literal, named
+from grownets.exporters.c_interface import CFiles, CFunction, Macros, commented, named
 from grownets.exporters.float32 import TOLERANCE, checked
 from grownets.exporters.header import header
 from grownets.exporters.language import indented, wrapped
@@ -56,7 +56,7 @@ def float_files(model: Model, stem: str, precision: Precision, test_vectors: int
         extras.append(_self_test(model, c, test_vectors))
     code += named([line for each in extras for line in ("", *each.definition[:-1])] + [""], c.name)
     main = CFunction(c_interface.PURPOSE, f"int @({parameters})", [])
-    macros.describe(model, _input_facts(model, c), _output_facts(model, rounding))
+    macros.describe(model, rounding, _input_facts(model, c), [{}] * model.outputs)
     interface = c_interface.header_file(c.name, macros, c_interface.declarations([main, *extras]))
     comment = commented(header(model, usage, rounding, single))
     guard = "" if rounding is None else _fast_math_guard(c.name)
@@ -80,13 +80,6 @@ def _input_facts(model: Model, c: C) -> list[dict[str, object]]:
             edges = {"LOW": model.domain.box.low[at], "HIGH": model.domain.box.high[at]}
             facts[at] = {key: f"({c.number(c.precision.edge(edges[key]))})" for key in edges}
     return facts
-
-
-def _output_facts(model: Model, rounding: Rounding | None) -> list[dict[str, object]]:
-    bounds = None if rounding is None else error_bounds(model, rounding)
-    if bounds is None:
-        return [{} for _ in range(model.outputs)]
-    return [{"ERROR_BOUND": literal(float(rounded_up(bound)))} for bound in bounds]
 
 
 def _self_test(model: Model, c: C, count: int) -> CFunction:

@@ -45,6 +45,9 @@ def header(
     for index, column in enumerate(model.encoding.columns):
         lines.append(f"x[{index}]  {quoted(column.name)}{_column_facts(box, index, column)}")
     lines += [f"y[{index}]  {name}" for index, name in enumerate(_outputs(model))]
+    if model.target.decision is not None:
+        best = "largest" if model.target.decision == "max" else "smallest"
+        lines.append(f"The action is the index of the {best} y, and the first of equal ones.")
     lines.append("")
     if box is None:
         lines.append("The model has no domain.")

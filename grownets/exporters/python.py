@@ -90,6 +90,9 @@ def python_source(model: Model) -> str:
     blocks = [_helper_lines(name) for name in _HELPERS if name in python.called - set(_BUILT_IN)]
     blocks += [*start, [f"def predict({parameters}):", *indented(predict)]]
     blocks += [["def outside(x):", *indented(outside)]]
+    if model.target.decision is not None:
+        action = ["y = predict(x)", f"return y.index({model.target.decision}(y))"]
+        blocks += [["def action(x):", *indented(action)]]
     comment = [f"# {line}".rstrip() for line in header(model, usage)]
     opening = [*comment, "", "import math"]
     if tables:

@@ -1,6 +1,7 @@
 """What a firmware team expects of C in any type: the header, the guards and the sizes."""
 
 import re
+import runpy
 import shutil
 import subprocess
 from dataclasses import replace
@@ -141,6 +142,17 @@ def test_a_chooser_returns_its_action(tmp_path, dtype, decision):
     scores = chooser(q / 8) if decision == "max" else -chooser(q / 8)
     assert (actions == scores.argmax(axis=1))[is_clear].all()
     assert set(actions) == {0, 1, 2}
+    (script,) = gn.export(chooser, tmp_path / "pilot.py")
+    action = runpy.run_path(str(script))["action"]
+    assert [action(row) for row in q[is_clear] / 8] == actions[is_clear].tolist()
+
+
+def test_a_regret_bound_covers_integer_code_only_with_a_margin(source, tmp_path):
+    chooser = replace(source, target=replace(source.target, decision="max"))
+    for margin, is_covered in (0.0, False), (0.01, True):
+        error = gn.prove(source, chooser, BOX, tolerance=0.1, decision="max", margin=margin)
+        header = gn.export(replace(chooser, error=error), tmp_path / "a.c", "int16")[1].read_text()
+        assert ("A_REGRET_BOUND" in header, "MISSED" in header) == (is_covered, not is_covered)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int16"])

@@ -80,6 +80,11 @@ def table_in_pieces(rng):
     return polynomial(body, [1, -1, 0], [90, 1, 2], holds_inputs=True, **fields)
 
 
+def exact(name, model, x):
+    """The model's own doubles would cancel more digits of the expanded cubic than int32 loses."""
+    return np.polyval([1, 1, 1, 1], x - 1000) if name == "expanded" else model(x)
+
+
 def thinned(network, rng, kept):
     return replace(network, weight=network.weight * (rng.random(len(network.weight)) < kept))
 
@@ -149,7 +154,7 @@ def test_the_bound_holds_and_is_small(compiled):
     for name, model in compiled.models.items():
         x = sample(model, model.domain.box, 8000)
         y, outside = compiled.run(name, x, "real")
-        expected, bounds = model(x), compiled.bounds(name)
+        expected, bounds = exact(name, model, x), compiled.bounds(name)
         assert (np.abs(y - expected) <= bounds).all(), name
         assert not outside.any(), name
         if name != "degenerate":
@@ -168,7 +173,7 @@ def test_every_integer_of_a_single_input_keeps_the_bound(compiled):
         y = compiled.macros(name, r"OUT_\w+_OFFSET") + compiled.macros(name, r"OUT_\w+_SCALE") * y
         box = model.domain.box
         clamped = x.clip(box.low, box.high)
-        assert (np.abs(y - model(clamped)) <= compiled.bounds(name)).all(), name
+        assert (np.abs(y - exact(name, model, clamped)) <= compiled.bounds(name)).all(), name
         assert (outside == (np.abs(x - clamped)[:, 0] > 1e-7 * (box.high - box.low))).all(), name
 
 

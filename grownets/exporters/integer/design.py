@@ -9,7 +9,7 @@ from grownets._util.errors import InputError
 from grownets._util.interrupts import interruptible
 from grownets.exporters.integer import enclosures, quantising
 from grownets.exporters.integer.graph import Fork, Graph, Scaling, SumNode
-from grownets.exporters.integer.lowering import lower
+from grownets.exporters.integer.pieces import split_into_pieces
 from grownets.exporters.integer.quantising import Arithmetic, IntegerGraph, NodeRanges
 from grownets.models.box import Box
 from grownets.models.model import Model
@@ -52,11 +52,11 @@ def design(model: Model, box: Box, bits: int, goals: Floats, shared: bool = Fals
     """
     with interruptible(), np.errstate(all="ignore"):
         inputs = _input_scalings(model, box, _INPUT_LIMITS[bits])
-        tree, graphs = lower(model, box, inputs)
+        tree, graphs = split_into_pieces(model, box, inputs)
         cost = sum(map(enclosures.part_cost, graphs))
         ranges = [enclosures.node_ranges(graph, _parts(_RANGE_WORK, cost)) for graph in graphs]
-        if not all(np.isfinite(each).all() for each in ranges):
-            raise InputError("a pole or an overflow in the box could not be ruled out")
+        for graph, known in zip(graphs, ranges, strict=True):
+            _check_finite(graph, known)
         best, least, fault = None, np.inf, InputError("its rounding could not be bounded")
         for arithmetic in _ARITHMETIC[bits]:
             try:
@@ -76,6 +76,16 @@ def design(model: Model, box: Box, bits: int, goals: Floats, shared: bool = Fals
     if best is None:
         raise fault
     return best
+
+
+def _check_finite(graph: Graph, ranges: NodeRanges) -> None:
+    for at in np.flatnonzero(~np.isfinite(ranges).all(axis=0)):
+        node = graph.nodes[at]
+        function = node.function if isinstance(node, SumNode) else None
+        causes = {"log": "takes a root or a log of", "inv": "has a pole where it divides by"}
+        if function is not None and function.name in causes:
+            raise InputError(f"it {causes[function.name]} a value that may reach 0 in the box")
+        raise InputError("a value may overflow in the box")
 
 
 def _parts(work: int, cost: int) -> int:

@@ -79,7 +79,7 @@ def _run_piece(code: IntegerModel, piece: IntegerGraph, x: Ints) -> Ints:
 
 
 def _multiply(a: Ints, b: Ints, bits: int) -> Ints:
-    return (a * b + (1 << (bits - 2))) >> (bits - 1)
+    return (a * b) >> (bits - 1)
 
 
 def _look_up(table: FunctionTable, q: Ints, bits: int) -> Ints:

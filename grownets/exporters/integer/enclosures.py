@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.interrupts import out_of_time
 from grownets.exporters.integer.graph import Graph, Layer, ProductNode, SumNode
 from grownets.exporters.integer.quantising import IntegerGraph, NodeRanges
 from grownets.models.activations import ranges
@@ -235,8 +234,11 @@ class _Errors:
         d, e = errors.size(left), errors.size(right)
         form = errors.of(left, layer).times(b).plus(errors.of(right, layer).times(a))
         new = (values.high[right] - b) * d + (values.high[left] - a) * e + d * e
-        new += self._scales[layer.nodes] / 2
-        size = (np.abs(b) * d + np.abs(a) * e + new) * (1 + _SLACK)
+        # A product is rounded down.
+        half_step = self._scales[layer.nodes] / 2
+        form = form.moved(-half_step)
+        new += half_step
+        size = (np.abs(b) * d + np.abs(a) * e + new + half_step) * (1 + _SLACK)
         errors.store(layer.nodes, form, new + _SLACK * size, -size, size)
 
     def _sums(self, layer: Layer, own: _LayerRounding, values: _Values, errors: _Forms) -> None:
@@ -333,7 +335,7 @@ def _refined(
     bounds, influence = evaluate(low, high)
     batch = max(min(_BATCH, _MAX_COEFFICIENTS // (2 * len(graph.nodes) ** 2)), 1)
     history = [progress(bounds[:, 0])]
-    while len(ends) and low.shape[1] < parts and not out_of_time():
+    while len(ends) and low.shape[1] < parts:
         order = np.argsort(-urgency(bounds), kind="stable")
         chosen, kept = order[:batch], order[batch:]
         # The widths decide where the influence is unknown, as it is beyond a pole.

@@ -7,8 +7,8 @@ import numpy as np
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, keyword
 from grownets.exporters import c_interface
-from grownets.exporters.bounds import Rounding, error_bounds, rounded_up
-from grownets.exporters.c_interface import CFiles, Macros, commented, literal, named
+from grownets.exporters.bounds import Rounding
+from grownets.exporters.c_interface import CFiles, Macros, commented, literal, named, upper_literal
 from grownets.exporters.header import header
 from grownets.exporters.identifiers import function_name
 from grownets.exporters.integer.design import IntegerModel, design
@@ -44,11 +44,8 @@ def integer_model(model: Model, bits: int, box: Box | None = None) -> tuple[Inte
     try:
         if not np.isfinite(y).all():
             raise InputError("it has no finite value at some inputs of the box")
-        spreads = np.ones(model.outputs) if model.gives_probabilities else np.ptp(y, axis=0)
+        spreads = _spreads(model, y)
         is_chooser = model.target.decision is not None
-        if is_chooser:
-            spreads[:] = np.ptp(y)
-        spreads = np.where(spreads > 1e-12 * np.abs(y).max(axis=0), spreads, np.inf)
         code = design(model, box, bits, _goals(model, spreads), shared=is_chooser)
         differences = np.abs(to_reals(code, run_integers(code, to_integers(code, x))) - y).max(0)
         worst = float((differences / spreads).max())
@@ -60,6 +57,20 @@ def integer_model(model: Model, bits: int, box: Box | None = None) -> tuple[Inte
             f"int{bits} cannot compute this model: {error}. Try {wider}a smaller box, or float32"
         ) from error
     return code, float(differences.max())
+
+
+def _spreads(model: Model, y: Floats) -> Floats:
+    """What each output's error is a fraction of. It is infinite for a constant."""
+    if model.gives_probabilities:
+        return np.ones(model.outputs)
+    spreads = np.ptp(y, axis=0)
+    if model.target.decision is not None:
+        spreads[:] = np.ptp(y)
+    for at, activation in enumerate(model.link.activations):
+        if activation.function.flat_tails:
+            # A link that is saturated all over the box is judged by the size that it could have.
+            spreads[at] = max(spreads[at], 1e-3 * abs(activation.scale))
+    return np.where(spreads > 1e-12 * np.abs(y).max(axis=0), spreads, np.inf)
 
 
 def _box(model: Model, box: Box | None) -> Box:
@@ -83,6 +94,8 @@ def _goals(model: Model, spreads: Floats) -> Floats:
     """The rounding allowed to each output: little of its range, and what its tolerance leaves."""
     goals = _GOAL * spreads
     error = model.error
+    if error is not None and error.margin:
+        return np.minimum(goals, error.margin / 2)
     if error is not None and error.met and error.decision is None:
         for at, each in enumerate(error.by_output or [error] * model.outputs):
             if each.tolerance is not None and each.proven is not None:
@@ -111,7 +124,7 @@ def integer_files(model: Model, stem: str, bits: int, box: Box | None, test_vect
     usage = [f"{name}(x, y) fills y from x, and returns 1 if x lies outside the domain."]
     comment = commented(header(model, usage, rounding, notes=_notes(code, name, difference)))
     macros = Macros(name)
-    names = macros.describe(model, _input_facts(code), _output_facts(code, rounding))
+    names = macros.describe(model, rounding, _input_facts(code), _output_facts(code))
     declared = [*c_interface.declarations(functions), "", *_conversion(code, *names)]
     interface = c_interface.header_file(name, macros, declared, "stdint.h")
     return CFiles(comment + includes + named(lines, name), comment + interface)
@@ -174,15 +187,11 @@ def _filled(code: IntegerModel, column: int, fill: float) -> int:
     return q
 
 
-def _output_facts(code: IntegerModel, rounding: Rounding) -> list[dict[str, object]]:
-    bounds = error_bounds(code.model, rounding)
-    facts: list[dict[str, object]] = []
-    for at, (offset, scale, _) in enumerate(code.outputs):
-        facts.append({"SCALE": literal(scale), "OFFSET": literal(offset)})
-        facts[-1]["ROUNDING_BOUND"] = literal(float(rounded_up(rounding.bounds[at])))
-        if bounds is not None:
-            facts[-1]["ERROR_BOUND"] = literal(float(rounded_up(bounds[at])))
-    return facts
+def _output_facts(code: IntegerModel) -> list[dict[str, object]]:
+    return [
+        {"SCALE": literal(scale), "OFFSET": literal(offset), "ROUNDING_BOUND": upper_literal(bound)}
+        for (offset, scale, _), bound in zip(code.outputs, code.errors, strict=True)
+    ]
 
 
 def _conversion(code: IntegerModel, inputs: Sequence[str], outputs: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""From a model's program to a graph for each of its pieces.
+"""From a program without branches to a graph.
 
 A value stays a linear form in exact fractions until a clamp, a function or a product needs it. So
 chains of sums cost one rounding, and large offsets cancel before anything is rounded.
@@ -15,7 +15,6 @@ import numpy as np
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError
 from grownets.exporters.integer.graph import (
-    Fork,
     Graph,
     InputNode,
     Node,
@@ -24,12 +23,9 @@ from grownets.exporters.integer.graph import (
     SumNode,
     sources,
 )
-from grownets.exporters.precision import DOUBLE, with_exact_branches
 from grownets.models import program as ops
 from grownets.models.activations import ranges
 from grownets.models.activations.catalogue import Activation
-from grownets.models.box import Box
-from grownets.models.model import Model
 
 # Sampled values only decide which factors to centre, so a few suffice.
 _SAMPLES = 128
@@ -66,97 +62,33 @@ def _combined(constant: float | Fraction, parts: Iterable[tuple[float | Fraction
     return _Form(total, {node: terms[node] for node in sorted(terms) if terms[node]})
 
 
-def lower(model: Model, box: Box, inputs: Sequence[Scaling]) -> tuple[Fork | int, list[Graph]]:
-    """The tests that choose a piece, and the graph of each piece that the box reaches."""
-    program = with_exact_branches(model.program, DOUBLE)
-    cell: dict[tuple[int, int | None], tuple[float, float]] = {}
-    for column, level in model.encoding.features:
-        span = (float(box.low[column]), float(box.high[column]))
-        cell[column, level] = span if level is None else (0.0, 1.0)
-    pieces = _Pieces(model, inputs, program.results)
-    return pieces.split(program.steps, cell, {}), pieces.graphs
+def cheapest_graph(program: ops.Program, inputs: Sequence[Scaling], cell: Cell) -> Graph:
+    """With polynomials nested as in the program, or multiplied out if that takes less code.
+
+    Nesting saves multiplications, but here each inner sum must also be shifted and saturated.
+    """
+    nested = _GraphBuilder(inputs, cell).graph(program)
+    if not any(isinstance(node, ProductNode) for node in nested.nodes):
+        return nested
+    try:
+        expanded = _ExpandingBuilder(inputs, cell, _cost(nested)).graph(program)
+    except _TooManyTerms:
+        return nested
+    return min(nested, expanded, key=_cost)
 
 
-class _Pieces:
-    def __init__(self, model: Model, inputs: Sequence[Scaling], results: Sequence[int]) -> None:
-        self._model = model
-        self._inputs = inputs
-        self._results = results
-        self.graphs: list[Graph] = []
-
-    def split(
-        self, steps: Sequence[ops.Instruction], cell: Cell, reach: Mapping[int, tuple[int, int]]
-    ) -> Fork | int:
-        """`reach` has the integers that the tests so far leave to each column."""
-        at = next((at for at, step in enumerate(steps) if isinstance(step, ops.Branch)), None)
-        if at is None:
-            builder = _GraphBuilder(self._model, self._inputs, cell)
-            self.graphs.append(builder.graph(ops.needed(steps, self._results)))
-            return len(self.graphs) - 1
-        branch = steps[at]
-        assert isinstance(branch, ops.Branch)
-        below, above = (
-            [*steps[:at], *side.steps, *_copies(branch.outs, side.results), *steps[at + 1 :]]
-            for side in (branch.below, branch.above)
-        )
-        key, threshold = _tested_input(steps[:at], branch)
-        column, level = key
-        low, high = cell[key]
-        if not low <= threshold < high:
-            return self.split(below if threshold >= high else above, cell, reach)
-        if level is not None:
-            first = self.split(below, {**cell, key: (0.0, 0.0)}, reach)
-            second = self.split(above, {**cell, key: (1.0, 1.0)}, reach)
-            return Fork(column, level, threshold, 0, first, second)
-        offset, scale, limit = self._inputs[column]
-        least, most = reach.get(column, (-limit, limit))
-        last = math.floor((Fraction(threshold) - Fraction(offset)) / Fraction(scale))
-        # A threshold on the box's edge may fall an integer outside it.
-        last = min(max(last, -limit), limit - 1)
-        if not least <= last < most:
-            name = self._model.columns[column]
-            raise InputError(f"one of its pieces is narrower than a step of column {name!r}")
-        first = self.split(below, {**cell, key: (low, threshold)}, {**reach, column: (least, last)})
-        cell = {**cell, key: (threshold, high)}
-        second = self.split(above, cell, {**reach, column: (last + 1, most)})
-        return Fork(column, None, threshold, last, first, second)
-
-
-def _copies(outs: Sequence[int], values: Sequence[int]) -> list[ops.Instruction]:
-    return [ops.Limit(out, value, None, None) for out, value in zip(outs, values, strict=True)]
-
-
-def _tested_input(
-    steps: Sequence[ops.Instruction], branch: ops.Branch
-) -> tuple[tuple[int, int | None], float]:
-    """The input that a branch tests, and the threshold that it amounts to before any clamp."""
-    value, threshold = branch.value, branch.threshold
-    for step in reversed(steps):
-        if value not in ops.written(step):
-            continue
-        if isinstance(step, ops.Indicator):
-            return (step.column, step.level), threshold
-        if isinstance(step, ops.Read):
-            return (step.column, None), threshold
-        if isinstance(step, ops.Limit):
-            if step.low is not None and threshold < step.low:
-                threshold = -math.inf
-            if step.high is not None and threshold >= step.high:
-                threshold = math.inf
-        elif not isinstance(step, ops.Positive):
-            break
-        value = step.value
-    raise InputError("its pieces are not chosen by its inputs alone")
+def _cost(graph: Graph) -> int:
+    """In links, which take about four instructions on a Cortex-M0. So does a product."""
+    return sum(3 + len(node.sources) if isinstance(node, SumNode) else 1 for node in graph.nodes)
 
 
 class _GraphBuilder:
-    def __init__(self, model: Model, inputs: Sequence[Scaling], cell: Cell) -> None:
-        self._model = model
+    def __init__(self, inputs: Sequence[Scaling], cell: Cell) -> None:
         self._inputs = inputs
         self._cell = cell
         self._rng = np.random.default_rng(0)
         self._nodes: list[Node] = []
-        self._samples: list[Floats] = []
+        self._samples: dict[int, Floats] = {}
         self._exact_ranges: dict[int, tuple[Fraction, Fraction]] = {}
         self._known: dict[object, int] = {}
 
@@ -169,8 +101,8 @@ class _GraphBuilder:
                 # A long sum that many read, as in a linear layer, is computed once.
                 is_shared = isinstance(step, ops.Sum) and readings[out] > 2 and len(form.terms) > 2
                 forms[out] = _single(self._sum(form)) if is_shared else form
-        for result in program.results:
-            self._sum(forms[result])
+        for form in [self._with_nodes(forms[result]) for result in program.results]:
+            self._sum(form)
         return _sorted_graph(self._nodes, len(program.results))
 
     def _results(self, step: ops.Instruction, forms: Sequence[_Form]) -> list[_Form]:
@@ -196,8 +128,8 @@ class _GraphBuilder:
         return self._softmax(forms)
 
     def _add(self, node: Node, samples: Floats) -> int:
+        self._samples[len(self._nodes)] = samples
         self._nodes.append(node)
-        self._samples.append(samples)
         return len(self._nodes) - 1
 
     def _input(self, column: int, level: int | None) -> _Form:
@@ -222,6 +154,10 @@ class _GraphBuilder:
         ends = [[w * end for end in self._exact_ranges[node]] for node, w in form.terms.items()]
         return form.constant + sum(map(min, ends)), form.constant + sum(map(max, ends))
 
+    def _with_nodes(self, form: _Form) -> _Form:
+        """The form in terms of nodes alone."""
+        return form
+
     def _sampled(self, form: _Form) -> Floats:
         total = np.full(_SAMPLES, float(form.constant))
         for node, weight in form.terms.items():
@@ -236,6 +172,7 @@ class _GraphBuilder:
         function: Activation | None = None,
         is_factor: bool = False,
     ) -> int:
+        form = self._with_nodes(form)
         weights = np.array([float(weight) for weight in form.terms.values()])
         senders = np.array(list(form.terms), dtype=np.int64)
         node = SumNode(float(form.constant), weights, senders, floor, ceiling, function, is_factor)
@@ -315,6 +252,83 @@ class _GraphBuilder:
         if isinstance(node, InputNode) and node.level is None:
             return max(-node.low, node.high) >= self._inputs[node.column].radius / 2
         return not isinstance(node, SumNode)
+
+
+class _TooManyTerms(Exception):
+    pass
+
+
+class _ExpandingBuilder(_GraphBuilder):
+    """Multiplies polynomials of the inputs out, about the centre of the piece.
+
+    In a form, a negative number stands for a monomial. It gets a node only when a sum reads it.
+    """
+
+    def __init__(self, inputs: Sequence[Scaling], cell: Cell, max_monomials: int) -> None:
+        super().__init__(inputs, cell)
+        self._max_monomials = max_monomials
+        self._factors: dict[int, tuple[int, ...]] = {}
+        self._numbers: dict[tuple[int, ...], int] = {}
+        self._made: dict[tuple[int, ...], int] = {}
+
+    def _input(self, column: int, level: int | None) -> _Form:
+        form = super()._input(column, level)
+        if not form.terms:
+            return form
+        (node,) = form.terms
+        low, high = self._exact_ranges[node]
+        middle = (low + high) / 2
+        if level is None and abs(middle) > (high - low) / 8:
+            node = self._factor(_Form(-middle, form.terms))[1]
+            self._exact_ranges[node] = (low - middle, high - middle)
+            form = _Form(form.constant + middle, {node: Fraction(1)})
+        elif not self._fills_its_integers(node):
+            node = self._factor(_single(node))[1]
+            self._exact_ranges[node] = (low, high)
+            form = _Form(form.constant, {node: Fraction(1)})
+        self._factors[node] = (node,)
+        self._made[(node,)] = node
+        return form
+
+    def _product(self, left: _Form, right: _Form) -> _Form:
+        if not left.terms.keys() | right.terms.keys() <= self._factors.keys():
+            return super()._product(self._with_nodes(left), self._with_nodes(right))
+        parts = [(left.constant, right), (right.constant, _Form(Fraction(0), left.terms))]
+        for first, weight in left.terms.items():
+            terms = {self._monomial(first, second): each for second, each in right.terms.items()}
+            parts.append((weight, _Form(Fraction(0), terms)))
+        return _combined(0, parts)
+
+    def _monomial(self, first: int, second: int) -> int:
+        factors = tuple(sorted(self._factors[first] + self._factors[second]))
+        if factors not in self._numbers:
+            if len(self._numbers) >= self._max_monomials:
+                raise _TooManyTerms
+            self._numbers[factors] = -1 - len(self._numbers)
+            self._factors[self._numbers[factors]] = factors
+        return self._numbers[factors]
+
+    def _with_nodes(self, form: _Form) -> _Form:
+        """Lower degrees come first, because higher ones are made from them."""
+        monomials = sorted(
+            (at for at in form.terms if at < 0), key=lambda at: len(self._factors[at])
+        )
+        nodes = {at: self._node(self._factors[at]) for at in monomials}
+        parts = [(weight, _single(nodes.get(at, at))) for at, weight in form.terms.items()]
+        return _combined(form.constant, parts)
+
+    def _node(self, factors: tuple[int, ...]) -> int:
+        """The product of two monomials that exist already, where there are such."""
+        if factors not in self._made:
+            powers = Counter(factors)
+            nearby = (each for each in self._made if powers.keys() >= set(each))
+            divisors = [each for each in nearby if Counter(each) <= powers]
+            rests = {each: tuple((powers - Counter(each)).elements()) for each in divisors}
+            best = max(divisors, key=lambda each: (rests[each] in self._made, len(each)))
+            left, right = self._made[best], self._node(rests[best])
+            samples = self._samples[left] * self._samples[right]
+            self._made[factors] = self._add(ProductNode(left, right), samples)
+        return self._made[factors]
 
 
 def _sorted_graph(nodes: Sequence[Node], outputs: int) -> Graph:

@@ -17,6 +17,7 @@ from grownets._util.errors import InputError
 from grownets.exporters.integer.graph import Graph, InputNode, ProductNode, Scaling, SumNode
 from grownets.exporters.integer.tables import FunctionTable, tabulate
 from grownets.models.activations.catalogue import Activation
+from grownets.models.activations.ranges import rounding_floor
 
 # A node whose range is this small beside its size is constant, but for the analysis's own slack.
 _CONSTANT = 2.0**-34
@@ -78,10 +79,11 @@ class IntegerGraph:
         return sorted(needed)
 
 
-def _is_constant(ranges: NodeRanges, at: int) -> bool:
+def _is_constant(node: SumNode, ranges: NodeRanges, at: int) -> bool:
     low, high = ranges.low[at], ranges.high[at]
+    size = max(-low, high) + (0.0 if node.function is None else rounding_floor(node.function))
     # Beside underflow, the second term leaves room to divide the range into steps.
-    return bool(high - low <= _CONSTANT * max(-low, high) + 1e-250)
+    return bool(high - low <= _CONSTANT * size + 1e-250)
 
 
 def plan_tables(
@@ -91,7 +93,11 @@ def plan_tables(
     groups: dict[tuple[Activation, object], list[tuple[int, int]]] = defaultdict(list)
     for piece, (graph, known) in enumerate(zip(graphs, ranges, strict=True)):
         for at, node in enumerate(graph.nodes):
-            if not isinstance(node, SumNode) or node.function is None or _is_constant(known, at):
+            if (
+                not isinstance(node, SumNode)
+                or node.function is None
+                or _is_constant(node, known, at)
+            ):
                 continue
             low, high = known.net_low[at], known.net_high[at]
             likeness: object = None
@@ -134,9 +140,10 @@ def hidden_scalings(
             scale = scalings[node.left].scale * scalings[node.right].scale * (limit + 1)
             scaling = Scaling(0.0, scale, limit)
         elif node.is_factor:
-            radius = max(-low, high) * (1 + _PADDING)
+            # A product needs its factors stored, even one that is always 0.
+            radius = max(-low, high) * (1 + _PADDING) or 1.0
             scaling = Scaling(0.0, max(radius, least_width(node, scalings, limit)) / limit, limit)
-        elif _is_constant(ranges, at):
+        elif _is_constant(node, ranges, at):
             scaling = Scaling(low / 2 + high / 2, 0.0, limit)
         elif node.function is not None:
             scaling = tables[at].result

@@ -282,7 +282,13 @@ class IntegerSource:
         lines = []
         for name, (comment, signature, body) in helpers.items():
             if name in self._called:
-                lines += [f"// {comment}", f"static {signature} {{", *indented(body), "}", ""]
+                lines += [
+                    f"// {comment}",
+                    f"static inline {signature} {{",
+                    *indented(body),
+                    "}",
+                    "",
+                ]
         return lines
 
     def _saturation(self, name: str, limit: int) -> CFunction:
@@ -301,12 +307,14 @@ class IntegerSource:
 
     def _multiplication(self) -> CFunction:
         shift = self._bits - 1
-        raised = 4**shift + 2 ** (shift - 1)
-        result = f"((a * b + {raised}) >> {shift}) - {2**shift}"
-        if self._bits == 32:
-            result = f"(int32_t)((((int64_t)a * b + {raised}) >> {shift}) - {2**shift})"
-        comment = f"The rounded Q{shift} product. The constants keep the shifted number positive."
-        return CFunction(comment, "int32_t @_multiply(int32_t a, int32_t b)", [f"return {result};"])
+        product = "a * b" if self._bits == 16 else "(int64_t)a * b"
+        result = f"p < 0 ? ~(~p >> {shift}) : p >> {shift}"
+        body = [f"const {self._product_type} p = {product};"]
+        body.append(f"return {result};" if self._bits == 16 else f"return (int32_t)({result});")
+        comment = (
+            f"The Q{shift} product, rounded down. Compilers make one arithmetic shift of this."
+        )
+        return CFunction(comment, "int32_t @_multiply(int32_t a, int32_t b)", body)
 
 
 def _look_up(bits: int, terms: int) -> CFunction:

@@ -57,7 +57,7 @@ def tabulate(function: Activation, low: float, high: float, bits: int) -> Functi
         error = _fit_error(function, argument, result.offset, rows)
         if error <= _GOALS[bits] * 2 * result.radius:
             break
-    rounding = _DEGREES[bits] * result.scale / 2
+    rounding = _DEGREES[bits] * result.scale
     return FunctionTable(function, argument, result, coefficients, error + rounding + tail)
 
 
