@@ -138,10 +138,11 @@ def _as_symbol(name: str) -> str:
 
 
 def _factors(term: str) -> list[str]:
-    """The places where a line may break: between factors, but not inside a fraction or a root."""
+    """The places where a line may break: between factors, but not at a fraction or inside a root."""
     factors: list[str] = []
     for part in term.split(r"\,"):
-        if factors and factors[-1].count("{") > factors[-1].count("}"):
+        is_inside = bool(factors) and factors[-1].count("{") > factors[-1].count("}")
+        if is_inside or (factors and part.startswith(r"\frac")):
             factors[-1] += rf"\,{part}"
         else:
             factors.append(part)

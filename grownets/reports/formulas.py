@@ -62,18 +62,20 @@ def plot_formulas(found: FoundFormulas, path: PathLike) -> None:
 
 def _plot_front(axes: Axes, found: FoundFormulas) -> None:
     sizes = found.table["symbols"].to_numpy()
+    column = "score"
+    measure = "R²" if found.formula.classes is None else "accuracy"
+    if "AUC" in found.table:
+        column = measure = "AUC"
     # One formula far worse than the mean would squeeze all the others into a line.
-    scores = found.table["score"].to_numpy().clip(-0.2)
+    scores = found.table[column].to_numpy().clip(-0.2)
     axes.step(sizes, scores, where="post", color=GREY, linewidth=0.8)
     axes.plot(sizes, scores, "o", color=POSITIVE, markersize=4)
-    size, score = sizes[found.chosen], found.table["score"][found.chosen]
-    text = f"chosen: {counted(size, 'symbol')}, {score:.4f}"
-    axes.plot(size, scores[found.chosen], "*", color=NEGATIVE, markersize=12, label=text)
-    axes.legend(loc="lower right")
+    size, score = sizes[found.chosen], found.table[column][found.chosen]
+    title = f"The best of each size (★ chosen: {counted(size, 'symbol')}, {score:.4f})"
+    axes.plot(size, scores[found.chosen], "*", color=NEGATIVE, markersize=12)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(axis="y")
-    measure = "R²" if found.formula.classes is None else "accuracy"
-    axes.set(title="The best formula of each size", xlabel="symbols", ylabel=f"held-out {measure}")
+    axes.set(title=title, xlabel="symbols", ylabel=f"held-out {measure}")
 
 
 def _plot_predictions(axes: Axes, found: FoundFormulas) -> None:

@@ -134,6 +134,13 @@ def test_three_classes_with_categories_and_missing_values(penguins):
         found.formula.predict_interval(penguins.frame())
 
 
+def test_a_rare_class_is_also_scored_by_its_ranking():
+    x, noise = table(600)
+    found = gn.find_formula(gn.Problem(x, x.a + 0.3 * noise > 4.75), symbols=3)
+    assert found.table.AUC[0] == 0.5 and found.table.AUC[found.chosen] > 0.9
+    assert "AUC" in str(found)
+
+
 def test_a_table_too_small_to_spare_rows_has_no_score():
     x, _ = table(12)
     assert gn.find_formula(gn.Problem(x, x.a * x.b)).table.score.isna().all()

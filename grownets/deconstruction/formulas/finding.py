@@ -14,7 +14,7 @@ from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, check_count, check_number, keyword
 from grownets._util.interrupts import time_limit
 from grownets._util.threads import serial_blas
-from grownets.data.metrics import score
+from grownets.data.metrics import auc, has_rare_class, score
 from grownets.data.problem import Problem, with_rows
 from grownets.data.splits import validation_rows
 from grownets.data.weights import mean
@@ -44,7 +44,8 @@ class FoundFormulas:
     table : DataFrame
         A row for each formula of the front: symbols, parameters, score and formula. The score is
         R² or accuracy on the held-out rows, and NaN if the table was too small to spare any.
-        Several targets also have a column each, such as "score y1".
+        Several targets also have a column each, such as "score y1". A rare class, which
+        accuracy hardly shows, adds the column "AUC".
     relative : tuple of bool
         For each target, whether errors were measured as fractions of it.
     held_out : Problem
@@ -74,7 +75,7 @@ class FoundFormulas:
         return self.front.index(self.formula)
 
     def __str__(self) -> str:
-        scores = [name for name in self.table.columns if name.startswith("score")]
+        scores = self.table.columns.drop(["symbols", "parameters", "formula"])
         lines = [
             "  ".join(["  symbols", "parameters", *(f"{name:>7}" for name in scores), "formula"])
         ]
@@ -242,6 +243,8 @@ def _table(formulas: Sequence[Formula], held_out: Problem, outputs: Sequence[Flo
     names = held_out.target.names
     if len(names) > 1:
         table |= {f"score {name}": scores(slice(at, at + 1)) for at, name in enumerate(names)}
+    if held_out.target.classes is not None and len(held_out) and has_rare_class(held_out.targets):
+        table["AUC"] = [auc(held_out.targets, each, held_out.weights) for each in outputs]
     return pd.DataFrame(table)
 
 
