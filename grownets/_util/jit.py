@@ -31,8 +31,13 @@ def summing_kernel(function: F) -> F:
     return _compile(function, {"contract", "reassoc", "nsz"})
 
 
-def _compile(function: F, fastmath: set[str]) -> F:
-    compiled = numba.njit(fastmath=fastmath, error_model="numpy", nogil=True)(function)
+def borrowing_kernel(function: F) -> F:
+    """A `kernel` that makes and returns no array, and so is spared counting references to them."""
+    return _compile(function, {"contract"}, _nrt=False)
+
+
+def _compile(function: F, fastmath: set[str], **options: bool) -> F:
+    compiled = numba.njit(fastmath=fastmath, error_model="numpy", nogil=True, **options)(function)
     compiled._cache = _Cache(compiled)  # numba has no public way to choose a cache.
     compiled.compile = interruptible()(compiled.compile)  # It may be a model's first call.
     return cast(F, compiled)

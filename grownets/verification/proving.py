@@ -47,6 +47,8 @@ CLOSE = 1.2
 _MAX_NUMBERS_STORED = 30_000_000
 # Once the tolerance is proven, this many more cells may go to bringing the bound close.
 _SPARE_CELLS = 50_000
+# The cells of a large ReLU network cost far more than others, so there the work is limited too.
+_SPARE_WORK = 1.0
 # Whoever pressed Ctrl-C would rather wait this long than get no bound.
 _SECONDS_AFTER_CTRL_C = 2.0
 # Of an output's range. Between models that are equal, no factor of the error seen can be reached.
@@ -55,6 +57,10 @@ _NEGLIGIBLE = 1e-8
 _USABLE_FRACTION = 0.998
 # The allowance for rounding varies little from point to point, so a few give its median.
 _ROUNDING_PROBES = 16
+# Kinks and choices make many narrow peaks, and the first search ends some 5% below the highest.
+# So it starts again from this many of the best points, after this much work and at each doubling.
+_RESTART_POINTS = 512
+_WORK_BEFORE_RESTART = 0.05
 
 
 def prove(
@@ -161,12 +167,17 @@ class Proof:
         self._by_pieces: dict[Hashable, CellQueue] = {}
         self._set_up(earlier if earlier is not None and earlier._choice == self._choice else None)
         self._searches = list(self._by_pieces.values())
+        self._is_depth_first = isinstance(self._searches[0], DepthFirstSearch)
         self._found = Counterexamples(space, self._figures)
-        rng = np.random.default_rng(0)
+        self._rng = np.random.default_rng(0)
+        rng = self._rng
         budget = min(affordable(first), affordable(second))
         corners = space.low, space.high
         points = space.sample(*corners, min(budget, SEARCH_POINTS), rng)
         space.peaks(self._errors_at, points, self._errors_at(points), corners, rng, budget)
+        self._next_restart = math.inf
+        if self._choice is not None or self._is_depth_first:
+            self._climb_again()
         # No cell's bound can fall below the allowance for rounding.
         search = self._searches[0]
         probes = space.sample(*search.hull, _ROUNDING_PROBES, rng)
@@ -266,12 +277,16 @@ class Proof:
                 if until_met:
                     return
                 max_cells = min(max_cells, 2 * self.cells + _SPARE_CELLS)
+                if self._is_depth_first:
+                    max_work = min(max_work, 2 * self.work + _SPARE_WORK)
                 goal = enough
             worst = max(self._searches, key=lambda each: (each.open_bound / goal).max())
             stored = sum(each.numbers_stored for each in self._searches)
             if (worst.open_bound <= goal).all() or stored > _MAX_NUMBERS_STORED:
                 return
             worst.refine(Goals(seen, goal, enough), deadline, self._errors_at)
+            if self.work > self._next_restart and not deadline.passed:
+                self._climb_again()
             if progress is not None:
                 at = (self.bound / goal).argmax()
                 progress(
@@ -318,6 +333,17 @@ class Proof:
         goal = np.where(self.seen > self._tolerance, close, goal)
         goal = np.where(self._tolerance < self._rounding_floor, close, goal)
         return Goals(self.seen, goal, np.minimum(goal, close))
+
+    def _climb_again(self) -> None:
+        self._next_restart = 2 * self.work + _WORK_BEFORE_RESTART
+        space, points = self._space, self.counterexamples(_RESTART_POINTS)
+        if len(points):
+            points = np.resize(points, (_RESTART_POINTS, len(space.low)))
+            budget = min(affordable(self._first), affordable(self._second))
+            corners = space.low, space.high
+            space.peaks(
+                self._errors_at, points, self._errors_at(points), corners, self._rng, budget
+            )
 
     def _errors_at(self, points: Floats) -> Floats:
         """Evaluate both models, and remember the worst points."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.jit import kernel
+from grownets._util.jit import borrowing_kernel, kernel
 from grownets.models.activations.ranges import TINY
 from grownets.verification.polynomials import Terms, linear_parts
 from grownets.verification.relu.duality import (
@@ -36,10 +36,12 @@ PLUS, MINUS, SLOT, CHOICE = range(4)
 _MAX_DEPTH = 32
 # The constants below affect speed alone. They were compared by the cells and the time of proofs
 # of seven controllers, and a factor of two in any changes either by a tenth or less.
-# Four gradient steps leave a seventh of the cells that none does, and more gain little.
+# Four gradient steps leave less than half of the cells that none does, and more gain little.
 _TRIES = 5
 # A step goes this far past the point where a linear bound would reach the goal.
 _OVERSHOOT = 1.3
+# Good alphas can gain twice the reach of the units that they apply to, but rarely more than this.
+_MAX_GAIN = 1.3
 # A longer step would take the alphas far beyond [0, 1]: the goal is out of reach.
 _MAX_STEP = 4.0
 # Multipliers start at 0 and have no upper limit, so they move faster than the alphas.
@@ -85,6 +87,7 @@ def descend(
         np.zeros(width, np.int64),
         np.zeros(width),
         np.zeros(width),
+        np.zeros(width, np.int64),
     )
     # The systems along the path from the cell to its present part lie one after another.
     rows = np.empty(2 * width * width + 100_000)
@@ -170,6 +173,7 @@ def descend(
                     goal,
                     rounding,
                     form,
+                    forms.lowered,
                     values,
                     moves,
                 )
@@ -274,7 +278,7 @@ def descend(
     )
 
 
-@kernel
+@borrowing_kernel
 def _bound(
     units: Units,
     hidden: int,
@@ -288,6 +292,7 @@ def _bound(
     goal: float,
     rounding: float,
     form: Floats,
+    lowered: Ints,
     values: Floats,
     moves: Floats,
 ) -> tuple[float, int]:
@@ -310,7 +315,16 @@ def _bound(
                 add_row(form, 0, multiplier, rows, chosen.start, chosen.length)
                 add_row(form, 0, -multiplier, rows, rival.start, rival.length)
                 error += multiplier * (chosen.error + rival.error + margin)
-        excess = substitute_back(units, hidden, rows, reach, offset, alphas, form)
+        if attempt == 0:
+            # With the chords' own slopes as alphas there is nothing to substitute.
+            best = form[0] + (radius_of(form, 0, length, reach) + error) * (1 + rounding)
+            work += 20 + hidden
+            gain = 0.0
+            for column in range(offset, length):
+                gain -= min(form[np.uint64(column)], 0.0) * reach[np.uint64(column)]
+            if best <= goal or (not rivals and best - _MAX_GAIN * gain > goal):
+                break
+        excess, lines = substitute_back(units, hidden, rows, reach, offset, alphas, form, lowered)
         bound = form[0] + (excess + error) * (1 + rounding)
         work += 20 + hidden * (12 + hidden // 16)
         if bound < best:
@@ -318,7 +332,9 @@ def _bound(
         if not bound > goal or attempt + 1 == _TRIES:
             break
 
-        rate = gradient(units, hidden, rows, reach, offset, alphas, form, values, moves)
+        rate = gradient(
+            units, hidden, rows, reach, offset, alphas, form, lowered[:lines], values, moves
+        )
         for output in range(rivals):
             rival = units[hidden + outputs + output]
             lead = margin + dot(rows, chosen.start, chosen.length, values)
@@ -333,14 +349,14 @@ def _bound(
         step = _OVERSHOOT * (bound - goal) / rate
         if not step < (np.inf if rivals else _MAX_STEP):
             break
-        move_alphas(units, hidden, alphas, moves, step)
+        move_alphas(units, lowered[:lines], alphas, moves, step)
         for output in range(rivals):
             multiplier = multipliers[output] + step * moves[hidden + output]
             multipliers[output] = multiplier if multiplier > 0 else 0.0
     return best, work
 
 
-@kernel
+@borrowing_kernel
 def _blame(
     units: Units,
     hidden: int,

@@ -5,12 +5,16 @@ alpha in [0, 1]. So each choice of alphas gives a bound, and gradient steps choo
 
 See Xu et al., "Fast and Complete: Enabling Complete Neural Network Verification with Rapid and
 Massively Parallel Incomplete Verifiers", 2021.
+
+Indices are made unsigned in the hottest loops, which spares numba's check for negative ones.
 """
+
+import math
 
 import numpy as np
 
-from grownets._util.arrays import Floats
-from grownets._util.jit import kernel
+from grownets._util.arrays import Floats, Ints
+from grownets._util.jit import borrowing_kernel
 from grownets.models.activations.elementary import tanh
 from grownets.verification.relu.lanes import (
     LANES,
@@ -24,20 +28,20 @@ from grownets.verification.relu.lanes import (
 from grownets.verification.relu.system import RELU, TANH, Units
 
 
-@kernel
+@borrowing_kernel
 def add_row(out: Floats, at: int, factor: float, rows: Floats, start: int, length: int) -> None:
     block = repeated(factor)
     for k in range(0, length, LANES):
         store(out, at + k, multiply_add(block, load(rows, start + k), load(out, at + k)))
 
 
-@kernel
+@borrowing_kernel
 def clear(out: Floats, at: int, length: int) -> None:
     for k in range(0, length, LANES):
         store(out, at + k, repeated(0.0))
 
 
-@kernel
+@borrowing_kernel
 def dot(rows: Floats, start: int, length: int, values: Floats) -> float:
     sums = repeated(0.0)
     for k in range(0, length, LANES):
@@ -46,7 +50,7 @@ def dot(rows: Floats, start: int, length: int, values: Floats) -> float:
     return result
 
 
-@kernel
+@borrowing_kernel
 def radius_of(rows: Floats, start: int, length: int, reach: Floats) -> float:
     """The sum of the sizes of a row's entries, each times its column's reach."""
     sums = repeated(0.0)
@@ -56,7 +60,7 @@ def radius_of(rows: Floats, start: int, length: int, reach: Floats) -> float:
     return result
 
 
-@kernel
+@borrowing_kernel
 def substitute_back(
     units: Units,
     count: int,
@@ -65,26 +69,31 @@ def substitute_back(
     offset: int,
     alphas: Floats,
     form: Floats,
-) -> float:
+    lowered: Ints,
+) -> tuple[float, int]:
     """How far the linear function `form` can exceed the constant that is left in `form[0]`.
 
     The other entries are left as the effects of the variables and of the first `count` units.
+    `lowered` gets the ReLUs that were replaced by a line below them, and their number is given too.
     """
     excess = 0.0
+    lines = 0
     for at in range(count - 1, -1, -1):
-        effect, unit = form[offset + at], units[at]
+        effect, unit = form[np.uint64(offset + at)], units[np.uint64(at)]
         if effect < 0 and unit.kind == RELU and unit.tie == 0:
-            factor = effect * (alphas[unit.name] - unit.slope)
+            factor = effect * (alphas[np.uint64(unit.name)] - unit.slope)
             add_row(form, 0, factor, rows, unit.start, unit.length)
             excess -= effect * (unit.middle + unit.error)
+            lowered[np.uint64(lines)] = at
+            lines += 1
         else:
-            excess += abs(effect) * reach[offset + at]
+            excess += abs(effect) * reach[np.uint64(offset + at)]
     for column in range(1, offset):
         excess += abs(form[column])
-    return excess
+    return excess, lines
 
 
-@kernel
+@borrowing_kernel
 def gradient(
     units: Units,
     count: int,
@@ -93,41 +102,43 @@ def gradient(
     offset: int,
     alphas: Floats,
     form: Floats,
+    lowered: Ints,
     values: Floats,
     moves: Floats,
 ) -> float:
-    """After `substitute_back`: how fast the bound falls if the alphas follow `moves`.
+    """After `substitute_back`: how fast the bound falls if the alphas of `lowered` follow `moves`.
 
     It fills `moves`, and `values` with the columns at which the bound is attained.
     """
+    for column in range(offset + count):
+        values[column] = math.copysign(reach[column], form[column])
     values[0] = 1.0
-    for column in range(1, offset):
-        values[column] = np.sign(form[column])
     rate = 0.0
-    for at in range(count):
-        effect, unit = form[offset + at], units[at]
-        moves[at] = 0.0
-        if effect < 0 and unit.kind == RELU and unit.tie == 0:
-            alpha = alphas[unit.name]
-            net = dot(rows, unit.start, unit.length, values)
-            values[offset + at] = (alpha - unit.slope) * net - unit.middle
-            if (alpha < 1 and net > 0) or (alpha > 0 and net < 0):
-                moves[at] = net / (unit.high - unit.low)
-                rate -= effect * net * moves[at]
-        else:
-            values[offset + at] = np.sign(effect) * reach[offset + at]
+    for line in range(len(lowered) - 1, -1, -1):
+        at = np.uint64(lowered[np.uint64(line)])
+        unit, own = units[at], np.uint64(offset) + at
+        alpha = alphas[np.uint64(unit.name)]
+        net = dot(rows, unit.start, unit.length, values)
+        values[own] = (alpha - unit.slope) * net - unit.middle
+        # Arithmetic, since the processor could not predict a branch here.
+        can_move = ((alpha < 1) & (net > 0)) | ((alpha > 0) & (net < 0))
+        move = can_move * net / (unit.high - unit.low)
+        moves[np.uint64(line)] = move
+        rate -= form[own] * net * move
     return rate
 
 
-@kernel
-def move_alphas(units: Units, count: int, alphas: Floats, moves: Floats, step: float) -> None:
-    for at in range(count):
-        alpha = alphas[units[at].name] + step * moves[at]
+@borrowing_kernel
+def move_alphas(units: Units, lowered: Ints, alphas: Floats, moves: Floats, step: float) -> None:
+    for line in range(len(lowered)):
+        name = np.uint64(units[np.uint64(lowered[line])].name)
+        alpha = alphas[name] + step * moves[line]
         # Written so that a NaN becomes 0: any other value outside [0, 1] would be unsound.
-        alphas[units[at].name] = min(alpha, 1.0) if alpha > 0 else 0.0
+        alpha = alpha if alpha > 0 else 0.0
+        alphas[name] = alpha if alpha < 1 else 1.0
 
 
-@kernel
+@borrowing_kernel
 def evaluate(units: Units, count: int, rows: Floats, offset: int, values: Floats) -> None:
     """Give the columns their true values at the variables in `values`, polynomials aside."""
     for at in range(count):

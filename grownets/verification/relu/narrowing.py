@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.jit import kernel
+from grownets._util.jit import borrowing_kernel
 from grownets.models.activations.elementary import tanh
 from grownets.models.activations.ranges import SLACK, TINY
 from grownets.verification.relu.duality import add_row, clear, radius_of, substitute_back
@@ -23,6 +23,8 @@ from grownets.verification.taylor_models import EPSILON
 
 # Back-substitution can only narrow the part of a unit's range that comes from earlier units.
 _MAX_LINEAR_FRACTION = 0.9
+# In earlier layers it costs more time than the cells that it saves.
+_MIN_DEPTH = 4
 
 
 class Forms(NamedTuple):
@@ -41,14 +43,15 @@ class Forms(NamedTuple):
     """By a unit's name, its index in the new system, or -1."""
     spare: Floats
     alphas: Floats
+    lowered: Ints
 
 
-@kernel
+@borrowing_kernel
 def padded(length: int) -> int:
     return (length + LANES - 1) // LANES * LANES
 
 
-@kernel
+@borrowing_kernel
 def narrow(
     old_units: Units,
     old_rows: Floats,
@@ -66,7 +69,7 @@ def narrow(
     An old variable is `mapping[0] + mapping[1] *` the new one. `lines` has a row for each feature,
     and then for each score of the polynomial: its linear part, and last the radius of the rest.
     """
-    blocks, lengths, slack, counts, origins, places, spare, alphas = forms
+    blocks, lengths, slack, counts, origins, places, spare, alphas, _ = forms
     offset = 1 + mapping.shape[1]
     columns = offset + len(old_units)
     clear(reach, 0, columns)
@@ -117,8 +120,12 @@ def narrow(
             unit.high = rows[start] + radius + error
 
         is_undecided = old.kind == RELU and unit.low < 0 < unit.high
-        if is_undecided and _sizes(rows, start + 1, offset - 1) < _MAX_LINEAR_FRACTION * radius:
-            work += _tighten(units, count, rows, reach, offset, alphas, spare, rounding)
+        if (
+            is_undecided
+            and old.depth >= _MIN_DEPTH
+            and _sizes(rows, start + 1, offset - 1) < _MAX_LINEAR_FRACTION * radius
+        ):
+            work += _tighten(units, count, rows, reach, offset, forms, rounding)
 
         half = 0.0
         is_kept = True
@@ -189,24 +196,26 @@ def narrow(
     return count, start, work
 
 
-@kernel
+@borrowing_kernel
 def _tighten(
     units: Units,
     at: int,
     rows: Floats,
     reach: Floats,
     offset: int,
-    alphas: Floats,
-    spare: Floats,
+    forms: Forms,
     rounding: float,
 ) -> int:
     """Narrow the limits of a ReLU's net input by back-substitution. Gives the work."""
-    unit, earlier = units[at], units[at].length - offset
+    unit, spare = units[at], forms.spare
+    earlier = unit.length - offset
     for side in (1.0, -1.0):
         if unit.low < 0 < unit.high:
             clear(spare, 0, unit.length)
             add_row(spare, 0, side, rows, unit.start, unit.length)
-            excess = substitute_back(units, earlier, rows, reach, offset, alphas, spare)
+            excess, _ = substitute_back(
+                units, earlier, rows, reach, offset, forms.alphas, spare, forms.lowered
+            )
             end = spare[0] + excess * (1 + rounding) + unit.error
             if side > 0 and end < unit.high:
                 unit.high = end
@@ -215,7 +224,7 @@ def _tighten(
     return int(earlier * (8 + unit.length // 16))
 
 
-@kernel
+@borrowing_kernel
 def _sizes(rows: Floats, start: int, length: int) -> float:
     result = 0.0
     for k in range(length):
@@ -223,12 +232,12 @@ def _sizes(rows: Floats, start: int, length: int) -> float:
     return result
 
 
-@kernel
+@borrowing_kernel
 def _substitute(
     old: Any, old_rows: Floats, offset: int, columns: int, rows: Floats, start: int, forms: Forms
 ) -> tuple[int, int]:
     """Write an old row's weighted sum of the forms at `start`. Gives its length, and the work."""
-    blocks, lengths, _, counts, origins, _, _, _ = forms
+    blocks, lengths, counts, origins = forms.blocks, forms.lengths, forms.counts, forms.origins
     first, end = old.first, old.length
     length = max(lengths[end - 1], offset + counts[end])
     work = 60 + counts[end] - counts[first]
@@ -252,7 +261,7 @@ def _substitute(
     return length, work
 
 
-@kernel
+@borrowing_kernel
 def _weighted(weights: Floats, start: int, blocks: Floats, at: int, count: int, sums: Any) -> Any:
     """Add so many blocks to `sums`, each times its weight."""
     # Two sums, so that neither waits for its last addition.
@@ -268,7 +277,7 @@ def _weighted(weights: Floats, start: int, blocks: Floats, at: int, count: int, 
     return multiply_add(repeated(1.0), other, sums)
 
 
-@kernel
+@borrowing_kernel
 def _tie(
     units: Units, at: int, place: int, rows: Floats, reach: Floats, spare: Floats, half: float
 ) -> float:
@@ -298,7 +307,7 @@ def _tie(
     return float(tied_half + TINY)
 
 
-@kernel
+@borrowing_kernel
 def _tanh_chord(low: float, high: float) -> tuple[float, float, float]:
     """A slope, and the middle and the radius of `tanh(z) - slope * z` between the limits."""
     first, last = tanh(low), tanh(high)

@@ -17,7 +17,7 @@ from grownets.verification.relu.system import MAX_COLUMNS, OUTPUT, SystemBuilder
 from grownets.verification.space import Space
 
 # The kernel counts its work in steps of about this many seconds.
-_SECONDS_A_STEP = 1.5e-9
+_SECONDS_A_STEP = 1e-9
 _SECONDS_A_ROUND = 5e-4
 # Some milliseconds: enough to repay narrowing the whole system to the cell.
 _STEPS_A_CELL = 5 * 10**6

@@ -29,6 +29,7 @@ UNIT = np.dtype(
         ("kind", np.int64),
         ("name", np.int64),  # Its index in the whole system.
         ("source", np.int64),  # The feature, the polynomial's output, or the twin's name; or -1.
+        ("depth", np.int64),  # The most ReLUs on a path that ends in it.
         ("twin", np.int64),  # The twin's index in this system, where `tie` is not 0.
         ("start", np.int64),  # Where its row begins.
         ("first", np.int64),  # Its row is 0 from the variables' columns up to this one.
@@ -79,6 +80,7 @@ class SystemBuilder:
         self._space = space
         self._kinds: list[int] = []
         self._sources: list[int] = []
+        self._depths: list[int] = []
         self._rows: list[tuple[float, Sequence[int], Sequence[float]]] = []
         self._inputs: dict[int, int] = {}
 
@@ -99,6 +101,7 @@ class SystemBuilder:
     ) -> int:
         self._kinds.append(kind)
         self._sources.append(source)
+        self._depths.append(max((self._depths[at] for at in senders), default=0) + (kind == RELU))
         self._rows.append((bias, senders, weights))
         return len(self) - 1
 
@@ -173,6 +176,7 @@ class SystemBuilder:
         units["kind"] = self._kinds
         units["name"] = np.arange(len(self))
         units["source"] = self._sources
+        units["depth"] = self._depths
         units["length"] = [offset + max(senders, default=-1) + 1 for _, senders, _ in self._rows]
         units["first"] = [offset + min(senders, default=0) for _, senders, _ in self._rows]
         units["low"], units["high"] = -np.inf, np.inf
