@@ -40,12 +40,13 @@ def main() -> int:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--quick", action="store_true", help="few seeds, to see that all runs")
     mode.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
+    mode.add_argument("--only", nargs="+", default=(), metavar="CASE", help="just these cases")
     arguments = parser.parse_args()
     status = 0
     for name, module in _benchmarks(arguments.names).items():
         began = time.monotonic()
         try:
-            tables = module.run(Options(arguments.shared, arguments.quick))
+            tables = module.run(Options(arguments.shared, arguments.quick, tuple(arguments.only)))
         except Missing as missing:
             print(f"{name} did not run: {missing}", file=sys.stderr)
             status = 1

@@ -66,7 +66,8 @@ def run(options: Options) -> str:
     rows = []
     for name in NETWORKS:
         network, box = controller(options, name)
-        formula, x = gn.deconstruct(network, domain=box, tolerance="1%"), points_in(box, 1024)
+        formula = gn.deconstruct(network, domain=box, tolerance="1%", form="polynomial")
+        x = points_in(box, 1024)
         slow, fast = (_timed(model, x, 1 if options.quick else 5) for model in (network, formula))
         times = f"{slow[0]:,.0f}", f"{fast[0]:.1f}", f"{slow[0] / fast[0]:,.0f}", 20
         rows.append([name, f"{slow[1]:.4f}", f"{fast[1]:.4f}", *times])

@@ -19,6 +19,8 @@ class Missing(Exception):
 class Options:
     shared: Path | None
     quick: bool
+    only: tuple[str, ...] = ()
+    """The cases to run, in a benchmark that names them. By default, all."""
 
     def outside(self, relative: str) -> Path:
         """A file or folder under `--shared`."""

@@ -38,6 +38,11 @@ POLAR = {
 }
 
 
+def _form(model: gn.Network | gn.Polynomial | gn.Formula) -> str:
+    is_split = isinstance(model, gn.Polynomial) and model.pieces > 1
+    return f"{model.pieces} pieces" if is_split else model.kind
+
+
 def _row(options: Options, name: str) -> list[object]:
     tolerance, most, seconds = CASES[name]
     network, box = controller(options, name)
@@ -51,7 +56,7 @@ def _row(options: Options, name: str) -> list[object]:
     if (checked > proven).any():
         raise AssertionError(f"{name}: an error of {checked} is above the bound {proven}")
     shares = [f"{(each / limits).max():.3f}" for each in (seen, checked, proven)]
-    sizes = [f"{network.parameters:,}", formula.parameters, most, formula.pieces]
+    sizes = [f"{network.parameters:,}", formula.parameters, most, _form(formula)]
     verdict = ["yes" if formula.error.met else "no", f"{(proven / seen).max():.2f}"]
     return [name, len(box), tolerance, *sizes, *shares, *verdict, f"{spent:.1f}", seconds]
 
@@ -59,15 +64,18 @@ def _row(options: Options, name: str) -> list[object]:
 def _polar_row(options: Options, name: str) -> list[object]:
     low, high, bound = POLAR[name]
     network = controller(options, name)[0]
-    formula = gn.deconstruct(network, domain=gn.Box(low, high), tolerance=bound / 2)
+    formula = gn.deconstruct(
+        network, domain=gn.Box(low, high), tolerance=bound / 2, form="polynomial"
+    )
     errors = formula.error.seen, formula.error.proven, bound
     return [name, *(f"{each:.2e}" for each in errors), formula.terms, 15]
 
 
 def run(options: Options) -> str:
     polar = [_polar_row(options, name) for name in POLAR]  # First, to compile the kernels.
-    rows = [_row(options, name) for name in list(CASES)[: 5 if options.quick else None]]
-    sizes = ["Network", "Inputs", "Tolerance", "Its parameters", "Formula's", "Target", "Pieces"]
+    names = options.only or list(CASES)[: 5 if options.quick else None]
+    rows = [_row(options, name) for name in names]
+    sizes = ["Network", "Inputs", "Tolerance", "Its parameters", "Formula's", "Target", "Form"]
     errors = ["Seen", "Checked", "Proven", "Met", "Proven / seen", "Seconds", "Target"]
     against = ["Network", "Seen", "Proven", "POLAR's bound", "Terms", "Target"]
     return markdown_table(sizes + errors, rows) + "\n\n" + markdown_table(against, polar)

@@ -52,7 +52,9 @@ def _three_ways(label, network, box, x, thesis, tolerance):
     formulas = {
         "Taylor": series,
         f"fitted, {series.terms} terms": gn.deconstruct(network, domain=box, terms=series.terms),
-        f"proven to {tolerance}": gn.deconstruct(network, domain=box, tolerance=tolerance),
+        f"proven to {tolerance}": gn.deconstruct(
+            network, domain=box, tolerance=tolerance, form="polynomial"
+        ),
     }
     for name, formula in formulas.items():
         sizes = formula.parameters, formula.pieces, formula.operations, network.operations
@@ -70,7 +72,7 @@ def _random_row(options, inputs, hidden, third, thesis):
     fits = []
     for network in networks[: 2 if options.quick else 50]:
         fitted = gn.deconstruct(network, domain=box, terms=6)
-        proven = gn.deconstruct(network, domain=box, tolerance=0.001)
+        proven = gn.deconstruct(network, domain=box, tolerance=0.001, form="polynomial")
         errors = _worst(network, fitted, x), _worst(network, proven, x)
         fits.append([*errors, proven.parameters, proven.error.met])
     *errors, parameters, met = np.mean(fits, axis=0)

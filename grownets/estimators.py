@@ -23,9 +23,8 @@ from grownets.data.problem import Problem
 from grownets.data.weights import ClassWeight, checked_weights, class_weights
 from grownets.deconstruction.dispatch import deconstruct
 from grownets.models.cells import as_pandas
-from grownets.models.formula import Formula
+from grownets.models.model import Model
 from grownets.models.network import Network
-from grownets.models.polynomial import Polynomial
 from grownets.models.target import Label, Target
 from grownets.trainers.contract import Trainer
 from grownets.trainers.registry import DEFAULT_METHOD, as_trainer, with_settings
@@ -36,7 +35,7 @@ _PREFIX = "trainer__"
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
     network_: Network
-    _formula: Formula | Polynomial | None
+    _formula: Model | None
 
     def __init__(
         self,
@@ -52,7 +51,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
 
     @property
     @interruptible()
-    def formula_(self) -> Formula | Polynomial:
+    def formula_(self) -> Model:
         """The network's formula. Without a size, it is made when first asked for."""
         check_is_fitted(self)
         if self._formula is None:

@@ -103,7 +103,7 @@ def test_a_large_network_is_sampled_within_the_limit(clock, monkeypatch):
         monkeypatch, clock, NetworkEnclosure, "scores", lambda _, centre, __: 0.03 * centre.shape[1]
     )
     box = gn.Box([0] * 784, [1] * 784)
-    formula = gn.deconstruct(network, domain=box, tolerance="5%", seconds=1)
+    formula = gn.deconstruct(network, domain=box, tolerance="5%", seconds=1, form="polynomial")
     assert clock.seconds <= 2 and formula.error.met is False
     clock.seconds = 0.0
     error = gn.prove(network, formula, seconds=0.5)

@@ -51,7 +51,9 @@ def certified(case: Controller, seed: int) -> Measurement:
     formula, work = _counted(
         MinimaxSelector,
         "fitted",
-        lambda: gn.deconstruct(case.network, domain=case.box, tolerance="4%", seed=seed),
+        lambda: gn.deconstruct(
+            case.network, domain=case.box, tolerance="4%", form="polynomial", seed=seed
+        ),
     )
     return Measurement(1 if formula.error.met else 2, formula.parameters, work)
 

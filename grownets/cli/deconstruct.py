@@ -4,7 +4,7 @@ import json
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -14,6 +14,9 @@ from grownets.cli import options as opt
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_reading_options
 from grownets.cli.terminal import announce_compiling, note, occasional_notes
+
+if TYPE_CHECKING:
+    from grownets.models.error import Decision
 
 
 @with_reading_options
@@ -27,7 +30,10 @@ def deconstruct(
     ] = None,
     form: Annotated[
         str | None,
-        typer.Option(help="formula or polynomial.  [default: formula, if the domain is rows]"),
+        typer.Option(
+            help="formula, polynomial or network.  [default: the smallest with --tolerance; else "
+            "formula, if the domain is rows]"
+        ),
     ] = None,
     symbols: opt.Symbols = None,
     functions: opt.Functions = None,
@@ -41,6 +47,19 @@ def deconstruct(
             metavar="E",
             help="The largest error to allow, and prove: 0.01, 1% of the range, or one for each "
             "output as 0.01,2%.",
+        ),
+    ] = None,
+    exact_at: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="X,X,...", help="A point where the result must equal the network. Repeatable."
+        ),
+    ] = None,
+    decision: Annotated[
+        str | None,
+        typer.Option(
+            metavar="max|min",
+            help="For a policy that acts on its best output: the tolerance bounds the regret.",
         ),
     ] = None,
     taylor: Annotated[
@@ -59,8 +78,9 @@ def deconstruct(
     reading: dict[str, Any],
     force: opt.Force = False,
 ) -> None:
-    """Turn a network into a formula. It exits with 1 if a tolerance is not proven.
+    """Turn a network into a formula or a smaller network.
 
+    It exits with 1 if a tolerance is not proven.
     Ctrl-C ends the search or the proof early, and saves the best so far.
 
     Example: grownets deconstruct controller.onnx --box=-1:1,0:2 --tolerance 1% --out formula.json
@@ -81,6 +101,8 @@ def deconstruct(
     check_number("--seconds", seconds)
     seed = seed or 0
     check_count("--seed", seed, 0)
+    if taylor is not None and (exact_at or decision):
+        raise InputError("--exact-at and --decision need --tolerance, in place of --taylor")
     if game is not None and ((box, data, taylor) != (None, None, None) or prove):
         raise InputError("--game is the domain: leave out --box, --data, --taylor and --prove")
     check_output(out, [model, data], force)
@@ -101,6 +123,8 @@ def deconstruct(
                 terms=terms,
                 parameters=parameters,
                 tolerance=tolerance,
+                exact_at=_read_points(exact_at),
+                decision=cast("Decision | None", decision),
                 domain=domain if played is None else played,
                 seed=seed,
                 seconds=seconds / 2 if prove and tolerance is None else seconds,
@@ -138,3 +162,10 @@ def _check_sizes(**options: object) -> None:
     given = [f"--{name}" for name, value in options.items() if value is not None]
     if len(given) > 1 and given[-1] in ("--tolerance", "--taylor"):
         raise InputError(f"{given[-1]} sets the size itself: leave out {' and '.join(given[:-1])}")
+
+
+def _read_points(typed: list[str] | None) -> list[list[float]] | None:
+    try:
+        return [[float(x) for x in point.split(",")] for point in typed] if typed else None
+    except ValueError as error:
+        raise InputError(f"--exact-at takes a number for each input, as 0,0.5: {error}") from error

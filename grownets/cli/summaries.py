@@ -62,6 +62,8 @@ def describe_uncertainty(model: Model) -> list[str]:
 
 def describe_fidelity(model: Model) -> str:
     measure = "fraction of equal labels" if model.gives_probabilities else "R²"
+    if model.target.decision is not None:
+        measure = "fraction of equal decisions"
     return f"fidelity to the network ({measure}): {model.fidelity:.6g}"
 
 

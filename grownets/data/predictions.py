@@ -66,7 +66,7 @@ def prediction_table(
         empty = np.full((len(sheet.empty_lines), model.inputs), np.nan)
         lines = np.append(lines, sheet.empty_lines)
         x, outputs = np.vstack([x, empty]), np.vstack([outputs, model(empty)])
-    single = len(model.target.names) == 1
+    single = len(model.target.names) == 1 or model.target.decision is not None
     names = ["prediction"] if single else model.target.names
     frame = pd.DataFrame(model.target.decode(outputs), columns=names)
     if probabilities and model.classes is not None:
@@ -88,6 +88,8 @@ def prediction_table(
 
 def score_line(model: Model, sheet: Sheet, outputs: Floats) -> str | None:
     """The score on the rows that have a target, if any do."""
+    if model.target.decision is not None:
+        return None
     if not all(find_names(model.target.names, sheet.columns.keys() - set(model.columns))):
         return None
     levels = None if model.classes is None else tuple(map(level_text, model.classes))

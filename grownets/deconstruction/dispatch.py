@@ -1,6 +1,7 @@
 """`deconstruct`: checks the request, and hands it to the subpackage that makes the form."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,14 @@ from grownets._util.interrupts import time_limit
 from grownets._util.threads import serial_blas
 from grownets.data.problem import Problem
 from grownets.data.region import Region, check_network
-from grownets.deconstruction.certified.search import fit_certified
+from grownets.deconstruction.certified.goal import Goal
 from grownets.deconstruction.formulas.distilling import fit_formula
 from grownets.deconstruction.formulas.finding import check_search
 from grownets.deconstruction.policies.dagger import distil_policy
 from grownets.deconstruction.polynomials.fitting import MAX_TERMS, fit_polynomial
+from grownets.deconstruction.smallest import Proven, smallest_proven
 from grownets.environments.game import Game
+from grownets.models.error import Decision
 from grownets.models.formula import Formula
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
@@ -28,7 +31,6 @@ class _Request(NamedTuple):
 
     terms: int | None
     parameters: int | None
-    tolerance: Tolerance | None
     seed: int
     progress: Progress | None
     symbols: int | None
@@ -55,7 +57,7 @@ def _formula(network: Network, domain: Region | Game, request: _Request) -> Form
 
 
 def _default_form(domain: Region | Game, request: _Request) -> str:
-    if request.terms is not None or request.tolerance is not None:
+    if request.terms is not None:
         return "polynomial"
     has_rows = isinstance(domain, Region) and domain.domain.rows > 0
     is_asked = request.symbols is not None or request.functions is not None
@@ -63,7 +65,7 @@ def _default_form(domain: Region | Game, request: _Request) -> str:
 
 
 def _polynomial(network: Network, domain: Region | Game, request: _Request) -> Polynomial:
-    terms, parameters, tolerance, seed, progress, symbols, functions, _ = request
+    terms, parameters, seed, progress, symbols, functions, _ = request
     if symbols is not None or functions is not None:
         options = f"{keyword('symbols')} and {keyword('functions')}"
         raise InputError(f"{options} are for a formula, and a polynomial takes {keyword('terms')}")
@@ -72,8 +74,6 @@ def _polynomial(network: Network, domain: Region | Game, request: _Request) -> P
             network, domain, terms=terms, parameters=parameters, seed=seed, progress=progress
         )
     rng = np.random.default_rng(seed)
-    if tolerance is not None:
-        return fit_certified(network, domain, rng, tolerance, progress)
     return fit_polynomial(network, domain, rng, terms, parameters, progress)
 
 
@@ -81,6 +81,14 @@ _FORMS: dict[str, Callable[[Network, Region | Game, _Request], Formula | Polynom
     "formula": _formula,
     "polynomial": _polynomial,
 }
+# Only a tolerance says how small a network is to be.
+_PROVEN_FORMS = (*_FORMS, "network")
+
+
+def _to_tolerance(goal: Goal, form: str | None) -> Proven:
+    if goal.functions is not None and form not in (None, "formula"):
+        raise InputError(f"{keyword('functions')} is for a formula, and not for a {form}")
+    return smallest_proven(goal, form if goal.functions is None else "formula")
 
 
 def deconstruct(
@@ -92,20 +100,23 @@ def deconstruct(
     terms: int | None = None,
     parameters: int | None = None,
     tolerance: Tolerance | None = None,
+    exact_at: Any = None,
+    decision: Decision | None = None,
     domain: Any = None,
     seed: int = 0,
     seconds: float = 300.0,
     progress: Progress | None = None,
-) -> Formula | Polynomial:
-    """Distil a network into a formula, or into a sparse polynomial.
+) -> Formula | Polynomial | Network:
+    """Distil a network into a formula, a sparse polynomial or a smaller network.
 
     Parameters
     ----------
     network : Network
         The network to match.
-    form : {"formula", "polynomial"}, optional
-        The kind of model to make. By default it is a formula where the domain is rows or was made
-        from rows, and a polynomial for a Box or a game.
+    form : {"formula", "polynomial", "network"}, optional
+        The kind of model to make. With a tolerance, the default is whichever is smallest. Without
+        one, it is a formula where the domain is rows or was made from rows, and a polynomial for
+        a Box or a game. "network" needs a tolerance.
     symbols : int, optional
         The most numbers, column mentions, function calls and powers. It implies a formula.
     functions : collection of str, optional
@@ -117,6 +128,12 @@ def deconstruct(
     tolerance : float, str or a list of them, optional
         In place of a size, the largest error to allow and prove all over the domain's box: in
         the outputs' units, as a percentage of their range such as "1%", or one for each output.
+    exact_at : array_like, optional
+        With a tolerance, up to 100 rows of the box at which the result must equal the network.
+    decision : {"max", "min"}, optional
+        For a policy that takes the action with the largest or the smallest output. The tolerance
+        then bounds the regret, and a percentage is of the largest spread of the outputs. The
+        result's `predict` gives the action's index, and `fidelity` the fraction of equal actions.
     domain : Box, rows, Problem or Game, optional
         Where the formula must match; by default the network's own domain. For a game, it is
         fitted by DAgger and judged by its reward. If a Problem holds the targets that the network
@@ -130,13 +147,15 @@ def deconstruct(
 
     Returns
     -------
-    Formula or Polynomial
+    Formula, Polynomial or Network
         Its `fidelity` and `error.seen` are measured on fresh points. With a tolerance,
         `error.proven` is a bound for the whole box, and `error.met` says whether it suffices.
 
     References
     ----------
     Pudil, Novovičová and Kittler (1994), Floating search methods in feature selection.
+
+    Hassibi and Stork (1993), Second order derivatives for network pruning: Optimal Brain Surgeon.
 
     Ross, Gordon and Bagnell (2011), A reduction of imitation learning and structured prediction
     to no-regret online learning.
@@ -150,8 +169,11 @@ def deconstruct(
     {(2, 0): 1.0, (1, 1): 2.0, (0, 2): 1.0}
     """
     check_network(network)
-    if form is not None and form not in _FORMS:
-        raise InputError(f"{keyword('form')} must be one of {', '.join(_FORMS)}, not {form!r}")
+    if form is not None and form not in _PROVEN_FORMS:
+        forms = ", ".join(_PROVEN_FORMS)
+        raise InputError(f"{keyword('form')} must be one of {forms}, not {form!r}")
+    if tolerance is None:
+        _check_needs_no_tolerance(form, exact_at, decision)
     if terms is not None:
         check_count("terms", terms, 1, MAX_TERMS)
     check_search(symbols, parameters, functions)
@@ -164,8 +186,20 @@ def deconstruct(
         raise InputError("a game's formula is judged by its reward: for a tolerance, give a box")
     with time_limit(seconds), serial_blas():
         where = domain if isinstance(domain, Game) else Region.of(network, domain)
+        if tolerance is not None and isinstance(where, Region):
+            goal = Goal.of(network, where.domain.box, tolerance, exact_at, decision, seed)
+            return _to_tolerance(replace(goal, progress=progress, functions=functions), form)
         problem = domain if isinstance(domain, Problem) else None
-        request = _Request(
-            terms, parameters, tolerance, seed, progress, symbols, functions, problem
-        )
+        request = _Request(terms, parameters, seed, progress, symbols, functions, problem)
         return _FORMS[form or _default_form(where, request)](network, where, request)
+
+
+def _check_needs_no_tolerance(form: str | None, exact_at: Any, decision: str | None) -> None:
+    asked = {
+        f"{keyword('form')} {form!r}": form == "network",
+        keyword("exact_at"): exact_at is not None,
+        keyword("decision"): decision is not None,
+    }
+    for option, is_given in asked.items():
+        if is_given:
+            raise InputError(f"{option} needs {keyword('tolerance')}")

@@ -56,10 +56,13 @@ def link_lines(model: ModelDescription) -> list[str]:
     scores = map(Verbatim, score_names(model))
     values = list(map(printer, map(activated, model.link.activations, scores)))
     outputs = list(map(printable if model.target.classes else name, model.target.output_names))
-    if model.link.softmax:
-        return [f"{', '.join(outputs)} = softmax({', '.join(values)})"]
     pairs = zip(outputs, values, strict=True)
-    return [f"{output} = {value}" for output, value in pairs if output != value]
+    lines = [f"{output} = {value}" for output, value in pairs if output != value]
+    if model.link.softmax:
+        lines = [f"{', '.join(outputs)} = softmax({', '.join(values)})"]
+    if model.target.decision is not None:
+        lines.append(f"action = arg{model.target.decision}({', '.join(outputs)}), counted from 0")
+    return lines
 
 
 def _rule_lines(model: ModelDescription, printer: Printer) -> list[str]:

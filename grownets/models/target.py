@@ -32,6 +32,8 @@ class Target:
             len(self.names) == 1 and len(set(self.classes)) == len(self.classes) >= 2
         ):
             raise InputError("a classifier needs one target with two or more distinct classes")
+        if self.decision is not None and len(self.names) < 2:
+            raise InputError("a decision needs a score for each of two or more actions")
 
     @staticmethod
     @cache
@@ -48,7 +50,9 @@ class Target:
         return tuple(f"P({label})" for label in shown)
 
     def decode(self, outputs: Floats) -> NDArray[Any]:
-        """Class labels or values, from what `model(x)` returns."""
+        """Class labels, actions or values, from what `model(x)` returns."""
+        if self.decision is not None:
+            return np.asarray((outputs if self.decision == "max" else -outputs).argmax(axis=1))
         if self.classes is not None:
             return np.array(self.classes)[class_indices(outputs)]
         return outputs[:, 0] if outputs.shape[1] == 1 else outputs

@@ -104,6 +104,22 @@ def sensitivities(
 
 
 @kernel
+def directional_sensitivities(wiring: Wiring, x: Floats, seeds: Floats) -> tuple[Floats, Floats]:
+    """Every node's values, and the derivatives (units, rows) of one weighted sum of the outputs.
+
+    `seeds` (outputs, rows) holds each row's own weights.
+    """
+    units, rows = len(wiring.bias), x.shape[1]
+    values, slopes = _forward(wiring, x, 0, rows)
+    deltas = np.zeros((units, rows))
+    for output in range(len(seeds)):
+        for row in range(rows):
+            deltas[units - len(seeds) + output, row] = seeds[output, row]
+    _backward(wiring, len(x), slopes, deltas)
+    return values, deltas
+
+
+@kernel
 def jacobian(
     values: Floats, deltas: Floats, senders: Ints, receivers: Ints, floor: float, out: Floats
 ) -> None:

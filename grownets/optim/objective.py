@@ -40,6 +40,8 @@ class Objective(ABC):
         self.total_weight = float(self.rows if data.weights is None else data.weights.sum())
         self.link = link
         self.tolerance = tolerance
+        self.damping: float | None = None
+        """The damping of the last step that Levenberg-Marquardt took."""
         self._decay = decay
         self._evaluations = 0
         self._work = 0.0
@@ -86,6 +88,15 @@ class Objective(ABC):
             return math.inf, np.zeros_like(vector)
         pull = self.penalties * vector
         return loss + 0.5 * dot(pull, vector), gradient + pull
+
+    def value(self, vector: Floats) -> float:
+        """Without the gradient, which a subclass may then spare itself."""
+        return self(vector)[0]
+
+    def if_below(self, ceiling: float, vector: Floats) -> tuple[float, Floats] | None:
+        """The value and the gradient, if the value is below `ceiling`."""
+        value, gradient = self(vector)
+        return (value, gradient) if value < ceiling else None
 
     def hessian(
         self, vector: Floats, rows: int | None = None, single_precision: bool = False

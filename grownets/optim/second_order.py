@@ -29,11 +29,15 @@ def hessian_rows(objective: Objective) -> int:
     return enough if 1.5 * enough < objective.rows else objective.rows
 
 
-def levenberg_marquardt(objective: Objective) -> Iterator[Floats]:
-    """Damped Gauss-Newton steps. The same Hessian serves to re-estimate the decay."""
+def levenberg_marquardt(objective: Objective, damping: float | None = None) -> Iterator[Floats]:
+    """Damped Gauss-Newton steps. The same Hessian serves to re-estimate the decay.
+
+    A run of a few steps should start from the `objective.damping` that a similar run has left.
+    """
     vector = objective.initial
     value, gradient = objective(vector)
-    damping = 1.0 + objective.total_weight / 1000
+    if damping is None:
+        damping = 1.0 + objective.total_weight / 1000
     moving = objective.decay.learns
     single_precision = False
     for epoch in count(1):
@@ -54,12 +58,14 @@ def levenberg_marquardt(objective: Objective) -> Iterator[Floats]:
             objective.count_work(len(vector) ** 3 / (2 * MATRIX_SPEEDUP))
             if factor is not None:
                 moved = vector - lapack.dpotrs(factor, gradient, lower=True)[0]
-                new_value, new_gradient = objective(moved)
-                if new_value < value:
+                improved = objective.if_below(value, moved)
+                if improved is not None:
                     break
             damping *= 4
             if damping > 1e12:
                 return
+        new_value, new_gradient = improved
+        objective.damping = damping
         converged = value - new_value < objective.tolerance * value and not moving
         vector, value, gradient = moved, new_value, new_gradient
         damping = max(damping / 3, 1e-12)

@@ -60,14 +60,14 @@ class Surgeon:
         one link out. So up to `trials` removals are tried first, and put off if they cost far more.
         """
         floors = np.where(removable, 0.0, np.inf)
-        value = self._objective(self._vector)[0] if trials else 0.0
+        value = self._objective.value(self._vector) if trials else 0.0
         count = min(count, int(removable.sum()))
         while count:
             costs = np.fmax(self.saliency, floors)
             entry = int(costs.argmin())
             if trials > 0:
                 trials -= 1
-                tried = self._objective(self._without(entry))[0]
+                tried = self._objective.value(self._without(entry))
                 rise = min(tried - value, 1e299) / _MAX_UNDERESTIMATE
                 if rise > costs[entry]:
                     floors[entry] = rise
@@ -84,7 +84,7 @@ class Surgeon:
             np.where(self._removed, 0.0, start + fraction * (self._vector - start))
             for fraction in (1.0, 0.5, 0.0)
         ]
-        return min(options, key=lambda vector: self._objective(vector)[0])
+        return min(options, key=self._objective.value)
 
     def _without(self, entry: int) -> Floats:
         """The weights as removing the entry would leave them."""

@@ -21,7 +21,7 @@ GRID = np.stack(np.meshgrid(*[np.linspace(-1, 1, 201)] * 2), axis=-1).reshape(-1
 
 def checked(network, tolerance, box=SQUARE, x=GRID):
     """The formula, once its claims have held at the points x."""
-    formula = gn.deconstruct(network, domain=box, tolerance=tolerance)
+    formula = gn.deconstruct(network, domain=box, tolerance=tolerance, form="polynomial")
     worst = np.abs(network(x) - formula(x)).max(axis=0)
     assert formula.error.met and formula.error.box == box
     for seen, error in zip(worst, formula.error.by_output, strict=True):
@@ -137,7 +137,8 @@ def test_bad_tolerances_are_refused(tolerance):
 
 def test_the_command_gives_a_verdict(command):
     random_layers(np.random.default_rng(4), [2, 12, 1], ["tanh", "identity"]).save("n.json")
-    start = ("deconstruct", "n.json", "--box=-1:1,-1:1", "--out", "f.json", "--tolerance")
+    start = ("deconstruct", "n.json", "--box=-1:1,-1:1", "--out=f.json", "--form=polynomial")
+    start += ("--tolerance",)
     done = command(*start, "2%")
     assert done.status == 0 and "is cheaper" in done.out and "is proven everywhere" in done.out
     printed = float(done.out.split("proven at most ")[1].split(",")[0])
@@ -164,7 +165,7 @@ def test_ctrl_c_saves_the_best_formula_with_a_true_bound(command, monkeypatch):
         lambda: lambda _: signal.raise_signal(signal.SIGINT),
     )
     start = ("deconstruct", "n.json", "--box=-1:1,-1:1", "--out=f.json", "--tolerance=1e-7")
-    assert command(*start).status == 130
+    assert command(*start, "--form=polynomial").status == 130
     formula = gn.load("f.json")
     assert formula.error.met is False
     assert np.abs(network(GRID) - formula(GRID)).max() <= formula.error.proven

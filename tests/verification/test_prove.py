@@ -183,7 +183,10 @@ def test_levels_missing_values_and_logs_are_covered():
     assert network.encoding.columns[0].logged
     doses = np.append(np.geomspace(table.dose.min(), table.dose.max(), 3000), np.nan)
     x = np.array([(dose, level) for dose in doses for level in (0, 1, np.nan)])
-    for formula in (gn.deconstruct(network, terms=3), gn.deconstruct(network, tolerance=0.01)):
+    for formula in (
+        gn.deconstruct(network, terms=3),
+        gn.deconstruct(network, tolerance=0.01, form="polynomial"),
+    ):
         worst = np.abs(network(x) - formula(x)).max()
         assert worst <= gn.prove(network, formula).proven <= 1.25 * worst
     assert formula.error.met and worst <= formula.error.proven <= 0.01
@@ -245,7 +248,7 @@ def test_the_result_does_not_depend_on_the_threads():
 
 def test_a_changed_formula_loses_its_proof(tmp_path):
     network = random_layers(np.random.default_rng(2), [2, 4, 1], ["tanh", "identity"])
-    formula = gn.deconstruct(network, domain=SQUARE, tolerance=0.05)
+    formula = gn.deconstruct(network, domain=SQUARE, tolerance=0.05, form="polynomial")
     formula.save(path := tmp_path / "formula.json")
     assert gn.load(path).error == formula.error and formula.error.met
     assert replace(formula, fidelity=None).error == formula.error

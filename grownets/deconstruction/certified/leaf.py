@@ -1,5 +1,6 @@
 """One piece in the making: a part of the box, a sample of it, and a fit for each output."""
 
+import math
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,8 +12,9 @@ from grownets._util.digits import round_to_step
 from grownets._util.interrupts import Deadline, time_limit
 from grownets.data.region import finite_outputs
 from grownets.deconstruction.certified.bands import bands, most_contested, residuals
-from grownets.deconstruction.certified.sparse import MinimaxFit, MinimaxSelector
-from grownets.deconstruction.polynomials.basis import as_piece, monomial_values
+from grownets.deconstruction.certified.exactness import narrowed, pinned_terms
+from grownets.deconstruction.certified.sparse import MinimaxFit, MinimaxSelector, low_degree_terms
+from grownets.deconstruction.polynomials.basis import DENSE_TERMS, Term, as_piece, monomial_values
 from grownets.deconstruction.polynomials.tidying import keeps_digits, tidied
 from grownets.models.link import Link
 from grownets.models.network import Network
@@ -43,6 +45,9 @@ class FitGoal:
     shrinking_deadline: Deadline
     """When to stop making smaller what already fits."""
     rng: np.random.Generator
+    exact_at: Floats
+    max_size: float
+    """A draft with so many parameters is given up."""
 
     @property
     def aim(self) -> float:
@@ -54,7 +59,8 @@ class FitGoal:
         """For one output in one piece. Terms gain little at kinks, where a few splits gain more."""
         inputs = len(self.space.varying)
         kinks = any(each.has_kink for each in self._scorer.activations)
-        return 20 + 4 * inputs**2 if kinks and inputs <= 4 else min(60 + 8 * inputs**2, 400)
+        terms = 20 + 4 * inputs**2 if kinks and inputs <= 4 else min(60 + 8 * inputs**2, 400)
+        return int(min(terms, self.max_size))
 
     def scores(self, points: Floats) -> Floats:
         return finite_outputs(self._scorer, self.space.rows(points))
@@ -74,12 +80,17 @@ class Leaf:
         self.counterexamples = self.among(counterexamples)
         """The points that searches and proofs found to be hard."""
         count = affordable(goal.network, min(1000 + 500 * len(goal.space.varying), 5000))
+        exact = self.among(goal.exact_at)
         self.points = np.vstack(
-            [goal.space.sample(low, high, count, goal.rng), self.counterexamples]
+            [exact, goal.space.sample(low, high, count, goal.rng), self.counterexamples]
         )
         scores = goal.scores(self.points)
         self._base = most_contested(scores) if goal.link.softmax else 0
         self.bands = bands(goal.link, scores, goal.tolerance, self._base)
+        self._exact_scores = scores[: len(exact)].T
+        if goal.link.softmax:
+            self._exact_scores = self._exact_scores - self._exact_scores[self._base]
+        self.bands[..., : len(exact)] = narrowed(self.bands[..., : len(exact)], self._exact_scores)
         self._shifts = np.where(goal.space.is_level, 0.0, list(map(_middle, low, high)))
         self.outputs: list[MinimaxFit] = self._first_fits()
         self.piece = self._as_piece()
@@ -150,15 +161,18 @@ class Leaf:
     def _first_fits(self) -> list[MinimaxFit]:
         """Each output gets its part of the time first, so that none is left a constant."""
         deadline = self.goal.deadline
-        fits = []
+        fits: list[MinimaxFit] = []
         cut_short = []
         for output in range(len(self.bands)):
             own = deadline.within(deadline.seconds_left / (len(self.bands) - output))
+            # Once the draft is too large to be kept, the other outputs need no fit.
+            if sum(each.size for each in fits) >= self.goal.max_size:
+                own = deadline.within(-math.inf)
             fits.append(self._selector(output, own).grown())
             if own.passed:
                 cut_short.append(output)
         for output in cut_short:
-            if not deadline.passed:
+            if not deadline.passed and sum(each.size for each in fits) < self.goal.max_size:
                 fits[output] = self._selector(output).grown(fits[output])
         return fits
 
@@ -229,15 +243,26 @@ class Leaf:
         reach = np.maximum(self.high - self._shifts, self._shifts - self.low)
         return np.where(reach > 0, reach, 1.0)
 
+    def _pinned(self, output: int) -> tuple[tuple[Term, ...], Floats]:
+        """The output's terms and coefficients, moved to equal the network at the exact points."""
+        fit, wanted = self.outputs[output], self._exact_scores[output]
+        if not len(wanted):
+            return fit.terms, fit.solution.coefficients
+        at = np.ascontiguousarray(self.variables(self.points[: len(wanted)]))
+        spare = low_degree_terms(len(at), DENSE_TERMS)
+        return pinned_terms(fit.terms, fit.solution.coefficients, wanted, at, spare)
+
     def _as_piece(self) -> Piece:
-        """In the user's units, with no more digits than matter."""
+        """In the user's units, with no more digits than matter. At exact points, all do."""
         varying = self.goal.space.varying
         terms = [
             (tuple(varying[list(term)]), output, value)
-            for output, fit in enumerate(self.outputs)
-            for term, value in zip(fit.terms, fit.solution.coefficients, strict=True)
+            for output in range(len(self.outputs))
+            for term, value in zip(*self._pinned(output), strict=True)
         ]
         piece = as_piece(self._shifts, self._scales, terms, len(self.outputs))
+        if self._exact_scores.size:
+            return piece
         slack = _ROUNDING_MARGIN / self.bands[:, 1::2].max(axis=(1, 2))
         with time_limit(self.goal.deadline.seconds_left):
             return tidied(piece, np.vstack([self.points[:498], self.low, self.high]), slack)

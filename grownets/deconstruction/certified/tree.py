@@ -55,7 +55,9 @@ class SplitTree:
         """Halve the part that misses by most. False if none misses, or if it cannot be halved."""
         leaves = list(self.leaves())
         worst = max(leaves, key=lambda node: node.leaf.error)
-        has_room = len(leaves) < MAX_PIECES and self.size < MAX_PARAMETERS
+        has_room = len(leaves) < MAX_PIECES and self.size < min(
+            MAX_PARAMETERS, self.leaf.goal.max_size
+        )
         return not worst.leaf.fits and has_room and worst._split()
 
     def split_to_shrink(self) -> None:
@@ -135,7 +137,7 @@ def _best_cut(leaf: Leaf) -> tuple[int, float]:
     def cost(cut: tuple[int, float]) -> float:
         below = points[:, cut[0]] <= threshold(*cut)
         sides = [(values.compress(side, 1), band.compress(side, 1)) for side in (below, ~below)]
-        return sum(solve(*side, start, 2).norm ** growth for side in sides)
+        return float(np.power([solve(*side, start, 2).norm for side in sides], growth).sum())
 
     costs = {cut: cost(cut) for cut in product(_most_used_features(leaf, output), (0.5, 0.3, 0.7))}
     for step in 0.1 / 2.0 ** np.arange(6):

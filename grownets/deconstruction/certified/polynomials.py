@@ -1,22 +1,20 @@
 """Counterexample-guided fitting: fit, split, prove, and refit where the proof finds a miss."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
 
 from grownets._util.interrupts import current_deadline
-from grownets.data.region import Region, fidelity
+from grownets.deconstruction.certified.goal import Goal
 from grownets.deconstruction.certified.leaf import FitGoal, Leaf
 from grownets.deconstruction.certified.tree import SplitTree
 from grownets.models.activations.catalogue import LINEAR
 from grownets.models.domain import Domain
 from grownets.models.link import Link
-from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 from grownets.verification.links import keepable_link, with_link_exposed
-from grownets.verification.proving import Progress, Proof
-from grownets.verification.space import Space, affordable
-from grownets.verification.tolerances import Tolerance, resolve
+from grownets.verification.proving import Progress
 
 # Fractions of the time limit. Shrinking ends first and fitting next, so the proof has its turn.
 _SHRINKING = 0.4
@@ -27,35 +25,42 @@ _PROVING_A_MISS = 0.05
 _MAX_REFINEMENTS = 40
 
 
-def fit_certified(
-    network: Network,
-    region: Region,
-    rng: np.random.Generator,
-    tolerance: Tolerance,
-    progress: Progress | None,
-) -> Polynomial:
-    """The smallest formula found within `tolerance` over the box, with its proof in `error`."""
-    box = region.domain.box
+def fit_certified(wanted: Goal, max_size: int | None = None) -> Polynomial | None:
+    """The smallest polynomial found within the tolerance, with its proof in `error`.
+
+    With a `max_size`, it is None as soon as a draft passes that size, or cannot be made to fit.
+    """
+    space, limits, progress = wanted.space, wanted.tolerance, wanted.progress
     deadline = current_deadline()
     seconds = deadline.seconds_left
-    network = with_link_exposed(network)
-    space = Space(network.encoding, box, network.used_features)
-    limits = resolve(tolerance, network, space)
+    network = with_link_exposed(wanted.network)
     deadlines = deadline.within(_FITTING * seconds), deadline.within(_SHRINKING * seconds)
-    root = SplitTree(_first_leaf(FitGoal(network, network.link, space, limits, *deadlines, rng)))
+    goal = FitGoal(
+        network,
+        network.link,
+        space,
+        limits,
+        *deadlines,
+        wanted.rng,
+        wanted.exact_at,
+        max_size or math.inf,
+    )
+    root = SplitTree(_first_leaf(goal))
     goal = root.leaf.goal
     proof = None
     for _ in range(_MAX_REFINEMENTS):
         _fit(root, progress)
+        if max_size is not None and not (root.fits and root.size <= max_size):
+            return None
         formula = Polynomial(
             encoding=space.encoding,
             target=network.target,
-            domain=Domain(box),
+            domain=Domain(space.box),
             body=root.body(),
             link=goal.link,
             holds_inputs=True,
         )
-        proof = Proof(network, formula, space, limits, proof)
+        proof = wanted.proof(formula, proof)
         if root.fits:
             proof.run(deadline, progress, until_refuted=True)
         if not (root.fits and proof.refuted) or goal.deadline.passed:
@@ -66,10 +71,9 @@ def fit_certified(
             if len(own) and not goal.deadline.long_passed:
                 leaf.refine(own)
     assert proof is not None
-    if not (proof.bound <= limits).all():
+    if max_size is None and not (proof.bound <= limits).all():
         proof.run(deadline.within(_PROVING_A_MISS * seconds), progress)
-    fresh = Region(network.encoding, Domain(box)).sample(affordable(network, 10_000), rng)
-    return replace(formula, error=proof.error, fidelity=fidelity(network, formula, fresh))
+    return replace(formula, error=proof.error)
 
 
 def _first_leaf(goal: FitGoal) -> Leaf:
@@ -109,6 +113,9 @@ def _fit(root: SplitTree, progress: Progress | None) -> None:
     while True:
         while root.split_worst():
             report()
+        max_size = root.leaf.goal.max_size
+        if max_size < math.inf and not (root.fits and root.size <= max_size):
+            return
         if not root.fits:
             root.drop_splits_above(1.05 * root.least_error)
             for node in root.leaves():

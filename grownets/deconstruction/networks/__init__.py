@@ -1,0 +1,1 @@
+"""Smaller networks within a tolerance, by pruning and growing."""

@@ -1,0 +1,197 @@
+"""Counterexample-guided shrinking: descend, prove, and refit where the proof finds a miss."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from grownets._util.interrupts import Deadline, clock, current_deadline, out_of_time, time_limit
+from grownets.deconstruction.certified.goal import Goal
+from grownets.deconstruction.networks.choosing import ChoiceTask
+from grownets.deconstruction.networks.descent import Descent
+from grownets.deconstruction.networks.fitter import Fitter
+from grownets.deconstruction.networks.reduction import reductions
+from grownets.deconstruction.networks.student import Student
+from grownets.deconstruction.networks.task import Task
+from grownets.deconstruction.networks.trimming import trimmed
+from grownets.models.domain import Domain
+from grownets.models.network import Network
+
+MAX_FITTED = 1200
+"""A step of Levenberg-Marquardt takes a tenth of a second with so many parameters."""
+
+# The matrix of a source with more units would pass 70 MB, so its student starts empty.
+_MAX_UNITS_REDUCED = 3000
+_REDUCTION_POINTS = 3000
+_TRIMMING_POINTS = 50_000
+# Pruning ends smaller than growing does, but costs more. So a start should be just large enough.
+_START_SIZES = (150, 450, MAX_FITTED)
+_NEAR = 1.3
+# The steps without a gain that end a draft, and the whole search.
+_DRAFT_PATIENCE = 3
+_PATIENCE = 60
+# Fractions of the time that is left.
+_FOR_A_DRAFT = 0.3
+_FOR_A_FIRST_FIT = 0.5
+_FOR_A_PROOF = 0.5
+# A last proof is given so many times what the one before took, for it may need repairs.
+_PROOF_RESERVE = 3.0
+# In seconds of one core. A proof that takes longer gets a better fit, and twice as long.
+_FIRST_PROOF_WORK = 10.0
+_COUNTEREXAMPLES = 256
+
+
+class NetworkSearch:
+    """Finds a small network and proves it. `draft` tells early how small that will be."""
+
+    def __init__(self, goal: Goal) -> None:
+        self._goal = goal
+        self._task = Task(goal) if goal.decision is None else ChoiceTask(goal)
+        self._fitter = Fitter(self._task)
+        # The proof needs the rest of the tolerance, and more of it in more inputs.
+        self._aim = 0.96 if len(goal.space.free) <= 4 else 0.92
+        if goal.decision is not None:
+            # The regret peaks on the borders between actions, where a search finds less of it.
+            self._aim = 0.85
+        self._max_size = min(goal.network.parameters, MAX_FITTED)
+        self._descent: Descent | None = None
+        self._proof_seconds = 0.0
+        self._proof_work = _FIRST_PROOF_WORK
+
+    def draft(self, rival: int | None = None) -> float:
+        """About the size that a short search reaches. It gives up at twice the `rival`'s size."""
+        descent = self._started(rival)
+        max_size = self._max_size if rival is None else min(2 * rival, self._max_size)
+        self._descend(_part(_FOR_A_DRAFT), _DRAFT_PATIENCE, max_size)
+        return min(descent.forecast, self._goal.network.parameters)
+
+    def finished(self, rival: int | None = None) -> Network | None:
+        """The smallest proven network, or None if it is no smaller than the `rival`.
+
+        Without a rival it is at worst the source, trimmed.
+        """
+        descent = self._started(rival)
+        deadline = current_deadline()
+        max_size = self._max_size if rival is None else min(2 * rival, self._max_size)
+        self._descend(_part(_FOR_A_FIRST_FIT), _DRAFT_PATIENCE, max_size)
+        found: Network | None = None
+        cost = math.inf if rival is None else rival
+        while descent.best is not None and not deadline.passed:
+            if descent.best.cost < cost:
+                proven = self._proven(descent, _part(1.0 if found or rival else 0.7))
+                if proven is None:
+                    break
+                if descent.best.cost < cost:
+                    found, cost = proven, descent.best.cost
+            reserve = _PROOF_RESERVE * self._proof_seconds + 0.05 * deadline.seconds_left
+            if descent.failures >= _PATIENCE or deadline.seconds_left < 1.5 * reserve + 1:
+                break
+            # Proofs on the way supply counterexamples, and a result in case the last one fails.
+            spare = deadline.seconds_left - reserve
+            is_long = spare > 10 * reserve
+            self._descend(deadline.within(0.6 * spare if is_long else spare), _PATIENCE, max_size)
+        if found is not None and found.parameters <= self._goal.network.parameters:
+            return found
+        return self._last_resort() if rival is None else None
+
+    @cached_property
+    def _reductions(self) -> list[Student]:
+        """The source with ever fewer units, down to none."""
+        task = self._task
+        if task.scorer.hidden_units > _MAX_UNITS_REDUCED:
+            return [task.empty()]
+        x = task.inputs(task.draw(_REDUCTION_POINTS))
+        with time_limit(_FOR_A_DRAFT * current_deadline().seconds_left):
+            return [*reductions(task.source(), x, self._goal.rng), task.empty()]
+
+    def _started(self, rival: int | None) -> Descent:
+        if self._descent is None:
+            max_size = self._max_size if rival is None else min(2 * rival, self._max_size)
+            with time_limit(_FOR_A_DRAFT * current_deadline().seconds_left):
+                self._descent = self._first_descent(max_size)
+        return self._descent
+
+    def _first_descent(self, max_size: int) -> Descent:
+        """From the smallest of a few reductions that comes near the aim, or else the largest."""
+        tried = None
+        for size in _START_SIZES:
+            start = next(each for each in self._reductions if each.size <= min(size, max_size))
+            if start is not tried:
+                descent = Descent(self._fitter, start.balanced(), self._aim)
+            if descent.current.fitted <= _NEAR * self._aim or out_of_time():
+                break
+            tried = start
+        return descent
+
+    def _descend(self, deadline: Deadline, patience: int, max_size: int) -> None:
+        descent = self._started(None)
+        with time_limit(deadline.seconds_left):
+            while not deadline.passed:
+                if descent.best is None and descent.current.size >= max_size:
+                    return
+                if descent.best is not None and descent.failures >= patience:
+                    return
+                descent.step()
+                shown = descent.best or descent.current
+                self._goal.report(
+                    f"shrinking: {shown.size:,} parameters, {shown.worst:.3g} times the tolerance"
+                )
+
+    def _proven(self, descent: Descent, deadline: Deadline) -> Network | None:
+        """The descent's best student, repaired until it is proven."""
+        began = clock.now()
+        while descent.best is not None and not deadline.passed:
+            network = self._task.finished(descent.best.student)
+            proof = self._goal.proof(network)
+            proof.run(
+                deadline.within(0.7 * deadline.seconds_left),
+                self._goal.progress,
+                until_refuted=True,
+                until_met=True,
+                work=self._proof_work,
+            )
+            if proof.met and self._goal.is_exact(network):
+                self._proof_seconds = clock.now() - began
+                return replace(network, error=proof.error)
+            if not proof.refuted:
+                self._proof_work *= 2
+            self._fitter.add(proof.counterexamples(_COUNTEREXAMPLES))
+            # A search that missed one peak has missed others, and a slow proof needs more room.
+            descent.repair(descent.aim * (0.98 if proof.refuted else 0.94))
+            self._descend(deadline, 0, self._max_size)
+        return None
+
+    def _last_resort(self) -> Network:
+        """A lightly reduced source if that can be proven, and else the trimmed or the whole one."""
+        goal = self._goal
+        source = replace(
+            goal.network, target=goal.target, domain=Domain(goal.space.box), noise=None
+        )
+        rows = goal.space.rows(np.vstack([goal.exact_at, self._task.draw(_TRIMMING_POINTS)]))
+        safe = trimmed(source, rows)
+        candidates = [
+            each for each in self._light_reductions() if each.parameters < safe.parameters
+        ]
+        for network in (*candidates, safe):
+            proof = goal.proof(network)
+            proof.run(_part(_FOR_A_PROOF), goal.progress, until_refuted=True, until_met=True)
+            if proof.met and goal.is_exact(network):
+                return replace(network, error=proof.error)
+        proof = goal.proof(source)
+        proof.run(current_deadline(), goal.progress, until_met=True)
+        return replace(source, error=proof.error)
+
+    def _light_reductions(self) -> list[Network]:
+        """The smallest reduction of the source that errs by at most half of the tolerance."""
+        kept = None
+        for student in self._reductions:
+            if out_of_time() or self._fitter.judged(student).worst > 0.5:
+                break
+            kept = student
+        return [] if kept is None else [self._task.finished(kept)]
+
+
+def _part(fraction: float) -> Deadline:
+    deadline = current_deadline()
+    return deadline.within(fraction * deadline.seconds_left)
