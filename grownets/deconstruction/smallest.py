@@ -30,6 +30,8 @@ _SHRINKAGE = 1.6
 # Fractions of the time that is left, for a form that may still be losing.
 _FOR_A_POLYNOMIAL = 0.6
 _FOR_A_FORMULA = 0.3
+# A long polynomial beats a network on kinks only in one or two inputs, and there it is quick.
+_DESPITE_KINKS = 0.1
 _FIDELITY_POINTS = 10_000
 # A fraction of equal decisions near 1 needs more points than R² does.
 _DECISION_POINTS = 100_000
@@ -59,7 +61,9 @@ def _of_any_form(goal: Goal) -> Proven:
     networks = NetworkSearch(goal)
     size = networks.draft(None if best is None else best.parameters)
     if best is None and _SHRINKAGE * size > _SHORT_POLYNOMIAL:
-        best = _polynomial_within(goal, int(_SHRINKAGE * size))
+        has_kinks = any(each.has_kink for each in goal.network.activations[: -goal.network.outputs])
+        with time_limit((_DESPITE_KINKS if has_kinks else 1) * current_deadline().seconds_left):
+            best = _polynomial_within(goal, int(_SHRINKAGE * size))
     if best is None or size < _SHRINKAGE * best.parameters:
         network = networks.finished(None if best is None else best.parameters)
         best = network or best
