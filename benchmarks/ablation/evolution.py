@@ -82,10 +82,6 @@ _SELECTION = [
         edited(f"{_EVOLUTION}.phenotype.Frame.network", "(LINEAR, self.gain)", "(LINEAR, 1.0)"),
     ),
 ]
-_STEP_SIZE = Ablation(
-    "step sizes that vary by child",
-    edited(f"{_EVOLUTION}.truncation.step_size", "rng.uniform(-4, 1)", "-1.5"),
-)
 
 
 def _encoding(name: str, kind: Callable[..., Trainer], ablations: list[Ablation]) -> Study:
@@ -139,7 +135,6 @@ STUDIES = [
             ),
         ],
     ),
-    _encoding("pdgp", gn.Pdgp, [_STEP_SIZE]),
     _encoding(
         "gnarl",
         gn.Gnarl,

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from grownets._util.errors import check_count, check_number
 from grownets.trainers.evolution.phenotype import Frame, Neurons
-from grownets.trainers.evolution.truncation import TruncationTrainer, step_size, tournament
+from grownets.trainers.evolution.truncation import TruncationTrainer, tournament
 
 Instruction = Literal["seq", "par", "in", "out", "cut", "bias", "end", "wire"]
 
@@ -210,11 +210,14 @@ def _random_tree(cells: int, rng: Random) -> Tree:
 
 def _division(one: Tree, other: Tree, rng: Random) -> Tree:
     first, second = rng.sample([one, other], 2)
+    # Division in series deepens a network, which saturates it, so it is the rarer kind.
     return (Symbol("par" if rng.random() < 0.75 else "seq"), *first, *second)
 
 
 def _mutated(branch: Tree, rng: Random) -> Tree:
     """With an edit or a division put on top, with its top taken off, or grown anew."""
+    # Edits are commonest, because they change the network least. Regrowth, which loses all that
+    # the branch has learnt, is rarest.
     draw = rng.random()
     if draw < 0.45:
         return (_random_edit(rng), *branch)
@@ -226,7 +229,8 @@ def _mutated(branch: Tree, rng: Random) -> Tree:
 
 
 def _revalued(tree: Tree, rng: Random) -> Tree:
-    spread = step_size(rng)
+    # One value can feed many daughter cells, so no one size of step suits every tree.
+    spread = 2 ** rng.uniform(-4, 1)
     fraction = rng.random()
     return tuple(
         Symbol(each.instruction, each.link, rng.gauss(each.value, spread))

@@ -79,6 +79,7 @@ class Gnarl(TruncationTrainer[Graph]):
     def spawn(self, frame: Frame, rng: Random) -> Graph:
         first = frame.inputs + self.max_units
         graph: Graph = {node: (0.0, {}) for node in range(first, first + frame.outputs)}
+        # Small, so that growth finds the size, but with enough links to join inputs to outputs.
         for _ in range(rng.randint(1, 5)):
             self._add_unit(graph, frame, rng)
         for _ in range(rng.randint(4, 10) * len(graph)):

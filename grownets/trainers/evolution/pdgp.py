@@ -8,10 +8,14 @@ from typing import NamedTuple
 from grownets._util.errors import check_count, check_number
 from grownets.models.graph import ancestors
 from grownets.trainers.evolution.phenotype import Frame, Neurons
-from grownets.trainers.evolution.truncation import TruncationTrainer, step_size, tournament
+from grownets.trainers.evolution.truncation import TruncationTrainer, tournament
 
 # A random neuron is sparse, so that it is likely to pass on a signal and not noise.
 _MAX_INITIAL_LINKS = 6
+# Most first links come from inputs, so that the neurons of later rows are not all alike.
+_FROM_NEURON = 0.4
+# About a third of a first weight's spread. Steps that vary by child did no better in the ablation.
+_STEP = 0.35
 
 
 class GridNode(NamedTuple):
@@ -81,7 +85,7 @@ class Pdgp(TruncationTrainer[Nodes]):
             earlier = self._row(place) * self.columns
             senders = [
                 frame.inputs + rng.randrange(earlier)
-                if earlier and rng.random() < 0.4
+                if earlier and rng.random() < _FROM_NEURON
                 else rng.randrange(frame.inputs)
                 for _ in range(rng.randint(1, _MAX_INITIAL_LINKS))
             ]
@@ -170,10 +174,9 @@ def _merged(links: Sequence[tuple[int, float]]) -> tuple[tuple[int, float], ...]
 
 
 def _reweighted(nodes: Nodes, rng: Random) -> Nodes:
-    spread = step_size(rng)
     fraction = rng.random()
     return tuple(
-        GridNode(rng.gauss(bias, spread), tuple((n, rng.gauss(w, spread)) for n, w in links))
+        GridNode(rng.gauss(bias, _STEP), tuple((n, rng.gauss(w, _STEP)) for n, w in links))
         if rng.random() < fraction
         else GridNode(bias, links)
         for bias, links in nodes

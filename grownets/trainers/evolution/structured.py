@@ -12,6 +12,7 @@ from grownets.trainers.evolution.truncation import TruncationTrainer, tournament
 BITS = 8
 # One link of this weight saturates a tanh unit.
 _MAX_WEIGHT = 4.0
+# The inputs that a first unit has, on average. A dense start costs 7% in loss (docs/ablation.md).
 _INITIAL_LINKS = 4
 
 

@@ -176,8 +176,3 @@ def survivors(scored: Sequence[tuple[float, G]], count: int) -> list[tuple[float
 def tournament(parents: Sequence[G], rng: Random) -> G:
     """The best of a few parents drawn at random."""
     return parents[min(rng.choices(range(len(parents)), k=_TOURNAMENT))]
-
-
-def step_size(rng: Random) -> float:
-    """The standard deviation of one child's weight mutations, log-uniform from 1/16 to 2."""
-    return float(2 ** rng.uniform(-4, 1))

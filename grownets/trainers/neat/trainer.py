@@ -18,8 +18,8 @@ from grownets.trainers.neat.start import genome_of
 from grownets.trainers.settings import check_switch, checked_names
 from grownets.trainers.table_job import TaskJob
 
-# docs/ablation.md measures the small steps and the slow biases. The other values came from a search
-# on XOR, parity, synthetic tables and the double pole.
+# docs/ablation.md measures the small steps and the slow biases. Links and units come far more often
+# than in the paper, which more than halves the evaluations on XOR (docs/benchmarks.md).
 _FOR_TASKS = Variation(
     activation=("tanh",),
     add_link=2.0,
