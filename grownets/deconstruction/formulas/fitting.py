@@ -46,7 +46,7 @@ class Tape:
 
     An exponent that is a multiple of a half is fixed, and so is one coefficient of each sum whose
     scale is free. In a `final` draft, that is any inner coefficient of ±1. With `locate`,
-    `places` has the node and the products of each sum.
+    `places` has the node and the products of each sum, and `levels` the brackets around it.
     """
 
     def __init__(self, draft: Draft, locate: bool = False, final: bool = False) -> None:
@@ -67,6 +67,7 @@ class Tape:
         """The positions of the free coefficients inside brackets."""
         self.outer: list[int] = []
         self.places: dict[Path, tuple[int, list[ProductPlace]]] = {}
+        self.levels: dict[Path, int] = {}
         self.values: list[float] = []
         self._locate = locate
         self._code = [0] * 8
@@ -141,6 +142,7 @@ class Tape:
                 start = self.symbols
         if self._locate:
             self.places[path] = (total, products)
+            self.levels[path] = level
         return total
 
     @cached_property
@@ -277,6 +279,10 @@ class Sample:
         kernels.residuals(scores, self._targets, self.logistic, out)
         return out
 
+    def gram(self, fit: Fit) -> Floats:
+        """The Gauss-Newton Hessian on these rows, at another sample's fit."""
+        return self.fit(fit.tape, passes=1, start=fit.constants, projects=False).gram
+
     def fit(
         self,
         tape: Tape,
@@ -285,6 +291,7 @@ class Sample:
         bar: float = math.inf,
         start: Floats | None = None,
         free: list[int] | None = None,
+        projects: bool = True,
     ) -> Fit:
         """Fit by Levenberg-Marquardt. `free` keeps the order of `tape.free`, its default."""
         constants = np.array(tape.values if start is None else start)
@@ -299,7 +306,7 @@ class Sample:
             constants,
             np.array(free, dtype=np.int64),
             np.array(owners),
-            0 if self.logistic else linear,
+            linear if projects and not self.logistic else 0,
             *self._blocks,
             self.limits,
             self.logistic,

@@ -13,15 +13,15 @@ FUNCTIONS = ("power", *FACTOR_FUNCTIONS[1:])
 _MAX_DEPTH = 4
 # Each price is a rise in the logarithm of the loss, so 0.1 asks for about 10% less error. Most
 # formulas have many rivals that fit about as well, so even a small price changes what is found.
-_DEPTH_PRICES = (0.0, 0.0, 0.004, 0.12, 0.4)
+DEPTH_PRICES = (0.0, 0.0, 0.004, 0.12, 0.4)
 # Waves can mimic any curve, or noise, and a reader takes one as a claim that something repeats.
 _WAVE_PRICE = 0.06
 # Enough to settle a tie in favour of plain arithmetic.
 _FUNCTION_PRICE = 0.002
 _AWKWARD_PRICE = 0.012
 # A term of this length fits on a line. Each further symbol has a price.
-_PLAIN_TERM = 10
-_LONG_TERM_PRICE = 0.005
+PLAIN_TERM = 10
+LONG_TERM_PRICE = 0.005
 
 
 @dataclass(frozen=True)
@@ -45,10 +45,10 @@ class Grammar:
 
 def price(tape: Tape) -> float:
     """How much lower the logarithm of the loss must be, to make up for the formula's form."""
-    total = _DEPTH_PRICES[tape.depth] + _AWKWARD_PRICE * tape.awkward
+    total = DEPTH_PRICES[tape.depth] + _AWKWARD_PRICE * tape.awkward
     for symbols in tape.term_symbols:
-        if symbols > _PLAIN_TERM:
-            total += _LONG_TERM_PRICE * (symbols - _PLAIN_TERM)
+        if symbols > PLAIN_TERM:
+            total += LONG_TERM_PRICE * (symbols - PLAIN_TERM)
     for function in tape.functions:
         total += _WAVE_PRICE if function in (SIN, COS) else _FUNCTION_PRICE
     return total

@@ -16,6 +16,7 @@ from grownets.deconstruction.formulas.drafts import Draft, identities, simplify
 from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
 from grownets.deconstruction.formulas.grammar import price
 from grownets.deconstruction.formulas.growth import Linearization, Proposal
+from grownets.deconstruction.formulas.leverage import leverage, make_probes
 from grownets.deconstruction.formulas.patterns import patterns, shows_its_waves, starts, wave_starts
 from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.deconstruction.formulas.snapping import snap_exponents
@@ -34,6 +35,8 @@ _EXCESS = 0.03
 _VISIT = 1.5
 _FULL = 30
 _KICK = 0.7
+_LEVERAGE = 0.2
+_FREE = 2.0
 _SLOPE = 0.01
 EXACT = 1e-12
 """A loss below this is rounding: the scaled rows have single precision."""
@@ -82,8 +85,10 @@ class Grower:
         self._spent = [0] * (max_symbols + 1)
         self._tried: dict[tuple[int, ...], tuple[float, int]] = {}
         self._front = np.full(max_symbols + 1, np.inf)
+        self._gaps = np.zeros(max_symbols + 1)
         self._vocabulary = vocabulary
         self._patterns = vocabulary.pool([])
+        self._probes = make_probes(sample, self._rng)
         self._rounds = 0
         self.add(starts(vocabulary, sample))
 
@@ -118,6 +123,7 @@ class Grower:
         # The sizes near the old limit get another turn, to grow past it.
         self._spent = [spent + 100 for spent in self._spent[:-8]] + [0] * (8 + more)
         self._front = np.pad(self._front, (0, more), mode="edge")
+        self._gaps = np.pad(self._gaps, (0, more), mode="edge")
 
     def run(self, work: float, progress: Callable[[float], None]) -> None:
         """Expand formulas until so much more work is done."""
@@ -145,10 +151,10 @@ class Grower:
     def _refresh_pools(self) -> None:
         self._rounds += 1
         vocabulary = self._vocabulary
-        if len(vocabulary.random_pools) < min(1 + self._rounds // 3, _RANDOM_POOLS):
+        if len(vocabulary.random_pools) < min(1 + self._rounds * _ROUND // 12, _RANDOM_POOLS):
             vocabulary.add_random_pool(_RANDOM_POOL_SIZE)
             self.work += 1e7
-        if self._rounds in (1, 4, 14, 40):
+        if self._rounds in (1, 16 // _ROUND, 56 // _ROUND, 160 // _ROUND):
             with np.errstate(all="ignore"):
                 # Later residuals are smaller, but a curve may have taken most of a slow wave.
                 entry = self.entries[0] if self._rounds == 1 else self.champion
@@ -195,6 +201,9 @@ class Grower:
                 del kept[_WIDTH:]
         scores = [kept[0].score if kept else np.inf for kept in self._kept]
         self._front = np.minimum.accumulate(scores)
+        # A rival is worth keeping if it is about as good as the front is a few symbols earlier.
+        front = self._front.clip(max=1e3)
+        self._gaps = (np.pad(front, (3, 0), mode="edge")[:-3] - front).clip(0.02, 0.5)
 
     def _expand(self, entry: Entry, rng: np.random.Generator) -> _Visit:
         visit = _Visit(rng, identities(entry.draft))
@@ -206,10 +215,11 @@ class Grower:
                 self._try_some(prunings, _PRUNINGS, visit)
                 self._try_random(list(rewrites.contractions(entry.draft)), 3, visit)
                 self._try_random(list(rewrites.rescalings(entry.draft)), 2, visit)
-                self._try_random(list(rewrites.freed_exponents(entry.draft)), 2, visit)
+                self._try_random(list(rewrites.freed_exponents(entry.draft)), 1, visit)
             columns = len(self.sample.x)
-            mutations = [rewrites.mutation(entry.draft, columns, rng) for _ in range(_MUTATIONS)]
-            self._try_random(mutations, _MUTATIONS, visit)
+            count = _MUTATIONS if entry.visits or entry.symbols < 14 else 1
+            mutations = [rewrites.mutation(entry.draft, columns, rng) for _ in range(count)]
+            self._try_random(mutations, count, visit)
             if entry.visits > 0 and prunings and rng.random() < _KICK:
                 # Growing back from a random cut swaps one part for another.
                 cut = prunings[int(len(prunings) * rng.random() ** 2)]
@@ -274,7 +284,7 @@ class Grower:
         extra = price(tape) + 2 * tape.parameters / self._rows
         kept = self._kept[tape.symbols]
         bar = min(
-            kept[-1].score if len(kept) == _WIDTH else math.inf, self._front[tape.symbols] + 0.5
+            kept[-1].score if len(kept) == _WIDTH else math.inf, self._front[tape.symbols] + self._gaps[tape.symbols]
         )
         bar = math.inf if keep else math.exp(bar - extra)
         fit = self.sample.fit(tape, passes, bar=bar)
@@ -284,6 +294,9 @@ class Grower:
         visit.tried[tape.key] = (min(loss, fit.loss), tries + 1)
         if not fit.loss < bar:
             return None
+        visit.work += 70_000
+        excess = leverage(fit, self._probes) - _FREE * tape.parameters
+        extra += _LEVERAGE * math.log1p(max(excess, 0.0) / self._rows) if excess < math.inf else 1.0
         entry = _entry(fit, extra)
         has_wave = SIN in tape.functions or COS in tape.functions
         if has_wave and not shows_its_waves(entry.draft, self.sample):

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from grownets._util.arrays import Floats
+from grownets._util.arrays import Bools, Floats, Ints
 from grownets.deconstruction.formulas.drafts import (
     ONE,
     Draft,
@@ -27,6 +27,7 @@ from grownets.deconstruction.formulas.drafts import (
     with_sum,
 )
 from grownets.deconstruction.formulas.fitting import Sample, Tape
+from grownets.deconstruction.formulas.grammar import DEPTH_PRICES, LONG_TERM_PRICE, PLAIN_TERM, price
 from grownets.deconstruction.formulas.pool import Atoms, Pool, is_logarithm_of_product
 from grownets.models.terms import EXP, IDENTITY
 
@@ -118,6 +119,25 @@ class Linearization:
         length = math.sqrt(direction @ direction)
         return direction / length, self.tape.values[position] / length
 
+    def _prices(
+        self, sites: list[Site], pools: list[Pool], owners: Ints, outright: Bools, costs: Ints
+    ) -> Floats:
+        """About what `grammar.price` will ask of each edit. `owners` has each row's site."""
+        tape = self.tape
+        levels = []
+        lengths = []
+        for site in sites:
+            levels.append(tape.levels[site.path] + (site.kind is not Kind.SUM))
+            outer = site.path[0][:1] if site.path else site.terms
+            lengths.append(sum(tape.term_symbols[at] for at in outer))
+        depths = np.concatenate([pool.depths for pool in pools])
+        depths = (np.array(levels)[owners] - outright)[:, None] + depths
+        depth_prices = np.array([*DEPTH_PRICES, 9.0]) - DEPTH_PRICES[tape.depth]
+        room = np.maximum(PLAIN_TERM - np.array(lengths)[owners, None], 0)
+        added = depth_prices.clip(0).take(depths, mode="clip")
+        added += LONG_TERM_PRICE * np.maximum(costs - room, 0)
+        return np.asarray(added + np.concatenate([pool.prices for pool in pools]) + price(tape))
+
     def grow(
         self, pools: list[Pool], targets: Floats, rng: np.random.Generator
     ) -> Iterator[Proposal]:
@@ -160,6 +180,7 @@ class Linearization:
         steps = covariance / variance
         losses = np.maximum(self.loss + lost[:, None] - covariance * steps, 0.02 * self.loss)
         merits = losses / targets[np.minimum(costs, len(targets) - 1)]
+        merits *= np.exp(self._prices(sites, pools, owners, outright, costs))
         merits[(losses >= 0.9999 * self.loss) | (costs == 0)] = np.inf
         for _ in range(4 * len(rows)):
             row, member = divmod(int(merits.argmin()), merits.shape[1])

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from grownets._util.arrays import Bools, Floats
 from grownets.deconstruction.formulas.drafts import Atom, Product, call, column, constant
 from grownets.deconstruction.formulas.fitting import Sample, Tape
-from grownets.deconstruction.formulas.grammar import Grammar
+from grownets.deconstruction.formulas.grammar import Grammar, price
 from grownets.models.terms import EXP, GAUSS, HINGE, IDENTITY, LOG, TANH
 
 Atoms = tuple[Atom, ...]
@@ -23,6 +23,8 @@ class Pool(NamedTuple):
 
     members: list[Atoms]
     symbols: NDArray[np.int64]
+    depths: NDArray[np.int64]
+    prices: Floats
     is_logarithm: Bools
     """Of a product of columns. The exponential of a multiple of it is a power."""
     values: Singles
@@ -33,7 +35,7 @@ class Pool(NamedTuple):
 def _make_pool(members: Iterable[Atoms], sample: Sample, grammar: Grammar) -> Pool:
     """A pool of those members that the grammar allows and that have no pole."""
     kept = []
-    symbols = []
+    tapes = []
     values = []
     for atoms in dict.fromkeys(members):
         tape = Tape((Product(atoms, 1.0),))
@@ -42,12 +44,15 @@ def _make_pool(members: Iterable[Atoms], sample: Sample, grammar: Grammar) -> Po
             value = sample.differentiate(tape).values[-1]
             if np.abs(value).max() < 1e6:
                 kept.append(atoms)
-                symbols.append(tape.symbols - 1 - is_logarithm)
+                tapes.append(tape)
                 values.append(value.astype(np.float32))
     matrix = np.array(values, dtype=np.float32).reshape(len(kept), len(sample))
     matrix[np.abs(matrix) < 1e-9] = 0.0  # Their products would be subnormal, and slow.
     logarithms = np.array([is_logarithm_of_product(atoms) for atoms in kept], dtype=bool)
-    return Pool(kept, np.array(symbols, dtype=np.int64), logarithms, matrix, matrix * matrix)
+    symbols = np.array([tape.symbols - 1 for tape in tapes], dtype=np.int64) - logarithms
+    depths = np.array([tape.depth for tape in tapes], dtype=np.int64)
+    prices = np.array([price(tape) for tape in tapes])
+    return Pool(kept, symbols, depths, prices, logarithms, matrix, matrix * matrix)
 
 
 def is_logarithm_of_product(atoms: Atoms) -> bool:
