@@ -51,7 +51,7 @@ class Found(NamedTuple):
     is_chosen: bool = False
 
 
-Tool = Callable[[np.ndarray, np.ndarray, int], tuple[list[Found], float]]
+Tool = Callable[..., tuple[list[Found], float]]
 """From rows, targets and a seed to a front and the processor time that it took."""
 
 
@@ -75,10 +75,10 @@ def run(options: Options) -> str:
 
 
 def _grownets(
-    x: np.ndarray, y: np.ndarray, seed: int, teacher: bool = True
+    x: np.ndarray, y: np.ndarray, seed: int, **options: object
 ) -> tuple[list[Found], float]:
     began = time.process_time()
-    found = gn.find_formula(gn.Problem(x, y), seed=seed, teacher=teacher)
+    found = gn.find_formula(gn.Problem(x, y), seed=seed, **options)
     seconds = time.process_time() - began
     front = [
         Found(each.symbols, each.parameters, lambda x, f=each: f(x)[:, 0], each is found.formula)
@@ -202,7 +202,8 @@ def _small_budgets(folder: Path, tools: dict[str, Tool], options: Options) -> st
             scores = []
             for seed in options.seeds(5):
                 training, test = splits[seed]
-                front, _ = tool(x[training], y[training], seed)
+                budget = {} if tool is _operon else {"parameters": most}
+                front, _ = tool(x[training], y[training], seed, **budget)
                 within = [each for each in front if each.parameters <= most]
                 scores.append(_held_out(within, x, y, training, test))
             cells.append(f"{np.mean(scores):.3f}")

@@ -6,7 +6,7 @@ logs for a logged column, and 0 or 1 for each level of a category.
 
 import numpy as np
 
-from grownets._util.arrays import Floats
+from grownets._util.arrays import Floats, Ints
 from grownets.models.box import Box
 from grownets.models.encoding import MISSING, Encoding
 
@@ -73,6 +73,19 @@ def jittered_features(
     moved = chosen + scale * x.std(axis=0) * rng.standard_normal(chosen.shape)
     is_binary = ((x == 0) | (x == 1)).all(axis=0)
     return np.where(is_binary, swapped, moved.clip(x.min(axis=0), x.max(axis=0)))
+
+
+def rank_jittered_rows(rows: Floats, drawn: Ints, scale: float, rng: np.random.Generator) -> Floats:
+    """The rows `drawn`, with each value moved by about `scale` of the rows in its column's order.
+
+    Every value is one that its column has, so levels, zeros and skew stay as they are.
+    """
+    order = np.argsort(rows, axis=0, kind="stable")
+    ranks = np.argsort(order, axis=0)[drawn]
+    moved = np.abs(ranks + rng.normal(0, scale * len(rows), ranks.shape))
+    last = len(rows) - 1
+    reflected = (last - np.abs(last - moved)).round().clip(0).astype(np.int64)
+    return np.take_along_axis(np.take_along_axis(rows, order, axis=0), reflected, axis=0)
 
 
 def with_discrete_swaps(

@@ -279,6 +279,9 @@ class Sample:
         kernels.residuals(scores, self._targets, self.logistic, out)
         return out
 
+    def loss(self, draft: Draft) -> float:
+        return float(self.residuals(self.evaluate(draft))[2].sum())
+
     def gram(self, fit: Fit) -> Floats:
         """The Gauss-Newton Hessian on these rows, at another sample's fit."""
         return self.fit(fit.tape, passes=1, start=fit.constants, projects=False).gram

@@ -22,22 +22,26 @@ from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.deconstruction.formulas.snapping import snap_exponents
 from grownets.models.terms import COS, SIN
 
+# The counts below were tried at half and double on concrete and airfoil, and mattered little.
 _WIDTH = 3
 """Formulas kept of each size."""
-_ROUND = 4
+_ROUND = 2
 """Expansions that run side by side. It is fixed, so that the threads do not change the result."""
-_GROWTHS = 8
+_GROWTHS = 7
 _PRUNINGS = 3
 _MUTATIONS = 3
 _RANDOM_POOLS = 10
 _RANDOM_POOL_SIZE = 96
-_EXCESS = 0.03
+# In choosing what to expand, each of these counts as one more expansion at that size: being so
+# far behind the front, in the logarithm of the loss; and two thirds of an earlier expansion.
+_EXCESS = 0.015
 _VISIT = 1.5
-_FULL = 30
-_KICK = 0.7
-_LEVERAGE = 0.2
-_FREE = 2.0
+# Longer formulas, which fewer people want, get fewer expansions.
+_FULL_EFFORT_SYMBOLS = 30
+# What each further symbol is expected to gain, where the front does not say.
 _SLOPE = 0.01
+# The probes overstate how far new rows stray, so only this part of their leverage is charged.
+_LEVERAGE = 0.2
 EXACT = 1e-12
 """A loss below this is rounding: the scaled rows have single precision."""
 
@@ -70,13 +74,25 @@ class _Visit:
 
 
 class Grower:
-    """Grows formulas of up to `max_symbols`. `rows` is how many independent rows the sample has."""
+    """Grows formulas of up to `max_symbols`. `rows` is how many independent rows the sample has.
+
+    It stops once a short formula has stayed the best for some part of the work `patience`.
+    """
 
     def __init__(
-        self, sample: Sample, rows: float, vocabulary: Vocabulary, max_symbols: int, seed: int
+        self,
+        sample: Sample,
+        rows: float,
+        vocabulary: Vocabulary,
+        max_symbols: int,
+        patience: float,
+        seed: int,
     ) -> None:
         self.sample = sample
         self.work = 0.0
+        self._patience = patience
+        self._patience_ends = math.inf
+        self._record = math.inf
         self._rows = rows
         self._grammar = vocabulary.grammar
         self._max_symbols = max_symbols
@@ -119,6 +135,7 @@ class Grower:
         """Allow larger formulas."""
         more = max_symbols - self._max_symbols
         self._max_symbols = max_symbols
+        self._patience_ends = math.inf
         self._kept += [[] for _ in range(more)]
         # The sizes near the old limit get another turn, to grow past it.
         self._spent = [spent + 100 for spent in self._spent[:-8]] + [0] * (8 + more)
@@ -126,11 +143,8 @@ class Grower:
         self._gaps = np.pad(self._gaps, (0, more), mode="edge")
 
     def run(self, work: float, progress: Callable[[float], None]) -> None:
-        """Expand formulas until so much more work is done."""
-        end = self.work + work
-        best = math.inf
-        patience_ends = end
-        while self.work < min(end, patience_ends) and not out_of_time():
+        """Expand formulas until `self.work` reaches `work`. `progress` is told how far it is."""
+        while self.work < min(work, self._patience_ends) and not out_of_time():
             self._refresh_pools()
             chosen = self._choose()
             if not chosen:
@@ -142,11 +156,12 @@ class Grower:
                 entry.visits += 1
                 self._spent[entry.symbols] += 1
             champion = self.champion
-            if self._criterion(champion) < best - 1 / self._rows:
-                best = self._criterion(champion)
+            if self._criterion(champion) < self._record - 1 / self._rows:
+                self._record = self._criterion(champion)
                 # There are few short formulas, so one that is not soon beaten will not be.
-                patience_ends = self.work + work * (0.1 + (champion.symbols / 16) ** 2)
-            progress(min(1 - (end - self.work) / work, 1.0))
+                wait = 0.04 + (champion.symbols / 20) ** 2
+                self._patience_ends = self.work + wait * self._patience
+            progress(self.work)
 
     def _refresh_pools(self) -> None:
         self._rounds += 1
@@ -175,7 +190,7 @@ class Grower:
         front = self._front.tolist()
 
         def urgency(entry: Entry) -> float:
-            share = min(1.0, (_FULL / entry.symbols) ** 2)
+            share = min(1.0, (_FULL_EFFORT_SYMBOLS / entry.symbols) ** 2)
             excess = (entry.score - front[entry.symbols]) / _EXCESS
             return float(
                 (self._spent[entry.symbols] + 0.5) / share + _VISIT * entry.visits + excess
@@ -220,7 +235,7 @@ class Grower:
             count = _MUTATIONS if entry.visits or entry.symbols < 14 else 1
             mutations = [rewrites.mutation(entry.draft, columns, rng) for _ in range(count)]
             self._try_random(mutations, count, visit)
-            if entry.visits > 0 and prunings and rng.random() < _KICK:
+            if entry.visits > 0 and prunings and rng.random() < 0.7:
                 # Growing back from a random cut swaps one part for another.
                 cut = prunings[int(len(prunings) * rng.random() ** 2)]
                 smaller = self._try(cut.draft, visit, keep=True)
@@ -284,7 +299,8 @@ class Grower:
         extra = price(tape) + 2 * tape.parameters / self._rows
         kept = self._kept[tape.symbols]
         bar = min(
-            kept[-1].score if len(kept) == _WIDTH else math.inf, self._front[tape.symbols] + self._gaps[tape.symbols]
+            kept[-1].score if len(kept) == _WIDTH else math.inf,
+            self._front[tape.symbols] + self._gaps[tape.symbols],
         )
         bar = math.inf if keep else math.exp(bar - extra)
         fit = self.sample.fit(tape, passes, bar=bar)
@@ -295,7 +311,7 @@ class Grower:
         if not fit.loss < bar:
             return None
         visit.work += 70_000
-        excess = leverage(fit, self._probes) - _FREE * tape.parameters
+        excess = leverage(fit, self._probes) - 2 * tape.parameters
         extra += _LEVERAGE * math.log1p(max(excess, 0.0) / self._rows) if excess < math.inf else 1.0
         entry = _entry(fit, extra)
         has_wave = SIN in tape.functions or COS in tape.functions

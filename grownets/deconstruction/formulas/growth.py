@@ -27,7 +27,12 @@ from grownets.deconstruction.formulas.drafts import (
     with_sum,
 )
 from grownets.deconstruction.formulas.fitting import Sample, Tape
-from grownets.deconstruction.formulas.grammar import DEPTH_PRICES, LONG_TERM_PRICE, PLAIN_TERM, price
+from grownets.deconstruction.formulas.grammar import (
+    DEPTH_PRICES,
+    LONG_TERM_PRICE,
+    PLAIN_TERM,
+    price,
+)
 from grownets.deconstruction.formulas.pool import Atoms, Pool, is_logarithm_of_product
 from grownets.models.terms import EXP, IDENTITY
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import logit
 
 from grownets._util.arrays import Floats, Ints
 from grownets._util.interrupts import current_deadline
@@ -14,24 +15,26 @@ from grownets.deconstruction.formulas.drafts import Draft, Product, as_terms, co
 from grownets.deconstruction.formulas.features import Features
 from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
 from grownets.deconstruction.formulas.grammar import Grammar, price
-from grownets.deconstruction.formulas.growing import EXACT, Entry, Grower
+from grownets.deconstruction.formulas.growing import EXACT
 from grownets.deconstruction.formulas.levels import LevelEffects
 from grownets.deconstruction.formulas.polishing import Polisher
-from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.deconstruction.formulas.ridge import fit_ridge
+from grownets.deconstruction.formulas.stages import Stages, relative_to
 from grownets.models import terms as t
 from grownets.models.intervals import is_regular
-from grownets.optim.model_selection import pareto_front
+from grownets.models.sampling import rank_jittered_rows
 from grownets.optim.screening import rank_columns
 
-MAX_SYMBOLS = 64
-"""The search always goes this far, so that a budget below it only selects from one front."""
 _MAX_COLUMNS = 20
 _MAX_RIDGE_FEATURES = 100
 _SEARCH_ROWS = 2304
 _SCREENING_ROWS = 4000
-# The part of the work that each trial of absolute and of relative error gets.
-_PILOT = 0.04
+# How far a teacher's row moves from a real one in each column, as a fraction of the rows.
+_JITTER = 0.07
+# Past this size a formula is an approximation and not a law, and this much of the variance is
+# then left unexplained rather than chased with more terms.
+_LONGEST_LAW = 24
+_NEGLIGIBLE = 0.002
 # A symbol must cut the error by this fraction to be worth reading, however many rows prove it.
 _MIN_GAIN = 0.004
 
@@ -92,6 +95,7 @@ class Output:
         self._spread = 1.0 if logistic else (abs(float(mean)) or 1.0) if is_constant else spread
         self._noise = noise / self._spread**2
         self._columns = self._screened()
+        self._has_much_to_learn = False
         self._pilot: Draft | None = None
         """Under relative error, the formula that says how large each row's target should be."""
 
@@ -128,7 +132,7 @@ class Output:
         x = self._features.scaled(rows.x, self._columns)
         limits = self._features.limits(self._columns)
         sample = Sample(x, y, rows.weights, np.zeros(len(y)), limits, self._logistic)
-        return sample if self._pilot is None else _relative(sample, sample.evaluate(self._pilot))
+        return sample if self._pilot is None else relative_to(sample, sample.evaluate(self._pilot))
 
     def _effects(self, rows: Rows, sample: Sample, draft: Draft) -> LevelEffects:
         """The large categories' constants, fitted in turns with the draft's."""
@@ -154,26 +158,17 @@ class Output:
         whole = self.sample(self._rows)
         linear = (constant(0.1), *(Product((column(at),), 0.1) for at in range(len(whole.x))))
         offsets = self._effects(self._rows, whole, linear).offsets()
-        sample = _single_precision(self._subsample(_shifted(whole, offsets)))
+        sample = self._subsample(_shifted(whole, offsets))
         count = replace(self._rows, weights=sample.weights).count
-        vocabulary = Vocabulary(sample, grammar, self._seed)
-        grower = Grower(sample, count, vocabulary, MAX_SYMBOLS, self._seed)
         work *= min(1.0, len(sample) / 300) ** 0.5
+        stages = Stages(sample, count, grammar, work, self._seed, progress)
         if relative or (relative is None and self._may_be_relative()):
-            grower = self._choose_error(grower, count, vocabulary, _PILOT * work, bool(relative))
-        grower.run(max(work - grower.work, work / 2), progress)
-        entries = grower.entries
-        size = MAX_SYMBOLS
-        while size < symbols and grower.champion.loss > EXACT:
-            # The smaller formulas stay as they were found, so a larger budget never fits worse.
-            grower.extend(size + MAX_SYMBOLS // 2)
-            grower.run(work / 2, lambda _: None)
-            added = [entry for entry in grower.entries if entry.symbols > size]
-            if not added:
-                break
-            entries += added
-            size += MAX_SYMBOLS // 2
-        recipes = [Recipe(entry.draft) for entry in _front(entries)]
+            self._pilot = stages.choose_error(bool(relative))
+        if teacher is not None and not self._features.large_categories and not self._rows.exact:
+            stages.learn_from(lambda: self._labelled(teacher, len(sample)))
+        recipes = [Recipe(entry.draft) for entry in stages.finish(symbols)]
+        grower = stages.grower
+        self._has_much_to_learn = stages.teacher_ratio < 0.6 and count > 400
         total = 0
         if self._features.large_categories:
             best = grower.champion.draft
@@ -188,29 +183,20 @@ class Output:
         y = self._rows.y
         return not self._logistic and 0 < 3 * y.min() < y.max() and not self._noise
 
-    def _choose_error(
-        self, absolute: Grower, count: float, vocabulary: Vocabulary, work: float, forced: bool
-    ) -> Grower:
-        """Grow briefly under each kind of error, and go on with the likelier."""
-        sample = absolute.sample
-        trial = Grower(_relative(sample, sample.y), count, vocabulary, MAX_SYMBOLS, self._seed)
-        trial.run(work, lambda _: None)
-        pilot = trial.champion.draft
-        if not forced:
-            absolute.run(work, lambda _: None)
-            absolute.work += trial.work
-            fits = [
-                sample.evaluate(each) + sample.offsets for each in (absolute.champion.draft, pilot)
-            ]
-            if trial.champion.loss < EXACT or not _is_multiplicative(sample, *fits):
-                absolute.add(entry.draft for entry in _front(trial.entries))
-                return absolute
-        self._pilot = pilot
-        sample = _relative(sample, sample.evaluate(pilot))
-        grower = Grower(sample, count, vocabulary, MAX_SYMBOLS, self._seed)
-        grower.add(entry.draft for entry in _front(trial.entries))
-        grower.work += absolute.work
-        return grower
+    def _labelled(self, teacher: Callable[[Floats], Floats], rows: int) -> tuple[Sample, float]:
+        """Rows near the real ones with the teacher's labels, and its loss on the real ones."""
+        real = self._rows
+        count = min(3 * rows // 2, max(_SEARCH_ROWS - rows, 512))
+        drawn = self._rng.choice(len(real.y), count, p=real.weights / real.weights.sum())
+        x = rank_jittered_rows(real.x, drawn, _JITTER, self._rng)
+        y = teacher(x)
+        if self.relative:
+            y = np.maximum(y, real.y.min())
+        nearby = self.sample(Rows(x, y, np.ones(count), exact=False))
+        scores = teacher(real.x) / self._spread
+        if self._logistic:
+            scores = logit(scores.clip(1e-6, 1 - 1e-6))
+        return nearby, float(self.sample(real).residuals(scores)[2].sum())
 
     def polish(
         self, recipes: Sequence[Recipe], rows: Rows, offsets: Floats | float = 0.0, needed: int = 2
@@ -232,7 +218,7 @@ class Output:
             if recipe.shrunk:
                 return self._ridge(rows)[0]
             if not recipe.draft:
-                return Member(recipe, (), 0, 0, float(sample.residuals(0 * sample.y)[2].sum()))
+                return Member(recipe, (), 0, 0, sample.loss(()))
             polisher = plain
             extra: t.Terms = ()
             if recipe.levels:
@@ -255,7 +241,10 @@ class Output:
     def choose(self, members: list[Member]) -> Member:
         """The best for its size, or ridge regression if that should predict better."""
         rows = self._rows.count
-        best = min(members, key=self.criterion)
+        best = min(members, key=lambda member: self._criterion(member, self._noise))
+        if best.symbols - 2 * best.recipe.levels > _LONGEST_LAW and best.loss > 1e-6:
+            noise = max(self._noise, _NEGLIGIBLE)
+            best = min(members, key=lambda member: self._criterion(member, noise))
         searched = len(self._features.searched)
         is_plain = not (self._logistic or self.relative or self._rows.exact or best.recipe.levels)
         if not (is_plain and 1 < searched <= _MAX_RIDGE_FEATURES and rows > 5):
@@ -278,11 +267,11 @@ class Output:
         size = (t.count_symbols(terms), t.count_parameters(terms))
         return Member(Recipe((), shrunk=True), terms, *size, loss), estimate
 
-    def criterion(self, member: Member) -> float:
+    def _criterion(self, member: Member, noise: float) -> float:
         """The Bayesian information criterion, with prices for what is hard to read."""
         loss = (member.general or member).loss
         if not self._logistic:
-            return math.log(loss + self._noise + 1e-18) + self.charge(member)
+            return math.log(loss + noise + 1e-18) + self.charge(member)
         return loss + self.charge(member)
 
     def charge(self, member: Member) -> float:
@@ -291,7 +280,9 @@ class Output:
             return 0.0
         tape = member.general.tape
         rows = self._rows.count
-        rate = max(1.1 * math.log(rows * (len(self._features.searched) + 1) + 1) / rows, _MIN_GAIN)
+        rate = 1.1 * math.log(rows * (len(self._features.searched) + 1) + 1) / rows
+        # If a teacher is far ahead, what a further term fits is not noise: Akaike's rate will do.
+        rate = max(2.5 / rows if self._has_much_to_learn else rate, _MIN_GAIN)
         size = rate * tape.symbols * rows / max(rows - tape.parameters - 1, 0.01)
         # Between formulas that both reach the noise, a wave must not cost more than it saves.
         form = price(tape) * min(1.0, 25 * rate)
@@ -299,43 +290,5 @@ class Output:
         return size + form + 0.5 * member.recipe.levels / rows
 
 
-def _front(entries: list[Entry]) -> list[Entry]:
-    """The best for their symbols, and those that are best for their parameters."""
-    # Some leniency fills the sizes at which nothing quite pays its price.
-    by_symbols = pareto_front(
-        entries, lambda each: each.symbols, lambda each: each.score - 0.005 * each.symbols
-    )
-    by_parameters = pareto_front(
-        entries, lambda each: each.fit.tape.parameters, lambda each: each.score
-    )
-    return by_symbols + [entry for entry in by_parameters if entry not in by_symbols]
-
-
 def _shifted(sample: Sample, offsets: Floats | float) -> Sample:
     return replace(sample, offsets=sample.offsets + offsets)
-
-
-def _single_precision(sample: Sample) -> Sample:
-    """Rounded, so that the last bits, which depend on the units, cannot steer the search."""
-    fields = ("x", "y", "weights", "offsets", "limits")
-    rounded = {name: getattr(sample, name).astype(np.float32).astype(np.float64) for name in fields}
-    return replace(sample, **rounded)
-
-
-def _relative(sample: Sample, sizes: Floats) -> Sample:
-    """Weighted for errors in proportion to `sizes`, which are kept near the targets."""
-    sizes = np.clip(sizes, sample.y / 3, 3 * sample.y)
-    return replace(sample, weights=sample.weights * (sizes.min() / sizes) ** 2)
-
-
-def _is_multiplicative(sample: Sample, absolute: Floats, relative: Floats) -> bool:
-    """Whether noise in proportion to the target is likelier than constant noise, or one between."""
-
-    def deviance(fitted: Floats, power: float) -> float:
-        sizes = np.clip(fitted, sample.y / 3, 3 * sample.y) ** power
-        variance = np.average(((sample.y - fitted) / sizes) ** 2, weights=sample.weights)
-        size = float(np.average(np.log(sizes), weights=sample.weights))
-        return math.log(variance + EXACT) + 2 * size
-
-    rivals = [deviance(fitted, power) for fitted in (absolute, relative) for power in (0, 0.5)]
-    return deviance(relative, 1) < min(rivals)

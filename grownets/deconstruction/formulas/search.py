@@ -20,8 +20,8 @@ from grownets.models.box import Box
 from grownets.models.encoding import Encoding
 from grownets.optim.model_selection import pareto_front
 
-# In about nanoseconds of one core. Twice as much gains 0.001 of R² on the benchmark's tables.
-_WORK = 1.0e9
+# In about nanoseconds of one core. With its teacher, a table then takes a few seconds.
+_WORK = 1.7e9
 # Constants are fitted to at most so many rows. Their error is then far below the noise.
 _MAX_ROWS = 20_000
 # A network's own error, as a fraction of its variance, if nothing better is known.
@@ -129,7 +129,7 @@ def search_formulas(
             with time_limit(deadline.seconds_left / (len(rows) - at + 0.2)):
                 recipes = outputs[at].search(
                     grammar,
-                    symbols or 2 * (parameters or 0),
+                    symbols or 5 * (parameters or 0) // 2,
                     False if exact and relative is None else relative,
                     None if teacher is None else lambda x, at=at: teacher(x)[:, at],  # type: ignore[misc]
                     _WORK / len(rows) ** 0.5,

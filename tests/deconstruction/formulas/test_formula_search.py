@@ -14,7 +14,7 @@ from grownets.models.intervals import is_regular
 
 @pytest.fixture(autouse=True)
 def short_search(monkeypatch):
-    monkeypatch.setattr(search, "_WORK", search._WORK / 6)
+    monkeypatch.setattr(search, "_WORK", search._WORK / 10)
 
 
 def find(x, y, **options):
