@@ -56,8 +56,8 @@ class Tape:
         self.depth = 0
         """The levels of brackets, as they are printed."""
         self.has_roots = False
-        self.awkward = 0
-        """How many powers are above 4, and how many fractions stand inside denominators."""
+        self.awkward = 0.0
+        """The fractions inside denominators, plus 0.7 for each unit that a power is above 4."""
         self.term_symbols: list[int] = []
         """The symbols of each term outside all brackets."""
         self.functions: list[int] = []
@@ -94,7 +94,7 @@ class Tape:
             for place, atom in enumerate(product.atoms):
                 function, index, inner, power = atom
                 if power != 1:
-                    self.awkward += (divides and power < 0) + (abs(power) > 4)
+                    self.awkward += (divides and power < 0) + 0.7 * max(abs(power) - 4, 0)
                 if index >= 0:
                     code += (COLUMN, index, 0, 0)
                     self.symbols += 1

@@ -15,6 +15,7 @@ _MAX_DEPTH = 4
 # formulas have many rivals that fit about as well, so even a small price changes what is found.
 DEPTH_PRICES = (0.0, 0.0, 0.004, 0.12, 0.4)
 # Waves can mimic any curve, or noise, and a reader takes one as a claim that something repeats.
+# That is seldom so in a long formula, where the price rises.
 _WAVE_PRICE = 0.06
 # Enough to settle a tie in favour of plain arithmetic.
 _FUNCTION_PRICE = 0.002
@@ -50,5 +51,6 @@ def price(tape: Tape) -> float:
         if symbols > PLAIN_TERM:
             total += LONG_TERM_PRICE * (symbols - PLAIN_TERM)
     for function in tape.functions:
-        total += _WAVE_PRICE if function in (SIN, COS) else _FUNCTION_PRICE
+        is_wave = function in (SIN, COS)
+        total += _WAVE_PRICE * max(tape.symbols / 10, 1) if is_wave else _FUNCTION_PRICE
     return total

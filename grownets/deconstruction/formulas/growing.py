@@ -36,6 +36,9 @@ _RANDOM_POOL_SIZE = 96
 # far behind the front, in the logarithm of the loss; and two thirds of an earlier expansion.
 _EXCESS = 0.015
 _VISIT = 1.5
+# Until each fraction of the work is done, no formula of more symbols is expanded. Long ones grow
+# from short ones, so work on them is lost each time that the short ones improve.
+_LIMITS = ((0.3, 18), (0.72, 32))
 # Longer formulas, which fewer people want, get fewer expansions.
 _FULL_EFFORT_SYMBOLS = 30
 # What each further symbol is expected to gain, where the front does not say.
@@ -182,7 +185,8 @@ class Grower:
 
     def _choose(self) -> list[Entry]:
         """The entries nearest the front, of the sizes that have had least of their share."""
-        limit = self._max_symbols
+        done = self.work / self._patience
+        limit = next((size for until, size in _LIMITS if done < until), self._max_symbols)
         if self.champion.loss < EXACT:
             limit = self.champion.symbols
             if self.champion.visits > 3:

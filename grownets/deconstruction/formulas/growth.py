@@ -33,13 +33,15 @@ from grownets.deconstruction.formulas.grammar import (
     PLAIN_TERM,
     price,
 )
-from grownets.deconstruction.formulas.pool import Atoms, Pool, is_logarithm_of_product
+from grownets.deconstruction.formulas.pool import Atoms, Pool, Singles, is_logarithm_of_product
 from grownets.models.terms import EXP, IDENTITY
 
 # An expansion scores at most so many sites, so that its cost does not grow with the formula's.
 _MAX_SITES = 14
 # A new coefficient starts at this fraction of its estimate: near the neutral 0, but on its side.
 _FIRST_STEP = 0.02
+# Enough rows to tell how much of a column the Jacobian explains, to within about a tenth.
+_PROJECTED_ROWS = 320
 # Single precision cannot tell a smaller part of a column from its rounding.
 _RESOLUTION = 4e-6
 
@@ -119,10 +121,30 @@ class Linearization:
         return slope
 
     def removal(self, position: int) -> tuple[Floats, float]:
-        """The direction that only this constant provides, in the basis, and how far it is used."""
+        """The direction that only this constant provides, and how far it is used."""
         direction = self.whitener[:, self.free.index(position)]
         length = math.sqrt(direction @ direction)
-        return direction / length, self.tape.values[position] / length
+        return direction / length @ self.basis, self.tape.values[position] / length
+
+    def _variances(self, slopes: Singles, pools: list[Pool]) -> Floats:
+        """(sites, members): the squared length of each edit's column, outside the Jacobian.
+
+        The fraction that lies outside is measured on the first rows, which must be a random few.
+        """
+        rows = slice(max(_PROJECTED_ROWS, 12 * len(self.basis)))
+        basis = self.basis[:, rows]
+        basis = (whitener(basis @ basis.T) @ basis).astype(np.float32)
+        stacked = (slopes[:, None, rows] * basis).reshape(-1, basis.shape[1])
+        shared = np.hstack([stacked @ pool.values[:, rows].T for pool in pools])
+        shared = shared.reshape(len(slopes), len(basis), -1)
+        squares = slopes * slopes
+        part = np.hstack([squares[:, rows] @ pool.squares[:, rows].T for pool in pools])
+        whole = np.hstack([squares @ pool.squares.T for pool in pools]).astype(np.float64)
+        outside = 1 - np.einsum("spg,spg->sg", shared, shared) / (part + 1e-30)
+        # Those rows say little of a column that is large only elsewhere.
+        is_missed = part < 0.25 * whole * basis.shape[1] / slopes.shape[1]
+        self.work += 500_000 + whole.shape[1] * (0.02 * stacked.size + 0.1 * slopes.size)
+        return np.asarray(whole * (np.maximum(outside, 0.3 * is_missed) + _RESOLUTION) + 1e-30)
 
     def _prices(
         self, sites: list[Site], pools: list[Pool], owners: Ints, outright: Bools, costs: Ints
@@ -153,17 +175,19 @@ class Linearization:
         slopes /= lengths[:, None]
         slopes[~(np.abs(slopes) > 1e-9)] = 0.0
         singles = slopes.astype(np.float32)
-        directions = np.vstack([self.basis, self.residual]).astype(np.float32)
-        stacked = (singles[:, None] * directions).reshape(-1, slopes.shape[1])
-        products = np.hstack([stacked @ pool.values.T for pool in pools])
-        products = products.reshape(len(sites), len(directions), -1)
-        norms = np.hstack([(singles * singles) @ pool.squares.T for pool in pools])
-        self.work += 300_000 + (0.02 * norms.shape[1] + 0.5) * stacked.size
-
-        shared = products[:, :-1]
-        covariances = products[:, -1].astype(np.float64)
-        variances = np.maximum(norms - np.einsum("spg,spg->sg", shared, shared), 0.0)
-        variances = variances + _RESOLUTION * norms.astype(np.float64) + 1e-30
+        # A term with a free coefficient can also be multiplied outright, which replaces it.
+        removals = {}
+        for at, site in enumerate(sites):
+            if site.kind is Kind.TERMS and len(site.terms) == 1:
+                position = self.tape.places[site.path][1][site.terms[0]].coefficient
+                if position in self.free:
+                    removals[at] = self.removal(position)
+        signals = [slopes[at] * direction for at, (direction, _) in removals.items()]
+        stacked = np.vstack([slopes * self.residual, *signals]).astype(np.float32)
+        products = np.hstack([stacked @ pool.values.T for pool in pools]).astype(np.float64)
+        covariances = products[: len(sites)]
+        alongs = dict(zip(removals, products[len(sites) :], strict=True))
+        variances = self._variances(singles, pools)
         members = [atoms for pool in pools for atoms in pool.members]
         symbols = np.concatenate([pool.symbols for pool in pools])
         is_logarithm = np.concatenate([pool.is_logarithm for pool in pools])
@@ -173,14 +197,11 @@ class Linearization:
         for at, site in enumerate(sites):
             cost = symbols + 1 - is_logarithm * (site.kind is Kind.TERMS)
             rows.append((at, False, covariances[at], variances[at], 0.0, cost))
-            if site.kind is Kind.TERMS and len(site.terms) == 1:
-                position = self.tape.places[site.path][1][site.terms[0]].coefficient
-                if position in self.free:
-                    direction, used = self.removal(position)
-                    along = direction @ shared[at]
-                    covariance = covariances[at] + used * along
-                    variance = variances[at] + along * along
-                    rows.append((at, True, covariance, variance, used**2, symbols + is_logarithm))
+            if at in removals:
+                used = removals[at][1]
+                covariance = covariances[at] + used * alongs[at]
+                variance = variances[at] + alongs[at] ** 2
+                rows.append((at, True, covariance, variance, used**2, symbols + is_logarithm))
         owners, outright, covariance, variance, lost, costs = map(np.array, zip(*rows, strict=True))
         steps = covariance / variance
         losses = np.maximum(self.loss + lost[:, None] - covariance * steps, 0.02 * self.loss)

@@ -21,7 +21,7 @@ MAX_SYMBOLS = 64
 # Fractions of the work: for each trial of a kind of error, before the teacher is asked, and
 # before it is asked whether the formulas have overtaken the teacher.
 _PILOT = 0.03
-_UNTAUGHT = 0.2
+_UNTAUGHT = 0.25
 _REVIEW = 0.6
 # A formula this short has too little freedom to fit noise, and needs no teacher.
 _SHORT = 8
@@ -39,7 +39,7 @@ class Stages:
         seed: int,
         progress: Callable[[float], None],
     ) -> None:
-        self._sample = _single_precision(sample)
+        self._sample = _prepared(sample)
         self._rows = rows
         self._work = work
         self._seed = seed
@@ -98,7 +98,7 @@ class Stages:
         is_consistent = nearby.loss(champion.draft) < 1.5 * champion.loss
         if not (teacher_loss < 0.9 * champion.loss and is_consistent):
             return
-        sample = _single_precision(_joined(self._sample, nearby))
+        sample = _prepared(_joined(self._sample, nearby))
         vocabulary = Vocabulary(sample, self._vocabulary.grammar, self._seed)
         self._switch(sample, 2 * self._rows, vocabulary)
         self._run(_REVIEW)
@@ -144,8 +144,9 @@ def relative_to(sample: Sample, sizes: Floats) -> Sample:
     return replace(sample, weights=sample.weights * (sizes.min() / sizes) ** 2)
 
 
-def _single_precision(sample: Sample) -> Sample:
-    """Rounded, so that the last bits, which depend on the units, cannot steer the search."""
+def _prepared(sample: Sample) -> Sample:
+    """Shuffled, and rounded so that the last bits, which depend on the units, decide nothing."""
+    sample = sample.take(np.random.default_rng(0).permutation(len(sample)))
     fields = ("x", "y", "weights", "offsets", "limits")
     rounded = {name: getattr(sample, name).astype(np.float32).astype(np.float64) for name in fields}
     return replace(sample, **rounded)
