@@ -21,7 +21,7 @@ from grownets.models.encoding import Encoding
 from grownets.optim.model_selection import pareto_front
 
 # In about nanoseconds of one core. With its teacher, a table then takes a few seconds.
-_WORK = 1.7e9
+_WORK = 1.5e9
 # Constants are fitted to at most so many rows. Their error is then far below the noise.
 _MAX_ROWS = 20_000
 # A network's own error, as a fraction of its variance, if nothing better is known.

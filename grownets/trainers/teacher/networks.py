@@ -18,7 +18,7 @@ from grownets.trainers.contract import Step
 from grownets.trainers.fitting import Effort
 from grownets.trainers.layers import random_layers
 from grownets.trainers.table_job import TableJob
-from grownets.trainers.teacher.screening import nonlinear_inputs, relied_on
+from grownets.trainers.teacher.screening import nonlinear_inputs, relied_on, significant_inputs
 
 # Half of Backprop's limit, because averaging makes up for unfinished members.
 _EPOCHS = 50
@@ -28,6 +28,8 @@ _TOLERANCE = 1e-4
 _MAX_MEMBERS = 12
 # With so few inputs, screening costs more than the smaller members save.
 _MAX_INPUTS_UNSCREENED = 8
+# With fewer rows for each input that it relies on, a linear model has fitted mostly noise.
+_MIN_ROWS_PER_INPUT = 20
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,8 @@ class NetworkTrainer:
         x, y = self.data.x, self.data.y
         widths = (4 + self.job.outputs // 2,)
         inputs = relied_on(linear.network, x)
+        if len(x) < _MIN_ROWS_PER_INPUT * inputs.sum():
+            inputs = significant_inputs(x, y)
         best = linear
         for _ in range(2):
             more = inputs | nonlinear_inputs(x, y - self.job.predictions(best.network, x))

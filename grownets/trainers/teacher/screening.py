@@ -6,6 +6,7 @@ import numpy as np
 
 from grownets._util.arrays import Bools, Floats
 from grownets.models.network import Network
+from grownets.optim.screening import rank_columns
 
 # An input with less of the largest influence explains under 0.2% as much variance.
 _MIN_RELEVANCE = 0.04
@@ -23,6 +24,15 @@ def relied_on(network: Network, x: Floats) -> Bools:
     passed = network.weight**2 * outgoing[inputs + network.receiver]
     influence = np.sqrt(np.bincount(network.source, passed, inputs)[:inputs]) * x.std(axis=0)
     return np.asarray(influence > _MIN_RELEVANCE * influence.max(initial=0.0))
+
+
+def significant_inputs(x: Floats, y: Floats) -> Bools:
+    """The inputs that forward selection takes for some output."""
+    found = np.zeros(x.shape[1], dtype=bool)
+    for target in y.T[:_MAX_OUTPUTS_TO_SEARCH]:
+        ranking = rank_columns(x, target)
+        found[ranking.columns[: ranking.significant]] = True
+    return found
 
 
 def nonlinear_inputs(x: Floats, residuals: Floats) -> Bools:

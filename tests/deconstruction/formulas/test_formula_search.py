@@ -194,3 +194,20 @@ def test_with_no_time_there_is_still_a_formula():
     with time_limit(0):
         _, (terms,), _ = find(x, y)
     assert r2(terms, x, y) > -0.01
+
+
+def test_a_teacher_labels_new_rows_unless_a_short_formula_will_do():
+    x, y = bumpy()
+    asked = []
+
+    def teacher(rows):
+        asked.append(rows)
+        return (rows[:, 0] ** 1.4 / (1 + rows[:, 1]) + np.tanh(rows[:, 2] - 3) * rows[:, 1])[
+            :, None
+        ]
+
+    find(x, 4 * x[:, 0] * x[:, 1], teacher=teacher)
+    assert not asked
+    find(x, y + np.sqrt(x).prod(axis=1), teacher=teacher)
+    assert np.isin(asked[0], x).all()
+    assert len(np.unique(np.vstack([x, asked[0]]), axis=0)) > 2 * len(x)
