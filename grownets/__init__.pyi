@@ -34,6 +34,7 @@ from .models.recurrent import Recurrent as Recurrent
 from .reports.generations import plot_history as plot_history
 from .trainers.backprop import Backprop as Backprop
 from .trainers.cascade.trainer import Cascade as Cascade
+from .trainers.cma.trainer import Cma as Cma
 from .trainers.contract import Capabilities as Capabilities
 from .trainers.contract import Job as Job
 from .trainers.contract import Step as Step

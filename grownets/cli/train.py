@@ -2,7 +2,7 @@
 
 import warnings
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -18,7 +18,6 @@ from grownets.cli.terminal import announce_compiling, note, showing_progress
 if TYPE_CHECKING:
     from grownets.data.problem import Problem
     from grownets.environments.game import Game
-    from grownets.models.recurrent import AnyNetwork
     from grownets.trainers.contract import Trainer
     from grownets.trainers.training import Result
 
@@ -30,7 +29,7 @@ def train(
     source: opt.Source,
     out: Annotated[Path, typer.Option(help="The model file to write.")],
     method: Annotated[
-        str | None, typer.Option(help="The trainer's name.  [default: smallest; neat for a game]")
+        str | None, typer.Option(help="The trainer's name.  [default: smallest; cma for a game]")
     ] = None,
     start: Annotated[
         Path | None, typer.Option(help="A network to prune, train further or evolve from.")
@@ -85,7 +84,10 @@ def train(
     problem = split_as_begun(training_part(experiment.problem), checkpoint)
     if method is None and neat_config is not None:
         method = "neat"
-    name = method or (config.methods or [training.default_method(problem, start is not None)])[0]
+    # In a game, settings for one method choose it.
+    configured = list(config.settings) if isinstance(problem, Game) else []
+    default = training.default_method(problem, start is not None, checkpoint)
+    name = method or (config.methods or (configured if len(configured) == 1 else [default]))[0]
     [trainer] = experiment.trainers([name])
     if neat_config is not None:
         trainer = _configured(trainer, neat_config, config.settings.get("neat", {}))
@@ -109,7 +111,7 @@ def train(
             problem,
             trainer,
             seed=config.seed,
-            start=cast("AnyNetwork | None", first),
+            start=first,
             parameters=config.parameters,
             seconds=seconds,
             steps=steps,
@@ -120,7 +122,9 @@ def train(
         )
     network = result.network
     network.save(out)
-    print(f"{name}: {counted(network.hidden_units, 'hidden unit')}, {describe_size(network)}")
+    units = getattr(network, "hidden_units", None)
+    form = "a formula" if units is None else counted(units, "hidden unit")
+    print(f"{name}: {form}, {describe_size(network)}")
     logged = [column.name for column in network.encoding.columns if column.logged]
     if logged:
         print(f"logged inputs: {printable(listing(logged))}")

@@ -1,12 +1,13 @@
 """Problems by name or by path."""
 
+import math
 import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from grownets._util.errors import InputError, unknown
+from grownets._util.errors import InputError, check_count, check_number, unknown
 from grownets._util.phrases import listing
 from grownets.data import tasks
 from grownets.data.proben1 import read_proben1
@@ -15,6 +16,8 @@ from grownets.data.tables import read_table
 from grownets.environments import gym
 from grownets.environments.double_pole import DoublePole
 from grownets.environments.game import Game
+from grownets.environments.given import GivenGym
+from grownets.environments.registered import RegisteredGym
 
 _DATA = Path(__file__).parent / "bundled"
 _TABLE_TARGETS = {"concrete": "compressive_strength", "penguins": "species"}
@@ -26,15 +29,18 @@ _TASKS: dict[str, Callable[[], Problem | Game]] = {
 _PARITY = re.compile(r"parity-(\d{1,9})")
 
 
-def load_problem(name: str, **options: Any) -> Problem | Game:
-    """Load a built-in table, task or game.
+def load_problem(name: Any, **options: Any) -> Problem | Game:
+    """Load a built-in table, task or game, or make a game of a Gymnasium environment.
 
     Parameters
     ----------
-    name : str
+    name : str, environment or callable
         Such as "concrete", "penguins", "xor", "parity-5", "double-pole" or "gym:CartPole-v1".
+        It may also be a Gymnasium environment or vector environment, or a function that makes one.
     **options
-        For a table, the options of `read_table`.
+        For a table, the options of `read_table`. For Gymnasium, `goal` is the mean reward that
+        solves it, `episode_steps` cuts episodes off, and `vector=False` keeps training from using
+        an ID's native vector environment.
 
     Returns
     -------
@@ -45,15 +51,31 @@ def load_problem(name: str, **options: Any) -> Problem | Game:
     >>> len(gn.load_problem("parity-3"))
     8
     """
+    if not isinstance(name, str) or name.startswith(gym.PREFIX):
+        return _gym(name, options)
     if name in _TABLE_TARGETS:
         return read_table(_DATA / f"{name}.csv", **{"target": _TABLE_TARGETS[name], **options})
     if not is_built_in(name):
         raise unknown("problem", name, [*_TABLE_TARGETS, *_TASKS, "parity-N", "gym:ID"])
     _refuse_options(name, options)
-    if name.startswith(gym.PREFIX):
-        return gym.Gym(name.removeprefix(gym.PREFIX))
     parity = _PARITY.fullmatch(name)
     return tasks.parity(int(parity[1])) if parity else _TASKS[name]()
+
+
+def _gym(source: Any, options: dict[str, Any]) -> Game:
+    goal = options.pop("goal", None)
+    episode_steps = options.pop("episode_steps", None)
+    vector = options.pop("vector", True) if isinstance(source, str) else True
+    _refuse_options(source if isinstance(source, str) else "an environment", options)
+    if goal is not None:
+        check_number("goal", goal, -math.inf)
+    if episode_steps is not None:
+        check_count("episode_steps", episode_steps)
+    if not isinstance(vector, bool):
+        raise InputError("vector is True or False: give your own vector environment as the name")
+    if isinstance(source, str):
+        return RegisteredGym(source.removeprefix(gym.PREFIX), goal, episode_steps, vector)
+    return GivenGym(source, goal, episode_steps)
 
 
 def is_built_in(name: str) -> bool:

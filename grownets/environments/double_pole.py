@@ -7,7 +7,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats, Ints
 from grownets._util.jit import kernel
-from grownets.environments.game import MAX_STATES, Episode, Game, Purpose
+from grownets.environments.game import MAX_STATES, PROBING_EPISODES, Episode, Game, Purpose
 from grownets.models.activations.catalogue import Activation
 from grownets.models.encoding import Column, Encoding
 from grownets.models.link import Link
@@ -74,6 +74,8 @@ class DoublePole(Game):
         return [0, *seeds[1:]] if purpose == Purpose.TRAINING else seeds
 
     def trial(self, network: AnyNetwork, seeds: Sequence[int]) -> list[float]:
+        if not isinstance(network, AnyNetwork):
+            return self._rewards(network, seeds)
         # Most networks fall within microseconds: building a policy would take longer than that.
         policy = Policy.of(network)._replace(scale=self._encoding.scale)
         return [self._run(policy, _FORCE, seed) for seed in seeds]
@@ -86,6 +88,18 @@ class DoublePole(Game):
         states = np.empty((MAX_STATES, self.inputs))
         steps = self._run(Policy.of(model), 1.0, seed, states)
         return Episode(steps, states[: int(steps) + 1])
+
+    @property
+    def _random_play(self) -> list[tuple[Floats, Floats]]:
+        rng = np.random.default_rng(0)
+        episodes = []
+        for forces in rng.uniform(-_FORCE, _FORCE, (PROBING_EPISODES, MAX_STATES, 1)):
+            states = [(0.0, 0.0, _start(0), 0.0, 0.0, 0.0)]
+            while len(states) < len(forces) and _is_up(states[-1]):
+                states.append(_advance(states[-1], forces[len(states) - 1, 0]))
+            seen = np.array(states)[:, :: len(_SCALES) // self.inputs]
+            episodes.append((seen, forces[: len(seen)]))
+        return episodes
 
     def _run(self, policy: Policy, gain: float, seed: int, states: Floats = _NO_STATES) -> float:
         survived = _balance(*policy, gain, _start(seed), states)
@@ -159,6 +173,11 @@ def _advance(state: _State, force: float) -> _State:
 
 
 @kernel
+def _is_up(state: _State) -> bool:
+    return abs(state[2]) <= _FALLEN and abs(state[4]) <= _FALLEN and abs(state[0]) <= _TRACK_END
+
+
+@kernel
 def _balance(
     shift: Floats,
     scale: Floats,
@@ -186,7 +205,6 @@ def _balance(
         respond(shift, scale, start, source, weight, bias, table, memory, nodes)
         force = gain * nodes[len(nodes) - memory - 1]
         state = _advance(state, -_FORCE if force < -_FORCE else _FORCE if force > _FORCE else force)
-        upright = abs(state[2]) <= _FALLEN and abs(state[4]) <= _FALLEN
-        if not (upright and abs(state[0]) <= _TRACK_END):
+        if not _is_up(state):
             return float(step)
     return float(STEPS)

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from enum import IntEnum
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, check_count
 from grownets._util.interrupts import interruptible
 from grownets._util.phrases import counted, listing
+from grownets.environments.observability import hides_velocities
 from grownets.models.activations.catalogue import LINEAR, LOGISTIC
 from grownets.models.encoding import Column, Encoding
 from grownets.models.link import Link
@@ -25,6 +27,8 @@ SCORING_EPISODES = 100
 # Fresh episodes follow a search, so they may take only a part of the overrun that a limit allows.
 _FRACTION_OF_THE_LIMIT = 0.1
 _MIN_FRESH_SECONDS = 0.3
+PROBING_EPISODES = 8
+"""The episodes of random actions that show what a game's inputs are like."""
 MAX_INPUTS = 1024
 MAX_OUTPUTS = 256
 MAX_STATES = 1000
@@ -81,6 +85,8 @@ class Game(ABC):
     """False if playing one episode twice may give two rewards."""
     counts_steps = True
     """False if the game cannot see the steps of an episode."""
+    width = 1
+    """How many episodes `play_together` takes in about the time of one."""
     steps = 0
     """How many steps of the environment have been played."""
 
@@ -136,6 +142,17 @@ class Game(ABC):
     def release(self) -> str:
         """Tells apart the versions of what gives the rewards, beyond the source of `code`."""
         return ""
+
+    @cached_property
+    def hides_velocities(self) -> bool:
+        """Whether a few episodes of random actions show that a policy needs memory."""
+        episodes = [(self.encoding(seen), acted) for seen, acted in self._random_play]
+        return bool(episodes) and hides_velocities(episodes)
+
+    @property
+    def _random_play(self) -> list[tuple[Floats, Floats]]:
+        """Each episode's observations and actions, with a choice as a 0 or 1 for each."""
+        return []
 
     @property
     def task(self) -> str:
@@ -193,7 +210,7 @@ class Game(ABC):
         ndarray
             The reward of each episode.
         """
-        self._check(model)
+        self.check(model)
         model = self.adapted(model)
         if not isinstance(episodes, Iterable):
             check_count("episodes", episodes, 1, 1_000_000)
@@ -216,7 +233,7 @@ class Game(ABC):
         Episode
             Its `reward`, and up to 1,000 of its `states`.
         """
-        self._check(model)
+        self.check(model)
         return self._episode(self.adapted(model), _episode_seed(seed))
 
     def adapted(self, model: M) -> M:
@@ -251,6 +268,28 @@ class Game(ABC):
         """
         return self._rewards(self.policy(network), seeds)
 
+    def play_together(
+        self, models: Sequence[Model], seeds: Sequence[int], steps: float = math.inf
+    ) -> Iterable[float]:
+        """Play one episode for each model, side by side if `width` is more than 1.
+
+        Parameters
+        ----------
+        models : sequence of Model
+            The policies, in the user's units.
+        seeds : sequence of int
+            A seed for each. A native vector environment has one seed for all its episodes, so
+            there the seeds fix the rewards only as a whole.
+        steps : float
+            A vector environment abandons the work once it has taken more steps than this.
+
+        Returns
+        -------
+        iterable of float
+            The reward of each episode.
+        """
+        return (self._rewards(model, [seed])[0] for model, seed in zip(models, seeds, strict=True))
+
     def policy(self, network: N) -> N:
         """Convert a network to the user's units.
 
@@ -264,6 +303,8 @@ class Game(ABC):
         Network
             It takes raw observations and gives actions, or their probabilities.
         """
+        if not isinstance(network, AnyNetwork):
+            return network  # A formula is always in the user's units.
         names: dict[str, Any] = {"encoding": self.encoding, "target": self.target}
         if isinstance(network, Recurrent):
             cell = self._linked(network.cell)
@@ -293,7 +334,14 @@ class Game(ABC):
         low, high = self.link(np.outer([-np.inf, np.inf], np.ones(self.outputs)))
         return low, high
 
-    def _check(self, model: Model) -> None:
+    def check(self, model: Model) -> None:
+        """Refuse a model that cannot play this game.
+
+        Parameters
+        ----------
+        model : Model
+            The policy.
+        """
         if not isinstance(model, Model):
             raise InputError(f"expected a network or a formula, not a {type(model).__name__}")
         # Other tools give each of two actions an output of its own.

@@ -1,31 +1,30 @@
 """Gymnasium's environments as games."""
 
-import inspect
 import math
-import pickle
 import sys
-import warnings
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-import cloudpickle
 import numpy as np
 
 from grownets._util.arrays import Floats
-from grownets._util.digests import digest, value_digest
-from grownets._util.errors import InputError, unknown
+from grownets._util.digests import digest
+from grownets._util.errors import InputError
+from grownets._util.interrupts import OutOfTime, check_time
 from grownets.environments.game import (
     MAX_INPUTS,
     MAX_OUTPUTS,
     MAX_STATES,
+    PROBING_EPISODES,
     Episode,
     Game,
     M,
     Purpose,
 )
+from grownets.environments.vector import play_together
 from grownets.models.activations.catalogue import Activation
 from grownets.models.encoding import Column, Encoding
 from grownets.models.link import Link
@@ -39,85 +38,62 @@ PREFIX = "gym:"
 STEPS_WITHOUT_LIMIT = 1000
 """Where an episode is cut off if the environment sets no limit."""
 
-_PROBING_EPISODES = 8
 _IDENTIFYING_EPISODES = 2
 _NO_BOUND = 1e30
 """Bounds as wide as a float stand for none."""
 
 
 class Gym(Game):
-    """A registered environment. Its inputs x1, x2, ... are the observation's values, in order."""
+    """An environment. Its inputs x1, x2, ... are the observation, as Gymnasium flattens it."""
 
-    def __init__(self, identifier: str) -> None:
-        name, self._spec = PREFIX + identifier, _find(identifier)
-        self._creator, self._wrappers = _entry_points(self._spec)
-        seen, actions = self._environment.observation_space, self._environment.action_space
-        spaces = _gymnasium().spaces
-        if not (isinstance(seen, spaces.Box) and len(seen.shape) == 1):
-            raise InputError(f"{name} has observations {seen!s:.80}, which are not a vector")
+    def __init__(self, name: str, seen: Any, actions: Any, goal: float | None, limit: int) -> None:
+        """`seen` and `actions` are the spaces. An episode has at most `limit` steps."""
+        spaces = gymnasium_module().spaces
+        if not seen.is_np_flattenable:
+            raise InputError(f"{name} has observations {seen!s:.80}, which have no fixed size")
         if isinstance(actions, spaces.Discrete):
             count = int(actions.n)
         elif isinstance(actions, spaces.Box) and actions.dtype.kind == "f":
             count = actions.low.size
         else:
             raise InputError(f"{name} has actions {actions!s:.80}: use Discrete or a Box of floats")
-        if seen.shape[0] > MAX_INPUTS or count > MAX_OUTPUTS:
+        inputs = spaces.flatdim(seen)
+        if inputs > MAX_INPUTS or count > MAX_OUTPUTS:
             raise InputError(
-                f"{name} has {seen.shape[0]} inputs and {count} actions; "
+                f"{name} has {inputs} inputs and {count} actions; "
                 f"the limits are {MAX_INPUTS} and {MAX_OUTPUTS}"
             )
-        super().__init__(name, *_outputs(actions, count), self._spec.reward_threshold)
-        self.repeatable = not self._spec.nondeterministic
+        super().__init__(name, *_outputs(actions, count), goal)
+        self._actions = actions
+        self._limit = limit
+        is_vector = isinstance(seen, spaces.Box) and len(seen.shape) == 1
+        self._flatten = None if is_vector else partial(spaces.flatten, seen)
 
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker makes its own environment."""
-        _ = self.encoding
-        state = {key: value for key, value in vars(self).items() if key != "_environment"}
-        is_built_in = str(getattr(self._creator, "__module__", "")).startswith("gymnasium.")
-        return state | {"_registry": {} if is_built_in else _packed_registry()}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """The user's entry point may make another environment that only their script registered."""
-        for identifier, packed in state.pop("_registry").items():
-            if identifier not in _gymnasium().registry:
-                with suppress(ImportError, AttributeError):
-                    _gymnasium().registry[identifier] = pickle.loads(packed)
-        vars(self).update(state)
-
-    @property
-    def identity(self) -> str:
-        spec = self._spec
-        wrappers = [(each.name, each.kwargs) for each in spec.additional_wrappers]
-        arguments = dict(sorted(spec.kwargs.items()))
-        settings = (self._creator, arguments, wrappers, spec.max_episode_steps, self.repeatable)
-        return f"{self.name} {value_digest(settings)} {self._behaviour()}"
+    @abstractmethod
+    def _make(self) -> Any:
+        """The environment, for one episode at a time."""
 
     @property
     def code(self) -> list[object]:
         layers = [self._environment]
         while layers[-1] is not layers[-1].unwrapped:
             layers.append(layers[-1].env)
-        given = [self._creator, *self._spec.kwargs.values()]
-        for wrapper in self._spec.additional_wrappers:
-            given += (wrapper.kwargs or {}).values()
-        routines = [each for each in given if inspect.isfunction(each) or inspect.isclass(each)]
-        return [*map(type, layers), *routines]
+        return [*map(type, layers)]
 
     @property
     def release(self) -> str:
         packages = {"gymnasium", *(str(each.__module__).partition(".")[0] for each in self.code)}
         return str([getattr(sys.modules.get(name), "__version__", "") for name in sorted(packages)])
 
-    def _behaviour(self) -> str:
+    def _behaviour(self, environments: Iterable[Any]) -> str:
         """A digest of random play, which shows a changed data file, constant or imported module.
 
-        It is empty if the environment has randomness that its seed does not fix.
+        It is empty if the environments differ, as they do with randomness that no seed fixes.
         """
         digests = set()
-        for _ in range(2):
-            # A fresh one, since wrappers may carry statistics from episode to episode.
-            with closing(self._make()) as environment:
-                states, rewards = self._play_at_random(environment, _IDENTIFYING_EPISODES)
+        for environment in environments:
+            episodes, rewards = self._play_at_random(environment, _IDENTIFYING_EPISODES)
+            states = np.concatenate([seen for seen, _ in episodes])
             # The last digits of a double may differ from one machine to the next.
             with np.errstate(over="ignore"):
                 digests.add(digest(*(np.array(each, np.float32) for each in (states, rewards))))
@@ -127,34 +103,38 @@ class Gym(Game):
     def _environment(self) -> Any:
         return self._make()
 
-    def _make(self) -> Any:
-        gymnasium, limit = _gymnasium(), self._spec.max_episode_steps or STEPS_WITHOUT_LIMIT
-        bare = replace(self._spec, entry_point=self._creator, additional_wrappers=())
-        try:
-            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-                environment = gymnasium.make(bare, limit, disable_env_checker=True)
-                # As in Gymnasium, wrappers that the entry point has put on are not put on again.
-                applied = len(getattr(environment.spec, "additional_wrappers", ()))
-                for wrapper, arguments in self._wrappers[applied:]:
-                    environment = wrapper(env=environment, **(arguments or {}))
-        except (gymnasium.error.Error, ImportError) as error:
-            raise InputError(f"cannot make {PREFIX}{self._spec.id}: {error}") from error
-        return environment
+    def _play_at_random(
+        self, environment: Any, count: int
+    ) -> tuple[list[tuple[Floats, Floats]], list[float]]:
+        """Each episode's observations and actions, and each one's reward."""
+        space = _without_wide_bounds(self._actions)
+        actions = []
 
-    def _play_at_random(self, environment: Any, episodes: int) -> tuple[list[Floats], list[float]]:
-        """The states seen, and the reward of each episode."""
-        actions = _without_wide_bounds(environment.action_space)
-        states: list[Floats] = []
+        def act(_: object) -> Any:
+            actions.append(space.sample())
+            return actions[-1]
+
+        episodes = []
         rewards = []
-        for seed in self.seeds(Purpose.TRAINING, 0, episodes):
-            actions.seed(seed)
-            rewards.append(self._run(environment, lambda _: actions.sample(), seed, states))
-        return states, rewards
+        for seed in self.seeds(Purpose.TRAINING, 0, count):
+            space.seed(seed)
+            actions.clear()
+            states: list[Floats] = []
+            rewards.append(self._run(environment, act, seed, states))
+            acted = np.reshape(actions, (len(actions), -1))
+            if self.target.classes is not None:
+                acted = acted == self.target.classes[1:]
+            episodes.append((np.array(states), acted.astype(np.float64)))
+        return episodes, rewards
+
+    @cached_property
+    def _random_play(self) -> list[tuple[Floats, Floats]]:
+        return self._play_at_random(self._environment, PROBING_EPISODES)[0]
 
     @cached_property
     def encoding(self) -> Encoding:
         """Scales from random play, since the declared bounds are often infinite or far too wide."""
-        states, _ = self._play_at_random(self._environment, _PROBING_EPISODES)
+        states = np.concatenate([seen for seen, _ in self._random_play])
         sizes = np.nan_to_num(np.abs(states), posinf=0.0)
         # The maximum counts too, so that a rare signal is not blown up.
         scales = np.maximum(np.sqrt(np.mean(sizes**2, axis=0)), sizes.max(axis=0) / 4)
@@ -183,6 +163,19 @@ class Gym(Game):
         reward = self._run(self._environment, self._actor(model), seed, states)
         return Episode(reward, np.array(states[:MAX_STATES]))
 
+    def _together(
+        self, vector: Any, models: Sequence[Model], seeds: Sequence[int], last: float
+    ) -> list[float]:
+        """An episode for each model, all at once. It is abandoned once `steps` passes `last`."""
+
+        def count(steps: int) -> None:
+            self.steps += steps
+            if self.steps > last:
+                raise OutOfTime
+            check_time()
+
+        return play_together(vector, models, seeds, self._limit, self._flatten, count)
+
     def _run(
         self,
         environment: Any,
@@ -192,7 +185,9 @@ class Gym(Game):
     ) -> float:
         step, total = environment.step, 0.0
         observation, _ = environment.reset(seed=seed)
-        while True:
+        for _ in range(self._limit):
+            if self._flatten is not None:
+                observation = self._flatten(observation)
             if states is not None:
                 states.append(np.array(observation, dtype=np.float64))
             action = act(observation)
@@ -202,12 +197,13 @@ class Gym(Game):
             total += float(reward)
             self.steps += 1
             if terminated or truncated:
-                return total
+                break
+        return total
 
     def _actor(self, model: Model) -> Callable[[Any], Any]:
         """From an observation to a legal action, or None for a NaN. It serves one episode."""
         policy = Policy.of(model)
-        nodes, space = policy.nodes(), self._environment.action_space
+        nodes, space = policy.nodes(), self._actions
         arguments, classes = (*policy, nodes), self.target.classes
         inputs, outputs = (
             nodes[: self.inputs],
@@ -233,55 +229,13 @@ class Gym(Game):
         return steer
 
 
-def _gymnasium() -> Any:
+def gymnasium_module() -> Any:
     try:
         import gymnasium
     except ImportError as error:
         message = f"{PREFIX} problems need Gymnasium: pip install 'grownets[games]'"
         raise InputError(message) from error
     return gymnasium
-
-
-def _find(identifier: str) -> Any:
-    # A plain look-up, because Gymnasium's own would import the module in "module:Name-v0".
-    registry = _gymnasium().registry
-    if identifier in registry:
-        return registry[identifier]
-    if ":" in identifier:
-        raise InputError(
-            f"{PREFIX}{identifier} names a module, and grownets imports none: import it in Python, "
-            "then load the environment by its ID alone"
-        )
-    raise unknown("Gymnasium environment", identifier, registry)
-
-
-def _entry_points(spec: Any) -> tuple[Any, list[tuple[Any, Any]]]:
-    """What makes the environment, and each wrapper with its arguments.
-
-    Names are looked up once, here, because a worker has another `__main__` module.
-    """
-    from gymnasium.envs.registration import load_env_creator
-
-    def find(entry_point: Any) -> Any:
-        return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
-
-    try:
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            wrappers = [(find(each.entry_point), each.kwargs) for each in spec.additional_wrappers]
-            return find(spec.entry_point), wrappers
-    except (_gymnasium().error.Error, ImportError, AttributeError) as error:
-        raise InputError(f"cannot make {PREFIX}{spec.id}: {error}") from error
-
-
-def _packed_registry() -> dict[str, bytes]:
-    """The registered environments that can be sent to a worker."""
-    packed = {}
-    for identifier, spec in _gymnasium().registry.items():
-        with suppress(InputError, TypeError, pickle.PicklingError):
-            in_script = str(spec.entry_point).startswith("__main__:")
-            found = replace(spec, entry_point=_entry_points(spec)[0]) if in_script else spec
-            packed[identifier] = cloudpickle.dumps(found)
-    return packed
 
 
 def _without_wide_bounds(actions: Any) -> Any:
@@ -294,7 +248,7 @@ def _without_wide_bounds(actions: Any) -> Any:
     )
     if np.array_equal(low, actions.low) and np.array_equal(high, actions.high):
         return actions
-    return _gymnasium().spaces.Box(low, high, dtype=actions.dtype)
+    return gymnasium_module().spaces.Box(low, high, dtype=actions.dtype)
 
 
 def _outputs(actions: Any, count: int) -> tuple[Target, Link]:

@@ -21,6 +21,7 @@ from grownets.trainers.registry import (
 from grownets.trainers.training import DEFAULT_GAME_METHOD, check_fit, playing_methods
 
 MAX_METHODS = 1000
+_DEFAULT_GAME_METHODS = ("neat", DEFAULT_GAME_METHOD)
 _PLAYING_YARDSTICK = "linear"
 
 Methods = Iterable[Trainer | str] | Trainer | str | None
@@ -55,7 +56,7 @@ def spelt_out(methods: Methods, problems: Sequence[ProblemLike] = ()) -> list[Tr
     """The trainers or their names, with `all` and the default expanded, and no yardstick."""
     playing = _only_games(problems)
     default, every = (
-        (DEFAULT_GAME_METHOD, playing_methods) if playing else (DEFAULT_METHODS, method_names)
+        (_DEFAULT_GAME_METHODS, playing_methods) if playing else (DEFAULT_METHODS, method_names)
     )
     given = default if methods is None else methods
     asked = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]

@@ -39,7 +39,7 @@ class Actor:
         memory = 0
         if policy is not None:
             memory = policy.memory
-            self._arrays = _packed(policy, outputs if softmax else 0)
+            self._arrays = packed(policy, outputs if softmax else 0)
             nodes = self._arrays[1][: len(policy.nodes())]
             self._answer = _entry_point()
         self._inputs = nodes[: self._size]
@@ -83,8 +83,12 @@ def _declined() -> bool:
     return False
 
 
-def _packed(policy: Policy, softmax_outputs: int) -> tuple[Ints, Floats]:
-    """The policy and its nodes in two arrays, since each array adds to the time of a call."""
+def packed(policy: Policy, softmax_outputs: int) -> tuple[Ints, Floats]:
+    """The policy and its nodes in two arrays, since each array adds to the time of a call.
+
+    The first begins with the numbers of inputs, of states and of units. The second begins with
+    the nodes.
+    """
     shift, scale, start, source, weight, bias, table, memory = policy
     sizes = [len(scale), memory, len(bias), table.shape[1], softmax_outputs]
     numbers = (policy.nodes(), shift, scale, bias, table.ravel(), weight)
@@ -92,7 +96,7 @@ def _packed(policy: Policy, softmax_outputs: int) -> tuple[Ints, Floats]:
 
 
 @kernel
-def _answer(indices: Ints, numbers: Floats) -> bool:
+def answer(indices: Ints, numbers: Floats) -> bool:
     """Fill the nodes of a packed policy, or give False if the observation is not finite."""
     inputs, memory, units, width = indices[0], indices[1], indices[2], indices[3]
     for node in range(inputs):
@@ -129,8 +133,8 @@ def _answer(indices: Ints, numbers: Floats) -> bool:
 
 @cache
 def _entry_point() -> Callable[..., bool]:
-    """The compiled `_answer`, without numba's look-up of the arguments' types at each call."""
+    """The compiled `answer`, without numba's look-up of the arguments' types at each call."""
     from numba import float64, int64
 
-    entry: Callable[..., bool] = _answer.compile((int64[::1], float64[::1]))  # type: ignore[attr-defined]
+    entry: Callable[..., bool] = answer.compile((int64[::1], float64[::1]))  # type: ignore[attr-defined]
     return entry

@@ -122,7 +122,7 @@ class Recurrent(Model):
     @property
     def hidden_units(self) -> int:
         """The cell's units, without the outputs and those that only copy a value to the state."""
-        return self.cell.hidden_units + self.states - self._copies
+        return self.cell.hidden_units + self.states - len(self.copying_units)
 
     @property
     def wiring(self) -> Wiring:
@@ -146,16 +146,19 @@ class Recurrent(Model):
         return replace(self.cell, encoding=encoding, target=target)
 
     @cached_property
-    def _copies(self) -> int:
-        """How many values of the next state are plain copies of an input or a unit."""
-        units = self.cell.units[self.cell.hidden_units + self.outputs :]
-        copy = (LINEAR, 0.0, [1.0])
-        return sum((kind, bias, [*links.values()]) == copy for kind, bias, links in units)
+    def copying_units(self) -> list[int]:
+        """The cell's units that only copy an input or another unit to the next state."""
+        first = self.cell.hidden_units + self.outputs
+        return [
+            index
+            for index, (kind, bias, links) in enumerate(self.cell.units[first:], first)
+            if (kind, bias, [*links.values()]) == (LINEAR, 0.0, [1.0])
+        ]
 
     @property
     def parameters(self) -> int:
         """The non-zero weights and biases. A link that only copies a value to the state is none."""
-        return self.named_cell.parameters - self._copies
+        return self.named_cell.parameters - len(self.copying_units)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -21,7 +21,7 @@ from grownets.environments.game import Game
 from grownets.models.model_file import from_document
 from grownets.models.network import Network
 from grownets.trainers.contract import Statistics, Step
-from grownets.trainers.registry import changed_settings, name_of, with_settings
+from grownets.trainers.registry import changed_settings, method_names, name_of, with_settings
 from grownets.trainers.run import Record, TrainingRun
 from grownets.trainers.run_file import MAX_BYTES, parse_run, settings_of, write_run
 from grownets.trainers.table_job import TableJob
@@ -215,6 +215,17 @@ def split_as_begun(problem: Problem | Game, path: PathLike | None) -> Problem | 
     begun.time = begun.copies = None
     begun.split_reason = "as when the run began"
     return begun
+
+
+def method_as_begun(path: PathLike | None) -> str | None:
+    """The method of the run in this checkpoint, if there is one."""
+    try:
+        method = (
+            None if path is None else _parse(read_bytes(path, MAX_BYTES))[1]["identity"]["method"]
+        )
+    except InputError:
+        return None  # The run is new, or else restoring it gives the cause.
+    return method if method in method_names() else None
 
 
 def _check_same(what: str, saved: Any, value: Any) -> None:

@@ -15,7 +15,8 @@ from grownets._util.interrupts import Deadline, OutOfTime
 from grownets.environments.fitness import Fitness
 from grownets.environments.game import Game, N, Purpose, reaches
 from grownets.models.domain import Domain
-from grownets.models.recurrent import AnyNetwork, Recurrent
+from grownets.models.network import Network
+from grownets.models.recurrent import AnyNetwork
 from grownets.trainers.contract import Assessment, Job
 from grownets.trainers.workers import Play, play_here
 
@@ -29,6 +30,8 @@ about the same.
 _DOMAIN_EPISODES = 8
 # Rewards that differ by less than this fraction may be one sum, taken in another order.
 _ROUNDING = 1e-9
+# Under a budget of steps, episodes are not free: it must pay for several waves of long ones.
+_STEPS_PER_SLOT = 2000
 
 _Rewards = dict[int, float]
 
@@ -43,7 +46,9 @@ class GameJob(Job):
 
     has_targets = False
 
-    def __init__(self, game: Game, seed: int = 0, play: Play | None = None) -> None:
+    def __init__(
+        self, game: Game, seed: int = 0, play: Play | None = None, steps: int | None = None
+    ) -> None:
         self.inputs = game.inputs
         self.outputs = game.outputs
         self.classifies = game.target.classes is not None
@@ -54,7 +59,15 @@ class GameJob(Job):
         _ = game.encoding  # Finding the scales may take steps, which are no part of one run.
         self._play = play or partial(play_here, game)
         self._training = game.seeds(Purpose.TRAINING, seed, game.training_episodes)
-        self._validation = game.seeds(Purpose.VALIDATION, seed, game.validation_episodes)
+        self.width = game.width
+        """How many episodes to ask for at once, where a vector environment makes them cheap."""
+        if steps is not None:
+            self.width = min(game.width, max(steps // _STEPS_PER_SLOT, 1))
+        validation = max(game.validation_episodes, self.width - len(self._training))
+        self._validation = game.seeds(Purpose.VALIDATION, seed, validation)
+        self.has_episodes = len(self._training) > 1
+        self.judging_episodes = len(self._training) + len(self._validation)
+        """What it costs to assess a network."""
         self._rewards: dict[bytes, _Rewards] = {}
         self._assessments: dict[bytes, Assessment] = {}
         self._earlier: dict[bytes, _Rewards] = {}
@@ -67,17 +80,38 @@ class GameJob(Job):
         """The steps of the environment that this job has played, in validation too."""
         return self._game.steps - self._steps_before
 
+    @property
+    def hides_velocities(self) -> bool:
+        return self._game.hides_velocities
+
     def loss(self, networks: Sequence[AnyNetwork]) -> Floats:
         keys = [self._key(network) for network in networks]
         if not self.repeatable:
             self._expire()
-        self._rewards = {key: self._rewards.get(key, {}) for key in keys}
+        # In a vector environment a reward depends on the other episodes, so it is not kept.
+        kept = self._rewards if self._game.width == 1 else {}
+        self._rewards = {key: kept.get(key, {}) for key in keys}
         self._population = dict(zip(keys, networks, strict=True))
         losses = self._halving_losses(networks, keys)
         if self.moves:
             # The best of many noisy scores is a lucky one, so `assess` has to play again.
             self._expire()
         return losses
+
+    def sample(self, networks: Sequence[AnyNetwork], seed: int, count: int) -> Floats:
+        """The rewards (networks, episodes) of fresh training episodes, which `seed` picks."""
+        keys = [self._key(network) for network in networks]
+        seeds = self._game.seeds(Purpose.TRAINING, seed, count)
+        self._rewards = {key: {} for key in keys}
+        self._population = dict(zip(keys, networks, strict=True))
+        self._mean_rewards(networks, keys, seeds)
+        return np.array([[self._rewards[key][each] for each in seeds] for key in keys])
+
+    def pooled_loss(self, network: AnyNetwork) -> float:
+        """The loss over the training and the validation episodes together."""
+        loss, validation_loss, _, _ = self.assess(network)
+        total = loss * len(self._training) + (validation_loss or 0.0) * len(self._validation)
+        return total / self.judging_episodes
 
     def reassess(self, network: AnyNetwork) -> Assessment:
         """`assess`, from episodes that are played now if their rewards may have changed."""
@@ -110,7 +144,10 @@ class GameJob(Job):
             remaining = remaining[np.argsort(losses[remaining], kind="stable")[:count]]
             indices = remaining.tolist()
             contenders = [networks[at] for at in indices]
-            seeds = order[: int(min(episodes, len(order)))]
+            wanted = max(episodes, 2 * self.width // count)
+            # A wave that is half empty takes as long as a full one.
+            is_last = self.width > 1 and wanted > len(order) / 2
+            seeds = order if is_last else order[: int(min(wanted, len(order)))]
             rewards = self._mean_rewards(contenders, [keys[at] for at in indices], seeds)
             losses[remaining] = -rewards
             rungs.append((remaining, losses[remaining]))
@@ -121,6 +158,9 @@ class GameJob(Job):
         if key not in self._assessments:
             self._rewards.setdefault(key, {})
             self._population[key] = network
+            if self._game.width > 1:
+                self._rewards[key] = {}
+                self._mean_rewards([network], [key], self._training + self._validation)
             loss = -float(self._mean_rewards([network], [key], self._training)[0])
             validation_loss = None
             solved = self.goal is not None and -loss >= self.goal
@@ -155,6 +195,8 @@ class GameJob(Job):
 
     def with_domain(self, policy: N, deadline: Deadline) -> N:
         """A finished network, with the states that it visits as its domain."""
+        if policy.input_clamp is not None:
+            return policy  # A tuned formula is clamped to its domain, which must therefore stay.
         with suppress(KeyboardInterrupt):  # A second Ctrl-C must not lose the network.
             visited = []
             for seed in self._training[:_DOMAIN_EPISODES]:
@@ -168,6 +210,8 @@ class GameJob(Job):
         return policy
 
     def _key(self, network: AnyNetwork) -> bytes:
+        if not isinstance(network, AnyNetwork):  # A formula that is being tuned.
+            return network.fingerprint.encode()
         self._check_shape(network)
         w = network.wiring
         arrays = (w.start, w.source, w.weight, w.bias, w.table)
@@ -182,7 +226,7 @@ class GameJob(Job):
             missing = [seed for seed in seeds if seed not in known[key]]
             if missing:
                 wanted[key] = network, missing
-        rewards = iter(self._play(list(wanted.values())))
+        rewards = iter(self._play(list(wanted.values()), self.max_steps - self.steps))
         for key, (_, missing) in wanted.items():
             for seed in missing:
                 if self.steps > self.max_steps:
@@ -198,7 +242,7 @@ class GameJob(Job):
 
 
 def _size(network: AnyNetwork) -> int:
-    if isinstance(network, Recurrent):
+    if not isinstance(network, Network):
         return network.parameters
     return int(np.count_nonzero(network.weight) + np.count_nonzero(network.bias))
 

@@ -35,6 +35,7 @@ BUILT_IN: dict[str, Callable[[], Trainer]] = {
     "backprop": partial(_built_in, "backprop", "Backprop"),
     "cascade": partial(_built_in, "cascade.trainer", "Cascade"),
     "neat": partial(_built_in, "neat.trainer", "Neat"),
+    "cma": partial(_built_in, "cma.trainer", "Cma"),
     "magnitude": partial(_built_in, "pruning", "Prune", criterion="magnitude"),
     "obd": partial(_built_in, "pruning", "Prune", criterion="obd"),
     "obs": partial(_built_in, "pruning", "Prune", criterion="obs"),

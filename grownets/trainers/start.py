@@ -8,12 +8,19 @@ from grownets.environments.game import Game
 from grownets.models.activations.catalogue import LINEAR, LOGISTIC
 from grownets.models.encoding import Encoding
 from grownets.models.link import Link
+from grownets.models.model import Model
 from grownets.models.network import Network, Unit
 from grownets.models.recurrent import AnyNetwork, Recurrent
 
 
-def start_in_game(game: Game, start: AnyNetwork) -> AnyNetwork:
-    """A network from the game's encoded inputs to scores, which plays as `start` does."""
+def start_in_game(game: Game, start: Model) -> Model:
+    """A network from the game's encoded inputs to scores, which plays as `start` does.
+
+    A formula stays in the user's units.
+    """
+    if not isinstance(start, AnyNetwork):
+        game.check(start)
+        return game.adapted(start)
     return as_scores(game.adapted(start), game.encoding, game.link, game.target.classes is not None)
 
 

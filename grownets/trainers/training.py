@@ -17,9 +17,10 @@ from grownets._util.threads import serial_blas
 from grownets.data.problem import Problem, ProblemLike, training_part
 from grownets.data.splits import validation_rows
 from grownets.environments.game import Game
+from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.recurrent import AnyNetwork, refuse_recurrent
-from grownets.trainers.checkpoint import Checkpoint, split_as_begun
+from grownets.trainers.checkpoint import Checkpoint, method_as_begun, split_as_begun
 from grownets.trainers.contract import Job, Statistics, Step, Trainer, capabilities
 from grownets.trainers.game_job import GameJob
 from grownets.trainers.registry import (
@@ -36,7 +37,7 @@ from grownets.trainers.stopgap import constant
 from grownets.trainers.table_job import table_job
 from grownets.trainers.workers import playing
 
-DEFAULT_GAME_METHOD = "neat"
+DEFAULT_GAME_METHOD = "cma"
 INTERRUPTED = "interrupted"
 MAX_JOBS = 256
 
@@ -134,7 +135,7 @@ def train(
     trainer: Trainer | str | None = None,
     *,
     seed: int = 0,
-    start: AnyNetwork | None = None,
+    start: Model | None = None,
     parameters: int | None = None,
     seconds: float | None = None,
     steps: int | None = None,
@@ -152,11 +153,11 @@ def train(
     problem : Problem or Game
         What to learn. Test rows are never seen.
     trainer : Trainer or str, optional
-        A trainer or its name. The default is "smallest", "obs" with a `start`, or "neat" in a game.
+        A trainer or its name. The default is "smallest", "obs" with a `start`, or "cma" in a game.
     seed : int
         Fixes the validation rows and all other random choices.
-    start : Network or Recurrent, optional
-        The network to begin from.
+    start : Model, optional
+        The network to begin from. In a game, "cma" can tune a formula too.
     parameters : int, optional
         The most parameters that the result may have.
     seconds : float, optional
@@ -188,7 +189,9 @@ def train(
     >>> result.solved
     True
     """
-    trainer = as_trainer(default_method(problem, start is not None) if trainer is None else trainer)
+    if trainer is None:
+        trainer = default_method(problem, start is not None, checkpoint)
+    trainer = as_trainer(trainer)
     _check_arguments(problem, trainer, seed, start, parameters, seconds, jobs)
     _check_budgets(problem, steps, evaluations)
     budgets = [limit for limit in (parameters, capabilities(trainer).parameters) if limit]
@@ -198,7 +201,7 @@ def train(
         problem = split_as_begun(training_part(problem), checkpoint)
         job: Job
         if isinstance(problem, Game):
-            job = GameJob(problem, seed, stack.enter_context(playing(problem, jobs)))
+            job = GameJob(problem, seed, stack.enter_context(playing(problem, jobs)), steps)
             # Only games take recurrent networks, and there a job takes them as it takes others.
             job.start = None if start is None else cast(Network, start_in_game(problem, start))
             held_out = 0
@@ -231,9 +234,10 @@ def train(
         return _result(problem, run, stop, held_out, finish, deadline)
 
 
-def default_method(problem: ProblemLike, has_start: bool) -> str:
+def default_method(problem: ProblemLike, has_start: bool, checkpoint: PathLike | None) -> str:
+    """A game's run goes on with the method that it began with, whatever the default is now."""
     if isinstance(problem, Game):
-        return DEFAULT_GAME_METHOD
+        return method_as_begun(checkpoint) or DEFAULT_GAME_METHOD
     return DEFAULT_METHOD_WITH_START if has_start else DEFAULT_METHOD
 
 
@@ -357,8 +361,14 @@ def _check_arguments(
         raise InputError(f"jobs share out a game's episodes, and {problem.name} is not a game")
     if start is None:
         return
-    if not isinstance(start, AnyNetwork):
-        raise InputError(f"start must be a network, not a {type(start).__name__}")
+    is_tunable = (
+        isinstance(start, Model) and isinstance(problem, Game) and name_of(trainer) == "cma"
+    )
+    if not (isinstance(start, AnyNetwork) or is_tunable):
+        raise InputError(
+            f"start must be a network, not a {type(start).__name__}. "
+            "Only cma, in a game, begins from a formula"
+        )
     if not isinstance(problem, Game):
         refuse_recurrent("training on rows", start)
     check_continues(trainer)

@@ -13,14 +13,19 @@ from grownets.models.recurrent import AnyNetwork
 
 Trials = list[tuple[AnyNetwork, list[int]]]
 """Networks, each with the seeds of the episodes that it is to play."""
-Play = Callable[[Trials], Iterator[float]]
+Play = Callable[[Trials, float], Iterator[float]]
+"""It also takes the steps that are left, since a vector environment gives no reward on the way."""
 
 # Episodes differ in length, so one batch for each worker would leave most of them idle at the end.
 _BATCHES_PER_WORKER = 8
 _SECONDS_BETWEEN_CHECKS = 0.05
 
 
-def play_here(game: Game, trials: Trials) -> Iterator[float]:
+def play_here(game: Game, trials: Trials, steps: float = math.inf) -> Iterator[float]:
+    if game.width > 1:
+        models = [m for network, seeds in trials for m in [game.policy(network)] * len(seeds)]
+        yield from game.play_together(models, [s for _, seeds in trials for s in seeds], steps)
+        return
     for network, seeds in trials:
         for seed in in_time(seeds):
             yield from game.trial(network, [seed])
@@ -29,7 +34,7 @@ def play_here(game: Game, trials: Trials) -> Iterator[float]:
 @contextmanager
 def playing(game: Game, jobs: int) -> Iterator[Play]:
     """A function from trials to their rewards, in order. Its workers end with the block."""
-    if jobs == 1:
+    if jobs == 1 or game.width > 1:
         yield partial(play_here, game)
         return
     from grownets._util.pool import ProcessPool, WorkerDiedError, pickled
@@ -42,7 +47,7 @@ def playing(game: Game, jobs: int) -> Iterator[Play]:
     pool = ProcessPool()
     threads = ThreadPoolExecutor(jobs)
 
-    def play(trials: Trials) -> Iterator[float]:
+    def play(trials: Trials, steps: float) -> Iterator[float]:
         single = [(network, [seed]) for network, seeds in trials for seed in seeds]
         size = max(math.ceil(len(single) / (jobs * _BATCHES_PER_WORKER)), 1)
         batches = [single[at : at + size] for at in range(0, len(single), size)]
@@ -54,8 +59,8 @@ def playing(game: Game, jobs: int) -> Iterator[Play]:
             for future in futures:
                 while not wait([future], _SECONDS_BETWEEN_CHECKS).done:
                     check_time()
-                rewards, steps = future.result()
-                game.steps += steps
+                rewards, taken = future.result()
+                game.steps += taken
                 yield from rewards
                 check_time()
         except WorkerDiedError as death:

@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-from grownets.optim.dataset import Dataset
 from sample_formulas import A, C, formula_of, rows, term
 from scipy.stats import linregress
 
@@ -9,6 +8,7 @@ import grownets as gn
 from grownets.data.splits import validation_rows
 from grownets.deconstruction.formulas.uncertainty import with_uncertainty
 from grownets.models.terms import Factor, walk
+from grownets.optim.dataset import Dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::grownets.OutsideDomainWarning")
 

@@ -164,8 +164,11 @@ def test_scoring_episodes_are_never_trained_on_or_chosen_by(recorder):
         ({"actions": spaces.MultiBinary(3)}, "use Discrete or a Box"),
         ({"actions": spaces.Discrete(10**6)}, "the limits are"),
         ({"actions": spaces.Discrete(1)}, "two or more"),
-        ({"actions": spaces.Discrete(2), "observations": spaces.Discrete(9)}, "not a vector"),
-        ({"actions": spaces.Discrete(2), "observations": spaces.Box(0, 1, (8, 8))}, "not a vector"),
+        ({"actions": spaces.Discrete(2), "observations": spaces.Discrete(2000)}, "the limits"),
+        (
+            {"actions": spaces.Discrete(2), "observations": spaces.Sequence(spaces.Discrete(2))},
+            "no fixed size",
+        ),
     ],
 )
 def test_other_spaces_are_refused(recorder, settings, message):

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from grownets.deconstruction.formulas.uncertainty import with_uncertainty
-from grownets.optim.dataset import Dataset
 from sample_formulas import random_formulas, rows
 
 import grownets as gn
 from grownets.cli.summaries import describe_domain, describe_uncertainty
+from grownets.deconstruction.formulas.uncertainty import with_uncertainty
+from grownets.optim.dataset import Dataset
 
 ODD_VALUES = [
     *(None, True, -1, 0, 1, 2, 10**30, 1e308, -1e308, 1e-320, 0.5, float("nan"), float("inf")),

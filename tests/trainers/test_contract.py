@@ -19,7 +19,7 @@ from grownets.trainers.registry import BUILT_IN, as_trainer, method_names, name_
 from grownets.trainers.table_job import TaskJob, table_job
 from grownets.trainers.training import playing_methods
 
-EVOLUTIONS = ("neat", "sga", "pdgp", "gnarl", "cellular", "neat-2002")
+EVOLUTIONS = ("neat", "sga", "pdgp", "gnarl", "cellular", "neat-2002", "cma")
 PLUG_INS = [name for name in method_names() if name not in BUILT_IN]
 QUICK = {"population": 40, "generations": 40}
 QUICKER = {"neat": {"generations": 12}}

@@ -75,7 +75,7 @@ class ReadsRows:
 
 @pytest.mark.parametrize("trainer", ["backprop", "cascade", "obd", "smallest", ReadsRows()])
 def test_a_trainer_that_needs_targets_names_those_that_play(trainer):
-    with pytest.raises(gn.InputError, match=r"needs targets.*Use one of: neat, sga, pdgp"):
+    with pytest.raises(gn.InputError, match=r"needs targets.*Use one of: neat, cma, sga"):
         gn.train(gn.load_problem("double-pole"), trainer)
 
 

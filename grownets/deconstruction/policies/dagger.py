@@ -27,6 +27,7 @@ from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Polynomial
+from grownets.models.recurrent import refuse_recurrent
 from grownets.models.target import class_indices
 from grownets.optim.model_selection import paired_gain
 from grownets.verification.proving import Progress
@@ -72,6 +73,7 @@ def distil_policy(
     progress: Progress | None = None,
 ) -> Polynomial:
     """The shortest formula that plays as well as the network, or else the best that was found."""
+    refuse_recurrent("a formula", network)
     max_terms = max(_DEFAULT_MAX_TERMS, (game.inputs + 1) * game.outputs)
     budget = parameters or math.inf
     sizes = _sizes(int(min(terms or max_terms, budget, _MAX_TERMS)))

@@ -16,6 +16,7 @@ from grownets.models.recurrent import AnyNetwork, Recurrent
 from grownets.optim.model_selection import EarlyStopping, pareto_front
 from grownets.trainers.contract import EVALUATION_LIMIT, STEP_LIMIT, Job, Statistics, Step, Steps
 from grownets.trainers.evolution.population import Population
+from grownets.trainers.game_job import GameJob
 from grownets.trainers.table_job import TableJob
 
 S = TypeVar("S")
@@ -45,6 +46,8 @@ class SearchSpace:
     """False if the problem itself turns scores into probabilities, values or bounded actions."""
     ranks_by_size: bool = False
     """True if size is a second objective. `tell` is then given ranks in place of losses."""
+    game: GameJob | None = None
+    """The episodes, if `train` plays a game."""
 
     @classmethod
     def of(cls, job: Job) -> "SearchSpace":
@@ -58,6 +61,7 @@ class SearchSpace:
             job.repeatable,
             job if isinstance(job, TableJob) else None,
             job.raw_outputs,
+            game=job if isinstance(job, GameJob) else None,
         )
 
     def has_memory(self, recurrent: bool) -> bool:
@@ -252,7 +256,7 @@ class EvolutionaryTrainer(ABC):
             front = front_of(search.members(asked), scores) if self.minimize_size else []
             # Only games have recurrent networks, and a game job takes those as it takes others.
             champion = cast(Network, search.champion(run.state))
-            grew = champion.hidden_units > run.progress.most_units
+            grew = getattr(champion, "hidden_units", 0) > run.progress.most_units
             others = cast(list[Network], front)
             run.progress = _judged(run.progress, champion, others, search, job)
             cost = job.steps - steps_before
@@ -294,7 +298,9 @@ def _judged(
     progress: RunProgress, champion: Network, front: list[Network], search: Search[Any], job: Job
 ) -> RunProgress:
     """The progress, with the champion counted toward growth and patience."""
-    progress = progress._replace(most_units=max(progress.most_units, champion.hidden_units))
+    progress = progress._replace(
+        most_units=max(progress.most_units, getattr(champion, "hidden_units", 0))
+    )
     sizes = [each.size for each in map(job.assess, front) if each.solved]
     if sizes and min(sizes) < (progress.smallest_solution or math.inf):
         return progress._replace(smallest_solution=min(sizes), waited=0)
