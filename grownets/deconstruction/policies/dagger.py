@@ -40,9 +40,13 @@ _FINALISTS = 3
 _STATES_A_ROUND = 1500
 _ACTIONS_A_ROUND = 4500
 _DEFAULT_MAX_TERMS = 30
+_AMPLE_TERMS = 15
 _MAX_TERMS = 200
 # The fraction of the network's lead over a formula of zeros that a smaller formula may give up.
 _SLACK = 0.005
+# A formula stops playing once it has lost this fraction of that lead, over at least so many episodes.
+_HOPELESS = 0.25
+_EPISODES_TO_GIVE_UP = 4
 # Fractions of the time limit. A search plays the fitting episodes many times over, so slow ones
 # are made fewer. The rest of the time goes to validating the finalists.
 _FOR_FITTING_EPISODES = 0.05
@@ -80,12 +84,17 @@ def distil_policy(
     with time_limit() as deadline, serial_blas():
         searching = deadline.within(_FOR_SEARCHING * deadline.seconds_left)
         dagger = _Dagger(game.adapted(network), game, seed)
+        # A size that usually suffices comes first, so that a time limit leaves a formula that plays.
+        ample = max(size for size in sizes if size <= max(_AMPLE_TERMS, sizes[-1] / 2))
         attempts = []
         with abandoned_at(searching):
+            attempts.append(dagger.attempt(ample, budget))
             dagger.evaluate_teacher()
             for size in sizes:
-                attempt = dagger.attempt(size, budget)
-                attempts.append(attempt)
+                attempt = attempts[0]
+                if size != ample:
+                    attempt = dagger.attempt(size, budget)
+                    attempts.append(attempt)
                 if progress is not None:
                     reward = attempt.rewards.mean()
                     progress(f"playing: {counted(size, 'term')}, mean reward {reward:,.6g}")
@@ -127,20 +136,25 @@ class _Dagger:
         self._validated: dict[Model, Floats] = {}
         self._teacher = _combined(episodes)
         self._slack = 0.0
+        self._hopeless = math.inf
+        self._check_finite(self._teacher.rewards)
         if not len(self._teacher.states):
             raise InputError(f"{game.name} never calls the network, so it has no states to fit")
 
     def evaluate_teacher(self) -> None:
         """Validate the network, and find how far behind it a formula may fall."""
         network, game = self._network, self._game
-        if not (
-            np.isfinite(self._teacher.rewards).all() and np.isfinite(self._validate(network)).all()
-        ):
-            raise InputError(f"the network does not earn a finite reward in {game.name}")
+        self._check_finite(self._validate(network))
         nothing = Piece.from_terms(np.zeros(game.inputs), {}, game.outputs)
         idle = self._rewards(self._formula(nothing, self._teacher.states), self._fitting).mean()
         mean = self._teacher.rewards.mean()
-        self._slack = _SLACK * abs(mean - idle if math.isfinite(idle) else mean)
+        lead = abs(mean - idle if math.isfinite(idle) else mean)
+        self._slack = _SLACK * lead
+        self._hopeless = _HOPELESS * lead
+
+    def _check_finite(self, rewards: Floats) -> None:
+        if not np.isfinite(rewards).all():
+            raise InputError(f"the network does not earn a finite reward in {self._game.name}")
 
     def attempt(self, terms: int, parameters: float) -> _Attempt:
         """The best of several rounds of fitting and playing."""
@@ -224,7 +238,16 @@ class _Dagger:
         )
 
     def _play(self, model: Model) -> _Played:
-        return _combined([self._game.episode(model, seed) for seed in in_time(self._fitting)])
+        """A hopeless model is taken to trail as far in the episodes that it does not play."""
+        episodes = []
+        teacher = self._teacher.rewards
+        for count, seed in enumerate(in_time(self._fitting), 1):
+            episodes.append(self._game.episode(model, seed))
+            behind = teacher[:count].mean() - np.mean([each.reward for each in episodes])
+            if count >= _EPISODES_TO_GIVE_UP and behind > self._hopeless:
+                break
+        rewards, states = _combined(episodes)
+        return _Played(_ranked(np.append(rewards, teacher[len(rewards) :] - behind)), states)
 
     def _rewards(self, model: Model, seeds: list[int]) -> Floats:
         return np.concatenate([self._game.play(model, [seed]) for seed in in_time(seeds)])
