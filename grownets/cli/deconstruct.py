@@ -62,6 +62,13 @@ def deconstruct(
             help="For a policy that acts on its best output: the tolerance bounds the regret.",
         ),
     ] = None,
+    dtype: Annotated[
+        str | None,
+        typer.Option(
+            metavar="TYPE",
+            help="int16, int32, float32 or float64: the tolerance is to hold for C in this type.",
+        ),
+    ] = None,
     taylor: Annotated[
         int | None, typer.Option(metavar="DEGREE", help="Give the Taylor series, not a fit.")
     ] = None,
@@ -101,8 +108,10 @@ def deconstruct(
     check_number("--seconds", seconds)
     seed = seed or 0
     check_count("--seed", seed, 0)
-    if taylor is not None and (exact_at or decision):
-        raise InputError("--exact-at and --decision need --tolerance, in place of --taylor")
+    if taylor is not None and (exact_at or decision or dtype):
+        raise InputError(
+            "--exact-at, --decision and --dtype need --tolerance, in place of --taylor"
+        )
     if game is not None and ((box, data, taylor) != (None, None, None) or prove):
         raise InputError("--game is the domain: leave out --box, --data, --taylor and --prove")
     check_output(out, [model, data], force)
@@ -125,6 +134,7 @@ def deconstruct(
                 tolerance=tolerance,
                 exact_at=_read_points(exact_at),
                 decision=cast("Decision | None", decision),
+                dtype=dtype,
                 domain=domain if played is None else played,
                 seed=seed,
                 seconds=seconds / 2 if prove and tolerance is None else seconds,
@@ -154,7 +164,9 @@ def deconstruct(
     if interrupted:
         raise typer.Exit(exit_status())
     if error is not None and error.met is False:
-        note("The tolerance was not proven. Try a wider one, a smaller box or more --seconds.")
+        code = "" if dtype is None else f" for C in {dtype}"
+        advice = "Try a wider one, a smaller box or more --seconds."
+        note(f"The tolerance was not proven{code}. {advice}")
         raise typer.Exit(1)
 
 

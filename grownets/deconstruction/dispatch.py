@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from grownets._util.errors import InputError, check_count, check_number, keyword
 from grownets._util.interrupts import time_limit
@@ -12,12 +13,14 @@ from grownets._util.threads import serial_blas
 from grownets.data.problem import Problem
 from grownets.data.region import Region, check_network
 from grownets.deconstruction.certified.goal import Goal
+from grownets.deconstruction.certified.shipping import proven_in
 from grownets.deconstruction.formulas.distilling import fit_formula
 from grownets.deconstruction.formulas.finding import check_search
 from grownets.deconstruction.policies.dagger import distil_policy
 from grownets.deconstruction.polynomials.fitting import MAX_TERMS, fit_polynomial
 from grownets.deconstruction.smallest import Proven, smallest_proven
 from grownets.environments.game import Game
+from grownets.exporters.writing import dtype_name
 from grownets.models.error import Decision
 from grownets.models.formula import Formula
 from grownets.models.network import Network
@@ -102,6 +105,7 @@ def deconstruct(
     tolerance: Tolerance | None = None,
     exact_at: Any = None,
     decision: Decision | None = None,
+    dtype: DTypeLike | None = None,
     domain: Any = None,
     seed: int = 0,
     seconds: float = 300.0,
@@ -134,6 +138,9 @@ def deconstruct(
         For a policy that takes the action with the largest or the smallest output. The tolerance
         then bounds the regret, and a percentage is of the largest spread of the outputs. The
         result's `predict` gives the action's index, and `fidelity` the fraction of equal actions.
+    dtype : {"int16", "int32", "float32", "float64"}, optional
+        The type in which the result will be exported as C. The tolerance then holds for that
+        code: a part of it is kept for rounding, and `error.met` counts the rounding in.
     domain : Box, rows, Problem or Game, optional
         Where the formula must match; by default the network's own domain. For a game, it is
         fitted by DAgger and judged by its reward. If a Problem holds the targets that the network
@@ -173,7 +180,8 @@ def deconstruct(
         forms = ", ".join(_PROVEN_FORMS)
         raise InputError(f"{keyword('form')} must be one of {forms}, not {form!r}")
     if tolerance is None:
-        _check_needs_no_tolerance(form, exact_at, decision)
+        _check_needs_no_tolerance(form, exact_at, decision, dtype)
+    type_name = None if dtype is None else dtype_name(dtype)
     if terms is not None:
         check_count("terms", terms, 1, MAX_TERMS)
     check_search(symbols, parameters, functions)
@@ -188,17 +196,23 @@ def deconstruct(
         where = domain if isinstance(domain, Game) else Region.of(network, domain)
         if tolerance is not None and isinstance(where, Region):
             goal = Goal.of(network, where.domain.box, tolerance, exact_at, decision, seed)
-            return _to_tolerance(replace(goal, progress=progress, functions=functions), form)
+            goal = replace(goal, progress=progress, functions=functions)
+            if type_name is None:
+                return _to_tolerance(goal, form)
+            return proven_in(type_name, goal, lambda narrower: _to_tolerance(narrower, form))
         problem = domain if isinstance(domain, Problem) else None
         request = _Request(terms, parameters, seed, progress, symbols, functions, problem)
         return _FORMS[form or _default_form(where, request)](network, where, request)
 
 
-def _check_needs_no_tolerance(form: str | None, exact_at: Any, decision: str | None) -> None:
+def _check_needs_no_tolerance(
+    form: str | None, exact_at: Any, decision: str | None, dtype: object
+) -> None:
     asked = {
         f"{keyword('form')} {form!r}": form == "network",
         keyword("exact_at"): exact_at is not None,
         keyword("decision"): decision is not None,
+        keyword("dtype"): dtype is not None,
     }
     for option, is_given in asked.items():
         if is_given:

@@ -68,7 +68,7 @@ def _of_any_form(goal: Goal) -> Proven:
         network = networks.finished(None if best is None else best.parameters)
         best = network or best
     assert best is not None
-    if 1 < best.parameters <= _SHORT_FORMULA and not out_of_time():
+    if 1 < best.parameters <= _SHORT_FORMULA and not goal.is_for_c and not out_of_time():
         with time_limit(_FOR_A_FORMULA * current_deadline().seconds_left):
             best = fit_certified_formula(goal, best.parameters - 1) or best
     return best

@@ -8,12 +8,14 @@ from numpy.typing import DTypeLike
 
 from grownets._util.errors import InputError, check_choice, check_count, keyword
 from grownets._util.files import PathLike, write_atomically
+from grownets.exporters.bounds import Rounding, float_rounding
 from grownets.exporters.braces import glsl_source
 from grownets.exporters.c_interface import CFiles
+from grownets.exporters.float32 import checked
 from grownets.exporters.float_c import float_files
 from grownets.exporters.header import SIGNATURE
 from grownets.exporters.identifiers import header_name
-from grownets.exporters.integer.files import integer_files
+from grownets.exporters.integer.files import integer_files, integer_model, integer_rounding
 from grownets.exporters.latex import latex_source
 from grownets.exporters.precision import DOUBLE, SINGLE, Precision
 from grownets.exporters.python import python_source
@@ -110,6 +112,15 @@ def dtype_name(dtype: DTypeLike) -> str:
     name = dtype if isinstance(dtype, str) else getattr(dtype, "__name__", str(dtype))
     check_choice("dtype", name, [*FLOAT_PRECISIONS, *INTEGER_BITS])
     return name
+
+
+def c_rounding(model: Model, dtype: str) -> Rounding | None:
+    """How far the C that `export` writes can be from the model, if that can be proven."""
+    if dtype in INTEGER_BITS:
+        return integer_rounding(integer_model(model, INTEGER_BITS[dtype])[0])
+    precision = FLOAT_PRECISIONS[dtype]
+    written = checked(model, ".c").model if precision.is_single else model
+    return float_rounding(model, written, precision)
 
 
 def _write_c(

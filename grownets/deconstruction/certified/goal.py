@@ -14,6 +14,7 @@ from grownets.models.box import Box
 from grownets.models.error import Decision
 from grownets.models.model import Model
 from grownets.models.network import Network
+from grownets.models.sampling import uniform_rows
 from grownets.models.target import Target
 from grownets.verification.proving import Progress, Proof
 from grownets.verification.space import Space
@@ -21,6 +22,8 @@ from grownets.verification.tolerances import Tolerance, resolve
 
 # Of an output's size, or of 1 if that is more. Sums in another order differ by about so much.
 _EXACT = 1e-12
+# A margin needs the scores' range only roughly.
+_MARGIN_ROWS = 512
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,10 @@ class Goal:
     progress: Progress | None = None
     functions: Collection[str] | None = None
     """Those that a formula may use."""
+    is_for_c: bool = False
+    """Its C must have a bound too, which a formula's roots, quotients and sines may rule out."""
+    margin: float = 0.0
+    """With a decision, any action within this fraction of the scores' range of the best counts."""
 
     @classmethod
     def of(
@@ -67,8 +74,18 @@ class Goal:
 
     def proof(self, model: Model, earlier: Proof | None = None) -> Proof:
         """A proof of the model that has not run yet."""
+        margin = 0.0
+        if self.margin and self.decision is not None:
+            x = uniform_rows(model.encoding, self.space.box, _MARGIN_ROWS, np.random.default_rng(0))
+            margin = self.margin * float(np.nan_to_num(np.ptp(model(x)), posinf=0.0))
         return Proof(
-            self.network, model, self.space, self.tolerance, earlier, decision=self.decision
+            self.network,
+            model,
+            self.space,
+            self.tolerance,
+            earlier,
+            decision=self.decision,
+            margin=margin,
         )
 
     def is_exact(self, model: Model) -> bool:
