@@ -1,9 +1,10 @@
 """The cartpole controller of `networks/relu` is exported as it is, and after `deconstruct` at 5%.
 
 `arm-none-eabi-gcc -Os` links each export for a Cortex-M0, which has no floating-point unit, and
-unicorn runs it on 64 points of the box. Instructions is the most for one call. Bytes is the code
-and constants, with the library routines that they need. Error is the worst on those points against
-the network, and Bound is the header's. Both are percentages of the output's range.
+unicorn runs it on 64 points of the box, or the whole network on 4. Instructions is the most for one
+call. Bytes is the code and constants, with the library routines that they need. Error is the worst
+on those points against the network, and Bound is the header's. Both are percentages of the output's
+range.
 
 The second table exports each ReLU controller whole, on its box. Seen is the worst difference from
 the network on 20,000 points, and Bound is the header's, for the worst output.
@@ -100,9 +101,9 @@ def _cartpole(network: gn.Network, options: Options) -> str:
     seconds = 10 if options.quick else 60
     small = gn.deconstruct(network, tolerance="5%", dtype="int16", seconds=seconds)
     ranges = np.array([each.tolerance for each in small.error.by_output]) / 0.05
-    x = points_in(box, 4 if options.quick else 64)
     rows = []
     for label, model in ("The network", network), (f"At 5%: a {small.kind}", small):
+        x = points_in(box, 4 if model is network else 64)
         for dtype in ("float32", "int16"):
             instructions, size, y, bounds = _measured(model, dtype, x)
             error = _percent(np.abs(y - network(x)).max(axis=0), ranges)

@@ -138,7 +138,7 @@ def _as_symbol(name: str) -> str:
 
 
 def _factors(term: str) -> list[str]:
-    """The places where a line may break: between factors, but not at a fraction or inside a root."""
+    """Where a line may break: between factors, but not at a fraction or inside a root."""
     factors: list[str] = []
     for part in term.split(r"\,"):
         is_inside = bool(factors) and factors[-1].count("{") > factors[-1].count("}")
