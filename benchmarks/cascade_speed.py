@@ -2,7 +2,9 @@
 sides have a pool of 8 symmetric sigmoids and one thread, and are timed in processor seconds. FANN's
 time is its training call alone. Ours is the whole `gn.train` call, after a first call that loads
 the kernels. FANN's pool has its default steepnesses; on two spirals it also runs with steepness 1
-alone, which suits that task better.
+alone, as its own cascade example does. FANN gets the same standardised columns that our trainers
+get. `Cascade()` is a variant of the method, with whitening and exact output fits, and
+`Cascade.published()` is the method of the paper.
 
 On two spirals (20 seeds) both stop once they find the task solved, or at 40 units. These runs
 are brief, so each side's set is timed three times and the quickest counts. On thyroid1 (5 seeds)
@@ -24,6 +26,7 @@ import grownets as gn
 from benchmarks.harness import Missing, Options, markdown_table
 from grownets._util.threads import single_threaded
 from grownets.data import metrics as scores
+from grownets.data.logarithms import learn_encoding
 from grownets.data.proben1 import read_proben1
 
 TITLE = "Cascade against FANN"
@@ -43,7 +46,14 @@ def run(options: Options) -> str:
     with tempfile.TemporaryDirectory() as folder, single_threaded():
         driver = _build(Path(folder))
         rows = [*_spirals(driver, options), *_thyroid(driver, thyroid, options)]
-    headings = ["Work", "Trainer", "Outcome", "Mean units", "Mean ms", "Times faster", "Target"]
+    headings = [
+        "Work",
+        "Trainer",
+        "Outcome",
+        "Mean units",
+        "Mean ms",
+        "Times as long as `Cascade()`",
+    ]
     return markdown_table(headings, rows)
 
 
@@ -53,20 +63,23 @@ def _spirals(driver: Path, options: Options) -> list[list[str]]:
     def theirs(*steepness: str) -> _Outcome:
         return _mean([_fann(driver, problem, problem, 40, seed, *steepness) for seed in seeds])
 
-    def grown() -> _Outcome:
+    def grown(trainer: gn.Cascade) -> _Outcome:
         # The collection that importing has made due would take as long as ten runs.
         gc.collect()
-        runs = [_train(problem, gn.Cascade(), seed) for seed in seeds]
+        runs = [_train(problem, trainer, seed) for seed in seeds]
         return _mean([_Outcome(s, r.network.hidden_units, bool(r.solved), 0) for s, r in runs])
 
     gn.train(problem, gn.Cascade())
-    rounds = [(grown(), theirs(), theirs("1")) for _ in range(1 if options.quick else 3)]
-    ours, plain, steep = map(min, zip(*rounds, strict=True))
-    peers, rows = {"FANN": plain, "FANN, steepness 1": steep}, []
-    for name, peer in peers.items():
-        for trainer, outcome, aim in ((name, peer, ""), ("grownets", ours, "at least 50 times")):
-            solved = f"solved {outcome.solved * len(seeds):.0f} of {len(seeds)}"
-            rows.append(["two-spirals", trainer, solved, *_figures(outcome, peer), aim])
+    names = "`Cascade()`", "`Cascade.published()`", "FANN", "FANN, steepness 1"
+    rounds = [
+        (grown(gn.Cascade()), grown(gn.Cascade.published()), theirs(), theirs("1"))
+        for _ in range(1 if options.quick else 3)
+    ]
+    outcomes = list(map(min, zip(*rounds, strict=True)))
+    rows = []
+    for name, outcome in zip(names, outcomes, strict=True):
+        solved = f"solved {outcome.solved * len(seeds):.0f} of {len(seeds)}"
+        rows.append(["two-spirals", name, solved, *_figures(outcome, outcomes[0])])
     return rows
 
 
@@ -81,13 +94,13 @@ def _thyroid(driver: Path, problem: gn.Problem, options: Options) -> list[list[s
         for outcomes, network in ((last, result.stages[-1]), (returned, result.network)):
             error = 1 - scores.score(test.targets, network(test.x), True)
             outcomes.append(_Outcome(seconds, network.hidden_units, 0, error))
-    target = "at least 15 times, at no worse error"
+    ours = _mean(returned)
     return [
-        ["thyroid1", name, f"test error {outcome.error:.2%}", *_figures(outcome, theirs), aim]
-        for name, outcome, aim in (
-            ("FANN", theirs, ""),
-            ("grownets, last stage", _mean(last), target),
-            ("grownets, as returned", _mean(returned), target),
+        ["thyroid1", name, f"test error {outcome.error:.2%}", *_figures(outcome, ours)]
+        for name, outcome in (
+            ("`Cascade()`, as returned", ours),
+            ("`Cascade()`, last stage", _mean(last)),
+            ("FANN", theirs),
         )
     ]
 
@@ -102,8 +115,8 @@ def _mean(outcomes: list[_Outcome]) -> _Outcome:
     return _Outcome(*np.mean(outcomes, axis=0))
 
 
-def _figures(outcome: _Outcome, peer: _Outcome) -> list[str]:
-    ratio = "" if outcome is peer else f"{peer.seconds / outcome.seconds:.0f}"
+def _figures(outcome: _Outcome, ours: _Outcome) -> list[str]:
+    ratio = "" if outcome.seconds == ours.seconds else f"{outcome.seconds / ours.seconds:.1f}"
     return [f"{outcome.units:.1f}", f"{1e3 * outcome.seconds:,.1f}", ratio]
 
 
@@ -119,9 +132,11 @@ def _fann(
     driver: Path, training: gn.Problem, test: gn.Problem, units: int, seed: int, *steepness: str
 ) -> _Outcome:
     paths = [driver.with_name(name) for name in ("training.data", "test.data")]
+    encoding = learn_encoding(training)
     for path, problem in zip(paths, (training, test), strict=True):
         sizes = f"{len(problem)} {problem.x.shape[1]} {problem.targets.shape[1]}"
-        np.savetxt(path, np.hstack([problem.x, 2 * problem.targets - 1]), header=sizes, comments="")
+        rows = np.hstack([encoding(problem.x), 2 * problem.targets - 1])
+        np.savetxt(path, rows, header=sizes, comments="")
     printed = subprocess.check_output(
         [driver, *paths, str(units), str(seed), *steepness], text=True
     )

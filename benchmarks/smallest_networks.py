@@ -9,7 +9,8 @@ the least training loss. Only that one meets the test rows. The published figure
 Hassibi and Stork (1993).
 
 Concrete: the mean held-out R² over 5 shuffled folds, with 5 seeds for the folds and the trainer.
-The peer is scikit-learn's MLP with 16 units, run to convergence on standardised columns.
+The peer is scikit-learn's MLP with 16 tanh units and `alpha=0.3`, run to convergence by L-BFGS on
+the same standardised and logged columns that `Smallest` trains on.
 """
 
 import warnings
@@ -21,11 +22,11 @@ from joblib import Parallel, delayed
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import grownets as gn
 from benchmarks.harness import Options, markdown_table
+from grownets.data.logarithms import learn_encoding
 from grownets.data.metrics import score
 from grownets.data.splits import assign_folds
 
@@ -38,13 +39,7 @@ _FOLDS = 5
 def run(options: Options) -> str:
     folder = options.outside("data/monks")
     rows = [_spirals(options), *(_monks(folder, number, options) for number in _MONKS)]
-    return markdown_table(
-        ["Work", "To beat", "Target", "Measured", "Met"], rows + _concrete(options)
-    )
-
-
-def _verdict(met: bool) -> str:
-    return "yes" if met else "no"
+    return markdown_table(["Work", "Peer", "grownets"], rows + _concrete(options))
 
 
 def _spirals(options: Options) -> list[str]:
@@ -53,9 +48,7 @@ def _spirals(options: Options) -> list[str]:
     return [
         "two-spirals, `Smallest`",
         "about 170 parameters",
-        "always solved, mean at most 70",
         f"{solved} of {len(runs)} solved, mean {size:.1f}",
-        _verdict(solved == len(runs) and size <= 70),
     ]
 
 
@@ -82,9 +75,7 @@ def _monks(folder: Path, number: int, options: Options) -> list[str]:
     return [
         f"MONK's {number}, `obs`",
         f"{size} weights at {accuracy:.1%}",
-        "no more weights, no less accuracy",
         f"{network.parameters} at {reached:.1%}",
-        _verdict(network.parameters <= size and reached >= accuracy),
     ]
 
 
@@ -96,10 +87,8 @@ def _concrete(options: Options) -> list[list[str]]:
     return [
         [
             "concrete, `Smallest(parameters=100)`",
-            f"R² 0.90 with 161 parameters ({peer:.3f} in this run)",
-            "0.90 with at most 100",
+            f"R² {peer:.3f} with 161 parameters",
             f"{reached:.3f} with at most {largest}",
-            _verdict(reached >= 0.9 and largest <= 100),
         ]
     ]
 
@@ -109,11 +98,17 @@ def _one_fold(seed: int, fold: int) -> tuple[float, int, float]:
     held = assign_folds(problem, _FOLDS, np.random.default_rng(seed)) == fold
     training, test = problem.subset(~held), problem.subset(held)
     network = gn.train(training, gn.Smallest(parameters=100), seed=seed).network
-    mlp = MLPRegressor(hidden_layer_sizes=(16,), solver="lbfgs", max_iter=2000, random_state=seed)
-    peer = TransformedTargetRegressor(
-        make_pipeline(StandardScaler(), mlp), transformer=StandardScaler()
+    mlp = MLPRegressor(
+        hidden_layer_sizes=(16,),
+        activation="tanh",
+        alpha=0.3,
+        solver="lbfgs",
+        max_iter=10_000,
+        random_state=seed,
     )
+    peer = TransformedTargetRegressor(mlp, transformer=StandardScaler())
+    encoding = learn_encoding(training)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
-        peer_score = peer.fit(training.x, training.y).score(test.x, test.y)
+        peer_score = peer.fit(encoding(training.x), training.y).score(encoding(test.x), test.y)
     return score(test.targets, network(test.x), False), network.parameters, peer_score

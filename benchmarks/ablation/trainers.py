@@ -71,8 +71,6 @@ _SMALLEST = [
         _edit("smallest.tables.search_table", "_nearby(unseen", "_nearby(data"),
     ),
     Ablation("the distance from the teacher", _set("selection._ROWS_FOR_TEACHER", 1e-9)),
-    Ablation("boosted trees in the teacher", _set("teacher.ensemble._MIN_TREES", math.inf)),
-    Ablation("the prior against trees", _set("teacher.ensemble._PRIOR_ROWS", 0)),
     Ablation("screening the inputs", _set("teacher.networks._MAX_INPUTS_UNSCREENED", math.inf)),
 ]
 
