@@ -16,7 +16,8 @@ from grownets.trainers.fitting import Effort
 from grownets.trainers.pruner import Pruner
 from grownets.trainers.saliency import brain_damage, brain_surgeon
 from grownets.trainers.table_job import TableJob
-from grownets.trainers.teacher.ensemble import MAX_ROWS, Ensemble, rows_to_learn, train_ensemble
+from grownets.trainers.teacher.ensemble import MAX_ROWS, rows_to_learn
+from grownets.trainers.teacher.networks import NetworkEnsemble, NetworkTrainer
 
 # Synthetic rows for each real one, and enough in all to outnumber a student's weights.
 _COPIES = 3
@@ -43,7 +44,8 @@ def search_table(
 ) -> Steps:
     effort = Effort()
     data = rows_to_learn(job, rng)
-    teacher = yield from train_ensemble(job, data, rng, effort, 0.4 * work, activations)
+    # No trees: they make a better teacher, but small networks learn no more from it.
+    teacher = yield from NetworkTrainer(job, data, rng, effort, 0.4 * work).train(activations)
     # Students learn near the training rows, so there they look closer to the teacher than they are.
     unseen = job.validation if job.validates else data
     nearby = _nearby(unseen, 1000, rng)
@@ -64,13 +66,13 @@ def search_table(
         if refit and job.validates:
             data = job.training.joined(job.validation)
             if len(data) <= MAX_ROWS:
-                data = _distillation_set(teacher.refitted(rng, effort, 0.1 * work), data, rng)
+                data = _distillation_set(teacher.refitted(effort, 0.1 * work), data, rng)
             final = Pruner(job, data, decay, effort).retrain(chosen, _REFIT_EPOCHS, 0.2 * work)
         yield effort.step(chosen, final=final)
     return "every size was tried"
 
 
-def _distillation_set(teacher: Ensemble, data: Dataset, rng: np.random.Generator) -> Dataset:
+def _distillation_set(teacher: NetworkEnsemble, data: Dataset, rng: np.random.Generator) -> Dataset:
     """The rows and synthetic ones near them, with the teacher's predictions as targets."""
     count = int(np.clip(_COPIES * len(data), _MIN_SYNTHETIC_ROWS, _MAX_SYNTHETIC_ROWS))
     synthetic = _nearby(data, count, rng)
@@ -84,17 +86,17 @@ def _nearby(data: Dataset, count: int, rng: np.random.Generator) -> Floats:
     return jittered_features(x, count, rng, _JITTER, _SWAP_PROBABILITY)
 
 
-def _student_decay(teacher: Ensemble) -> Decay:
+def _student_decay(teacher: NetworkEnsemble) -> Decay:
     """Slight, because the teacher's predictions are already smooth."""
-    if teacher.networks.job.classifies:
+    if teacher.job.classifies:
         return Decay(_DECAY_FOR_CLASSES)
-    return Decay(_DECAY_PER_LOSS * min(each.loss for each in teacher.networks.members) + 1e-9)
+    return Decay(_DECAY_PER_LOSS * min(each.loss for each in teacher.members) + 1e-9)
 
 
-def _students(teacher: Ensemble) -> list[Network]:
+def _students(teacher: NetworkEnsemble) -> list[Network]:
     """The best member of each shape: the networks, best first, and then a linear model."""
     shapes: dict[object, Network] = {}
-    for member in sorted(teacher.networks.members, key=lambda each: each.loss):
+    for member in sorted(teacher.members, key=lambda each: each.loss):
         network = member.network
         shapes.setdefault((network.depth, network.activations[0]), network)
     networks = [each for each in shapes.values() if each.hidden_units][:_MAX_STUDENTS]
