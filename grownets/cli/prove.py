@@ -1,6 +1,7 @@
 """`grownets prove`."""
 
 import json
+import sys
 import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -80,7 +81,8 @@ def prove(
         if stored.source not in (None, source.fingerprint):
             note(f"warning: the bound in {second} was proven against another model than {first}")
         domain = stored.box
-        bounds = [each.proven for each in stored.by_output or [stored]]
+        # A regret can be proven to be 0, which is no tolerance.
+        bounds = [each.proven or sys.float_info.min for each in stored.by_output or [stored]]
         asked = {"tolerance": bounds, "decision": stored.decision, "margin": stored.margin or 0.0}
     else:
         stored = None

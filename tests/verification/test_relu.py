@@ -62,7 +62,7 @@ def perturbed(network, rng, noise):
 
 def random_pair(seed):
     rng = np.random.default_rng(seed)
-    inputs, outputs = rng.choice([1, 2, 3, 4, 9]), rng.integers(2, 4)
+    inputs, outputs = rng.choice([1, 2, 3, 4, 7, 9, 20]), rng.integers(2, 4)
     link = Link(
         tuple(gn.Network.from_layers([[[1.0]]], None, [LINKS[seed % 4]]).activations) * outputs
     )
@@ -207,9 +207,10 @@ def test_a_polynomial_in_pieces_is_bounded_against_relus(seed):
             assert found <= each.proven <= 1.25 * each.seen + 1e-6
 
 
-def test_a_deep_network_of_many_inputs_is_proven_close_to_a_near_copy():
+@pytest.mark.parametrize("link", LINKS)
+def test_a_deep_network_of_many_inputs_is_proven_close_to_a_near_copy(link):
     rng = np.random.default_rng(0)
-    first = random_layers(rng, [12, 30, 30, 30, 2], ["relu"] * 3 + ["identity"])
+    first = random_layers(rng, [12, 30, 30, 30, 2], ["relu"] * 3 + [link])
     second = replace(first, weight=first.weight.astype(np.float32))
     proof = Proof(first, second, Space(first.encoding, cube(12), range(12)), np.full(2, 1e-3))
     proof.run(FOREVER, None, until_met=True)

@@ -138,8 +138,6 @@ def narrow(
                 unit.middle = max(-unit.slope * unit.low, (1 - unit.slope) * unit.high) / 2
                 half = unit.middle * (1 + 8 * EPSILON) + TINY
                 alphas[unit.name] = 1.0 if unit.slope > 0.5 else 0.0
-                if old.source >= 0 and places[old.source] >= 0:
-                    half = _tie(units, count, places[old.source], rows, reach, spare, half)
         elif old.kind == TANH:
             unit.slope, unit.middle, half = _tanh_chord(unit.low, unit.high)
         elif old.kind == POLYNOMIAL:
@@ -147,6 +145,9 @@ def narrow(
             half = lines[line, offset]
         else:
             is_kept = old.kind == OUTPUT
+        has_twin = old.kind in (RELU, TANH) and old.source >= 0 and places[old.source] >= 0
+        if is_kept and has_twin:
+            half = _tie(units, count, places[old.source], rows, reach, spare, half)
         places[old.name] = count if is_kept else -1
 
         # The old column's form.
@@ -244,7 +245,9 @@ def _substitute(
     for k in range(0, length, LANES):
         sums = repeated(0.0)
         if k < offset:
-            sums = _weighted(old_rows, old.start, blocks, k * columns, offset, sums)
+            # An old variable has only a constant, in the first block, and its own new variable.
+            count = min(offset - k, LANES) if k else offset
+            sums = _weighted(old_rows, old.start + k, blocks, k * columns + k * LANES, count, sums)
         if k < lengths[end - 1]:
             while first < end and lengths[first] <= k:
                 first += 1
@@ -281,10 +284,10 @@ def _weighted(weights: Floats, start: int, blocks: Floats, at: int, count: int, 
 def _tie(
     units: Units, at: int, place: int, rows: Floats, reach: Floats, spare: Floats, half: float
 ) -> float:
-    """Express a ReLU by its twin, if that leaves it less reach than `half`. Gives its reach.
+    """Express a unit by its twin, if that leaves it less reach than `half`. Gives its reach.
 
-    Less the twin's chord, a ReLU has slopes from `-slope` to `1 - slope`, so it differs from its
-    twin by at most such a multiple of the difference of their net inputs. See Teuber et al.,
+    Take the twin's chord from both. By the mean value theorem, they then differ by the difference
+    of their net inputs times one of the function's slopes less the chord's. See Teuber et al.,
     "Revisiting Differential Verification: Equivalence Verification with Confidence", 2025.
     """
     unit, twin = units[at], units[place]
@@ -294,11 +297,20 @@ def _tie(
     add_row(spare, 0, -unit.ratio, rows, twin.start, twin.length)
     radius = radius_of(spare, 0, length, reach) + unit.error + unit.ratio * twin.error
     low, high = spare[0] - radius, spare[0] + radius
-    most = max((1 - twin.slope) * high, -twin.slope * low)
-    least = min((1 - twin.slope) * low, -twin.slope * high)
+    flattest, steepest, rounding = 0.0, 1.0, 0.0
+    if unit.kind == TANH:
+        first, last = tanh(min(unit.low, twin.low)), tanh(max(unit.high, twin.high))
+        flattest = 1 - max(-first, last) ** 2 - SLACK
+        steepest = 1 - max(first, -last, 0.0) ** 2 + SLACK
+        rounding = SLACK
+    # The chord's own slope is let in, so that the range includes 0.
+    rise, fall = max(steepest - twin.slope, 0.0), min(flattest - twin.slope, 0.0)
+    most = max(rise * high, fall * low) + rounding
+    least = min(rise * low, fall * high) - rounding
     middle = unit.ratio * twin.middle + (least + most) / 2
-    tied_half = (most - least) / 2 * (1 + 16 * EPSILON) + 8 * EPSILON * unit.ratio * twin.middle
-    if not tied_half < half:
+    tied_half = (most - least) / 2 * (1 + 16 * EPSILON)
+    tied_half += 8 * EPSILON * unit.ratio * abs(twin.middle)
+    if not (radius < math.inf and tied_half < half):
         return half
     unit.twin = place
     unit.tie = unit.ratio

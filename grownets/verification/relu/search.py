@@ -70,7 +70,15 @@ class DepthFirstSearch(CellQueue):
     def at_points(self, points: Floats) -> Floats:
         unknown = np.full(len(self.open_bound), np.inf)
         nothing = np.zeros_like(unknown)
-        found = [descend(self._question, x, x, unknown, nothing, 1)[2] for x in points]
+        found, work = [], 0
+        for point in points:
+            _, _, bounds, _, _, _, steps = descend(
+                self._question, point, point, unknown, nothing, 1
+            )
+            found.append(bounds)
+            work += steps
+            if work > _STEPS_A_CELL:
+                break
         return np.concatenate(found)
 
     def refine(

@@ -6,12 +6,12 @@ value: `f(z) - slope * z - tie * (its twin's column) - middle`, which lies withi
 Here the slopes, ties and middles are 0, so a column is the unit's value.
 """
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from grownets._util.arrays import Floats
+from grownets._util.arrays import Floats, Ints
 from grownets.models.activations.catalogue import Activation
 from grownets.models.box import Box
 from grownets.models.model import Model
@@ -80,8 +80,7 @@ class SystemBuilder:
         self._space = space
         self._kinds: list[int] = []
         self._sources: list[int] = []
-        self._depths: list[int] = []
-        self._rows: list[tuple[float, Sequence[int], Sequence[float]]] = []
+        self._rows: list[tuple[float, Ints, Floats]] = []
         self._inputs: dict[int, int] = {}
 
     def __len__(self) -> int:
@@ -95,14 +94,13 @@ class SystemBuilder:
         self,
         kind: int,
         bias: float = 0.0,
-        senders: Sequence[int] = (),
-        weights: Sequence[float] = (),
+        senders: ArrayLike = (),
+        weights: ArrayLike = (),
         source: int = -1,
     ) -> int:
         self._kinds.append(kind)
         self._sources.append(source)
-        self._depths.append(max((self._depths[at] for at in senders), default=0) + (kind == RELU))
-        self._rows.append((bias, senders, weights))
+        self._rows.append((bias, np.array(senders, dtype=np.int64), np.array(weights, dtype=float)))
         return len(self) - 1
 
     def add_model(self, model: Model) -> list[int]:
@@ -128,7 +126,7 @@ class SystemBuilder:
         for unit in np.flatnonzero(matters[network.features :]):
             links = np.arange(network.start[unit], network.start[unit + 1])
             links = links[network.weight[links] != 0]
-            senders, weights = place[network.source[links]].tolist(), network.weight[links].tolist()
+            senders, weights = place[network.source[links]], network.weight[links]
             if unit < network.hidden_units:
                 node = self._activate(
                     network.activations[unit], network.bias[unit], senders, weights
@@ -140,7 +138,7 @@ class SystemBuilder:
         return scores
 
     def _activate(
-        self, activation: Activation, bias: float, senders: list[int], weights: list[float]
+        self, activation: Activation, bias: float, senders: ArrayLike, weights: ArrayLike
     ) -> int:
         name = activation.name
         if name == "relu" and not (activation.slope or activation.clips):
@@ -176,34 +174,40 @@ class SystemBuilder:
         units["kind"] = self._kinds
         units["name"] = np.arange(len(self))
         units["source"] = self._sources
-        units["depth"] = self._depths
-        units["length"] = [offset + max(senders, default=-1) + 1 for _, senders, _ in self._rows]
-        units["first"] = [offset + min(senders, default=0) for _, senders, _ in self._rows]
+        depths = units["depth"]
+        for at, (_, senders, _) in enumerate(self._rows):
+            depths[at] = depths[senders].max(initial=0) + (self._kinds[at] == RELU)
+        units["length"] = [offset + senders.max(initial=-1) + 1 for _, senders, _ in self._rows]
+        units["first"] = [
+            offset + (senders.min() if len(senders) else 0) for _, senders, _ in self._rows
+        ]
         units["low"], units["high"] = -np.inf, np.inf
         padded = -(-units["length"] // LANES) * LANES
         units["start"] = padded.cumsum() - padded
         rows = np.zeros(padded.sum())
         for start, (bias, senders, weights) in zip(units["start"], self._rows, strict=True):
             rows[start] = bias
-            rows[start + offset + np.array(senders, dtype=np.int64)] = weights
+            rows[start + offset + senders] = weights
         self._match_twins(units, rows, second_begins)
         return units, rows
 
     def _match_twins(self, units: Units, rows: Floats, second_begins: int) -> None:
-        relus = np.flatnonzero(units["kind"] == RELU)
-        first, second = relus[relus < second_begins], relus[relus >= second_begins]
-        if not (len(first) and len(second)):
-            return
         with np.errstate(all="ignore"):
             nets = self._sampled_nets(units, rows)
             norms = np.linalg.norm(nets, axis=1)
-            cosines = (nets[second] / norms[second, None]) @ (nets[first] / norms[first, None]).T
-            cosines = np.nan_to_num(cosines)
-            twins = first[cosines.argmax(axis=1)]
-            ratios = norms[second] / norms[twins]
-        close = (cosines.max(axis=1) > _MIN_COSINE) & (ratios > 0) & np.isfinite(ratios)
-        units["source"][second[close]] = twins[close]
-        units["ratio"][second[close]] = ratios[close]
+            directions = np.nan_to_num(nets / norms[:, None])
+            for kind in (RELU, TANH):
+                own = np.flatnonzero(units["kind"] == kind)
+                first, second = own[own < second_begins], own[own >= second_begins]
+                if not (len(first) and len(second)):
+                    continue
+                cosines = directions[second] @ directions[first].T
+                twins = first[cosines.argmax(axis=1)]
+                # Only a ReLU lets a factor on its net input pass to its value.
+                ratios = norms[second] / norms[twins] if kind == RELU else np.ones(len(second))
+                close = (cosines.max(axis=1) > _MIN_COSINE) & (ratios > 0) & np.isfinite(ratios)
+                units["source"][second[close]] = twins[close]
+                units["ratio"][second[close]] = ratios[close]
 
     def _sampled_nets(self, units: Units, rows: Floats) -> Floats:
         """(units, points). A polynomial counts as 0."""
