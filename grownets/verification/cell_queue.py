@@ -33,7 +33,7 @@ class CellQueue(ABC):
         self._low = cells.low
         self._high = cells.high
         self._bounds = np.full((len(self._low), figures), np.inf)
-        self._closed_bound: Floats = np.zeros(figures)
+        self.closed_bound: Floats = np.zeros(figures)
         self.open_bound: Floats = self._bounds.max(axis=0)
         self.cells = 0
         """How many have been bounded."""
@@ -42,7 +42,7 @@ class CellQueue(ABC):
 
     @property
     def bound(self) -> Floats:
-        return np.maximum(self._closed_bound, self.open_bound)
+        return np.maximum(self.closed_bound, self.open_bound)
 
     @property
     def numbers_stored(self) -> int:
@@ -75,7 +75,7 @@ class CellQueue(ABC):
 
     def _replace(self, chosen: Ints, cells: Corners, bounds: Floats, done: Bools) -> None:
         """Put in the cells that cover the chosen ones, and close those that are done."""
-        self._closed_bound = np.maximum(self._closed_bound, bounds[done].max(axis=0, initial=0))
+        self.closed_bound = np.maximum(self.closed_bound, bounds[done].max(axis=0, initial=0))
         self._low = np.concatenate([np.delete(self._low, chosen, axis=0), cells[0][~done]])
         self._high = np.concatenate([np.delete(self._high, chosen, axis=0), cells[1][~done]])
         self._bounds = np.concatenate([np.delete(self._bounds, chosen, axis=0), bounds[~done]])

@@ -92,7 +92,8 @@ def prove(
     decision : {"max", "min"}, optional
         For policies that take the action with the largest or the smallest output. It bounds the
         regret: how much worse than its best `first` scores the action that `second` chooses. A
-        percentage is then of the largest spread between the best and the worst score.
+        percentage is then of the largest spread between the best and the worst score. By default
+        it is the decision of `second`, if that is a chooser.
     margin : float, default 0
         With a `decision`, the bound also covers every action that `second` scores within this of
         its best, as rounded code might choose. Ties are always covered.
@@ -121,6 +122,7 @@ def prove(
     True
     """
     _check_pair(first, second)
+    decision = decision or second.target.decision
     check_number("seconds", seconds)
     if domain is None and second.domain is not None:
         domain = second.domain.box
@@ -326,13 +328,17 @@ class Proof:
 
     def _goals(self) -> Goals:
         close = CLOSE * self.seen + self._rounding_floor + self._negligible
-        if self._tolerance is None:
-            return Goals(self.seen, close, close)
-        has_room = self.seen < _USABLE_FRACTION**2 * self._tolerance
-        goal = np.where(has_room, _USABLE_FRACTION, 1.0) * self._tolerance
-        goal = np.where(self.seen > self._tolerance, close, goal)
-        goal = np.where(self._tolerance < self._rounding_floor, close, goal)
-        return Goals(self.seen, goal, np.minimum(goal, close))
+        goal = close
+        if self._tolerance is not None:
+            has_room = self.seen < _USABLE_FRACTION**2 * self._tolerance
+            goal = np.where(has_room, _USABLE_FRACTION, 1.0) * self._tolerance
+            goal = np.where(self.seen > self._tolerance, close, goal)
+            goal = np.where(self._tolerance < self._rounding_floor, close, goal)
+        # A cell too small to halve, as on a tie, leaves a bound that no other cell need better.
+        closed = np.max([each.closed_bound for each in self._searches], axis=0)
+        limit = goal if self._tolerance is None else np.maximum(goal, self._tolerance)
+        least = np.where((limit < closed) & (closed < np.inf), CLOSE * closed, 0.0)
+        return Goals(self.seen, np.maximum(goal, least), np.maximum(np.minimum(goal, close), least))
 
     def _climb_again(self) -> None:
         self._next_restart = 2 * self.work + _WORK_BEFORE_RESTART

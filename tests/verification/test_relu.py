@@ -281,3 +281,29 @@ def test_bad_decisions_are_refused():
     ):
         with pytest.raises(gn.InputError, match=message):
             gn.prove(model, model, cube(1), **options)
+
+
+@pytest.mark.parametrize("place", [0.0, 0.3])
+def test_a_tie_along_a_line_ends_the_proof(place):
+    # The second action is much worse, and ties with the first only where x2 equals `place`.
+    first = gn.Network.from_layers([[[0.1, 0.0], [0.0, 0.0]]], [[1.0, 0.0]], ["identity"])
+    units = [
+        gn.Unit("abs", -place, {1: 1.0}),
+        gn.Unit("linear", 0, {2: 1.0}),
+        gn.Unit("linear", 0, {}),
+    ]
+    second = gn.Network.from_units(2, units, 2)
+    space = Space(first.encoding, cube(2), range(2))
+    proof = Proof(first, second, space, np.array([0.5]), decision="max")
+    proof.run(FOREVER, None, work=5.0)
+    assert proof.work < 1 and 1.1 <= proof.bound < 1.4
+
+
+def test_an_input_far_from_zero_keeps_its_digits():
+    network = random_layers(np.random.default_rng(0), [2, 9, 9, 1], ["relu", "relu", "identity"])
+    columns = tuple(replace(column, shift=1e9, scale=10.0) for column in network.encoding.columns)
+    network = replace(network, encoding=replace(network.encoding, columns=columns))
+    box = gn.Box([1e9 - 10] * 2, [1e9 + 10] * 2)
+    x = points_in(box.low, box.high, np.random.default_rng(0))
+    worst = figures(network, network.folded, x).max()
+    assert 0 < worst <= gn.prove(network, network.folded, box).proven < 1e-3

@@ -97,7 +97,10 @@ def narrow(
         line = polynomials_begin + old.source if old.kind == POLYNOMIAL else old.source
         if old.kind == INPUT:
             for column in range(offset):
-                rows[start + column] = lines[line, column]
+                rows[start + column] = lines[line, column] / old.scale
+            rows[start] = (lines[line, 0] - old.shift) / old.scale
+            # This covers the rounding of a logarithm. The rest is relative to the scaled value.
+            error += 16 * EPSILON * (abs(lines[line, 0]) + abs(old.shift)) / old.scale
 
         radius = radius_of(rows, start, length, reach)
         size = abs(rows[start]) + radius + error

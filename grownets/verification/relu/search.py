@@ -18,6 +18,7 @@ from grownets.verification.space import Space
 
 # The kernel counts its work in steps of about this many seconds.
 _SECONDS_A_STEP = 1e-9
+_SECONDS_A_CALL = 5e-5
 _SECONDS_A_ROUND = 5e-4
 # Some milliseconds: enough to repay narrowing the whole system to the cell.
 _STEPS_A_CELL = 5 * 10**6
@@ -103,7 +104,7 @@ class DepthFirstSearch(CellQueue):
             *map_threads(search, chosen.tolist()), strict=True
         )
         self.cells += sum(cells)
-        self.work += _SECONDS_A_ROUND + _SECONDS_A_STEP * sum(steps)
+        self.work += _SECONDS_A_ROUND + _SECONDS_A_CALL * len(chosen) + _SECONDS_A_STEP * sum(steps)
         found = np.concatenate(points)[np.concatenate(peaks) > 0]
         if len(found):
             try_points(found)
@@ -114,6 +115,9 @@ class DepthFirstSearch(CellQueue):
         counts = np.array([len(part) for part in parts])
         was_bounded = np.repeat((counts == 1) & (np.array(cells) > 0), counts)
         is_stuck = was_bounded & (widths <= self._question.min_widths).all(axis=1)
+        if is_stuck.any():
+            # A tie may lie exactly on a face, which the candidates avoid.
+            try_points(np.vstack([low[is_stuck], high[is_stuck]]))
         done = (bounds <= goals.enough).all(axis=1) | is_stuck
         self._replace(chosen, (low, high), bounds, done)
 

@@ -34,6 +34,8 @@ UNIT = np.dtype(
         ("start", np.int64),  # Where its row begins.
         ("first", np.int64),  # Its row is 0 from the variables' columns up to this one.
         ("length", np.int64),  # Its row is 0 from here to the end of the block, and then unset.
+        ("shift", np.float64),  # An input is `(feature - shift) / scale`.
+        ("scale", np.float64),
         ("ratio", np.float64),  # Its net input is about so many times its twin's.
         ("tie", np.float64),
         ("slope", np.float64),
@@ -81,7 +83,7 @@ class SystemBuilder:
         self._kinds: list[int] = []
         self._sources: list[int] = []
         self._rows: list[tuple[float, Ints, Floats]] = []
-        self._inputs: dict[int, int] = {}
+        self._scalings: dict[int, tuple[float, float]] = {}
 
     def __len__(self) -> int:
         return len(self._kinds)
@@ -119,10 +121,8 @@ class SystemBuilder:
         matters = network.reaches_output
         place = np.full(len(matters), -1)
         for feature in np.flatnonzero(matters[: network.features]).tolist():
-            if feature not in self._inputs:
-                self._inputs[feature] = self.add(INPUT, source=feature)
-            bias, weight = -shift[feature] / scale[feature], 1 / scale[feature]
-            place[feature] = self.add(SUM, bias, [self._inputs[feature]], [weight])
+            place[feature] = self.add(INPUT, source=feature)
+            self._scalings[len(self) - 1] = shift[feature], scale[feature]
         for unit in np.flatnonzero(matters[network.features :]):
             links = np.arange(network.start[unit], network.start[unit + 1])
             links = links[network.weight[links] != 0]
@@ -174,6 +174,8 @@ class SystemBuilder:
         units["kind"] = self._kinds
         units["name"] = np.arange(len(self))
         units["source"] = self._sources
+        for at, (shift, scale) in self._scalings.items():
+            units["shift"][at], units["scale"][at] = shift, scale
         depths = units["depth"]
         for at, (_, senders, _) in enumerate(self._rows):
             depths[at] = depths[senders].max(initial=0) + (self._kinds[at] == RELU)
@@ -219,11 +221,9 @@ class SystemBuilder:
         for at, (kind, source, start, length) in enumerate(
             units[["kind", "source", "start", "length"]].tolist()
         ):
-            net = (
-                points[:, source]
-                if kind == INPUT
-                else rows[start : start + length] @ values[:length]
-            )
+            net = rows[start : start + length] @ values[:length]
+            if kind == INPUT:
+                net = (points[:, source] - units["shift"][at]) / units["scale"][at]
             nets[at] = net
             values[offset + at] = (
                 net.clip(0) if kind == RELU else np.tanh(net) if kind == TANH else net
