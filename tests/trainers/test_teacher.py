@@ -7,6 +7,7 @@ from grownets._util.interrupts import time_limit
 from grownets.data.metrics import score
 from grownets.optim.dataset import Dataset
 from grownets.optim.losses import NO_LINK, SOFTMAX_LINK
+from grownets.trainers.teacher.screening import nonlinear_inputs
 from grownets.trainers.teacher.teaching import train_teacher
 from grownets.trainers.teacher.trees import boost
 
@@ -56,3 +57,10 @@ def test_a_teacher_gives_probabilities_for_any_table_and_time(rows, seconds):
         teacher = train_teacher(problem, effort=0.2)
     np.testing.assert_allclose(teacher(problem.x).sum(axis=1), 1)
     assert teacher.held_out.shape == (teacher.validation.sum(), 3)
+
+
+def test_screening_finds_a_product_among_many_inputs():
+    x = np.random.default_rng(0).normal(size=(600, 1200))
+    found = nonlinear_inputs(x, x[:, [7]] * x[:, [1100]])
+    assert found[[7, 1100]].all()
+    assert found.sum() < 10

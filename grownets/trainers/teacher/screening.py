@@ -5,13 +5,16 @@ import math
 import numpy as np
 
 from grownets._util.arrays import Bools, Floats
+from grownets._util.interrupts import check_time
 from grownets.models.network import Network
 from grownets.optim.screening import rank_columns
 
 # An input with less of the largest influence explains under 0.2% as much variance.
 _MIN_RELEVANCE = 0.04
-# Limits on the search for products, whose cost is outputs times the square of the inputs.
-_MAX_INPUTS_TO_PAIR = 1000
+# The search for products costs rows times the square of the inputs, for each output. In all,
+# this allows a second or two: 5,000 inputs on 1,000 rows. Blocks keep the memory linear.
+_MAX_PAIR_WORK = 2.5e10
+_INPUTS_AT_ONCE = 500
 _MAX_OUTPUTS_TO_SEARCH = 10
 
 
@@ -46,13 +49,21 @@ def nonlinear_inputs(x: Floats, residuals: Floats) -> Bools:
     squares = centred**2
     cubes = centred.clip(-2, 2) ** 3
     cubes -= centred * ((cubes * centred).sum(axis=0) / (squares.sum(axis=0) + 1e-12))
+    work_left = _MAX_PAIR_WORK
     for residual in (residuals - residuals.mean(axis=0)).T[:_MAX_OUTPUTS_TO_SEARCH]:
         for terms in (squares, cubes):
             terms = terms - terms.mean(axis=0)
             variance = residual**2 @ terms**2
             found |= (residual @ terms) ** 2 > 2 * math.log(2 * inputs) * variance
-        if inputs <= _MAX_INPUTS_TO_PAIR:
-            products = (centred.T * residual) @ centred
-            variance = (squares.T * residual**2) @ squares
-            found |= (products**2 > 4 * math.log(inputs + 1) * variance).any(axis=0)
+        if work_left < x.size * inputs:
+            continue
+        work_left -= x.size * inputs
+        for first in range(0, inputs, _INPUTS_AT_ONCE):
+            check_time()
+            block = slice(first, first + _INPUTS_AT_ONCE)
+            products = (centred.T[block] * residual) @ centred[:, first:]
+            variance = (squares.T[block] * residual**2) @ squares[:, first:]
+            stands_out = products**2 > 4 * math.log(inputs + 1) * variance
+            found[block] |= stands_out.any(axis=1)
+            found[first:] |= stands_out.any(axis=0)
     return found
