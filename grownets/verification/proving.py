@@ -53,6 +53,8 @@ _SPARE_WORK = 1.0
 _SECONDS_AFTER_CTRL_C = 2.0
 # Of an output's range. Between models that are equal, no factor of the error seen can be reached.
 _NEGLIGIBLE = 1e-8
+# The same for linear relaxations, whose allowance for rounding grows with a network's depth.
+_NEGLIGIBLE_IN_DEPTH = 1e-5
 # Of the tolerance. The rest is left for the rounding of exported code.
 _USABLE_FRACTION = 0.998
 # The allowance for rounding varies little from point to point, so a few give its median.
@@ -187,7 +189,8 @@ class Proof:
         allowance = np.median(np.abs(bounds - self._errors_at(probes[: len(bounds)])), axis=0)
         self._rounding_floor = 4 * np.nan_to_num(allowance, posinf=0.0) + TINY
         ranges = np.ptp(first(space.rows(points)), axis=0)
-        self._negligible = _NEGLIGIBLE * (ranges if decision is None else ranges.max())
+        fraction = _NEGLIGIBLE_IN_DEPTH if self._is_depth_first else _NEGLIGIBLE
+        self._negligible = fraction * (ranges if decision is None else ranges.max())
 
     def _set_up(self, earlier: "Proof | None") -> None:
         space = self._space

@@ -28,6 +28,8 @@ _ROUNDS_A_QUEUE = 256
 # How many times the cells of the last stage a stage takes, if slack falls with the square of width.
 # A lower factor repeats more work, and a higher one leaves a looser bound if the time ends.
 _GROWTH = 16.0
+# Of the worst error. Few cells come near that, so the stages would grow too slowly from there.
+_TYPICAL_FRACTION = 0.4
 
 
 def joined(first: Model, second: Model, space: Space, choice: Choice | None) -> Question | None:
@@ -122,8 +124,11 @@ class DepthFirstSearch(CellQueue):
         self._replace(chosen, (low, high), bounds, done)
 
     def _target(self, goals: Goals) -> Floats:
-        """This stage's bound: a fraction of the last one's slack above the error seen."""
+        """This stage's bound: a fraction of the last one's slack above a typical cell's error."""
         factor = _GROWTH ** (-2 / max(len(self._question.free), 2))
-        slack = factor * (self._stage_began - goals.seen)
-        is_last = (slack * np.sqrt(factor) <= goals.goal - goals.seen) | ~np.isfinite(slack)
-        return np.where(is_last, goals.goal, goals.seen + slack)
+        typical = _TYPICAL_FRACTION * goals.seen
+        slack = factor * (self._stage_began - typical)
+        # A stage just above the goal would be done twice. So would one that only some figures end.
+        if not (factor * slack > goals.goal - typical)[np.isfinite(slack)].any():
+            return goals.goal
+        return np.where(np.isfinite(slack), np.maximum(typical + slack, goals.goal), goals.goal)
