@@ -72,6 +72,9 @@ def deconstruct(
     taylor: Annotated[
         int | None, typer.Option(metavar="DEGREE", help="Give the Taylor series, not a fit.")
     ] = None,
+    average: Annotated[
+        bool, typer.Option("--average", help="Average the series' derivatives over the domain.")
+    ] = False,
     prove: Annotated[
         bool, typer.Option("--prove", help="Prove a bound even without --tolerance.")
     ] = False,
@@ -108,6 +111,8 @@ def deconstruct(
     check_number("--seconds", seconds)
     seed = seed or 0
     check_count("--seed", seed, 0)
+    if average and taylor is None:
+        raise InputError("--average needs --taylor DEGREE")
     if taylor is not None and (exact_at or decision or dtype):
         raise InputError(
             "--exact-at, --decision and --dtype need --tolerance, in place of --taylor"
@@ -141,7 +146,7 @@ def deconstruct(
                 progress=occasional_notes(),
             )
         else:
-            formula = series.measured_taylor(network, taylor, domain, seed)
+            formula = series.measured_taylor(network, taylor, average, domain, seed)
         if prove and tolerance is None:
             proof = proving.prove(network, formula, seconds=seconds, progress=occasional_notes())
             formula = replace(formula, error=proof)

@@ -68,7 +68,7 @@ def flatten(
     Returns
     -------
     Network
-        Its depth is at max_units 1, and its `fidelity` is measured on fresh points.
+        Its depth is at most 1, and its `fidelity` is measured on fresh points.
 
     References
     ----------
@@ -93,7 +93,20 @@ def flatten(
     if network.depth <= 1 and (units is None or units >= network.hidden_units):
         kept = network.domain if domain is None else Region.of(network, domain).domain
         return replace(network, fidelity=1.0, domain=kept)
-    with time_limit(seconds), serial_blas():
+    with time_limit(seconds):
+        return distilled(network, units=units, domain=domain, fidelity=fidelity, seed=seed)
+
+
+def distilled(
+    network: Network,
+    *,
+    units: int | None = None,
+    domain: Any = None,
+    fidelity: float | None = None,
+    seed: int = 0,
+) -> Network:
+    """As `flatten`, but even a network that is already flat gets tanh units."""
+    with serial_blas():
         student = _Student(network, Region.of(network, domain), np.random.default_rng(seed))
         if units is not None:
             return student.with_units(units)

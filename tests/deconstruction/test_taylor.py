@@ -84,7 +84,7 @@ def test_a_long_series_is_made_in_parts_and_ctrl_c_ends_it_after_one(monkeypatch
     monkeypatch.setattr(series, "_MULTIPLICATIONS_A_CALL", 1)
     assert gn.taylor(network, 4).coefficients() == pytest.approx(whole)
     with time_limit(0), pytest.raises(gn.InputError, match="time ran out"):
-        series.measured_taylor(network, 4, None, 0)
+        series.measured_taylor(network, 4, False, None, 0)
     calls = []
 
     def interrupted(*arguments):
@@ -93,5 +93,5 @@ def test_a_long_series_is_made_in_parts_and_ctrl_c_ends_it_after_one(monkeypatch
 
     monkeypatch.setattr(series, "propagate_series", interrupted)
     with pytest.raises(KeyboardInterrupt), time_limit():
-        series.measured_taylor(network, 4, None, 0)
+        series.measured_taylor(network, 4, False, None, 0)
     assert len(calls) == 1

@@ -74,7 +74,7 @@ def propagate_series(
             for order in range(top + 1, len(own)):
                 top = order if own[order] != 0.0 else top
         if highest < features:
-            out = _of_linear(local, net, parent, last, degree, multinomial)
+            out = of_linear(local, net, parent, last, degree, multinomial)
         else:
             out = _of_series(local, top, net, degree, count_to, row_start, product)
         for unit in range(first, end):
@@ -102,7 +102,7 @@ def _block(start: Ints, source: Ints, first: int, stop: int, features: int) -> t
 
 
 @kernel
-def _of_linear(
+def of_linear(
     local: Floats, net: Floats, parent: Ints, last: Ints, degree: Ints, multinomial: Floats
 ) -> Floats:
     """The multinomial theorem: each coefficient is a product of the unit's weights."""

@@ -1,4 +1,4 @@
-"""`taylor`: truncated power series propagated through the network, exact at any depth."""
+"""`taylor`: the series of a network, with exact or averaged derivatives."""
 
 import math
 from collections import defaultdict
@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from grownets._util.arrays import Floats, as_floats
+from grownets._util.arrays import Bools, Floats, Ints, as_floats
 from grownets._util.errors import InputError, check_count, keyword
 from grownets._util.interrupts import abandoned_at, check_time, current_deadline, interruptible
 from grownets.data.region import Region, check_network
+from grownets.deconstruction.flattening import distilled
 from grownets.deconstruction.polynomials.tidying import MAX_EXPONENT
+from grownets.deconstruction.taylor.hermite import hermite_coefficients, meets_a_pole
 from grownets.deconstruction.taylor.jets import propagate_series, seeded
-from grownets.deconstruction.taylor.monomials import check_size, monomials
+from grownets.deconstruction.taylor.moments import Moments
+from grownets.deconstruction.taylor.monomials import Monomials, check_size, monomials
 from grownets.models.encoding import Encoding
 from grownets.models.link import Link
 from grownets.models.network import Network
@@ -26,8 +29,16 @@ _MULTIPLICATIONS_A_CALL = 500_000_000
 
 
 @interruptible()
-def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -> Polynomial:
-    """The Taylor series of a network, from its weights alone, by Taylor-mode propagation.
+def taylor(
+    network: Network,
+    degree: int = 3,
+    center: ArrayLike | None = None,
+    *,
+    average: bool = False,
+    domain: Any = None,
+    seed: int = 0,
+) -> Polynomial:
+    """The Taylor series of a network, from its weights: exact, or with averaged derivatives.
 
     Parameters
     ----------
@@ -36,17 +47,27 @@ def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -
     degree : int
         The highest total degree.
     center : array_like, optional
-        The point to expand about, which must not lie on a kink: by default the mean of the
-        network's domain, or else 0.
+        The point to expand about: by default the mean of the domain, or else 0. For the exact
+        series it must not lie on a kink.
+    average : bool, default False
+        Average the derivatives over a Gaussian about the centre, with the domain's covariance.
+        That gives the Hermite expansion: the polynomial of this degree that is nearest the network
+        under that Gaussian. The outputs' activations stay as the link, and a deep network is
+        flattened first.
+    domain : Box, rows or Problem, optional
+        The inputs that the series is for; by default the network's own domain.
+    seed : int
+        It fixes the flattening.
 
     Returns
     -------
     Polynomial
-        The series, which is exact at any depth.
+        The series. Without `average`, it is exact at any depth.
 
     References
     ----------
     Griewank and Walther (2008), Evaluating Derivatives, chapter 13.
+    O'Donnell (2014), Analysis of Boolean Functions, section 11.2, on Hermite expansions.
 
     Examples
     --------
@@ -54,11 +75,17 @@ def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -
     >>> network = gn.Network.from_layers([[[1.0]]], None, ["exp"])
     >>> gn.taylor(network, degree=2).coefficients()
     {(0,): 1.0, (1,): 1.0, (2,): 0.5}
+    >>> ramp = gn.Network.from_layers([[[1.0]], [[1.0]]], None, ["relu", "linear"])
+    >>> series = gn.taylor(ramp, degree=1, average=True, domain=gn.Box([-1], [1]))
+    >>> round(series.coefficients()[(1,)], 6)
+    0.5
     """
     check_network(network)
     check_count("degree", degree, 0, MAX_DEGREE)
+    check_count("seed", seed, 0)
+    if average or domain is not None:
+        network = replace(network, domain=Region.of(network, domain).domain)
     encoding, point = network.encoding, _center_features(network, center)
-    wiring, outputs = network.wiring, network.outputs
     matters = network.reaches_output
     used = matters[: network.features].nonzero()[0]
     check_size(len(used), degree, len(matters))
@@ -68,21 +95,19 @@ def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -
             "lower the degree, or rescale the inputs"
         )
     basis, powers = monomials(len(used), degree)
-    scaled, slopes = (point - encoding.shift) / encoding.scale, 1 / encoding.scale
-    series, varies = seeded(len(matters), len(powers), used, scaled, slopes)
-    work_a_unit = math.comb(2 * len(used) + degree + 1, degree) + series.size
-    stride = max(_MULTIPLICATIONS_A_CALL // work_a_unit, 1)
-    units = len(network.bias)
-    for first in range(0, units, stride):
-        check_time()
-        stop = min(first + stride, units)
-        kinked = propagate_series(*wiring, matters, series, varies, first, stop, *basis)  # type: ignore[arg-type]
-        if kinked >= 0:
-            raise InputError(
-                f"a {network.activations[kinked].name} unit has a kink at the centre, so the "
-                "network has no Taylor series there: move the centre, or fit a formula instead"
-            )
-    coefficients = series[-outputs:].T
+    if average:
+        assert network.domain is not None
+        moments = Moments.of(encoding, network.domain)
+        point = moments.mean if center is None else point
+        moments = moments._replace(mean=point)
+        if network.depth > 1 or meets_a_pole(network, moments):
+            network = distilled(network, domain=domain, seed=seed)
+        with np.errstate(all="ignore"):
+            coefficients = hermite_coefficients(network, moments, used, basis)
+        link = network.link
+    else:
+        coefficients = _exact_coefficients(network, point, matters, used, basis)
+        link = Link.plain(network.outputs, network.softmax)
     if not np.isfinite(coefficients).all():
         raise InputError("the series overflows or is undefined at this centre and degree")
     if not coefficients.all():
@@ -96,25 +121,48 @@ def taylor(network: Network, degree: int = 3, center: ArrayLike | None = None) -
         target=network.target,
         domain=network.domain,
         body=_uncentre_levels(body, encoding) if encoding.is_category.any() else body,
-        link=Link.plain(outputs, network.softmax),
+        link=link,
     )
 
 
-def measured_taylor(network: Network, degree: int, domain: Any, seed: int) -> Polynomial:
+def _exact_coefficients(
+    network: Network, point: Floats, matters: Bools, used: Ints, basis: Monomials
+) -> Floats:
+    """(monomials, outputs), by propagating truncated power series through the units."""
+    encoding, wiring, degree = network.encoding, network.wiring, len(basis.count_to) - 1
+    scaled, slopes = (point - encoding.shift) / encoding.scale, 1 / encoding.scale
+    series, varies = seeded(len(matters), len(basis.parent), used, scaled, slopes)
+    work_a_unit = math.comb(2 * len(used) + degree + 1, degree) + series.size
+    stride = max(_MULTIPLICATIONS_A_CALL // work_a_unit, 1)
+    units = len(network.bias)
+    for first in range(0, units, stride):
+        check_time()
+        stop = min(first + stride, units)
+        kinked = propagate_series(*wiring, matters, series, varies, first, stop, *basis)  # type: ignore[arg-type]
+        if kinked >= 0:
+            raise InputError(
+                f"a {network.activations[kinked].name} unit has a kink at the centre, so the "
+                "network has no Taylor series there: move the centre, or average the derivatives "
+                f"with {keyword('average', True)}"
+            )
+    return series[-network.outputs :].T
+
+
+def measured_taylor(
+    network: Network, degree: int, average: bool, domain: Any, seed: int
+) -> Polynomial:
     """The series about the domain's mean, with its fidelity there if there is any domain."""
-    region = None if domain is None and network.domain is None else Region.of(network, domain)
-    centred = network if region is None else replace(network, domain=region.domain)
     series = None
     with abandoned_at(current_deadline()):
-        series = taylor(centred, degree)
+        series = taylor(network, degree, average=average, domain=domain, seed=seed)
     # Half a series is of no use.
     if series is None and current_deadline().interrupted:
         raise KeyboardInterrupt
     if series is None:
         raise InputError(f"time ran out: lower the degree, or give more {keyword('seconds')}")
-    return (
-        series if region is None else region.measured(series, network, np.random.default_rng(seed))
-    )
+    if series.domain is None:
+        return series
+    return Region.of(network, domain).measured(series, network, np.random.default_rng(seed))
 
 
 def _center_features(network: Network, center: ArrayLike | None) -> Floats:
