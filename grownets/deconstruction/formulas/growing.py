@@ -45,6 +45,8 @@ _FULL_EFFORT_SYMBOLS = 30
 _SLOPE = 0.01
 # The probes overstate how far new rows stray, so only this part of their leverage is charged.
 _LEVERAGE = 0.2
+LAW_LOSS = 0.002
+"""A loss below this suggests that the rows follow a law."""
 EXACT = 1e-12
 """A loss below this is rounding: the scaled rows have single precision."""
 
@@ -180,7 +182,7 @@ class Grower:
                 found = patterns(model, vocabulary, self._rng)
             self._patterns = vocabulary.pool([*found, *self._patterns.members[:48]])
             self.work += 1.5e7
-            if self._rounds == 1:
+            if self._rounds == 1 and self.work < 0.1 * self._patience:
                 self.add(wave_starts(found, vocabulary))
 
     def _choose(self) -> list[Entry]:
@@ -201,7 +203,12 @@ class Grower:
             )
 
         best = [min(kept, key=urgency) for kept in self._kept[: limit + 1] if kept]
-        return sorted(best, key=urgency)[:_ROUND]
+        best.sort(key=urgency)
+        champion = self.champion
+        if not champion.visits and champion.symbols <= limit and champion.loss < LAW_LOSS:
+            # Near a law, one lineage matters far more than the rest of the front.
+            best = list(dict.fromkeys([champion, *best]))
+        return best[:_ROUND]
 
     def _merge(self, visit: _Visit) -> None:
         self.work += visit.work

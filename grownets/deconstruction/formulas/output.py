@@ -164,6 +164,7 @@ class Output:
         stages = Stages(sample, count, grammar, work, self._seed, progress)
         if relative or (relative is None and self._may_be_relative()):
             self._pilot = stages.choose_error(bool(relative))
+        stages.try_outer_powers()
         if teacher is not None and not self._features.large_categories and not self._rows.exact:
             stages.learn_from(lambda: self._labelled(teacher, len(sample)))
         recipes = [Recipe(entry.draft) for entry in stages.finish(symbols)]

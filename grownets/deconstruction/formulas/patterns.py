@@ -61,9 +61,13 @@ def starts(vocabulary: Vocabulary, sample: Sample) -> Iterator[Draft]:
 
 
 def wave_starts(members: list[Atoms], vocabulary: Vocabulary) -> Iterator[Draft]:
-    """The strongest waves among a pool's members, each times a product of powers."""
-    waves = [atoms for atoms in members if atoms and atoms[0].function in (SIN, COS)]
-    for (wave,) in waves[:10]:
+    """A pool's strongest waves, and slow ones of each column, each times a product of powers."""
+    waves = [atoms for atoms in members if atoms and atoms[0].function in (SIN, COS)][:10]
+    # Less than a period has no peak in a periodogram. A scaled column is about 1, so these rates
+    # put a zero or a crest among its values.
+    for at, function, rate in product(vocabulary.curved[:10], (SIN, COS), (1.6, 3.0)):
+        waves.append((call(function, Product((column(at),), rate)),))
+    for (wave,) in waves:
         used = {atom.column for term in wave.inner for atom in term.atoms}
         powers = tuple(column(at, 0.01) for at in vocabulary.positive if at not in used)
         if all(term.atoms for term in wave.inner):

@@ -140,7 +140,7 @@ class Polisher:
                     atoms.append(atom)
                     continue
                 inner = self._unscaled(atom.inner)
-                divisor = self._sign(atom)
+                divisor = self._sign(atom, inner)
                 if is_scale_free(atom, product, draft):
                     divisor *= abs(inner[_unit_term(atom)].coefficient)
                     if atom.function == LOG:
@@ -156,7 +156,7 @@ class Polisher:
             products[0] = Product((), products[0].coefficient + shift)
         return tuple(products)
 
-    def _sign(self, atom: Atom) -> float:
+    def _sign(self, atom: Atom, unscaled: Draft) -> float:
         """-1 if the atom's sum may be negated, and reads better so."""
         if atom.power % 1 != 0 or atom.function not in (IDENTITY, TANH, GAUSS, SIN, COS):
             return 1.0
@@ -164,8 +164,10 @@ class Polisher:
             values = self.sample.evaluate(atom.inner)
             if values.min() >= 0 or values.max() <= 0:
                 return math.copysign(1.0, values.sum())
-        leader = max(atom.inner, key=lambda each: bool(each.atoms) * abs(each.coefficient))
-        return math.copysign(1.0, leader.coefficient)
+        # Most terms should be positive, or else the largest that is not a constant.
+        signs = [math.copysign(1.0, product.coefficient) for product in unscaled]
+        sizes = [bool(product.atoms) * abs(product.coefficient) for product in atom.inner]
+        return math.copysign(1.0, sum(signs) or signs[sizes.index(max(sizes))])
 
     def _ordered(self, draft: Draft, is_outer: bool = False) -> Draft:
         """Terms by how much they vary, then the constant; but a positive term leads a bracket."""

@@ -13,7 +13,6 @@ from grownets.deconstruction.formulas.drafts import (
     Product,
     call,
     column,
-    constant,
     raised,
     scaled,
     spliced,
@@ -65,13 +64,24 @@ def prunings(model: Linearization) -> list[Proposal]:
 
 
 def contractions(whole: Draft) -> Iterator[Draft]:
-    """Shorter drafts in which parts that are alike are written once."""
+    """Shorter drafts in which parts that are alike are written once, or a phase is gone."""
     for path, draft in sums(whole):
         for new in _common_factors(draft):
             yield with_sum(whole, path, new)
         for at, (atoms, coefficient) in enumerate(draft):
+            for place, atom in enumerate(atoms):
+                if atom.function in (SIN, COS) and not atom.inner[0].atoms:
+                    new_atoms = spliced(atoms, place, *_without_phase(atom))
+                    yield with_sum(whole, path, spliced(draft, at, Product(new_atoms, coefficient)))
             for new_atoms in _common_powers(atoms):
                 yield with_sum(whole, path, spliced(draft, at, Product(new_atoms, coefficient)))
+
+
+def _without_phase(wave: Atom) -> tuple[Atom, Atom]:
+    """The nearest of ±sin and ±cos with no phase, as a sign and a wave."""
+    quarters = round(wave.inner[0].coefficient / (math.pi / 2)) + (wave.function == COS)
+    sign = call(IDENTITY, Product((), 1.0 if quarters % 4 < 2 else -1.0), power=wave.power)
+    return sign, call(COS if quarters % 2 else SIN, *wave.inner[1:], power=wave.power)
 
 
 def _outline(atom: Atom) -> object:
@@ -220,11 +230,16 @@ def _variants(atom: Atom, columns: int, rng: np.random.Generator) -> Iterator[tu
     if function == IDENTITY:
         yield (call(LOG, *inner),)
         yield (raised(atom, (2.0, 0.5, 2.0)[rng.integers(3)] * power),)
-        if not inner[0].atoms and len(inner) > 1:
-            change = scaled(inner[1:], 1 / inner[0].coefficient)
-            size = constant(abs(inner[0].coefficient) ** power)
-            yield (call(IDENTITY, size), call(EXP, *scaled(change, power)))
-            yield (call(IDENTITY, size), call(IDENTITY, ONE, *scaled(change, -1.0), power=-power))
+        if len(inner) > 1:
+            # With one term taken out, the bracket is 1 + change, which is like exp(change).
+            at = int(rng.integers(len(inner))) if inner[0].atoms else 0
+            atoms, size = inner[at]
+            divisor = tuple(raised(each, -each.power) for each in atoms)
+            change = tuple(Product(a + divisor, c / size) for a, c in spliced(inner, at))
+            taken = call(IDENTITY, Product((), abs(size)), power=power)
+            outside = (taken, *(raised(each, each.power * power) for each in atoms))
+            yield (*outside, call(EXP, *scaled(change, power)))
+            yield (*outside, call(IDENTITY, ONE, *scaled(change, -1.0), power=-power))
         if power == 1:
             yield (call(HINGE, *scaled(inner, rng.choice([-1.0, 1.0]))),)
             yield (call(TANH, *inner),)

@@ -8,11 +8,12 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.interrupts import out_of_time
-from grownets.deconstruction.formulas.drafts import Draft
+from grownets.deconstruction.formulas.drafts import Draft, Product, call
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.grammar import Grammar
-from grownets.deconstruction.formulas.growing import EXACT, Entry, Grower
+from grownets.deconstruction.formulas.growing import EXACT, LAW_LOSS, Entry, Grower
 from grownets.deconstruction.formulas.pool import Vocabulary
+from grownets.models.terms import IDENTITY
 from grownets.optim.model_selection import pareto_front
 
 MAX_SYMBOLS = 64
@@ -23,6 +24,8 @@ MAX_SYMBOLS = 64
 _PILOT = 0.03
 _UNTAUGHT = 0.25
 _REVIEW = 0.6
+# For each trial on a power of the target.
+_OUTER_POWER = 0.06
 # A formula this short has too little freedom to fit noise, and needs no teacher.
 _SHORT = 8
 
@@ -83,6 +86,30 @@ class Stages:
         self._sample = relative_to(sample, fits[1])
         self._switch(self._sample, self._rows, self._vocabulary)
         return pilot
+
+    def try_outer_powers(self) -> None:
+        """Grow briefly on the target's square and its reciprocal, and take over what is found.
+
+        A root of a sum, or one over a sum, fits badly until the sum is nearly complete.
+        """
+        self._run(_UNTAUGHT)
+        sample = self._sample
+        champion = self.grower.champion
+        is_open = champion.symbols > _SHORT and EXACT < champion.loss < 10 * LAW_LOSS
+        if not is_open or sample.logistic or sample.offsets.any() or np.mean(sample.y > 0) < 0.98:
+            return
+        size = np.maximum(sample.y, 3 * math.sqrt(champion.loss))
+        for power in (2.0, -1.0):
+            y = size**power
+            # These weights make an error count as the one in the target that it stands for.
+            changed = replace(sample, y=y / y.mean(), weights=sample.weights * (size / y) ** 2)
+            trial = self._new_grower(changed, self._rows, self._vocabulary)
+            trial.run(_OUTER_POWER * self._work, lambda _: None)
+            self.grower.work += trial.work
+            self.grower.add(
+                (Product((call(IDENTITY, *entry.draft, power=1 / power),), 1.0),)
+                for entry in best_entries(trial.entries)
+            )
 
     def learn_from(self, label: Callable[[], tuple[Sample, float]]) -> None:
         """Add rows that a teacher has labelled, for as long as it fits better than the formulas.
