@@ -21,14 +21,16 @@ at most 40, 1,000 generations or 5e8 / (rows + 200) evaluations, and one thread.
 
 import json
 import time
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterable
+from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import sympy
+from joblib import Parallel, delayed
 from sklearn.metrics import r2_score
 from sklearn.model_selection import KFold
 
@@ -63,15 +65,29 @@ def run(options: Options) -> str:
     except ImportError as error:
         raise Missing("this needs pyoperon, which the bench extra installs") from error
     ours = {"grownets": _grownets, "grownets, no teacher": partial(_grownets, teacher=False)}
-    x, y = _table(folder, "concrete")
-    with single_threaded():
-        _grownets(x, y, 0)  # Compiles.
-        parts = [
-            _tables(folder, ours | {"Operon": _operon}, options),
-            _small_budgets(folder, ours | {"Operon": _operon}, options),
-            _laws(laws[::10] if options.quick else laws),
-        ]
+    tools = ours | {"Operon": _operon}
+    parts = [
+        _tables(folder, tools, options),
+        _small_budgets(folder, tools, options),
+        _laws(laws[::10] if options.quick else laws),
+    ]
     return "\n\n".join(parts)
+
+
+def _in_parallel(function: Callable[..., object], jobs: Iterable[tuple]) -> list:
+    """Each job runs on one thread, in a process that has loaded the kernels."""
+    return Parallel(-1)(delayed(_run_job)(function, job) for job in jobs)
+
+
+def _run_job(function: Callable[..., object], job: tuple) -> object:
+    with single_threaded():
+        _warm_up()
+        return function(*job)
+
+
+@cache
+def _warm_up() -> None:
+    gn.find_formula(gn.load_problem("concrete"))
 
 
 def _grownets(
@@ -171,18 +187,20 @@ def _held_out(
     return _score(best, x[test], y[test])
 
 
+def _table_run(tool: Tool, x: np.ndarray, y: np.ndarray, seed: int) -> list[float]:
+    training, test = _split(len(y), seed)
+    front, seconds = tool(x[training], y[training], seed)
+    within = [[each for each in front if each.symbols <= most] for most in _BUDGETS]
+    return [*(_held_out(each, x, y, training, test) for each in within), seconds]
+
+
 def _tables(folder: Path, tools: dict[str, Tool], options: Options) -> str:
-    results = np.zeros((len(_TABLES), len(tools), len(_BUDGETS) + 1))
-    for row, name in enumerate(_TABLES):
-        x, y = _table(folder, name)
-        for column, tool in enumerate(tools.values()):
-            runs = []
-            for seed in options.seeds(5):
-                training, test = _split(len(y), seed)
-                front, seconds = tool(x[training], y[training], seed)
-                within = [[each for each in front if each.symbols <= most] for most in _BUDGETS]
-                runs.append([*(_held_out(each, x, y, training, test) for each in within), seconds])
-            results[row, column] = np.mean(runs, axis=0)
+    jobs = [
+        (tool, *_table(folder, name), seed)
+        for name, tool, seed in product(_TABLES, tools.values(), options.seeds(5))
+    ]
+    runs = np.array(_in_parallel(_table_run, jobs))
+    results = runs.reshape(len(_TABLES), len(tools), -1, len(_BUDGETS) + 1).mean(axis=2)
     rows = [
         [name, *(f"{small:.3f} / {large:.3f}, {seconds:.1f} s" for small, large, seconds in cells)]
         for name, cells in zip((*_TABLES, "mean"), (*results, results.mean(axis=0)), strict=True)
@@ -190,52 +208,48 @@ def _tables(folder: Path, tools: dict[str, Tool], options: Options) -> str:
     return markdown_table(["R² at 15 / 30 symbols, and time", *tools], rows)
 
 
+def _budget_run(tool: Tool, x: np.ndarray, y: np.ndarray, seed: int, most: int) -> float:
+    """Phoneme has the splits of the other tables, and concrete has folds."""
+    folds = list(KFold(5, shuffle=True, random_state=0).split(x))
+    training, test = _split(len(y), seed) if y.dtype == bool else folds[seed]
+    budget = {} if tool is _operon else {"parameters": most}
+    front, _ = tool(x[training], y[training], seed, **budget)
+    return _held_out([each for each in front if each.parameters <= most], x, y, training, test)
+
+
 def _small_budgets(folder: Path, tools: dict[str, Tool], options: Options) -> str:
     rows = []
-    for name, most in (("concrete", 35), ("phoneme", 10)):
+    for name, most, measure in (("concrete", 35, "R² over 5 folds"), ("phoneme", 10, "accuracy")):
         x, y = _table(folder, name)
-        splits = [_split(len(y), seed) for seed in range(5)]
-        if name == "concrete":
-            splits = list(KFold(5, shuffle=True, random_state=0).split(x))
-        cells = []
-        for tool in tools.values():
-            scores = []
-            for seed in options.seeds(5):
-                training, test = splits[seed]
-                budget = {} if tool is _operon else {"parameters": most}
-                front, _ = tool(x[training], y[training], seed, **budget)
-                within = [each for each in front if each.parameters <= most]
-                scores.append(_held_out(within, x, y, training, test))
-            cells.append(f"{np.mean(scores):.3f}")
-        measure = "R² over 5 folds" if name == "concrete" else "accuracy"
-        rows.append([f"{name}, {measure} at {most} parameters", *cells])
+        jobs = [(tool, x, y, seed, most) for tool in tools.values() for seed in options.seeds(5)]
+        scores = np.reshape(_in_parallel(_budget_run, jobs), (len(tools), -1)).mean(axis=1)
+        rows.append([f"{name}, {measure} at {most} parameters", *(f"{s:.3f}" for s in scores)])
     return markdown_table(["Work", *tools], rows)
+
+
+def _law_run(tool: Tool, law: dict) -> tuple[bool, bool, float]:
+    """Whether any formula recovers the law, whether the chosen one does, and the time."""
+    columns = {name: sympy.Symbol(name) for name in law["box"]}
+    expression = sympy.sympify(law["formula"], locals=columns)
+    rng = np.random.default_rng(0)
+    x = rng.uniform(*np.transpose(list(law["box"].values())), (3000, len(columns)))
+    y = sympy.lambdify(list(columns.values()), expression)(*x.T)
+    noisy = y[:1000] + rng.normal(0, 0.01 * np.sqrt(np.mean(y**2)), 1000)
+    front, seconds = tool(x[:1000], noisy, 0)
+    most = _symbols(expression) + 3
+    short = [each for each in front if each.symbols <= most]
+    recovered = [each for each in short if _score(each, x[1000:], y[1000:]) > 0.9999]
+    return bool(recovered), any(each.is_chosen for each in recovered), seconds
 
 
 def _laws(laws: list[dict]) -> str:
     tools = {"grownets": _grownets, "Operon": partial(_operon, last="cos")}
-    on_front = dict.fromkeys(tools, 0)
-    seconds = dict.fromkeys(tools, 0.0)
-    missed = []
-    for law in laws:
-        columns = {name: sympy.Symbol(name) for name in law["box"]}
-        expression = sympy.sympify(law["formula"], locals=columns)
-        rng = np.random.default_rng(0)
-        x = rng.uniform(*np.transpose(list(law["box"].values())), (3000, len(columns)))
-        y = sympy.lambdify(list(columns.values()), expression)(*x.T)
-        noisy = y[:1000] + rng.normal(0, 0.01 * np.sqrt(np.mean(y**2)), 1000)
-        for name, tool in tools.items():
-            front, spent = tool(x[:1000], noisy, 0)
-            short = [each for each in front if each.symbols <= _symbols(expression) + 3]
-            recovered = [each for each in short if _score(each, x[1000:], y[1000:]) > 0.9999]
-            on_front[name] += bool(recovered)
-            seconds[name] += spent / len(laws)
-            if name == "grownets" and not any(each.is_chosen for each in recovered):
-                missed.append(law["name"])
+    runs = np.reshape(_in_parallel(_law_run, product(tools.values(), laws)), (len(tools), -1, 3))
+    missed = [law["name"] for law, run in zip(laws, runs[0], strict=True) if not run[1]]
     rows = [
-        ["recovered by a formula on the front", *on_front.values()],
+        ["recovered by a formula on the front", *runs[:, :, 0].sum(axis=1).astype(int)],
         ["recovered by the chosen formula", len(laws) - len(missed), ""],
-        ["time for a law", *(f"{each:.1f} s" for each in seconds.values())],
+        ["time for a law", *(f"{each:.1f} s" for each in runs[:, :, 2].mean(axis=1))],
     ]
     table = markdown_table([f"{len(laws)} laws", *tools], rows)
     return f"{table}\n\nThe chosen formula misses: {', '.join(missed) or 'none'}."

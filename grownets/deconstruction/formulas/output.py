@@ -163,11 +163,13 @@ class Output:
         work *= min(1.0, len(sample) / 300) ** 0.5
         stages = Stages(sample, count, grammar, work, self._seed, progress)
         if relative or (relative is None and self._may_be_relative()):
-            self._pilot = stages.choose_error(bool(relative))
+            stages.choose_error(bool(relative))
         stages.try_outer_powers()
+        self._pilot = stages.pilot
         if teacher is not None and not self._features.large_categories and not self._rows.exact:
             stages.learn_from(lambda: self._labelled(teacher, len(sample)))
         recipes = [Recipe(entry.draft) for entry in stages.finish(symbols)]
+        self._pilot = stages.pilot
         grower = stages.grower
         self._has_much_to_learn = stages.teacher_ratio < 0.6 and count > 400
         total = 0

@@ -43,7 +43,11 @@ class Stages:
         progress: Callable[[float], None],
     ) -> None:
         self._sample = _prepared(sample)
+        self._absolute = self._sample
         self._rows = rows
+        self._is_forced = False
+        self.pilot: Draft | None = None
+        """Under relative error, a formula for the size of each row's target."""
         self._work = work
         self._seed = seed
         self._progress = progress
@@ -66,11 +70,9 @@ class Stages:
             fraction * self._work, lambda work: self._progress(min(work / self._work, 1))
         )
 
-    def choose_error(self, forced: bool) -> Draft | None:
-        """Grow briefly under absolute and under relative error, and go on with the likelier.
-
-        If that is relative error, return a formula for the size of each row's target.
-        """
+    def choose_error(self, forced: bool) -> None:
+        """Grow briefly under absolute and under relative error, and go on with the likelier."""
+        self._is_forced = forced
         sample = self._sample
         trial = self._new_grower(relative_to(sample, sample.y), self._rows, self._vocabulary)
         trial.run(_PILOT * self._work, lambda _: None)
@@ -82,10 +84,25 @@ class Stages:
             sample.evaluate(each) + sample.offsets for each in (self.grower.champion.draft, pilot)
         ]
         if not forced and (trial.champion.loss < EXACT or not _is_multiplicative(sample, *fits)):
-            return None
+            return
+        self.pilot = pilot
         self._sample = relative_to(sample, fits[1])
         self._switch(self._sample, self._rows, self._vocabulary)
-        return pilot
+
+    def _review_error(self) -> bool:
+        """Go back to absolute error if a better formula now favours it, and say so.
+
+        A poor formula's own error is often in proportion to the target, whatever the noise is.
+        """
+        if self.pilot is None or self._is_forced:
+            return False
+        fitted = self._absolute.evaluate(self.grower.champion.draft) + self._absolute.offsets
+        if _is_multiplicative(self._absolute, fitted, fitted):
+            return False
+        self.pilot = None
+        self._sample = self._absolute
+        self._switch(self._sample, self._rows, self._vocabulary)
+        return True
 
     def try_outer_powers(self) -> None:
         """Grow briefly on the target's square and its reciprocal, and take over what is found.
@@ -93,6 +110,7 @@ class Stages:
         A root of a sum, or one over a sum, fits badly until the sum is nearly complete.
         """
         self._run(_UNTAUGHT)
+        self._review_error()
         sample = self._sample
         champion = self.grower.champion
         is_open = champion.symbols > _SHORT and EXACT < champion.loss < 10 * LAW_LOSS
@@ -138,6 +156,8 @@ class Stages:
     def finish(self, symbols: int) -> list[Entry]:
         """The front, up to at least so many symbols if more of them help."""
         self._run(1.0)
+        if self._review_error():
+            self._run(self.grower.work / self._work + 0.1)
         grower = self.grower
         entries = best_entries(grower.entries)
         size = MAX_SYMBOLS

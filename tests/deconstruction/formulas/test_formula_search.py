@@ -135,6 +135,9 @@ def test_the_kind_of_error_is_chosen_by_likelihood():
     y = x[:, 0] ** 2 * x[:, 1] + 1
     assert find(x, y * np.exp(0.1 * noise))[0].relative == (True,)
     assert find(x, y + 0.3 * noise)[0].relative == (False,)
+    # An early formula for this law errs in proportion to it, though the noise does not.
+    a, b, c = x.T
+    assert find(x, (a + b) / (1 + a * b / c**2) + 0.02 * noise)[0].relative == (False,)
 
 
 def test_rows_count_by_their_weights():
