@@ -14,6 +14,7 @@ from grownets.experiments.measures import standard_error
 from grownets.experiments.outcomes import Outcome, curve_of
 from grownets.experiments.plan import Run
 from grownets.models.model import Model
+from grownets.models.recurrent import Recurrent
 from grownets.trainers.neat.trainer import Neat
 from grownets.trainers.training import train
 
@@ -51,7 +52,8 @@ def _outcome(game: Game, run: Run, form: str, model: Model, **found: Any) -> Out
     seeds = game.seeds(Purpose.SCORING, run.seed, SCORING_EPISODES)
     rewards = _rewards(game, model, seeds)
     extra: dict[str, Any] = {"score_sd": float(rewards.std())} if game.varies else {}
-    if form in run.design.candidate_forms:
+    # A recurrent network has no formula, so it is a candidate itself.
+    if form in run.design.candidate_forms or isinstance(model, Recurrent):
         validation = game.seeds(Purpose.VALIDATION, run.seed, _VALIDATION_EPISODES)
         earned = _rewards(game, model, validation)
         found.update(validation_score=earned.mean(), validation_noise=standard_error(earned))

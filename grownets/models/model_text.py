@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
+from grownets.models.activations.catalogue import LINEAR
 from grownets.models.description import ModelDescription
 from grownets.models.expression import Cases, Equations, Verbatim, activated
-from grownets.models.link import Link
 from grownets.models.printer import Printer
 from grownets.models.text import fresh_names, name, number, printable, span
 
@@ -46,9 +46,11 @@ def score_names(model: ModelDescription) -> list[str]:
     if model.target.classes is not None:
         return [f"score{printable(output[1:])}" for output in model.target.output_names]
     names = list(map(name, model.target.names))
-    if model.link == Link.plain(len(names)):
-        return names
-    return [f"score({output})" for output in names]
+    link = model.link
+    return [
+        output if activation == LINEAR and not link.softmax else f"score({output})"
+        for output, activation in zip(names, link.activations, strict=True)
+    ]
 
 
 def link_lines(model: ModelDescription) -> list[str]:

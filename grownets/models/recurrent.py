@@ -138,22 +138,36 @@ class Recurrent(Model):
     def named_cell(self) -> Network:
         """The cell in the user's units and names, without the softmax."""
         names = fresh_names("s", self.states, [*self.columns, *self.target.output_names])
-        encoding = Encoding((*self.encoding.columns, *map(Column, names)))
+        # A copy of an input is kept in that input's units, so that it takes no multiplication.
+        cell = self.cell
+        weight = cell.weight.copy()
+        state = list(map(Column, names))
+        for unit in self.copying_units:
+            link = cell.start[unit]
+            source = cell.source[link]
+            if source < self.inputs and not self.encoding.shift[source]:
+                scale = float(self.encoding.scale[source])
+                at = unit - cell.hidden_units - self.outputs
+                state[at] = Column(names[at], scale=scale / float(weight[link]))
+                weight[link] = scale
+        encoding = Encoding((*self.encoding.columns, *state))
         outputs = self.target.output_names
         if self.softmax:
             outputs = tuple(f"score{label}" for label in range(1, self.outputs + 1))
         target = Target((*outputs, *(f"next_{name}" for name in names)))
-        return replace(self.cell, encoding=encoding, target=target)
+        return replace(cell, encoding=encoding, target=target, weight=weight)
 
     @cached_property
     def copying_units(self) -> list[int]:
         """The cell's units that only copy an input or another unit to the next state."""
         first = self.cell.hidden_units + self.outputs
-        return [
-            index
-            for index, (kind, bias, links) in enumerate(self.cell.units[first:], first)
-            if (kind, bias, [*links.values()]) == (LINEAR, 0.0, [1.0])
-        ]
+        copying = []
+        for index, (kind, bias, links) in enumerate(self.cell.units[first:], first):
+            if kind == LINEAR and not bias and len(links) == 1:
+                [(source, weight)] = links.items()
+                if weight == 1 or (weight > 0 and source < self.inputs):
+                    copying.append(index)
+        return copying
 
     @property
     def parameters(self) -> int:

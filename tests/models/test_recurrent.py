@@ -95,6 +95,8 @@ def test_a_copy_to_the_state_is_no_parameter():
     change = gn.Recurrent.of(gn.Network.from_units(2, units, 2), states=1)
     assert (change.parameters, change.hidden_units) == (2, 0)
     assert str(change).split("\n")[1:] == ["y = 2*x1 - 2*s1", "next_s1 = x1"]
+    scaled = replace(change, encoding=Encoding((Column("a", scale=4.0),)))
+    assert str(scaled).split("\n")[1:] == ["y = 0.5*a - 0.5*s1", "next_s1 = a"]
 
 
 @pytest.mark.parametrize("name", ["double-pole-no-velocities", "gym:Pendulum-v1"])

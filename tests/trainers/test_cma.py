@@ -86,6 +86,17 @@ def test_tuning_keeps_the_form(start):
     assert tuned([[1, 5]]) == pytest.approx(2, abs=0.01)
 
 
+def test_ask_and_tell_tunes_a_formula(tmp_path):
+    search = gn.Evolution(gn.Cma(), inputs=2, outputs=1, start=starts()[1])
+    for _ in range(15):
+        members = search.ask()
+        search.tell(-abs(members.act(np.ones((len(members), 2)))[:, 0] - 2))
+    search.save(tmp_path / "run.json")
+    champion = gn.Evolution.load(tmp_path / "run.json").champion
+    assert isinstance(champion, gn.Formula) and set(search.history.parameters) == {1}
+    assert champion([[1, 5]]) == pytest.approx(2, abs=0.02)
+
+
 def test_a_perfect_start_is_not_lost():
     start = starts()[1]
     result = gn.train(fitting(1.5 * CORNERS[:, 0]), gn.Cma(generations=1), start=start)

@@ -44,7 +44,7 @@ _AMPLE_TERMS = 15
 _MAX_TERMS = 200
 # The fraction of the network's lead over a formula of zeros that a smaller formula may give up.
 _SLACK = 0.005
-# A formula stops playing once it has lost this fraction of that lead, over at least so many episodes.
+# A formula stops playing once it trails by this fraction of that lead, after so many episodes.
 _HOPELESS = 0.25
 _EPISODES_TO_GIVE_UP = 4
 # Fractions of the time limit. A search plays the fitting episodes many times over, so slow ones
@@ -84,7 +84,7 @@ def distil_policy(
     with time_limit() as deadline, serial_blas():
         searching = deadline.within(_FOR_SEARCHING * deadline.seconds_left)
         dagger = _Dagger(game.adapted(network), game, seed)
-        # A size that usually suffices comes first, so that a time limit leaves a formula that plays.
+        # A size that usually suffices comes first, so that a time limit leaves a good formula.
         ample = max(size for size in sizes if size <= max(_AMPLE_TERMS, sizes[-1] / 2))
         attempts = []
         with abandoned_at(searching):

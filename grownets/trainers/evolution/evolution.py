@@ -18,8 +18,10 @@ from grownets._util.files import PathLike, read_bytes
 from grownets._util.interrupts import interruptible
 from grownets._util.phrases import listing
 from grownets.environments.fitness import named_columns
+from grownets.models.formula import Formula
 from grownets.models.link import Link
 from grownets.models.model_file import from_document
+from grownets.models.polynomial import Polynomial
 from grownets.models.recurrent import AnyNetwork
 from grownets.trainers.contract import Statistics, Trainer
 from grownets.trainers.evolution.population import Population
@@ -80,6 +82,7 @@ class Evolution:
         Fixes all random choices.
     start : Network or Recurrent, optional
         The network to begin from. The first generation is this network and its mutants.
+        `Cma` can tune a formula too.
     parameters : int, optional
         The most parameters that a member may have.
 
@@ -118,7 +121,7 @@ class Evolution:
             check_count("parameters", parameters, shape[1])
         if start is not None:
             check_continues(self.trainer)
-            start = as_scores(start, self._encoding, Link.plain(shape[1]), chooses=False)
+            start = self._as_start(start, shape)
         self._space = SearchSpace(*shape, budget=parameters, start=start)
         self._by_size = self.trainer.minimize_size
         progress = RunProgress(int(np.random.default_rng(seed).integers(2**63)))
@@ -127,6 +130,15 @@ class Evolution:
         self._champion: AnyNetwork | None = None
         self._scored: tuple[Population, Scores] | None = None
         self._history: list[_HistoryRow] = []
+
+    def _as_start(self, start: Any, shape: tuple[int, int]) -> Any:
+        """CMA-ES also tunes a formula, which it takes as it is."""
+        is_formula = isinstance(start, Formula | Polynomial)
+        if not (is_formula and name_of(self.trainer) == "cma"):
+            return as_scores(start, self._encoding, Link.plain(shape[1]), chooses=False)
+        if (start.inputs, start.outputs) != shape or start.link.softmax:
+            raise InputError(f"start needs {shape[0]} inputs, {shape[1]} outputs and no softmax")
+        return start
 
     def __repr__(self) -> str:
         return f"<Evolution by {name_of(self.trainer)}, after generation {self.generation}>"
@@ -251,11 +263,11 @@ class Evolution:
         except ValidationError as error:
             raise InputError(f"the file is damaged: {first_problem(error)}") from error
         trainer = with_settings(as_trainer(saved.method), saved.settings)
-        start = _network(saved.start)
+        start = _model(saved.start)
         self = cls(trainer, saved.inputs, saved.outputs, start=start, parameters=saved.parameters)
         self._run = EvolutionRun.from_json(self._run.search, saved.state, type(trainer).__name__)
         self._history = saved.history
-        self._champion = _network(saved.champion)
+        self._champion = _model(saved.champion)
         return self
 
     def _labelled(self, member: AnyNetwork) -> AnyNetwork:
@@ -266,8 +278,5 @@ def _document(network: AnyNetwork | None) -> Any:
     return None if network is None else json.loads(network.to_json())
 
 
-def _network(document: Any) -> AnyNetwork | None:
-    model = None if document is None else from_document(document)
-    if not isinstance(model, AnyNetwork | None):
-        raise InputError("the file is damaged: it has a formula in place of a network")
-    return model
+def _model(document: Any) -> Any:
+    return None if document is None else from_document(document)

@@ -94,6 +94,8 @@ class Population(Sequence[AnyNetwork]):
     @cached_property
     def sizes(self) -> Ints:
         """Each member's number of parameters."""
+        if not isinstance(self[0], AnyNetwork):  # A formula's policy has a unit for every step.
+            return np.array([member.parameters for member in self])
         return _sizes(self._stack())
 
     def act(self, observations: ArrayLike) -> Floats:
