@@ -26,7 +26,7 @@ def compare(
     source: opt.Source,
     methods: Annotated[Names, Option(help="The trainers, separated by commas, or all.")] = None,
     forms: Annotated[
-        Names, Option(help="The forms to score.  [default: network,flat,taylor,polynomial]")
+        Names, Option(help="The forms to score.  [default: network,flat,taylor,polynomial,formula]")
     ] = None,
     yardsticks: Annotated[
         Names, Option(help="The baselines.  [default: constant,linear,boosting,direct-polynomial]")

@@ -1,62 +1,131 @@
-"""A comparison's table for the terminal."""
+"""A comparison for the terminal, on one screen: a line for each method, and the recommendation."""
 
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
 
 from grownets.cli.summaries import describe_size
 from grownets.experiments.results import Results
 from grownets.experiments.summary import summarize_problem
+from grownets.models.model import Model
+from grownets.models.model_text import model_text
 from grownets.models.text import printable
-from grownets.reports.experiment.records import ProblemSummary
+from grownets.reports.experiment.records import ProblemSummary, RowSummary, solvers
 
-# They keep the table within 80 columns.
-_SHORT_HEADINGS = {
-    "balanced": "bal. acc.",
-    "parameters": "params",
-    "operations": "ops",
-    "seconds": "secs",
-}
+_WIDTH = 80
+# A model of more lines would push the table off the screen.
+_MAX_MODEL_LINES = 12
+_MAX_RULES = 2
+_BETWEEN_TERMS = "\0"
 
 
 def print_results(results: Results) -> None:
     for subject in results.plan.subjects:
         problem = summarize_problem(results, subject)
         print(f"\n{printable(problem.name)}" if len(results.plan.subjects) > 1 else "")
-        _print_table(problem)
-        merit = problem.merit_name
-        print(f"* on the Pareto front of {merit} and size   > recommended")
-        for note in (problem.scoring_note, *problem.cautions):
-            print(printable(note))
+        _print_scores(problem)
+        _print_successes(problem)
+        _print_paragraph(problem.scoring_note, *problem.cautions)
         if problem.recommendation is not None:
-            best = results.recommended(problem.name)
-            print(f"\nRecommended: {printable(problem.recommendation.row.label)}, {problem.origin}")
-            print(f"({describe_size(best)})\n\n{best}")
+            model = results.recommended(problem.name)
+            print()
+            _print_paragraph(_recommendation(problem, model), problem.reason())
+            print("", *_model_lines(model), sep="\n")
 
 
-def _print_table(problem: ProblemSummary) -> None:
-    columns = problem.columns()
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in ("", "method", "form"):
-        table.add_column(heading)
-    for heading in columns:
-        short = "score" if heading == problem.measure else _SHORT_HEADINGS.get(heading, heading)
-        table.add_column(short, justify="right")
-    previous = None
-    for row, *numbers in zip(problem.rows, *columns.values(), strict=True):
-        marks = ""
-        style = None
-        if row in problem.front:
-            marks = "*"
-            style = "bold"
-        if row.recommended:
-            marks = f">{marks}"
-            style = "bold green"
-        if row.failed:
-            numbers[0] = f"{row.failed} failed"
-        method = "" if row.method == previous else printable(row.method.label)
-        table.add_row(*map(Text, (marks, method, row.form, *numbers)), style=style)
-        previous = row.method
-    # A fixed, ample width: a number is never cut short to fit a narrow window.
-    Console(width=400).print(table)
+def _print_scores(problem: ProblemSummary) -> None:
+    methods: dict[str, list[RowSummary]] = {}
+    for row in problem.rows:
+        if not row.method.is_yardstick:
+            methods.setdefault(row.method.key, []).append(row)
+    if methods:
+        forms = list(dict.fromkeys(row.form for rows in methods.values() for row in rows))
+        lines = []
+        for rows in methods.values():
+            # Sizes are padded alike, so that the scores line up too.
+            cells = {row.form: _cell(problem, row, _size_width(problem, row.form)) for row in rows}
+            lines.append([rows[0].method.label, *(cells.get(form, "n/a ") for form in forms)])
+        _print_table(["", *(f"{form} " for form in forms)], lines)
+    yardsticks = [
+        f"{row.label} {_cell(problem, row, 0).strip()}"
+        for row in problem.rows
+        if row.method.is_yardstick
+    ]
+    if yardsticks:
+        parts = ["Yardsticks:", *(f"{each};" for each in yardsticks[:-1]), yardsticks[-1]]
+        print(*_wrapped(parts), sep="\n")
+    print(f"Each entry is {problem.merit_name} and parameters; * is on their Pareto front.")
+
+
+def _size_width(problem: ProblemSummary, form: str) -> int:
+    return max(len(f"{row.parameters:,.0f}") for row in problem.rows if row.form == form)
+
+
+def _cell(problem: ProblemSummary, row: RowSummary, width: int) -> str:
+    if row.failed:
+        return f"{row.failed} failed "
+    mark = "*" if row in problem.front else " "
+    return f"{row.merit:{problem.score_format(row.merit)}} {row.parameters:>{width},.0f}{mark}"
+
+
+def _print_successes(problem: ProblemSummary) -> None:
+    lines = [[row.method.label, *row.success_cells] for row in solvers(problem.rows)]
+    if lines:
+        print()
+        _print_table(["", "solved", "95% interval", "evaluations", "95% interval"], lines)
+
+
+def _print_table(headings: Sequence[str], lines: Iterable[Sequence[str]]) -> None:
+    """No number is cut short to fit a narrow window."""
+    rows = [[printable(name), *cells] for name, *cells in (headings, *lines)]
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    for name, *cells in rows:
+        padded = (cell.rjust(width) for cell, width in zip(cells, widths, strict=True))
+        print("  ".join([name.ljust(first), *padded]).rstrip())
+
+
+def _recommendation(problem: ProblemSummary, model: Model) -> str:
+    assert problem.recommendation is not None
+    row = problem.recommendation.row
+    scores = {
+        problem.measure: row.score,
+        "balanced accuracy": row.balanced_accuracy,
+        "AUC": row.auc,
+    }
+    figures = ", ".join(
+        f"{name} {value:{problem.score_format(value)}}"
+        for name, value in scores.items()
+        if not math.isnan(value)
+    )
+    origin = problem.recommendation.origin
+    return f"Recommended: {row.label}, {origin} ({figures}; {describe_size(model)})."
+
+
+def _model_lines(model: Model) -> list[str]:
+    """A formula is never cut short. A long list of limits, or a large network, is."""
+    lines = model_text(model, _BETWEEN_TERMS).split("\n")
+    end = lines.index("where") if "where" in lines else len(lines)
+    equations = [part for line in lines[:end] for part in _wrapped(line.split(_BETWEEN_TERMS))]
+    advice = "With --out, `grownets show` gives"
+    if model.kind not in ("formula", "polynomial") and len(equations) > _MAX_MODEL_LINES:
+        return [f"{advice} the network."]
+    if len(lines) - end - 1 > _MAX_RULES:
+        return [*equations, f"It has limits or fill values. {advice} them."]
+    rules = (textwrap.fill(line, _WIDTH, subsequent_indent="    ") for line in lines[end:])
+    return [*equations, *rules]
+
+
+def _wrapped(parts: Sequence[str]) -> list[str]:
+    """Lines that break only between the parts."""
+    lines = [parts[0]]
+    for part in parts[1:]:
+        if len(lines[-1]) + len(part) < _WIDTH:
+            lines[-1] += f" {part}"
+        else:
+            lines.append(f"    {part}")
+    return lines
+
+
+def _print_paragraph(*sentences: str) -> None:
+    text = " ".join(map(printable, sentences))
+    print(textwrap.fill(text, _WIDTH, break_long_words=False, break_on_hyphens=False))

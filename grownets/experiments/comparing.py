@@ -33,7 +33,7 @@ class Comparison(Results):
     ----------
     table : pandas.DataFrame
         One row for each problem, method and form. `records` holds the same as a list of dicts.
-    best : Network or Polynomial
+    best : Formula, Polynomial or Network
         The recommended model. With several problems, call `recommended(name)`.
     notes, failures : sequence of str
         How the rows were scored, and which runs failed and why.
@@ -126,7 +126,7 @@ def compare(
     methods : Trainer, str or an iterable of them, optional
         Trainers or their names, or "all". The default is a standard set for the kind of problem.
     forms : str or iterable of str
-        Any of "network", "flat", "taylor" and "polynomial". The default is all four.
+        Any of "network", "flat", "taylor", "polynomial" and "formula". The default is all five.
     yardsticks : str or iterable of str, optional
         The baselines: any of "constant", "linear", "boosting" and "direct-polynomial". The default
         is all four.

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from grownets._util.errors import InputError, check_choice, check_count
 
-FORMS = ("network", "flat", "taylor", "polynomial")
+FORMS = ("network", "flat", "taylor", "polynomial", "formula")
+FORMULA_FORMS = ("polynomial", "formula")
 YARDSTICKS = ("constant", "linear", "boosting", "direct-polynomial")
 MAX_RUNS = 1_000_000
 
@@ -16,6 +17,11 @@ class Design:
     seed: int = 0
     parameters: int | None = None
     forms: tuple[str, ...] = FORMS
+    max_loss_per_halving: float | None = 0.03
+    """The most validation score that the recommendation gives up for a model of half the size.
+
+    On concrete, the front of formulas gains about that much as its size doubles.
+    """
 
     def __post_init__(self) -> None:
         check_count("folds", self.folds, 2, MAX_RUNS)
@@ -35,5 +41,6 @@ class Design:
 
     @property
     def candidate_forms(self) -> tuple[str, ...]:
-        """The forms that can be recommended: the formulas, unless polynomials are left out."""
-        return (*(("polynomial",) if "polynomial" in self.forms else self.forms), "yardstick")
+        """The forms that can be recommended: the formulas, unless they are left out."""
+        formulas = [form for form in self.forms if form in FORMULA_FORMS]
+        return (*(formulas or self.forms), "yardstick")

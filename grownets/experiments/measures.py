@@ -11,6 +11,7 @@ from grownets.data.problem import Problem
 from grownets.data.splits import assign_folds, separable_units
 from grownets.data.weights import mean_parts, variance
 from grownets.experiments.plan import Run
+from grownets.models.formula import Formula
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 from grownets.models.target import class_indices
@@ -45,7 +46,7 @@ def uneven_class_measures(held_out: Problem, outputs: Floats) -> dict[str, float
     }
 
 
-def evidence(training: Problem, model: Network | Polynomial) -> float:
+def evidence(training: Problem, model: Network | Polynomial | Formula) -> float:
     """How far a classifier beats the constant on its training rows: see `scores.evidence`."""
     sizes = model.parameters, len(model.used_features), len(model.encoding.features)
     return scores.evidence(training.targets, model(training.x), *sizes, training.weights)

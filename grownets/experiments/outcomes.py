@@ -25,6 +25,8 @@ class Outcome(BaseModel, frozen=True):
     failure: str | None = None
     final: bool = False
     """The failure is a refusal, which another attempt would meet again."""
+    applies: bool = True
+    """False if the network has no such form, as a recurrent one has no polynomial."""
     score: float | None = None
     error: float | None = None
     balanced_accuracy: float | None = None
@@ -41,6 +43,13 @@ class Outcome(BaseModel, frozen=True):
     """Its standard error over those rows or episodes, where there are no folds to show it."""
     parameters: float | None = None
     operations: float | None = None
+    symbols: float | None = None
+    solved: bool | None = None
+    """Whether the model meets a task's criterion or a game's goal."""
+    evaluations: int | None = None
+    """The networks that training scored, on a task or a game."""
+    front: tuple["Outcome", ...] = ()
+    """For the form `formula`, the sizes and scores of the run's formulas, smallest first."""
     fidelity: float | None = None
     seconds: float | None = None
     model: str | None = None
@@ -48,6 +57,8 @@ class Outcome(BaseModel, frozen=True):
     blocks: tuple[float, ...] = ()
     """The score on each part of a fixed test set, which shows how much it owes to those rows."""
     curve: Curve = ()
+    curve_evaluations: tuple[int, ...] = ()
+    """On a task or a game, the evaluations at each point of the curve."""
     sample: tuple[tuple[float, float], ...] = ()
     """Some (actual, predicted) values of the first output."""
     confusion: tuple[tuple[int, int, int], ...] = ()
@@ -80,14 +91,19 @@ def worth_retrying(outcomes: Iterable[Outcome]) -> bool:
     return any(outcome.failure is not None and not outcome.final for outcome in outcomes)
 
 
-def curve_of(result: Result) -> Curve:
+def curve_of(result: Result, with_evaluations: bool) -> dict[str, Any]:
     """The run's history, thinned to the first step and the best of each stretch after it."""
     records = [
         each for each in result.records if math.isfinite(each.loss + (each.validation_loss or 0))
     ]
     if not records:
-        return ()
+        return {}
     ends = np.unique(np.linspace(1, len(records), _CURVE_POINTS).astype(int))
     stretches = (records[first:end] for first, end in itertools.pairwise([0, *ends]))
-    points = (min(stretch, key=lambda each: each.loss) for stretch in stretches)
-    return tuple((each.epochs, each.loss, each.validation_loss) for each in points)
+    points = [min(stretch, key=lambda each: each.loss) for stretch in stretches]
+    found: dict[str, Any] = {
+        "curve": [(each.epochs, each.loss, each.validation_loss) for each in points]
+    }
+    if with_evaluations:
+        found["curve_evaluations"] = [each.evaluations for each in points]
+    return found

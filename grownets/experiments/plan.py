@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, product
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from grownets.experiments.methods import Method
 from grownets.experiments.subjects import ProblemInfo
 
 _GAME_FORMS = ("network", "polynomial")
+# Among so many runs, one nearly always has about the median size of all.
+_SPARE_MODELS = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +43,11 @@ class Run:
     def keeps_models(self) -> bool:
         return self.repeat == 0 and self.fold is None
 
+    def keeps_model(self, form: str) -> bool:
+        """Whether it stores this form's model: to be saved, or to stand in for that one."""
+        is_spare = self.index < _SPARE_MODELS and form in self.design.candidate_forms
+        return self.keeps_models or (is_spare and form != "formula")
+
     @property
     def detailed(self) -> bool:
         """Whether it keeps what the figures need."""
@@ -61,13 +69,21 @@ class Run:
             return tuple(form for form in self.design.forms if form in _GAME_FORMS) or ("network",)
         return self.design.forms
 
+    @property
+    def _split(self) -> tuple[object, ...]:
+        fold = None if self.fold is None else (self.fold, self.design.folds)
+        return self.subject.scoring, self.design.seed, self.repeat, fold
+
+    @property
+    def split_key(self) -> str:
+        """The same for all methods that get the same rows, seed and budget."""
+        return digest(self.subject.key, self._split, self.design.parameters)
+
     @cached_property
     def key(self) -> str:
         """Its name in the store. The count of repeats is no part of it, so they can be added."""
-        fold = None if self.fold is None else (self.fold, self.design.folds)
-        split = (self.subject.scoring, self.design.seed, self.repeat, fold)
         method = (self.method.key, self.forms, self.design.parameters)
-        return digest(self.code, self.subject.key, method, split)
+        return digest(self.code, self.subject.key, method, self._split)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,16 +109,14 @@ class Plan:
         )
 
     def __iter__(self) -> Iterator[Run]:
-        """Problem by problem, so that a worker needs one table at a time."""
+        """By problem and then by split, so a worker keeps one table and one search at a time."""
         code, design = digest(self.source, self.versions), self.design
         for subject in self.subjects:
             has_folds = subject.scoring == "folds"
-            for method in self._methods_for(subject):
-                if has_folds:
-                    yield Run(code, design, subject, method, 0, None)
-                for repeat in range(design.repeats):
-                    for fold in range(design.folds) if has_folds else [None]:
-                        yield Run(code, design, subject, method, repeat, fold)
+            splits = product(range(design.repeats), range(design.folds) if has_folds else [None])
+            for repeat, fold in chain([(0, None)] if has_folds else [], splits):
+                for method in self._methods_for(subject):
+                    yield Run(code, design, subject, method, repeat, fold)
 
     def scored_runs(self, subject: ProblemInfo) -> int:
         """For each method."""

@@ -33,7 +33,12 @@ def play(game: Game, run: Run) -> list[Outcome]:
     training_seconds = time.perf_counter() - began
     outcomes: list[Outcome] = []
     for form in run.forms:
-        curve = curve_of(result) if run.detailed and not outcomes and form != "yardstick" else ()
+        if form == "polynomial" and isinstance(result.network, Recurrent):
+            outcomes.append(Outcome(form=form, applies=False))
+            continue
+        found: dict[str, Any] = {"evaluations": result.evaluations}
+        if run.detailed and not outcomes and form != "yardstick":
+            found |= curve_of(result, with_evaluations=True)
         try:
             model: Model = result.network
             seconds, began = training_seconds, time.perf_counter()
@@ -42,7 +47,7 @@ def play(game: Game, run: Run) -> list[Outcome]:
                 seconds = time.perf_counter() - began
             elif form == "yardstick":
                 model = as_formula(result.network)
-            outcomes.append(_outcome(game, run, form, model, seconds=seconds, curve=curve))
+            outcomes.append(_outcome(game, run, form, model, seconds=seconds, **found))
         except Exception as error:
             outcomes.append(Outcome.of_error(form, error))
     return outcomes
@@ -64,8 +69,9 @@ def _outcome(game: Game, run: Run, form: str, model: Model, **found: Any) -> Out
         score=float(rewards.mean()),
         parameters=model.parameters,
         operations=model.operations,
+        solved=None if game.goal is None else bool(rewards.mean() >= game.goal),
         fidelity=model.fidelity,
-        model=model.to_json() if run.keeps_models else None,
+        model=model.to_json() if run.keeps_model(form) else None,
         extra=extra,
         **found,
     )

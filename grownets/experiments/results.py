@@ -9,10 +9,13 @@ import pandas as pd
 from grownets._util.errors import InputError, check_choice
 from grownets._util.phrases import listing
 from grownets.experiments.plan import Plan
+from grownets.experiments.recommending import fits, recommend
 from grownets.experiments.store import Store
 from grownets.experiments.subjects import ProblemInfo
-from grownets.experiments.table import COLUMNS, Row, fits, gather
+from grownets.experiments.table import COLUMNS, Row, gather
 from grownets.models.model_file import AnyModel
+
+_OPTIONAL_COLUMNS = COLUMNS[COLUMNS.index("balanced_accuracy") :]
 
 
 class Results:
@@ -20,6 +23,8 @@ class Results:
         self.plan = plan
         self.store = store
         self.rows = gather(plan, store)
+        for subject in plan.subjects:
+            recommend(self.rows_of(subject.name), subject, plan.design)
 
     @property
     def records(self) -> list[dict[str, Any]]:
@@ -28,7 +33,7 @@ class Results:
     @cached_property
     def table(self) -> Any:
         """A DataFrame with one row for each problem, method and form."""
-        numbers = ("score", "score_sd", "error", "fidelity", "seconds", "balanced_accuracy", "auc")
+        numbers = ("score", "score_sd", "error", "fidelity", "seconds", *_OPTIONAL_COLUMNS)
         return pd.DataFrame(self.records, columns=COLUMNS).astype(dict.fromkeys(numbers, float))
 
     @property
@@ -83,6 +88,11 @@ class Results:
         budget = self.plan.design.parameters
         if not fits(chosen, budget):
             cautions.append(f"No model that could be recommended fits in {budget} parameters.")
+        if chosen.uses_spare:
+            cautions.append(
+                f"The model {subject.origin} was far from the size that was scored, "
+                "so that of another run is saved in its place."
+            )
         predicted = {label for each in chosen.details for _, label, _ in each.confusion}
         never = [repr(label) for at, label in enumerate(subject.classes) if at not in predicted]
         if predicted and never:
@@ -107,7 +117,7 @@ class Results:
 
     def __repr__(self) -> str:
         hidden = ["model", "problem"] if len(self.plan.subjects) == 1 else ["model"]
-        hidden += [name for name in ("balanced_accuracy", "auc") if self.table[name].isna().all()]
+        hidden += [name for name in _OPTIONAL_COLUMNS if self.table[name].isna().all()]
         return str(self.table.drop(columns=hidden).to_string(index=False))
 
     def _repr_html_(self) -> str:

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
@@ -18,13 +19,15 @@ from grownets.deconstruction.taylor.series import taylor
 from grownets.environments.game import Game
 from grownets.experiments import measures
 from grownets.experiments.baselines import FITS, Boosting, boosting
+from grownets.experiments.formulas import formula_front
 from grownets.experiments.outcomes import Outcome, curve_of
 from grownets.experiments.plan import Run
 from grownets.experiments.playing import play
+from grownets.models.formula import Formula
 from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
-from grownets.trainers.training import train
+from grownets.trainers.training import Result, train
 
 _TAYLOR_DEGREES = (1, 2, 3)
 _MAX_TAYLOR_TERMS = 2000
@@ -70,6 +73,7 @@ class _Execution:
         # Where the rows are memorised, getting each one right is the whole aim.
         generalises = run.subject.scoring in ("folds", "test rows")
         self._judges_probabilities = problem.task == "classification" and generalises
+        self._is_task = run.subject.scoring == "task"
         self._uneven = problem.task == "classification" and scores.is_uneven(problem.targets)
 
     @cached_property
@@ -102,21 +106,49 @@ class _Execution:
                 keep_on_interrupt=False,
             )
         )
-        network, validated = result.network, result.validated
         outcomes: list[Outcome] = []
         for form in run.forms:
-            source, spent = (None, seconds) if form == "network" else (network, 0.0)
-            curve = curve_of(result) if run.detailed and not outcomes else ()
+            found: dict[str, Any] = {"evaluations": result.evaluations} if self._is_task else {}
+            if run.detailed and not outcomes:
+                found |= curve_of(result, with_evaluations=self._is_task)
             try:
-                model, more = _timed(partial(self._convert, network, form))
-                twin = None if validated is network else partial(self._convert, validated, form)
-                outcome = self._outcome(
-                    form, model, twin, source, seconds=spent + more, curve=curve
-                )
+                if form == "formula":
+                    outcome = self._formulas(result, **found)
+                else:
+                    outcome = self._converted(result, form, seconds, **found)
             except Exception as error:
                 outcome = Outcome.of_error(form, error)
             outcomes.append(outcome)
         return outcomes
+
+    def _converted(self, result: Result, form: str, training: float, **found: Any) -> Outcome:
+        """`training` is the seconds that the network took."""
+        network, validated = result.network, result.validated
+        model, seconds = _timed(partial(self._convert, network, form))
+        twin = None if validated is network else partial(self._convert, validated, form)
+        if form == "network":
+            return self._outcome(form, model, twin, None, seconds=training + seconds, **found)
+        return self._outcome(form, model, twin, network, seconds=seconds, **found)
+
+    def _formulas(self, result: Result, **found: Any) -> Outcome:
+        """The chosen formula, and the scores of all others: the table needs the saved size's."""
+        run = self._run
+        validates = self._validates & run.scored
+        front = formula_front(run, self._training, validates, result.network, result.validated)
+        members = []
+        if run.scored:
+            source = result.network(self._held_out.x)
+            for formula, validated in zip(front.formulas, front.validated, strict=True):
+                with suppress(OverflowError):
+                    measured = self._scored(formula(self._held_out.x), source)
+                    measured |= self._validated(formula, validated)
+                    measured |= {"symbols": formula.symbols, "parameters": formula.parameters}
+                    members.append(Outcome(form="formula", **measured))
+        chosen = front.formulas[front.chosen]
+        found |= {"seconds": front.seconds, "symbols": chosen.symbols, "front": members}
+        return self._outcome(
+            "formula", chosen, lambda: front.validated[front.chosen], result.network, **found
+        )
 
     def _convert(self, network: Network, form: str) -> Model:
         rows, seed = self._training, self._run.seed
@@ -150,28 +182,38 @@ class _Execution:
         """If the model has learnt from the validation rows, `twin` makes one that has not."""
         run = self._run
         held_out = self._held_out
-        if run.keeps_models and isinstance(model, Model):
+        if run.keeps_model(form) and isinstance(model, Model):
             found["model"] = model.to_json()
         if run.scored:
             outputs = model(held_out.x)
-            found |= measures.measure(
-                held_out, outputs, None if source is None else source(held_out.x)
-            )
-            if self._uneven or run.subject.has_rare_class:
-                found |= measures.uneven_class_measures(held_out, outputs)
-            if run.subject.scoring == "test rows":
-                blocks = (
-                    measures.block_aucs if run.subject.has_rare_class else measures.block_scores
-                )
-                found["blocks"] = blocks(held_out, outputs)
+            found |= self._scored(outputs, None if source is None else source(held_out.x))
             if form in run.design.candidate_forms and isinstance(model, Model):
-                found |= self._validated(twin() if twin else model)
-                if self._judges_probabilities and isinstance(model, Network | Polynomial):
-                    found["evidence"] = measures.evidence(self._training, model)
+                found |= self._validated(model, twin() if twin else model)
                 found |= measures.predictions(held_out, outputs, run) if run.detailed else {}
         return Outcome(form=form, parameters=model.parameters, operations=model.operations, **found)
 
-    def _validated(self, model: Model | Boosting) -> dict[str, float | None]:
+    def _scored(self, outputs: Floats, source: Floats | None) -> dict[str, Any]:
+        """The measures of a model's outputs on the held-out rows."""
+        subject = self._run.subject
+        held_out = self._held_out
+        found: dict[str, Any] = measures.measure(held_out, outputs, source)
+        if self._uneven or subject.has_rare_class:
+            found |= measures.uneven_class_measures(held_out, outputs)
+        if subject.scoring == "test rows":
+            blocks = measures.block_aucs if subject.has_rare_class else measures.block_scores
+            found["blocks"] = blocks(held_out, outputs)
+        if self._is_task and subject.classes:
+            found["solved"] = bool(np.abs(outputs - held_out.targets).max() < scores.SOLVED_WITHIN)
+        return found
+
+    def _validated(self, model: Model, twin: Model | Boosting) -> dict[str, Any]:
+        """What the recommendation rests on. `twin` has not learnt from the validation rows."""
+        found = self._validation_measures(twin)
+        if self._judges_probabilities and isinstance(model, Network | Polynomial | Formula):
+            found["evidence"] = measures.evidence(self._training, model)
+        return found
+
+    def _validation_measures(self, model: Model | Boosting) -> dict[str, float | None]:
         rows, noise = self._validation, None
         if self._run.subject.scoring == "test rows" and self._validates.any():
             if self._judges_probabilities:

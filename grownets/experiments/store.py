@@ -17,13 +17,21 @@ from typing import Any
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
-from grownets._util.envelope import FileFormat, first_problem
+from grownets._util.envelope import Document, FileFormat, first_problem
 from grownets._util.errors import InputError, keyword
 from grownets._util.files import PathLike, read_bytes, write_atomically
 from grownets.experiments.outcomes import RunRecord
 from grownets.experiments.plan import Plan, Run
 
-RESULT_FOLDER = FileFormat("grownets-results", "result folder")
+
+def _without_a_price_of_size(content: Document) -> Document:
+    """Version 1 recommended by the standard error alone, and its folders keep their choice."""
+    with suppress(KeyError, TypeError):
+        content["plan"]["design"]["max_loss_per_halving"] = None
+    return content
+
+
+RESULT_FOLDER = FileFormat("grownets-results", "result folder", (_without_a_price_of_size,))
 MANIFEST, TABLE, REPORT = "experiment.json", "results.csv", "report.html"
 
 _MAX_BYTES = 2**28

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator, Mapping
 
-from grownets.experiments import statistics
+from grownets.experiments import statistics, success
 from grownets.experiments.methods import Method
+from grownets.experiments.recommending import contenders, validation_bar
 from grownets.experiments.results import Results
 from grownets.experiments.store import Manifest
 from grownets.experiments.subjects import ProblemInfo
-from grownets.experiments.table import Row, contenders, frontier, validation_bar
+from grownets.experiments.table import Row, frontier
+from grownets.optim.model_selection import pareto_front
 from grownets.reports.experiment import records
 
 
@@ -29,6 +31,7 @@ def summarize(results: Results, manifest: Manifest) -> records.ExperimentSummary
         repeats=plan.design.repeats,
         seed=plan.design.seed,
         budget=plan.design.parameters,
+        prices_size=plan.design.max_loss_per_halving is not None,
         versions=plan.versions,
         source_digest=plan.source,
         command=manifest.command,
@@ -57,6 +60,8 @@ def summarize_problem(results: Results, subject: ProblemInfo) -> records.Problem
         cautions=results.cautions(subject),
         rows=list(summaries.values()),
         front=[summaries[row] for row in frontier(rows)],
+        formula_front=_formula_front(rows),
+        success_tests=_success_tests(summaries),
         recommendation=_recommendation(results, subject, summaries),
         differences=_differences(results, subject, summaries),
     )
@@ -80,11 +85,41 @@ def _summarize_row(row: Row) -> records.RowSummary:
         validation_score=row.mean("validation_score"),
         path=row.path,
         model_json=row.model_json,
+        attempts=row.attempts,
         curves=[outcome.curve for outcome in row.details],
+        curve_evaluations=[outcome.curve_evaluations for outcome in row.details],
         sample=[point for outcome in row.details for point in outcome.sample],
         confusion=[cell for outcome in row.details for cell in outcome.confusion],
         extra=row.details[0].extra if row.details else {},
     )
+
+
+def _formula_front(rows: list[Row]) -> list[tuple[float, float]]:
+    """The Pareto front of all methods' formulas of every size, as (parameters, merit)."""
+    sound = [row for row in rows if row.form == "formula" and not row.failures]
+    points = [point for row in sound for point in row.formula_front()]
+    points += [(row.median("parameters"), row.merit) for row in sound]
+    return pareto_front(points, lambda point: point[0], lambda point: -point[1])
+
+
+def _success_tests(
+    summaries: Mapping[Row, records.RowSummary],
+) -> dict[records.RowSummary, records.SuccessTest]:
+    """Each method against the one that needs the fewest evaluations, seed by seed."""
+    rows = records.solvers(list(summaries.values()))
+    attempts = {row: row.attempts for row in rows if row.attempts is not None and row.runs > 1}
+    if len(attempts) < 2:
+        return {}
+    best = attempts.pop(rows[0])
+    # The leader was picked from the results, so every pair counts as a comparison.
+    pairs = math.comb(len(rows), 2)
+    return {
+        row: records.SuccessTest(
+            min(pairs * success.rate_p_value(own[0], best[0]), 1.0),
+            min(pairs * success.evaluations_p_value(own, best), 1.0),
+        )
+        for row, own in attempts.items()
+    }
 
 
 def _recommendation(
@@ -102,8 +137,11 @@ def _recommendation(
     else:
         measure = "validation score"
     beats_constant = any(row.mean("evidence") > 0 for row in entered)
+    origin = subject.origin
+    if any(row.uses_spare for row in entered):
+        origin = f"from the {'fold' if subject.scoring == 'folds' else 'run'} of median size"
     return records.Recommendation(
-        chosen, len(entered), summaries[best], threshold, measure, beats_constant
+        chosen, len(entered), summaries[best], threshold, measure, beats_constant, origin
     )
 
 
@@ -136,7 +174,7 @@ def _differences(
 
 
 def _rankings(problems: list[list[Row]]) -> Iterator[records.Ranking]:
-    """For the network and the polynomial, or else for the forms that were asked for."""
+    """For the network and the formulas, or else for the forms that were asked for."""
     if len(problems) < 2:
         return
     present = dict.fromkeys(row.form for rows in problems for row in rows)

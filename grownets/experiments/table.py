@@ -6,29 +6,33 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from grownets._util.arrays import Floats
-from grownets.experiments.design import Design
+from grownets.experiments import success
 from grownets.experiments.methods import Method
 from grownets.experiments.outcomes import Outcome
 from grownets.experiments.plan import Plan, Run
 from grownets.experiments.store import Store
 from grownets.models.model_file import AnyModel, from_document
-from grownets.optim.model_selection import pareto_front, smallest_within
+from grownets.optim.model_selection import pareto_front
 
 COLUMNS = (
     *("problem", "settings", "method", "form", "score", "score_sd", "error", "parameters"),
     *("operations", "fidelity", "seconds", "runs", "failed", "recommended", "model"),
-    *("balanced_accuracy", "auc"),
+    *("balanced_accuracy", "auc", "symbols", "solved", "solved_low", "solved_high"),
+    *("evaluations", "evaluations_low", "evaluations_high"),
 )
 _MEASURES = (
     *("score", "error", "validation_score", "validation_noise"),
     *("parameters", "operations", "fidelity", "seconds"),
-    *("balanced_accuracy", "auc", "evidence"),
+    *("balanced_accuracy", "auc", "evidence", "symbols", "solved", "evaluations"),
 )
+MAX_SIZE_ERROR = 0.15
+"""How far the recommended model's size may be from the size in the table, as a fraction."""
 
 
 @dataclass(eq=False)
@@ -48,6 +52,12 @@ class Row:
     blocks: Any = 0.0
     """The mean score on each block of a fixed test set."""
     model_json: str | None = None
+    saved: Outcome | None = None
+    """The outcome of the run that made that model."""
+    spares: list[Outcome] = field(default_factory=list)
+    """Those of the first runs, with their models."""
+    uses_spare: bool = False
+    applies: bool = True
     path: str | None = None
     recommended: bool = False
     ranked_by: str = "score"
@@ -69,16 +79,74 @@ class Row:
         return f"{self.method.label} / {self.form}"
 
     def add(self, run: Run, outcome: Outcome) -> None:
+        self.applies &= outcome.applies
         if outcome.failure is not None:
             self.failures[outcome.failure] += 1
             return
-        self.model_json = outcome.model or self.model_json
+        if run.keeps_models:
+            self.saved = outcome
+            self.model_json = outcome.model
+        elif outcome.model is not None:
+            self.spares.append(outcome)
+        if outcome.front and self.saved is not None:
+            outcome = _at_size_of(self.saved, outcome)
         if run.scored:
             self.measured[run.index] = [getattr(outcome, name) for name in _MEASURES]
         if run.detailed:
             self.details.append(outcome)
         if outcome.blocks:
             self.blocks += np.array(outcome.blocks) / len(self.measured)
+
+    def keep_typical_model(self, budget: int | None) -> None:
+        """If the saved model's size is not the one that was scored, take a run's model that is."""
+        size = size_of(self)
+
+        def distance(outcome: Outcome) -> float:
+            return abs((outcome.parameters or 0) - size)
+
+        if self.saved is None or distance(self.saved) <= MAX_SIZE_ERROR * size:
+            return
+        allowed = (each for each in self.spares if (each.parameters or 0) <= (budget or math.inf))
+        nearest = min([self.saved, *allowed], key=distance)
+        self.uses_spare = nearest is not self.saved
+        self.model_json = nearest.model
+
+    @property
+    def attempts(self) -> Floats | None:
+        """Whether each run solved the problem, above its evaluations. None if there is no goal."""
+        if math.isnan(self.mean("solved")):
+            return None
+        return np.array([self.values("solved"), self.values("evaluations")])
+
+    @cached_property
+    def _success(self) -> dict[str, float]:
+        found = dict.fromkeys(COLUMNS[COLUMNS.index("solved") :], math.nan)
+        if self.attempts is None:
+            return found
+        solved, evaluations = self.attempts
+        found["solved"] = float(solved.mean())
+        found["solved_low"], found["solved_high"] = success.rate_interval(solved)
+        if evaluations.sum() > 0:
+            found["evaluations"] = success.expected_evaluations(solved, evaluations)
+            interval = success.evaluations_interval(solved, evaluations)
+            found["evaluations_low"], found["evaluations_high"] = interval
+        return found
+
+    def formula_front(self) -> list[tuple[float, float]]:
+        """For each number of parameters, the mean merit of the runs' best fits within it."""
+        fronts = [outcome.front for outcome in self.details]
+        if self.failures or not all(fronts):
+            return []
+        points = []
+        for size in sorted({each.parameters or 0 for front in fronts for each in front}):
+            within = [
+                [each for each in front if (each.parameters or 0) <= size] for front in fronts
+            ]
+            if all(within):
+                merits = [getattr(members[-1], self.ranked_by) for members in within]
+                known = [merit for merit in merits if merit is not None]
+                points += [(size, float(np.mean(known)))] if known else []
+        return points
 
     def values(self, name: str) -> Floats:
         return self.measured[:, _MEASURES.index(name)]
@@ -113,12 +181,13 @@ class Row:
             "score": self.mean("score"),
             "score_sd": self.spread("score"),
             "error": self.mean("error"),
-            **{name: _whole(self.median(name)) for name in ("parameters", "operations")},
+            **{name: _whole(self.median(name)) for name in ("parameters", "operations", "symbols")},
             **{name: self.median(name) for name in ("fidelity", "seconds")},
             "runs": len(self.measured),
             # A failed refit is no scored run, but it too leaves the row without a score.
             "failed": min(self.failures.total(), len(self.measured)),
             **{name: self.mean_where_measured(name) for name in ("balanced_accuracy", "auc")},
+            **self._success,
         }
 
     def record(self) -> dict[str, Any]:
@@ -134,6 +203,20 @@ class Row:
         for name, value in self.numbers().items():
             cells[name] = value if math.isfinite(value) else None
         return {name: cells[name] for name in COLUMNS}
+
+
+def _at_size_of(saved: Outcome, outcome: Outcome) -> Outcome:
+    """The outcome for the formula of the run's front that is nearest in size to the saved one.
+
+    Runs choose sizes that are far apart, and the score to show is that of the size delivered.
+    """
+
+    def distance(member: Outcome) -> float:
+        return abs(math.log1p(member.symbols or 0) - math.log1p(saved.symbols or 0))
+
+    measured = min(outcome.front, key=distance).model_dump(exclude_defaults=True)
+    sizes = saved.model_dump(include={"symbols", "parameters", "operations"})
+    return outcome.model_copy(update=measured | sizes)
 
 
 def _whole(value: float) -> float:
@@ -155,10 +238,10 @@ def gather(plan: Plan, store: Store) -> list[Row]:
                 rows[place].failures["its file under runs/ is missing or damaged"] += 1
             else:
                 rows[place].add(run, record.outcomes[index])
+    rows = {place: row for place, row in rows.items() if row.applies}
     _name_models(list(rows.values()))
     for subject in plan.subjects:
         own = [row for row in rows.values() if row.problem == subject.name]
-        _recommend(own, plan.design)
         # Groups or blocks in time can leave every fold with one class, and so without an AUC.
         if subject.has_rare_class and any(row.mean_where_measured("auc") >= 0 for row in own):
             for row in own:
@@ -177,57 +260,11 @@ def _name_models(rows: Sequence[Row]) -> None:
             row.path = f"models/{stem}.json" if count == 1 else f"models/{stem}-{count}.json"
 
 
-def contenders(rows: Sequence[Row], design: Design) -> list[Row]:
-    """The rows of one problem that may be recommended."""
-    sound = [
-        row
-        for row in rows
-        if row.form in design.candidate_forms
-        and row.model_json is not None
-        and math.isfinite(row.mean("validation_score"))
-    ]
-    entered = [row for row in sound if fits(row, design.parameters)] or sound
-    # Validation rows may hold too few of a rare class to tell any model from the constant.
-    if any(row.mean("evidence") > 0 for row in entered):
-        return [row for row in entered if not _is_constant(row)] or entered
-    return entered
-
-
-def _is_constant(row: Row) -> bool:
-    model = row.model()
-    return model is not None and not model.used_features
-
-
-def validation_bar(rows: Sequence[Row]) -> tuple[Row, float]:
-    """The contender with the best validation score, and that score less a standard error."""
-    best = max(rows, key=lambda row: row.mean("validation_score"))
-    # One run has no spread, and nor have repeats of a method that draws no random numbers.
-    spread = np.nan_to_num([best.spread("validation_score"), best.mean("validation_noise")]).max()
-    splits = len(best.measured) / best.repeats_of_blocks
-    return best, float(best.mean("validation_score") - spread / math.sqrt(splits))
-
-
-def _recommend(rows: Sequence[Row], design: Design) -> None:
-    """Mark a contender by the one-standard-error rule, which reads no held-out score."""
-    entered = contenders(rows, design)
-    if entered:
-        limit = -validation_bar(entered)[1] + 1e-9
-        chosen = smallest_within(entered, _size, lambda row: -row.mean("validation_score"), limit)
-        chosen.recommended = True
-
-
-def fits(row: Row, budget: int | None) -> bool:
-    if budget is None:
-        return True
-    model = row.model()
-    return model is not None and model.parameters <= budget
-
-
 def frontier(rows: Sequence[Row]) -> list[Row]:
     """The Pareto front of one problem's rows, smallest first."""
     scored = (row for row in rows if not row.failures)
-    return pareto_front(scored, _size, lambda row: -row.merit, keep_ties=True)
+    return pareto_front(scored, size_of, lambda row: -row.merit, keep_ties=True)
 
 
-def _size(row: Row) -> float:
+def size_of(row: Row) -> float:
     return row.median("parameters")

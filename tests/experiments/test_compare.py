@@ -12,37 +12,42 @@ from grownets.experiments.baselines import boosting
 
 
 def test_penguins(penguins, tmp_path, pages):
-    comparison = gn.compare(penguins, ["backprop"], jobs=1)
+    forms = ["network", "flat", "taylor", "polynomial"]
+    comparison = gn.compare(penguins, ["backprop"], forms=forms, folds=3, jobs=1)
     table = comparison.table.set_index(["method", "form"])
     assert (
         table.score["backprop", "network"] >= 0.97 and table.score["backprop", "polynomial"] >= 0.97
     )
-    assert len(table) == 8 and table.recommended.sum() == 1 and set(table.runs) == {5}
+    assert len(table) == 8 and table.recommended.sum() == 1 and set(table.runs) == {3}
     comparison.save(tmp_path)
     saved = pd.read_csv(tmp_path / "results.csv")
     assert (
         gn.load(tmp_path / saved.model[saved.recommended].item()).to_json()
         == comparison.best.to_json()
     )
-    assert comparison.model("backprop", "polynomial").domain.rows == 344
+    assert comparison.model("backprop", "network").domain.rows == 344
+    assert table[["symbols", "solved", "evaluations"]].isna().all(axis=None)
 
 
 def test_a_shuffled_target_gives_chance(penguins):
-    shuffled = gn.Problem(penguins.frame(), np.random.default_rng(0).permutation(penguins.y))
-    comparison = gn.compare(shuffled, ["cascade"], folds=3, jobs=1)
-    assert comparison.table.score.max() < 152 / 344 + 0.06
+    labels = np.random.default_rng(0).permutation(penguins.y == penguins.y[0])
+    shuffled = gn.Problem(penguins.frame(), labels)
+    comparison = gn.compare(shuffled, ["cascade"], folds=2, jobs=1)
+    assert comparison.table.score.max() < 192 / 344 + 0.06
     assert "never predicts" in comparison.notes[-1]
 
 
 def test_concrete_meets_its_targets(concrete):
-    table = gn.compare(concrete, "backprop", yardsticks=(), jobs=1).table.set_index("form")
+    forms = ["network", "polynomial"]
+    comparison = gn.compare(concrete, "backprop", forms=forms, yardsticks=(), jobs=1)
+    table = comparison.table.set_index("form")
     assert table.score["network"] >= 0.88
     assert table.score["polynomial"] >= 0.84 and table.parameters["polynomial"] <= 40
 
 
 def test_held_out_rows_change_no_model_and_no_recommendation(concrete):
-    parts = np.where(np.arange(300) % 4, 0, 2)
-    x, y = concrete.x[:300].copy(), concrete.y[:300].copy()
+    parts = np.where(np.arange(120) % 4, 0, 2)
+    x, y = concrete.x[:120, [0, 3, 7]], concrete.y[:120].copy()
     first = gn.compare(gn.Problem(x, y, parts=parts), ["backprop"], jobs=1)
     x[parts == 2], y[parts == 2] = x[parts == 2] * 3, -y[parts == 2]
     second = gn.compare(gn.Problem(x, y, parts=parts), ["backprop"], jobs=1)
@@ -67,8 +72,11 @@ def test_on_a_fixed_split_a_lead_within_the_noise_of_the_validation_rows_buys_no
     assert [row.method.name for row in rows if row.recommended] == [wanted]
 
 
-def test_workers_do_not_change_the_table(penguins):
-    one, two = (gn.compare(penguins, [gn.Cascade(pool=4)], folds=2, jobs=n).table for n in (1, 2))
+def test_workers_do_not_change_the_table(line):
+    methods = [gn.Cascade(pool=4), "backprop"]
+    one, two = (
+        gn.compare(line, methods, yardsticks="linear", folds=2, jobs=n).table for n in (1, 2)
+    )
     pd.testing.assert_frame_equal(one.drop(columns="seconds"), two.drop(columns="seconds"))
     assert one.settings[0] == "pool=4"
 

@@ -171,6 +171,7 @@ def test_a_folder_from_format_1_opens():
     assert np.allclose(comparison.table.score, written.score)
     model = gn.load(SAVED / written.model[written.recommended].item())
     assert comparison.best.to_json() == model.to_json()
+    assert comparison.plan.design.max_loss_per_halving is None
 
 
 def test_a_newer_folder_says_to_upgrade(quick, line, tmp_path):
@@ -180,7 +181,7 @@ def test_a_newer_folder_says_to_upgrade(quick, line, tmp_path):
     (tmp_path / "experiment.json").write_text(json.dumps(manifest | {"plan": 3}))
     with pytest.raises(gn.InputError, match="damaged"):
         gn.load_comparison(tmp_path)
-    (tmp_path / "experiment.json").write_text(json.dumps(manifest | {"version": 2}))
+    (tmp_path / "experiment.json").write_text(json.dumps(manifest | {"version": 3}))
     with pytest.raises(gn.InputError, match="upgrade grownets"):
         gn.load_comparison(tmp_path)
     with pytest.raises(gn.InputError, match="upgrade grownets"):

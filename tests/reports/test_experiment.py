@@ -4,12 +4,14 @@ from html import unescape
 
 import numpy as np
 import pandas as pd
+import pytest
 from browser import chromium
 from unruly import Unruly
 
 import grownets as gn
 from grownets.experiments.methods import Method
 from grownets.experiments.summary import summarize_method
+from grownets.models.terms import Factor, Term
 from grownets.reports.experiment.formula import typeset
 from grownets.reports.experiment.styles import Palette
 
@@ -22,7 +24,13 @@ def test_the_report_in_a_browser(tmp_path):
     labels = gn.Problem(x, np.where(x["$x$"] > 0, SCRIPT, "_$a$"), name='"><img src=x>')
     methods = [gn.Backprop(hidden=(2,)), Unruly(always="raise")]
     comparison = gn.compare(
-        [amounts, labels], methods, yardsticks="linear", folds=2, jobs=1, out=tmp_path
+        [amounts, labels],
+        methods,
+        forms=["network", "formula"],
+        yardsticks="linear",
+        folds=2,
+        jobs=1,
+        out=tmp_path,
     )
     with chromium() as page:
         page.open(tmp_path / "report.html")
@@ -54,7 +62,7 @@ def test_a_report_when_every_run_failed(tmp_path):
     problem = gn.load_problem("xor")
     gn.compare(problem, Unruly(always="raise"), yardsticks=(), jobs=1, out=tmp_path)
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "No model can be recommended" in page and page.count("1 of 1 failed") == 4
+    assert "No model can be recommended" in page and page.count("1 of 1 failed") == 5
 
 
 def test_the_typeset_formula_computes_what_the_model_does_though_terms_cancel():
@@ -65,6 +73,18 @@ def test_the_typeset_formula_computes_what_the_model_does_though_terms_cancel():
     source = re.sub(r"×10<sup>(.*?)</sup>", r"e\1", " ".join(terms))
     source = re.sub("</?var>|&nbsp;", "", source).replace("−", "-").replace("·", "*")
     assert np.abs(eval(source, {"x1": x[:, 0], "x2": x[:, 1]}) - model(x)[:, 0]).max() < 0.01
+
+
+def test_a_typeset_formula_keeps_its_ratios_and_functions():
+    line = gn.Network.from_layers([[[1.0], [1.0]]], None, ["linear"])
+    inner = (Term(1.0, (Factor(1, exponent=2),)), Term(3.0, ()))
+    body = [[Term(-2.5e-9, (Factor(0, exponent=1.5), Factor(inner, exponent=-1))), Term(7.0, ())]]
+    model = gn.Formula(encoding=line.encoding, target=line.target, link=line.link, body=body)
+    [(_, terms)] = typeset(model).equations
+    source = re.sub(r"×10<sup>(.*?)</sup>", r"e\1", " ".join(terms))
+    source = re.sub(r"<sup>(.*?)</sup>", r"**\1", source)
+    source = re.sub("</?var>|&nbsp;", "", source).replace("−", "-").replace("·", "*")
+    assert eval(source, {"x1": 1e6, "x2": 2.0}) == pytest.approx(7 - 2.5 / 7)
 
 
 def test_the_points_of_a_grid_have_distinct_short_names():

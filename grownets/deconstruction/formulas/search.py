@@ -102,6 +102,7 @@ def search_formulas(
     functions: Collection[str] | None = None,
     relative: bool | None = None,
     teacher: Callable[[Floats], Floats] | None = None,
+    effort: float = 1.0,
     seed: int = 0,
     progress: Callable[[float], None] | None = None,
 ) -> Front:
@@ -110,7 +111,8 @@ def search_formulas(
     `y` is (rows, outputs). To `classify`, it holds probabilities, and the formulas give the scores
     of a sigmoid for one output, or of a softmax. If it is `exact`, it is a model's output, and
     `noise` is the mean squared error of that model. `relative=None` chooses the kind of error by
-    likelihood. `teacher` predicts `y` for any rows. The search ends early at `out_of_time()`.
+    likelihood. `teacher` predicts `y` for any rows. `effort` multiplies the work. The search ends
+    early at `out_of_time()`.
     """
     grammar = Grammar.of(functions)
     rows = _rows(x, y, weights, exact)
@@ -132,7 +134,7 @@ def search_formulas(
                     symbols or 5 * (parameters or 0) // 2,
                     False if exact and relative is None else relative,
                     None if teacher is None else lambda x, at=at: teacher(x)[:, at],  # type: ignore[misc]
-                    _WORK / len(rows) ** 0.5,
+                    effort * _WORK / len(rows) ** 0.5,
                     lambda done, at=at: report((at + 0.9 * done) / len(rows)),  # type: ignore[misc]
                 )
             fronts.append(list(filter(None, outputs[at].polish(recipes, each))))

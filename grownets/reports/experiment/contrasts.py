@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from grownets.reports.drawing import GREY, INK, canvas, inline
+from grownets.reports.drawing import GREY, INK, canvas, inline, plain_log_ticks
 from grownets.reports.experiment.records import ProblemSummary, Ranking, RowSummary
 from grownets.reports.experiment.styles import (
     FORM_NAMES,
@@ -94,6 +94,36 @@ def draw_differences(problem: ProblemSummary, palette: Palette, narrow: bool) ->
         axes.set_xlabel(f"difference in {problem.merit_name}")
         axes.locator_params(axis="x", nbins=3 if narrow else 8)
         return inline(figure, f"Paired differences from the recommended model on {problem.name}")
+
+
+def draw_successes(
+    rows: Sequence[RowSummary], problem: ProblemSummary, palette: Palette, narrow: bool
+) -> Markup:
+    """The fraction of each method's runs that had solved the problem, against the evaluations."""
+    attempts = {row: row.attempts for row in rows if row.attempts is not None}
+    spent = np.concatenate([evaluations for _, evaluations in attempts.values()]).clip(1)
+    ends = spent.min() / 2, spent.max() * 2
+    with canvas(NARROW if narrow else WIDE, 3.8 if narrow else 3.0) as figure:
+        axes = figure.subplots()
+        for row, (solved, evaluations) in attempts.items():
+            costs = np.sort(evaluations[solved > 0]).clip(1)
+            fractions = np.arange(len(costs) + 1) / len(solved)
+            axes.step(
+                [ends[0], *costs, ends[1]],
+                [*fractions, fractions[-1]],
+                where="post",
+                color=palette(row.method),
+                label=palette.title(row.method),
+            )
+        axes.set(xscale="log", xlim=ends, ylim=(-0.03, 1.03))
+        axes.set(xlabel="evaluations", ylabel="fraction of runs solved")
+        axes.grid(axis="y")
+        plain_log_ticks(axes.xaxis)
+        if narrow:
+            axes.tick_params(axis="x", labelrotation=45)
+        place: Any = "outside lower left" if narrow else "outside right upper"
+        figure.legend(loc=place, handlelength=1.1, ncols=2 if narrow else 1)
+        return inline(figure, f"Runs solved against evaluations on {problem.name}")
 
 
 def draw_ranks(ranking: Ranking, palette: Palette) -> Markup:

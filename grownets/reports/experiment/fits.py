@@ -19,21 +19,23 @@ def draw_curves(
     """`limits` are those of the loss, shared by all methods. Without them it is minus a reward."""
     with canvas(2.9, 2.1) as figure:
         axes = figure.subplots()
-        for curve in row.curves[:_MAX_CURVES]:
+        by_evaluations = any(map(any, row.curve_evaluations))
+        for curve, counts in zip(row.curves[:_MAX_CURVES], row.curve_evaluations, strict=False):
             epochs, loss, validation = np.array(curve, dtype=float).reshape(-1, 3).T
+            work = counts if by_evaluations else epochs
             sign = 1 if limits else -1
             dot = "o" if len(epochs) == 1 else ""
             validates = np.isfinite(validation).any()
             style: dict[str, Any] = {"linewidth": 0.9, "marker": dot, "markersize": 3, "alpha": 0.8}
-            axes.plot(epochs, sign * loss, color="#b4bac4" if validates else colour, **style)
-            axes.plot(epochs, sign * validation, color=colour, zorder=3, **style)
+            axes.plot(work, sign * loss, color="#b4bac4" if validates else colour, **style)
+            axes.plot(work, sign * validation, color=colour, zorder=3, **style)
         if limits:
             axes.set_ylim(limits)
             axes.set_yscale("log")
             plain_log_ticks(axes.yaxis)
         axes.set(
             title=title,
-            xlabel="epochs",
+            xlabel="evaluations" if by_evaluations else "epochs",
             ylabel="loss" if limits else "reward",
         )
         axes.locator_params(axis="x", nbins=4, integer=True, min_n_ticks=1)

@@ -7,6 +7,7 @@ import numpy as np
 from markupsafe import Markup, escape
 
 from grownets.models.encoding import Encoding
+from grownets.models.formula import Formula
 from grownets.models.model_text import link_lines, score_names
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Polynomial
@@ -23,23 +24,31 @@ _MAX_DIGITS = 17
 # Rounding may move an output by this fraction of its range, which does not show on a plot.
 _ROUNDING_FRACTION = 1e-3
 _PROBES = 500
+_LONGEST_UNBROKEN = 28
 
 
 class Typeset(NamedTuple):
     equations: list[tuple[str, list[Markup]]]
     """Each output's name and its signed terms."""
     link: list[str]
-    digits: int
+    digits: int | None
+    """None if every digit is shown."""
 
 
-def typeset(formula: Polynomial) -> Typeset | None:
+def typeset(formula: Polynomial | Formula) -> Typeset | None:
     """None for a formula in pieces, or one too long to read."""
-    piece = formula.body
-    if not isinstance(piece, Piece) or formula.terms > MAX_TERMS:
+    if isinstance(formula, Formula):
+        if max(map(len, formula.body)) > MAX_TERMS:
+            return None
+        scores = formula.equations.scores
+        digits = None  # The search has rounded its constants already.
+    elif isinstance(formula.body, Piece) and formula.terms <= MAX_TERMS:
+        scores = formula.body.equations.scores
+        digits = _digits_needed(formula, formula.body)
+    else:
         return None
-    digits = _digits_needed(formula, piece)
     printer = _HtmlPrinter(formula.encoding, digits)
-    terms = [list(map(Markup, printer.terms(score))) for score in piece.equations.scores]
+    terms = [list(map(Markup, printer.terms(score))) for score in scores]
     return Typeset(list(zip(score_names(formula), terms, strict=True)), link_lines(formula), digits)
 
 
@@ -63,12 +72,13 @@ class _HtmlPrinter(Printer):
     minus = "−"
     times = " · "
 
-    def __init__(self, encoding: Encoding, digits: int) -> None:
+    def __init__(self, encoding: Encoding, digits: int | None) -> None:
         super().__init__(encoding)
         self._digits = digits
 
     def number(self, value: float) -> str:
-        mantissa, _, exponent = f"{value:.{self._digits}g}".partition("e")
+        text = super().number(value) if self._digits is None else f"{value:.{self._digits}g}"
+        mantissa, _, exponent = text.partition("e")
         if exponent:
             mantissa += f"×10<sup>{int(exponent)}</sup>"
         return mantissa.replace("-", self.minus)
@@ -80,7 +90,9 @@ class _HtmlPrinter(Printer):
         return str(escape(super().level(index, level)))
 
     def bracket(self, text: str) -> str:
-        return f"({text.replace(' ', '&nbsp;')})"
+        # A line may break only inside a bracket that could be too wide for a phone.
+        is_short = len(Markup(text).striptags()) <= _LONGEST_UNBROKEN
+        return f"({text.replace(' ', '&nbsp;') if is_short else text})"
 
     def power(self, base: str, exponent: float) -> str:
         return f"{base}<sup>{self.number(exponent)}</sup>"

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Bbox
 
+from grownets.optim.model_selection import pareto_front
 from grownets.reports.drawing import GREY, INK, canvas, inline, plain_log_ticks
 from grownets.reports.experiment.records import ProblemSummary, RowSummary
 from grownets.reports.experiment.styles import (
@@ -23,6 +24,7 @@ from grownets.reports.experiment.styles import (
 SIZE = (WIDE, 4.4)
 
 _NARROW_SIZE = (NARROW, 5.0)
+_FORMULAS: dict[str, Any] = {"color": INK, "marker": "o", "markersize": 2.8, "linestyle": ""}
 _OFFSETS = [
     (x * far, y * far) for far in (8, 20, 34) for y in (1, -1, 0) for x in (-1, 1, 0) if x or y
 ]
@@ -39,12 +41,16 @@ def plot_frontier(figure: Figure, problem: ProblemSummary, palette: Palette) -> 
     axes, (low, high) = figure.subplots(), score_range(rows)
     floor = low + 0.025 * (high - low)
     places = {row: (max(row.parameters, 1), max(row.merit, floor)) for row in rows}
-    sizes = [size for size, _ in places.values()]
+    formulas = [(max(size, 1), merit) for size, merit in problem.formula_front]
+    sizes = [size for size, _ in (*places.values(), *formulas)]
     right = max(1.8 * max(sizes), 4 * min(sizes))
-    steps = np.array([(places[row][0], row.merit) for row in problem.front])
+    points = [(places[row][0], row.merit) for row in problem.front] + formulas
+    steps = np.array(pareto_front(points, lambda point: point[0], lambda point: -point[1]))
     x, y = np.append(steps[:, 0], right), np.append(steps[:, 1], steps[-1, 1])
     axes.fill_between(x, y.clip(low), low, step="post", color="#f3f7fa", zorder=0)
     axes.step(x, y, where="post", color=INK, linewidth=0.8, zorder=2)
+    if formulas:
+        axes.plot(*np.transpose(formulas), **_FORMULAS, zorder=2.2)
     for row, place in places.items():
         colour, below = palette(row.method), row.merit < floor
         if not below and np.isfinite(row.merit_spread):
@@ -53,7 +59,7 @@ def plot_frontier(figure: Figure, problem: ProblemSummary, palette: Palette) -> 
         fill = {"markerfacecolor": "white"} if below else {"markeredgecolor": "white"}
         # A network can coincide with its flat form, or with a linear policy, and must still show.
         layer = 4 if row.recommended else 2.5 if row.form in ("flat", "yardstick") else 3
-        size = 9 if row.form == "yardstick" else 6.5
+        size = {"yardstick": 9, "formula": 8}.get(row.form, 6.5)
         style: dict[str, Any] = {
             "color": colour,
             "markersize": size,
@@ -67,11 +73,17 @@ def plot_frontier(figure: Figure, problem: ProblemSummary, palette: Palette) -> 
     axes.set(xlabel="parameters", ylabel=problem.merit_name)
     axes.grid(axis="y")
     plain_log_ticks(axes.xaxis)
-    _legend(figure, rows, palette, any(row.merit < floor for row in rows))
-    _name_points(figure, axes, places, palette)
+    _legend(figure, rows, palette, any(row.merit < floor for row in rows), bool(formulas))
+    _name_points(figure, axes, places, formulas, palette)
 
 
-def _legend(figure: Figure, rows: Sequence[RowSummary], palette: Palette, any_below: bool) -> None:
+def _legend(
+    figure: Figure,
+    rows: Sequence[RowSummary],
+    palette: Palette,
+    any_below: bool,
+    has_formulas: bool,
+) -> None:
     def mark(marker: str, colour: str = INK, **style: Any) -> Line2D:
         return Line2D([], [], color=colour, marker=marker, linestyle="", markersize=5.5, **style)
 
@@ -89,6 +101,8 @@ def _legend(figure: Figure, rows: Sequence[RowSummary], palette: Palette, any_be
         )
     if any_below:
         entries.append((mark("o", markerfacecolor="white"), "below the axis"))
+    if has_formulas:
+        entries.append((Line2D([], [], **_FORMULAS), "formulas by size"))
     entries.append((Line2D([], [], color=INK, linewidth=0.8), "Pareto front"))
     handles, names = zip(*entries, strict=True)
     if is_narrow:
@@ -98,12 +112,17 @@ def _legend(figure: Figure, rows: Sequence[RowSummary], palette: Palette, any_be
 
 
 def _name_points(
-    figure: Figure, axes: Any, places: dict[RowSummary, tuple[float, float]], palette: Palette
+    figure: Figure,
+    axes: Any,
+    places: dict[RowSummary, tuple[float, float]],
+    others: list[tuple[float, float]],
+    palette: Palette,
 ) -> None:
     """Put each name where it covers the fewest points and other names."""
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
-    taken = [Bbox([point - 6, point + 6]) for point in axes.transData.transform([*places.values()])]
+    points = axes.transData.transform([*places.values(), *others])
+    taken = [Bbox([point - 6, point + 6]) for point in points]
     for row in sorted(places, key=lambda row: not row.recommended):
         if not (row.recommended or row.method.is_yardstick):
             continue

@@ -3,6 +3,7 @@
 from markupsafe import Markup
 
 from grownets._util.phrases import counted
+from grownets.models.formula import Formula
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 from grownets.models.recurrent import Recurrent
@@ -16,6 +17,7 @@ from grownets.reports.experiment.records import (
     ProblemSummary,
     leading_methods,
     precedence,
+    solvers,
     top_row,
 )
 from grownets.reports.experiment.styles import FORM_NAMES, Palette
@@ -56,7 +58,8 @@ class Section:
         self.top = top_row(problem.front) if problem.front else None
         self.chosen = None if problem.recommendation is None else problem.recommendation.row
         self.model = None if self.chosen is None else self.chosen.model()
-        self.formula = typeset(self.model) if isinstance(self.model, Polynomial) else None
+        self.formula = typeset(self.model) if isinstance(self.model, Polynomial | Formula) else None
+        self.solvers = solvers(problem.rows)
         self.columns = problem.columns()
 
     def score(self, value: float) -> str:
@@ -70,6 +73,10 @@ class Section:
 
     def differences_figure(self, narrow: bool) -> Markup:
         return contrasts.draw_differences(self.problem, self._palette, narrow)
+
+    def successes_figure(self, narrow: bool) -> Markup:
+        rows = self.solvers[:MAX_METHODS_DRAWN]
+        return contrasts.draw_successes(rows, self.problem, self._palette, narrow)
 
     def predictions_figure(self) -> Markup | None:
         if self.chosen is None or self.problem.task == "game":

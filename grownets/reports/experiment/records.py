@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from grownets._util.arrays import Floats
 from grownets.models.model_file import AnyModel, from_document
 
-MAIN_FORMS = ("network", "polynomial")
+MAIN_FORMS = ("network", "polynomial", "formula")
 # Each method takes a line or a panel in several figures, which more would crowd.
 MAX_METHODS_DRAWN = 12
 
@@ -42,6 +42,17 @@ class RowSummary:
     auc: float
     parameters: float
     operations: float
+    symbols: float
+    solved: float
+    """The fraction of the runs that solved a task or a game."""
+    solved_low: float
+    solved_high: float
+    evaluations: float
+    """All runs' evaluations over the successes. It is infinite if there were none."""
+    evaluations_low: float
+    evaluations_high: float
+    attempts: Floats | None
+    """Whether each run solved the problem, above its evaluations."""
     fidelity: float
     seconds: float
     merit: float
@@ -52,6 +63,8 @@ class RowSummary:
     model_json: str | None
     curves: list[Sequence[tuple[int, float, float | None]]]
     """For each run of the first repeat, points of (epochs, training loss, validation loss)."""
+    curve_evaluations: list[Sequence[int]]
+    """On a task or a game, the evaluations at those points."""
     sample: list[tuple[float, float]]
     """Some (actual, predicted) values of the first output."""
     confusion: list[tuple[int, int, int]]
@@ -61,6 +74,21 @@ class RowSummary:
 
     def model(self) -> AnyModel | None:
         return None if self.model_json is None else from_document(json.loads(self.model_json))
+
+    @property
+    def success_cells(self) -> tuple[str, str, str, str]:
+        """The success rate and its interval, and the evaluations to solve and theirs."""
+        costs = self.evaluations, self.evaluations_low, self.evaluations_high
+        cost, low, high = map(_evaluations, costs)
+        rates = f"{self.solved_low:.0%} to {self.solved_high:.0%}"
+        return f"{self.solved:.0%}", rates, cost, f"{low} to {high}" if low else ""
+
+
+class SuccessTest(NamedTuple):
+    """The p-values of a method's paired differences from the leader, after Bonferroni."""
+
+    solved: float
+    evaluations: float
 
 
 class Contrast(NamedTuple):
@@ -86,6 +114,8 @@ class Recommendation(NamedTuple):
     measure: str
     beats_constant: bool
     """Whether the training rows rule out a constant model."""
+    origin: str
+    """Where the saved model comes from."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +139,9 @@ class ProblemSummary:
     rows: list[RowSummary]
     front: list[RowSummary]
     """The Pareto front of merit against parameters, smallest first."""
+    formula_front: list[tuple[float, float]]
+    """The same for the formulas of every size, as (parameters, merit)."""
+    success_tests: dict[RowSummary, SuccessTest]
     recommendation: Recommendation | None
     differences: dict[RowSummary, Contrast]
 
@@ -119,6 +152,27 @@ class ProblemSummary:
         if abs(value) < 10:
             return ".3f"
         return ",.1f" if abs(value) < 1e6 else ".3g"
+
+    def reason(self) -> str:
+        """Why the recommended model was chosen, in one sentence."""
+        why = self.recommendation
+        if why is None:
+            return ""
+        own, best = (
+            format(row.validation_score, self.score_format(row.validation_score))
+            for row in (why.row, why.best)
+        )
+        if why.contenders == 1:
+            return "It is the only model that competes."
+        if why.row.validation_score >= why.best.validation_score - 1e-9:
+            return (
+                f"It has the best {why.measure} of the {why.contenders} that compete, {own}, "
+                "and no smaller one is close enough."
+            )
+        return (
+            f"It is the smallest of the {why.contenders} that compete whose {why.measure}, {own}, "
+            f"is close to the best ({best}, with {why.best.parameters:,.0f} parameters)."
+        )
 
     def columns(self) -> dict[str, list[str]]:
         """The results table's numbers under their headings, without a column that is all empty."""
@@ -134,7 +188,10 @@ class ProblemSummary:
             "balanced": cells("balanced_accuracy"),
             "AUC": cells("auc"),
             "parameters": cells("parameters", lambda _: ",.0f"),
+            "symbols": cells("symbols", lambda _: ",.0f"),
             "operations": cells("operations", lambda _: ",.0f"),
+            "solved": cells("solved", lambda _: ".0%"),
+            "evaluations": [_evaluations(row.evaluations) for row in self.rows],
             "fidelity": cells("fidelity"),
             "seconds": cells("seconds", lambda _: ".2f"),
         }
@@ -166,6 +223,8 @@ class ExperimentSummary:
     repeats: int
     seed: int
     budget: int | None
+    prices_size: bool
+    """Whether the recommendation limits the score that it gives up for a smaller size."""
     versions: dict[str, str]
     source_digest: str
     command: str | None
@@ -187,8 +246,23 @@ def leading_methods(rows: Sequence[RowSummary]) -> list[list[RowSummary]]:
     return [forms for forms in methods.values() if forms in best]
 
 
+def solvers(rows: Sequence[RowSummary]) -> list[RowSummary]:
+    """Each method's first form that counts evaluations to solve, the cheapest first."""
+    first: dict[str, RowSummary] = {}
+    for row in rows:
+        if not math.isnan(row.evaluations):
+            first.setdefault(row.method.key, row)
+    return sorted(first.values(), key=lambda row: row.evaluations)
+
+
 def top_row(front: Sequence[RowSummary]) -> RowSummary:
     return max(front, key=lambda row: (row.merit, row.recommended))
+
+
+def _evaluations(value: float) -> str:
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if math.isfinite(value) else "∞"
 
 
 def _error_format(value: float) -> str:

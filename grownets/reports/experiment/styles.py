@@ -9,8 +9,21 @@ from grownets.models.text import printable
 from grownets.reports.drawing import COLOURS, GREY, label
 from grownets.reports.experiment.records import MethodSummary, RowSummary
 
-MARKERS = {"network": "o", "flat": "s", "taylor": "^", "polynomial": "D", "yardstick": "X"}
-FORM_NAMES = {"network": "network", "flat": "flat", "taylor": "Taylor", "polynomial": "polynomial"}
+MARKERS = {
+    "network": "o",
+    "flat": "s",
+    "taylor": "^",
+    "polynomial": "D",
+    "formula": "p",
+    "yardstick": "X",
+}
+FORM_NAMES = {
+    "network": "network",
+    "flat": "flat",
+    "taylor": "Taylor",
+    "polynomial": "polynomial",
+    "formula": "formula",
+}
 WIDE, NARROW = 8.0, 3.9
 """The widths of a figure for a page and for a phone, in inches."""
 

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from sklearn.metrics import r2_score
+
+import grownets as gn
+from grownets.cli.results_table import print_results
+from grownets.experiments import formulas
+from grownets.experiments.outcomes import Outcome, RunRecord
+from grownets.experiments.results import Results
+from grownets.experiments.store import Memory
+from grownets.experiments.summary import summarize_problem
+
+
+def test_methods_share_a_search_and_the_formula_is_what_the_table_says(quick, monkeypatch, capsys):
+    def draw(seed, rows):
+        rng = np.random.default_rng(seed)
+        x = rng.uniform(1, 4, (rows, 2))
+        return x, 3 * x[:, 0] / x[:, 1] + rng.normal(0, 0.3, rows)
+
+    searches = []
+    search = formulas.search_formulas
+    monkeypatch.setattr(
+        formulas, "search_formulas", lambda *a, **k: searches.append(a) or search(*a, **k)
+    )
+    comparison = quick(
+        gn.Problem(*draw(0, 150)), ["cascade", "backprop"], forms="formula", yardsticks="linear"
+    )
+    [row] = [each for each in comparison.records if each["recommended"]]
+    best = comparison.best
+    assert len(searches) == 4 and isinstance(best, gn.Formula) and best.domain.rows == 150
+    assert (row["symbols"], row["parameters"]) == (best.symbols, best.parameters) == (3, 1)
+    x, y = draw(1, 5000)
+    assert row["score"] == pytest.approx(r2_score(y, best(x)), abs=0.015)
+    low, high = best.predict_interval(x.clip(1.2, 3.8))
+    assert (low < high).all()
+    front = summarize_problem(comparison, comparison.plan.subjects[0]).formula_front
+    assert (1, pytest.approx(row["score"], abs=0.005)) in front
+    print_results(comparison)
+    lines = capsys.readouterr().out.splitlines()
+    assert len(lines) <= 24 and max(map(len, lines)) <= 80
+    assert sum(line.startswith(("cascade", "backprop")) for line in lines) == 2
+
+
+def linear_model(parameters):
+    return gn.Network.from_layers([np.ones((parameters, 1))], None, ["identity"]).to_json()
+
+
+def results(plan, sizes, validation):
+    """Both map a method to a value for each of its runs, of which the first is the refit."""
+    store = Memory()
+    for run in plan:
+        name, at = run.method.name, 0 if run.fold is None else run.fold + 1
+        size = sizes[name][at]
+        outcome = Outcome(
+            form="yardstick",
+            parameters=size,
+            score=0.5,
+            validation_score=validation[name][at],
+            model=linear_model(size),
+        )
+        store.put(RunRecord(key=run.key, problem="", method="", seed=0, outcomes=(outcome,)))
+    return Results(plan, store)
+
+
+@pytest.mark.parametrize(
+    ("size", "score", "wanted"), [(13, 0.44, 15), (13, 0.558, 13), (3, 0.5, 3)]
+)
+def test_a_wide_standard_error_gives_away_score_only_for_size(quick, line, size, score, wanted):
+    plan = quick(line, [], yardsticks=["constant", "linear"]).plan
+    sizes = {"constant": [size] * 4, "linear": [15] * 4}
+    validation = {"constant": [score] * 4, "linear": [None, 0.26, 0.56, 0.86]}
+    assert results(plan, sizes, validation).best.parameters == wanted
+
+
+@pytest.mark.parametrize(("refit", "wanted"), [(18, 13), (14, 14), (8, 13)])
+def test_the_recommended_model_has_the_size_in_the_table(quick, line, refit, wanted):
+    plan = quick(line, [], yardsticks="linear").plan
+    found = results(plan, {"linear": [refit, 20, 13, 11]}, {"linear": [0.5] * 4})
+    assert (found.records[0]["parameters"], found.best.parameters) == (13, wanted)
+    assert ("another run" in found.notes[-1]) == (wanted != refit)
