@@ -87,6 +87,8 @@ class GameJob(Job):
     def loss(self, networks: Sequence[AnyNetwork]) -> Floats:
         keys = [self._key(network) for network in networks]
         if not self.repeatable:
+            if self._rewards.keys().isdisjoint(keys):
+                self._replay_one_episode()
             self._expire()
         # In a vector environment a reward depends on the other episodes, so it is not kept.
         kept = self._rewards if self._game.width == 1 else {}
@@ -102,6 +104,9 @@ class GameJob(Job):
         """The rewards (networks, episodes) of fresh training episodes, which `seed` picks."""
         keys = [self._key(network) for network in networks]
         seeds = self._game.seeds(Purpose.TRAINING, seed, count)
+        if not self.repeatable:
+            self._replay_one_episode()
+            self._expire()
         self._rewards = {key: {} for key in keys}
         self._population = dict(zip(keys, networks, strict=True))
         self._mean_rewards(networks, keys, seeds)
@@ -123,6 +128,15 @@ class GameJob(Job):
                 before.deciding_loss, self.assess(network).deciding_loss, rel_tol=_ROUNDING
             )
         return self.assess(network)
+
+    def _replay_one_episode(self) -> None:
+        """Notice a fitness that moves, where no survivor would show it."""
+        played = [key for key in self._population if self._rewards.get(key)]
+        if played and not self.moves:
+            key = max(played, key=lambda each: _rank(self._rewards[each]))
+            self._earlier = {key: self._rewards[key]}
+            self._rewards[key] = {}
+            self._mean_rewards([self._population[key]], [key], [min(self._earlier[key])])
 
     def _expire(self) -> None:
         self._earlier = self._rewards

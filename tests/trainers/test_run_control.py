@@ -26,16 +26,64 @@ STARTS = [
     layered([3, 2, 2], [gn.Activation("tanh", scale=3, offset=1), gn.Activation("gauss", scale=2)]),
     gn.Recurrent.of(layered([5, 3, 4], ["tanh", "tanh"]), states=2),
     gn.Recurrent.of(gn.Network.from_layers([np.eye(5)[:, [3, 4, 0, 3]]], None, ["linear"]), 2),
+    gn.Network.from_units(
+        3, [gn.Unit("tanh", 1.0, {}), gn.Unit("linear", 0, {0: 1, 3: 2}), gn.Unit("linear", 1, {1: 3})], 2
+    ),
 ]
 
 
+@pytest.mark.parametrize("trainer", [SMALL, gn.Gnarl(population=20)])
 @pytest.mark.parametrize("start", STARTS)
-def test_the_first_member_is_the_start_and_the_others_are_its_mutants(start, tmp_path):
-    gn.Evolution(SMALL, 3, 2, start=start).save(tmp_path / "run.json")
+def test_the_first_member_is_the_start_and_the_others_are_its_mutants(trainer, start, tmp_path):
+    gn.Evolution(trainer, 3, 2, start=start).save(tmp_path / "run.json")
     population = gn.Evolution.load(tmp_path / "run.json").ask()
     x = RNG.normal(size=(6, 3))
     np.testing.assert_allclose(population[0](x), start(x), atol=1e-12)
     assert len({member.fingerprint for member in population}) > 15
+
+
+@pytest.mark.parametrize("start", [STARTS[1], STARTS[3], STARTS[5]])
+@pytest.mark.parametrize("parameters", [None, 6])
+def test_gnarl_resumes_a_run_that_began_from_a_start(start, parameters, tmp_path):
+    search = gn.Evolution(gn.Gnarl(population=12), 3, 2, start=start, parameters=parameters)
+    for _ in range(4):
+        search.tell(search.ask().sizes)
+    search.save(tmp_path / "run.json")
+    resumed = gn.Evolution.load(tmp_path / "run.json").ask()
+    assert [each.fingerprint for each in resumed] == [each.fingerprint for each in search.ask()]
+    assert resumed.sizes.max() <= (parameters or math.inf)
+
+
+def test_gnarl_begins_on_a_table_from_a_network_with_a_nonlinear_output():
+    start = layered([2, 2, 1], ["relu", "tanh"])
+    x = RNG.normal(size=(60, 2))
+    problem = gn.Problem(x, start.predict(x))
+    result = gn.train(problem, gn.Gnarl(population=4, generations=1), start=start)
+    np.testing.assert_allclose(result.network(x), start(x), atol=1e-9)
+
+
+def test_gnarl_names_the_setting_that_a_start_is_too_large_for():
+    with pytest.raises(gn.InputError, match="4 hidden units, and max_units is 3"):
+        gn.Evolution(gn.Gnarl(max_units=3), 3, 2, start=STARTS[0])
+
+
+@pytest.mark.parametrize("seeded", [False, True])
+def test_cma_follows_a_moving_fitness_even_if_the_run_is_cut_short(seeded):
+    passed = []
+
+    def fitness(model, seed=0):
+        return -10 * len(passed) - math.tanh(abs(model([[1.0]])[0, 0]))
+
+    def interrupt(now):
+        if len(passed) == 6:
+            raise KeyboardInterrupt
+        passed.append(now)
+
+    game = gn.Problem.from_fitness(fitness, 1, 1, seeded=seeded)
+    with pytest.warns(UserWarning, match="interrupted"):
+        result = gn.train(game, gn.Cma(), callback=interrupt)
+    assert result.interrupted and result.reward == pytest.approx(fitness(result.network))
+    assert result.history.best_fitness.tolist() == pytest.approx(-10 * np.arange(7) - 0.5, abs=0.5)
 
 
 def test_an_activation_that_neat_lacks_is_named():
@@ -76,10 +124,13 @@ def test_a_run_goes_on_from_a_trained_policy_or_table_network(concrete):
     trained = gn.train(POLE, gn.Neat(), seed=1)
     again = gn.train(POLE, SMALL, start=trained.network)
     assert trained.solved and again.solved and again.epochs == 1
+    again = gn.train(POLE, gn.Gnarl(population=4), start=trained.network)
+    assert again.solved and again.epochs == 1
     network = gn.train(concrete, gn.Neat(population=20, generations=10)).validated
-    history = gn.train(concrete, gn.Neat(population=4, generations=1, tune=False), start=network)
     errors = network.predict(concrete.x) - concrete.y
-    assert history.records[0].loss < 1.1 * np.mean(errors**2) / concrete.y.var()
+    for method in (partial(gn.Neat, tune=False), gn.Gnarl):
+        result = gn.train(concrete, method(population=4, generations=1), start=network)
+        assert result.records[0].loss < 1.1 * np.mean(errors**2) / concrete.y.var()
 
 
 def test_a_budget_in_evaluations_is_kept_and_can_be_raised(tmp_path):

@@ -1,10 +1,14 @@
 """GNARL (Angeline, Saunders and Pollack 1994)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
+from typing import ClassVar
 
-from grownets._util.errors import check_count, check_number
+from grownets._util.errors import InputError, check_count, check_number
+from grownets.models.activations.catalogue import LINEAR, as_activation
+from grownets.models.recurrent import AnyNetwork, Recurrent
+from grownets.trainers.contract import Capabilities
 from grownets.trainers.evolution.phenotype import Frame, Neurons, past
 from grownets.trainers.evolution.truncation import TruncationTrainer
 from grownets.trainers.settings import check_switch
@@ -63,6 +67,7 @@ class Gnarl(TruncationTrainer[Graph]):
     """
 
     genome = Graph
+    capabilities: ClassVar[Capabilities] = Capabilities(continues=True)
 
     max_units: int = 12
     power: float = 2.0
@@ -85,6 +90,48 @@ class Gnarl(TruncationTrainer[Graph]):
         for _ in range(rng.randint(4, 10) * len(graph)):
             self._add_link(graph, frame, rng)
         return _perturbed(graph, 2.0, rng)
+
+    def adopt(self, start: AnyNetwork, frame: Frame) -> tuple[Graph, Frame]:
+        cell = start.cell if isinstance(start, Recurrent) else start
+        units = dict(enumerate(cell.units, cell.features))
+        first_output = cell.features + cell.hidden_units
+        outputs = range(first_output, first_output + frame.outputs)
+        state_inputs = range(frame.inputs, cell.features)
+        # A state is a delayed link from the unit that computes it, or from the node that it copies.
+        remembered = dict(enumerate(list(units)[len(units) - len(state_inputs) :], frame.inputs))
+        for state, node in remembered.items():
+            activation, bias, links = units[node]
+            is_copy = (activation, bias, list(links.values())) == (LINEAR, 0.0, [1.0])
+            if is_copy and min(links) not in state_inputs:
+                remembered[state] = min(links)
+        # Outputs are linear here, so any other is a hidden unit too.
+        nonlinear = [node for node in outputs if units[node].activation != LINEAR]
+        needed = {*range(cell.features, first_output), *nonlinear, *remembered.values()}
+        hidden = sorted(needed.intersection(units))
+        if len(hidden) > self.max_units:
+            raise InputError(
+                f"start needs {len(hidden)} hidden units, and max_units is {self.max_units}"
+            )
+        number = {node: node for node in range(frame.inputs)}
+        # They take the last places, so that every new unit can feed them.
+        first = frame.inputs + self.max_units
+        number |= {node: at for at, node in enumerate(hidden, first - len(hidden))}
+        number |= {state: past(number[node]) for state, node in remembered.items()}
+
+        def neuron(node: int, gain: float) -> tuple[float, dict[int, float]]:
+            weights: dict[int, float] = {}
+            for sender, weight in units[node].links.items():
+                weights[number[sender]] = weights.get(number[sender], 0.0) + weight / gain
+            return units[node].bias / gain, weights
+
+        graph = {number[node]: neuron(node, 1.0) for node in hidden}
+        for at, node in enumerate(outputs, first):
+            if node in nonlinear:
+                graph[at] = 0.0, {number[node]: 1 / frame.gain}
+            else:
+                graph[at] = neuron(node, frame.gain)
+        inherited = {number[node]: as_activation(units[node].activation) for node in hidden}
+        return graph, replace(frame, inherited=inherited)
 
     def breed(self, parents: Sequence[Graph], index: int, frame: Frame, rng: Random) -> Graph:
         # The paper's temperature is the fraction of the best fitness that is missing. A game has no

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from grownets.models.activations.catalogue import LINEAR, Activation
 from grownets.models.graph import ancestors
@@ -32,6 +32,8 @@ class Frame:
     """Multiplies the outputs' weights and biases, so that genes near 1 suit every job."""
     budget: int | None
     recurrent: bool = False
+    inherited: Mapping[int, Activation] = field(default_factory=dict)
+    """The activations of the hidden neurons that come from a start. These need no input."""
 
     def network(self, neurons: Neurons) -> AnyNetwork:
         """The part of `neurons` that joins an input to an output, within the budget."""
@@ -42,8 +44,9 @@ class Frame:
         delayed = sorted({node for _, links in neurons.values() for node in links if node < 0})
         number = {node: index for index, node in enumerate([*delayed, *neurons], self.inputs)}
         units = []
-        for index, (bias, links) in enumerate(neurons.values()):
-            activation, gain = (self.activation, 1.0) if index < hidden else (LINEAR, self.gain)
+        for index, (neuron, (bias, links)) in enumerate(neurons.items()):
+            activation = self.inherited.get(neuron, self.activation) if index < hidden else LINEAR
+            gain = 1.0 if index < hidden else self.gain
             weights = {number.get(node, node): gain * weight for node, weight in links.items()}
             units.append(Unit(activation, gain * bias, weights))
         units += [Unit(LINEAR, 0.0, {number.get(past(n), past(n)): 1.0}) for n in delayed]
@@ -58,7 +61,7 @@ class Frame:
         fed: Neurons = {}
         for node, (bias, links) in neurons.items():
             incoming = {n: w for n, w in links.items() if w and (n < inputs or n in fed)}
-            if incoming or node in outputs:
+            if incoming or node in outputs or node in self.inherited:
                 fed[node] = bias, incoming
         lost = {n for _, links in fed.values() for n in links if past(n) >= inputs}
         lost -= set(map(past, fed))
@@ -80,7 +83,9 @@ class Frame:
 
         def cost(sender: int) -> int:
             # A new neuron brings its bias, and its strongest link so that an input feeds it.
-            return 1 if sender < self.inputs or sender in kept else 2 + cost(strongest(sender))
+            if sender < self.inputs or sender in kept:
+                return 1
+            return 2 + cost(strongest(sender)) if neurons[sender][1] else 2
 
         def strongest(node: int) -> int:
             links = neurons[node][1]
@@ -95,7 +100,8 @@ class Frame:
             kept[node][sender] = neurons[node][1][sender]
             if sender >= self.inputs and sender not in kept:
                 add_neuron(sender)
-                add_link(sender, strongest(sender))
+                if neurons[sender][1]:
+                    add_link(sender, strongest(sender))
 
         for node in list(neurons)[-self.outputs :]:
             add_neuron(node)

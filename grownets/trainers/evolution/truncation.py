@@ -72,6 +72,10 @@ class TruncationTrainer(EvolutionaryTrainer, Generic[G]):
     def is_sound(self, genome: G, frame: Frame) -> bool:
         """Whether a genome from a file is one that these settings could have bred."""
 
+    def adopt(self, start: AnyNetwork, frame: Frame) -> tuple[G, Frame]:
+        """The genome that computes `start`, and its frame. For a trainer that `continues`."""
+        raise NotImplementedError
+
     def search(self, space: SearchSpace) -> Search[Any]:
         return _TruncationSearch(self, space)
 
@@ -103,6 +107,9 @@ class _TruncationSearch(Search[_TruncationState[G]]):
         self._trainer = trainer
         self._space = space
         self._frame = Frame(space.inputs, space.outputs, activation, gain, space.budget, recurrent)
+        self._start: G | None = None
+        if space.start is not None:
+            self._start, self._frame = trainer.adopt(space.start, self._frame)
 
     def ask(
         self, state: _TruncationState[G] | None, seed: int, generation: int
@@ -118,6 +125,11 @@ class _TruncationSearch(Search[_TruncationState[G]]):
         indices = in_time(range(trainer.population - len(parents) - len(state.retired)))
         if parents:
             children = [trainer.breed(parents, index, self._frame, rng) for index in indices]
+        elif generation == 1 and self._start is not None:
+            # As parents of every rank, the copies get mutations of every strength.
+            copies = [self._start] * trainer.population
+            children = [trainer.breed(copies, index, self._frame, rng) for index in indices]
+            children[0] = self._start
         else:
             children = [trainer.spawn(self._frame, rng) for _ in indices]
         return replace(state, children=children)
