@@ -27,7 +27,13 @@ STARTS = [
     gn.Recurrent.of(layered([5, 3, 4], ["tanh", "tanh"]), states=2),
     gn.Recurrent.of(gn.Network.from_layers([np.eye(5)[:, [3, 4, 0, 3]]], None, ["linear"]), 2),
     gn.Network.from_units(
-        3, [gn.Unit("tanh", 1.0, {}), gn.Unit("linear", 0, {0: 1, 3: 2}), gn.Unit("linear", 1, {1: 3})], 2
+        3,
+        [
+            gn.Unit("tanh", 1.0, {}),
+            gn.Unit("linear", 0, {0: 1, 3: 2}),
+            gn.Unit("linear", 1, {1: 3}),
+        ],
+        2,
     ),
 ]
 
