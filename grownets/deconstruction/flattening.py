@@ -149,9 +149,10 @@ class _Student:
         flat = self._linear()
         while self._fidelity(flat) < goal and flat.hidden_units < MAX_UNITS and not out_of_time():
             flat = self._grown(flat, MAX_UNITS)
-        flat = max(flat, self._tuned(flat, _SETTLING_EPOCHS), key=self._fidelity)
+        if self._fidelity(flat) < goal or not flat.hidden_units:
+            flat = max(flat, self._tuned(flat, _SETTLING_EPOCHS), key=self._fidelity)
         while flat.hidden_units and self._fidelity(flat) >= goal and not out_of_time():
-            smaller = self._tuned(self._without_weakest(flat), _SETTLING_EPOCHS)
+            smaller = self._tuned(self._without_weakest(flat), _SETTLING_EPOCHS, goal)
             if self._fidelity(smaller) < goal:
                 break
             flat = smaller
@@ -187,9 +188,14 @@ class _Student:
         node = flat.features + np.argmin(values.var(axis=1) * outgoing)
         return without_dead_units(replace(flat, weight=flat.weight * (flat.source != node)))
 
-    def _tuned(self, flat: Network, epochs: int) -> Network:
+    def _tuned(self, flat: Network, epochs: int, goal: float | None = None) -> Network:
+        """With a `goal`, it stops as soon as the fidelity reaches that."""
         objective = NetworkObjective(flat, Dataset(self._x, self._y), self._link, Decay(1e-3))
-        return objective.network(minimise(objective, epochs)[0])
+
+        def is_enough(vector: Floats) -> bool:
+            return goal is not None and self._fidelity(objective.network(vector)) >= goal
+
+        return objective.network(minimise(objective, epochs, is_enough=is_enough)[0])
 
     def _fidelity(self, flat: Network) -> float:
         return fidelity(self._teacher, self._in_user_units(flat), self._fresh)

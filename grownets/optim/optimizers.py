@@ -29,6 +29,8 @@ OPTIMIZER_NAMES = ("auto", *OPTIMIZERS)
 
 # A Hessian is cheap below about a twentieth of a second, or 200 passes, and 32 MB.
 _MAX_WORK_FOR_A_HESSIAN = 5e8
+# A caller's check of the weights costs about as much as an epoch.
+_EPOCHS_PER_CHECK = 4
 
 
 def choose_optimizer(name: str, objective: Objective) -> Optimizer:
@@ -42,11 +44,16 @@ def choose_optimizer(name: str, objective: Objective) -> Optimizer:
 
 
 def minimise(
-    objective: Objective, epochs: int, work: float = math.inf, name: str = "auto"
+    objective: Objective,
+    epochs: int,
+    work: float = math.inf,
+    name: str = "auto",
+    is_enough: Callable[[Floats], bool] | None = None,
 ) -> tuple[Floats, int]:
     """The weights after `epochs` of Levenberg-Marquardt or their like, and the epochs taken.
 
-    If the time runs out, they are those of the last whole epoch.
+    If the time runs out, they are those of the last whole epoch. `is_enough` is asked every few
+    epochs whether the weights will do.
     """
     vector = objective.initial
     taken = 0
@@ -57,5 +64,8 @@ def minimise(
                 vector = moved
                 taken += 1
                 if objective.work > work:
+                    break
+                is_due = taken % (_EPOCHS_PER_CHECK * optimizer.pace) == 0
+                if is_enough is not None and is_due and is_enough(vector):
                     break
     return vector, taken

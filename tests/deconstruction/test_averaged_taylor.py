@@ -119,11 +119,13 @@ def test_the_chosen_series_has_the_best_degree_and_no_negligible_terms():
     x = np.random.default_rng(0).normal(size=(250, 3))
     x = np.vstack([x, -x])
     flat = gn.flatten(gn.Network.from_units(3, units, 1), domain=x)
-    series = best_series(flat, x, lambda each: -np.mean((each(x) - flat(x)) ** 2), average=True)
+    scores = {1: 0.5, 2: 0.897, 3: 0.9, 4: 0.7, 5: math.nan}
+    series = best_series(flat, x, lambda each: scores[each.degree], average=True)
     assert series.coefficients().keys() == {(0, 0, 0), (0, 1, 0), (2, 0, 0)}
+    assert series([[1e6, 0, 0]]) == pytest.approx(flat(x).max())
     flat = gn.flatten(flat, domain=x + 0.1)
-    exact = best_series(flat, x, lambda each: each.terms, average=False)
-    assert exact.coefficients() == gn.taylor(flat, 3).coefficients()
+    exact = best_series(flat, x, lambda each: scores[each.degree], average=False)
+    assert exact.coefficients() == gn.taylor(flat, 2).coefficients()
 
 
 def test_the_command_averages_at_a_kink_and_needs_a_domain(tmp_path, capsys):

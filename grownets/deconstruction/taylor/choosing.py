@@ -13,9 +13,11 @@ from grownets.models.network import Network
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Polynomial
 
-_DEGREES = (1, 2, 3)
+_DEGREES = range(1, 6)
 # A longer series is slow to score, and far larger than its network.
 _MAX_TERMS = 2000
+# Each degree multiplies the terms, so a lower one is kept if its error is within this fraction.
+_NEARLY_AS_GOOD = 0.05
 # Enough rows to show the size of each term.
 _MAX_ROWS = 1000
 # Dropping terms may raise the series' mean squared distance from its network by this fraction,
@@ -27,7 +29,7 @@ _MAX_LOST_FIDELITY = 0.001
 def best_series(
     flat: Network, rows: Floats, score: Callable[[Polynomial], float], average: bool
 ) -> Polynomial:
-    """The series of the degree that has the highest `score`.
+    """The series of the lowest degree whose `score`, which is at most 1, is near the best.
 
     An averaged series loses the terms that are negligible on `rows`. An exact one stays whole.
     """
@@ -37,10 +39,15 @@ def best_series(
         for degree in _DEGREES
         if degree == 1 or math.comb(variables + degree, degree) <= _MAX_TERMS
     ]
-    if average:
-        rows = rows[:: 1 + len(rows) // _MAX_ROWS]
-        candidates = [without_negligible_terms(series, flat, rows) for series in candidates]
-    return max(candidates, key=score)
+    if average and flat.domain is not None:
+        # High powers explode on a row that lies far out, and the validation rows may have none.
+        candidates[1:] = [replace(each, limits=flat.domain.outputs) for each in candidates[1:]]
+    scores = np.nan_to_num([score(each) for each in candidates], nan=-np.inf)
+    enough = scores.max() - _NEARLY_AS_GOOD * max(1 - scores.max(), 0.0)
+    series = candidates[int(np.argmax(scores >= enough))]
+    if not average:
+        return series
+    return without_negligible_terms(series, flat, rows[:: 1 + len(rows) // _MAX_ROWS])
 
 
 def without_negligible_terms(series: Polynomial, network: Network, rows: Floats) -> Polynomial:
