@@ -35,6 +35,13 @@ def compare(
     repeats: Annotated[
         int | None, Option(help="How often to repeat every run with new seeds.  [default: 1]")
     ] = None,
+    average: Annotated[
+        bool | None,
+        Option(
+            "--average/--no-average",
+            help="Average the Taylor series' derivatives, or keep it exact.  [default: average]",
+        ),
+    ] = None,
     test: Annotated[Path | None, Option(help="A table to score on, in place of folds.")] = None,
     jobs: Annotated[
         int | None, Option(help="The number of runs at once.  [default: all cores]")
@@ -83,6 +90,7 @@ def compare(
         repeats=repeats,
         seed=seed,
         parameters=parameters,
+        average=average,
         time_limit=time_limit,
         retries=retries,
     )
@@ -126,7 +134,9 @@ def _command(context: typer.Context) -> str:
         given = context.params[str(option.name)]
         if option.name not in ("source", "jobs", "scheduler", "out", "as_json", "force"):
             for value in given if isinstance(given, list | tuple) else [given]:
-                if value is not None:
+                if isinstance(value, bool) and option.secondary_opts:
+                    words.append((option.opts if value else option.secondary_opts)[0])
+                elif value is not None:
                     words += [option.opts[0], str(value)]
     return shlex.join(words)
 

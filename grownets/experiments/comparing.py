@@ -107,6 +107,7 @@ def compare(
     repeats: int = 1,
     seed: int = 0,
     parameters: int | None = None,
+    average: bool = True,
     time_limit: float | None = None,
     retries: int = RetryPolicy.retries,
     jobs: int | None = None,
@@ -138,6 +139,8 @@ def compare(
         Fixes the folds and the results.
     parameters : int, optional
         The most parameters that a network or a formula may have.
+    average : bool
+        Whether the "taylor" form has averaged derivatives. With False it is the exact series.
     time_limit : float, optional
         The seconds that one attempt at a run may take, not counting compilation.
     retries : int
@@ -178,7 +181,12 @@ def compare(
     ['backprop', 'linear']
     """
     design = Design(
-        folds=folds, repeats=repeats, seed=seed, parameters=parameters, forms=_names(forms)
+        folds=folds,
+        repeats=repeats,
+        seed=seed,
+        parameters=parameters,
+        forms=_names(forms),
+        average=average,
     )
     policy = RetryPolicy(time_limit, retries)
     executor = ExecutorConfig(jobs=jobs, scheduler=scheduler, policy=policy, isolate=isolate)

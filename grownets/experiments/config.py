@@ -108,6 +108,7 @@ class Config(_ConfigTable):
     repeats: int = 1
     seed: int = 0
     parameters: int | None = None
+    average: bool = True
     time_limit: float | None = None
     retries: int = RetryPolicy.retries
 

@@ -17,6 +17,8 @@ class Design:
     seed: int = 0
     parameters: int | None = None
     forms: tuple[str, ...] = FORMS
+    average: bool = True
+    """Whether the Taylor series has averaged derivatives."""
     max_loss_per_halving: float | None = 0.03
     """The most validation score that the recommendation gives up for a model of half the size.
 
@@ -34,6 +36,7 @@ class Design:
         for form in self.forms:
             check_choice("form", form, FORMS)
         object.__setattr__(self, "forms", tuple(form for form in FORMS if form in self.forms))
+        object.__setattr__(self, "average", bool(self.average))
         for name in ("folds", "repeats", "seed", "parameters"):
             value = getattr(self, name)
             if value is not None:

@@ -82,7 +82,9 @@ class Run:
     @cached_property
     def key(self) -> str:
         """Its name in the store. The count of repeats is no part of it, so they can be added."""
-        method = (self.method.key, self.forms, self.design.parameters)
+        method: tuple[object, ...] = (self.method.key, self.forms, self.design.parameters)
+        if self.design.average and "taylor" in self.forms:
+            method += ("averaged",)
         return digest(self.code, self.subject.key, method, self._split)
 
 

@@ -1,6 +1,5 @@
 """Carrying out one run."""
 
-import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +14,7 @@ from grownets.data.problem import TEST, Problem
 from grownets.data.splits import assign_folds, validation_rows
 from grownets.deconstruction.dispatch import deconstruct
 from grownets.deconstruction.flattening import flatten
-from grownets.deconstruction.taylor.series import taylor
+from grownets.deconstruction.taylor.choosing import best_series
 from grownets.environments.game import Game
 from grownets.experiments import measures
 from grownets.experiments.baselines import FITS, Boosting, boosting
@@ -28,9 +27,6 @@ from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 from grownets.trainers.training import Result, train
-
-_TAYLOR_DEGREES = (1, 2, 3)
-_MAX_TAYLOR_TERMS = 2000
 
 T = TypeVar("T")
 
@@ -160,16 +156,10 @@ class _Execution:
             )
         if network not in self._flat:
             self._flat[network] = flatten(network, domain=rows, seed=seed)
-        return self._flat[network] if form == "flat" else self._best_series(self._flat[network])
-
-    def _best_series(self, flat: Network) -> Polynomial:
-        variables = len(flat.used_features)
-        degrees = [
-            degree
-            for degree in _TAYLOR_DEGREES
-            if degree == 1 or math.comb(variables + degree, degree) <= _MAX_TAYLOR_TERMS
-        ]
-        return max((taylor(flat, degree) for degree in degrees), key=self._validation_score)
+        flat = self._flat[network]
+        if form == "flat":
+            return flat
+        return best_series(flat, rows.x, self._validation_score, self._run.design.average)
 
     def _outcome(
         self,

@@ -24,14 +24,15 @@ from grownets.experiments.outcomes import RunRecord
 from grownets.experiments.plan import Plan, Run
 
 
-def _without_a_price_of_size(content: Document) -> Document:
-    """Version 1 recommended by the standard error alone, and its folders keep their choice."""
+def _from_version_1(content: Document) -> Document:
+    """Version 1 recommended by the standard error alone, and had only exact Taylor series."""
     with suppress(KeyError, TypeError):
         content["plan"]["design"]["max_loss_per_halving"] = None
+        content["plan"]["design"]["average"] = False
     return content
 
 
-RESULT_FOLDER = FileFormat("grownets-results", "result folder", (_without_a_price_of_size,))
+RESULT_FOLDER = FileFormat("grownets-results", "result folder", (_from_version_1,))
 MANIFEST, TABLE, REPORT = "experiment.json", "results.csv", "report.html"
 
 _MAX_BYTES = 2**28

@@ -31,6 +31,7 @@ def summarize(results: Results, manifest: Manifest) -> records.ExperimentSummary
         repeats=plan.design.repeats,
         seed=plan.design.seed,
         budget=plan.design.parameters,
+        averages_series=plan.design.average,
         prices_size=plan.design.max_loss_per_halving is not None,
         versions=plan.versions,
         source_digest=plan.source,

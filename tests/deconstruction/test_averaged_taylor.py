@@ -138,3 +138,12 @@ def test_the_command_averages_at_a_kink_and_needs_a_domain(tmp_path, capsys):
         main([*command, "--box=-1:1", "--out", str(tmp_path / "s.json")])
     expected = {(0,): 1 / math.sqrt(6 * math.pi), (1,): 0.5}
     assert gn.load(tmp_path / "s.json").coefficients() == pytest.approx(expected)
+
+
+def test_compare_averages_unless_asked_not_to_and_keeps_the_runs_apart(tmp_path):
+    x = np.random.default_rng(0).normal(size=(150, 1))
+    problem = gn.Problem(x, np.tanh(4 * x[:, 0]))
+    options = {"forms": "taylor", "yardsticks": [], "folds": 2, "jobs": 1, "out": tmp_path}
+    averaged = gn.compare(problem, gn.Backprop(hidden=(1,)), **options)
+    exact = gn.compare(problem, gn.Backprop(hidden=(1,)), average=False, **options)
+    assert exact.table["score"][0] < 0 < 0.7 < averaged.table["score"][0]

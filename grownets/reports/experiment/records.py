@@ -223,6 +223,7 @@ class ExperimentSummary:
     repeats: int
     seed: int
     budget: int | None
+    averages_series: bool
     prices_size: bool
     """Whether the recommendation limits the score that it gives up for a smaller size."""
     versions: dict[str, str]
