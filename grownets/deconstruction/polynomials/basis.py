@@ -107,7 +107,7 @@ class MonomialBasis:
         for index in self._usable:
             self._standardise(index, centre_beyond)
         self._variables = np.ascontiguousarray(((self.features - self._shifts) / self._scales).T)
-        self._exponents = np.abs(np.log10(self._scales))
+        self._exponents = np.abs(np.log10(self._scales)).tolist()
 
         self.terms: list[Term] = []
         self._known: set[Term] = set()
@@ -116,6 +116,7 @@ class MonomialBasis:
         capacity = max(_MAX_VALUES // len(x), len(self._usable) + 1)
         self._values = np.empty((capacity, len(x)))
         self._norms = np.empty(capacity)
+        self._degrees = np.empty(capacity, dtype=np.int64)
         self._add(dense_terms(self._usable, 2, _DENSE_PAIRS))
         self._add(dense_terms(self._usable, _MAX_DENSE_DEGREE, DENSE_TERMS))
 
@@ -126,7 +127,7 @@ class MonomialBasis:
 
     @property
     def degrees(self) -> Ints:
-        return np.array([len(term) for term in self.terms])
+        return self._degrees[: len(self.terms)]
 
     def add_neighbours(self, chosen: Ints) -> None:
         for index in chosen.tolist():
@@ -149,6 +150,11 @@ class MonomialBasis:
             known = np.append(known, self.values[len(known) :] @ self._values[index])
             self._products[index] = known
         return known
+
+    def gram(self, chosen: Ints) -> Floats:
+        """The dot products of these candidates with each other."""
+        rows = [self.products(index)[chosen] for index in chosen.tolist()]
+        return np.reshape(rows, (len(chosen), len(chosen)))
 
     def piece(self, chosen: Ints, outputs: Ints, coefficients: Floats, count: int) -> Piece:
         """The polynomial of `count` outputs in which each coefficient multiplies a candidate."""
@@ -180,7 +186,8 @@ class MonomialBasis:
             values = monomial_values([term], self._variables, self.weights)[0]
             norm = math.sqrt(values @ values / len(values))
             if norm:
-                self._values[len(self.terms)] = values / norm
+                np.multiply(values, 1 / norm, out=self._values[len(self.terms)])
+                self._degrees[len(self.terms)] = len(term)
                 self._norms[len(self.terms)] = norm
                 self.terms.append(term)
 
@@ -190,5 +197,5 @@ class MonomialBasis:
         return (
             len(term) <= self._max_degree
             and len(set(columns)) == len(columns)
-            and self._exponents[list(term)].sum() <= MAX_EXPONENT
+            and sum(self._exponents[at] for at in term) <= MAX_EXPONENT
         )

@@ -41,6 +41,8 @@ _CANDIDATES_AT_ONCE = 64
 # A refit ends when its step gains less than this fraction of the loss: a tenth of a term's price.
 _NEWTON_TOLERANCE = 1e-3
 _MAX_NEWTON_STEPS = 25
+# Below this loss, slopes that are sums of dot products would be lost in their rounding.
+_MIN_LOSS_FOR_PRODUCTS = 1e-8
 
 
 class SparseFit(NamedTuple):
@@ -76,6 +78,7 @@ class Selector(Stepwise[SparseFit]):
         self._max_parameters = max_parameters
         self._degree_penalty = degree_penalty
         self._progress = progress
+        self._slopes_at_zero = np.empty((self._outputs, 0))
         nothing = np.empty(0, dtype=np.int64)
         self.best = {0: self._refit(nothing, nothing, np.empty(0))}
 
@@ -129,7 +132,7 @@ class Selector(Stepwise[SparseFit]):
     def without_weakest(self, fit: SparseFit, count: int) -> SparseFit:
         values = self._basis.values[fit.terms]
         predictions = self._evaluate(fit.outputs, fit.coefficients, values)[1]
-        inverse = np.asarray(np.linalg.inv(self._hessian(fit.outputs, values, predictions)), float)
+        inverse = np.asarray(np.linalg.inv(self._hessian(fit.terms, fit.outputs, values, predictions)), float)
         penalties = self._degree_penalties()[fit.terms]
         moved = fit.coefficients
         kept = np.arange(fit.size)
@@ -181,8 +184,11 @@ class Selector(Stepwise[SparseFit]):
         """What each candidate would gain in each output, if that output alone were refitted."""
         values = self._basis.values
         predictions = self._evaluate(fit.outputs, fit.coefficients, values[fit.terms])[1]
-        slopes = self._loss.slopes(predictions) @ values.T
         curvatures = self._loss.curvatures(predictions)
+        if curvatures is None and fit.loss > _MIN_LOSS_FOR_PRODUCTS:
+            slopes = self._slopes_from_products(fit)
+        else:
+            slopes = self._loss.slopes(predictions) @ values.T
         squares = self._squares(curvatures)
         gains = np.zeros_like(slopes)
         for output in range(self._outputs):
@@ -203,6 +209,16 @@ class Selector(Stepwise[SparseFit]):
             gains[output, own] = 0.0
         return gains
 
+    def _slopes_from_products(self, fit: SparseFit) -> Floats:
+        """A quadratic loss's slope along each candidate, with no pass over the rows of old ones."""
+        new = self._basis.values[self._slopes_at_zero.shape[1] :]
+        at_zero = self._loss.slopes(self._loss(np.zeros((self._outputs, new.shape[1])))[1])
+        self._slopes_at_zero = np.hstack([self._slopes_at_zero, at_zero @ new.T])
+        slopes = self._slopes_at_zero.copy()
+        for term, output, coefficient in zip(fit.terms, fit.outputs, fit.coefficients, strict=True):
+            slopes[output] += coefficient * self._basis.products(term)
+        return slopes
+
     def _squares(self, curvatures: Floats | None) -> Floats:
         """The loss's curvature along each candidate alone, as (outputs, candidates)."""
         values = self._basis.values
@@ -221,13 +237,15 @@ class Selector(Stepwise[SparseFit]):
         def newton_step(at: Iterate) -> tuple[Floats, Floats]:
             gradient = np.einsum("ij,ij->i", values, self._loss.slopes(at.predictions)[outputs])
             gradient += self._loss.penalty * at.coefficients
-            hessian = self._hessian(outputs, values, at.predictions)
+            hessian = self._hessian(terms, outputs, values, at.predictions)
             return gradient, np.linalg.solve(hessian, gradient)
 
         end = damped_newton(evaluate, newton_step, start, _MAX_NEWTON_STEPS, _NEWTON_TOLERANCE)
         return SparseFit(terms, outputs, end.coefficients, max(end.loss / self._loss.normaliser, 0))
 
     def _scores(self, outputs: Ints, coefficients: Floats, values: Floats) -> Floats:
+        if self._outputs == 1:
+            return np.asarray(coefficients @ values)[None]
         return np.asarray((np.eye(self._outputs)[:, outputs] * coefficients) @ values)
 
     def _evaluate(
@@ -236,15 +254,17 @@ class Selector(Stepwise[SparseFit]):
         loss, predictions = self._loss(self._scores(outputs, coefficients, values))
         return loss + 0.5 * self._loss.penalty * float(coefficients @ coefficients), predictions
 
-    def _hessian(self, outputs: Ints, values: Floats, predictions: Floats) -> Floats:
+    def _hessian(self, terms: Ints, outputs: Ints, values: Floats, predictions: Floats) -> Floats:
         hessian = self._loss.coupling(predictions, outputs, values)
         if hessian is None:
             hessian = np.zeros((len(outputs), len(outputs)))
         curvatures = self._loss.curvatures(predictions)
         for output in np.unique(outputs):
             own = np.flatnonzero(outputs == output)
-            block = values[own]
-            if curvatures is not None:
+            if curvatures is None:
+                hessian[np.ix_(own, own)] = self._basis.gram(terms[own])
+            else:
+                block = values[own]
                 block *= np.sqrt(curvatures[output])
-            hessian[np.ix_(own, own)] = block @ block.T
+                hessian[np.ix_(own, own)] = block @ block.T
         return hessian + self._loss.damping * np.eye(len(outputs))
