@@ -37,16 +37,18 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", help="the benchmarks to run; by default all")
     parser.add_argument("--shared", type=Path, help="the folder of outside data and networks")
+    parser.add_argument("--older", type=Path, help="a checkout of an earlier commit")
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--quick", action="store_true", help="few seeds, to see that all runs")
     mode.add_argument("--write", action="store_true", help="update docs/benchmarks.md")
     mode.add_argument("--only", nargs="+", default=(), metavar="CASE", help="just these cases")
     arguments = parser.parse_args()
+    options = Options(arguments.shared, arguments.quick, tuple(arguments.only), arguments.older)
     status = 0
     for name, module in _benchmarks(arguments.names).items():
         began = time.monotonic()
         try:
-            tables = module.run(Options(arguments.shared, arguments.quick, tuple(arguments.only)))
+            tables = module.run(options)
         except Missing as missing:
             print(f"{name} did not run: {missing}", file=sys.stderr)
             status = 1

@@ -1,4 +1,4 @@
-"""The long experiment is backprop, cascade and OBD on concrete, in all four forms, beside the
+"""The long experiment is backprop, cascade and OBD on concrete, in all forms, beside the
 yardsticks, over repeats of five folds. It is run by `gn.compare(..., isolate=True, out=FOLDER)`, as
 the command runs it, with kernels already compiled. Times include starting the workers, storing the
 runs and drawing the report, but not the caller's imports; the last rerun repeats a whole command.

@@ -21,6 +21,8 @@ class Options:
     quick: bool
     only: tuple[str, ...] = ()
     """The cases to run, in a benchmark that names them. By default, all."""
+    older: Path | None = None
+    """A checkout of an earlier commit, to measure against."""
 
     def outside(self, relative: str) -> Path:
         """A file or folder under `--shared`."""

@@ -74,9 +74,8 @@ def test_on_a_fixed_split_a_lead_within_the_noise_of_the_validation_rows_buys_no
 
 def test_workers_do_not_change_the_table(line):
     methods = [gn.Cascade(pool=4), "backprop"]
-    one, two = (
-        gn.compare(line, methods, yardsticks="linear", folds=2, jobs=n).table for n in (1, 2)
-    )
+    options = {"forms": ["network", "formula"], "yardsticks": (), "folds": 2}
+    one, two = (gn.compare(line, methods, jobs=n, **options).table for n in (1, 2))
     pd.testing.assert_frame_equal(one.drop(columns="seconds"), two.drop(columns="seconds"))
     assert one.settings[0] == "pool=4"
 
