@@ -37,7 +37,9 @@ class FileFormat:
     def unwrap(self, document: Any) -> Document:
         """The content of a parsed file, migrated to the current version."""
         if not self.matches(document):
-            raise InputError(f"it is not a grownets {self.noun}")
+            found = document.get("format") if isinstance(document, dict) else None
+            other = f": its format is {found!r:.40}" if isinstance(found, str) else ""
+            raise InputError(f"it is not a grownets {self.noun}{other}")
         version = document.get("version")
         if type(version) is not int or version < 1:
             raise InputError(f"the {self.noun} is damaged: its version is missing or unknown")

@@ -35,6 +35,7 @@ def predict(
     from grownets.data.predictions import open_for, prediction_table, read_inputs, score_line
     from grownets.importers.loading import load
     from grownets.models.formula import Formula
+    from grownets.models.recurrent import Recurrent
 
     loaded = load(model, opt.output_names(outputs))
     if probabilities and loaded.classes is None:
@@ -46,6 +47,8 @@ def predict(
     values = loaded(x)
     predictions = prediction_table(loaded, sheet, x, values, probabilities, coverage)
     sys.stdout.write(spreadsheet_csv(predictions))
+    if isinstance(loaded, Recurrent):
+        note("The model is recurrent, so the rows were taken as one sequence, from the top.")
     for message in (*sheet.notes, loaded.outside_message(x), score_line(loaded, sheet, values)):
         if message:
             note(message)

@@ -78,9 +78,10 @@ def named_columns(
 def _names(
     kind: str, given: int | Sequence[str], limit: int, plain: Callable[[int], tuple[str, ...]]
 ) -> tuple[str, ...]:
-    if isinstance(given, Sequence) and not isinstance(given, str):
-        check_count(f"the number of {kind}", len(given), 1, limit)
-        return tuple(map(str, given))
+    if np.iterable(given) and not isinstance(given, str):
+        names = tuple(map(str, given))
+        check_count(f"the number of {kind}", len(names), 1, limit)
+        return names
     check_count(kind, given, 1, limit)
     return plain(int(given))
 

@@ -80,10 +80,10 @@ def name_of(trainer: Trainer) -> str:
     return type(trainer).__name__.lower()
 
 
-def check_continues(trainer: Trainer) -> None:
-    """Refuse a start for a trainer that cannot begin from one."""
+def check_continues(trainer: Trainer, fitting: Callable[[], list[str]]) -> None:
+    """Refuse a start for a trainer that cannot begin from one. `fitting` names the alternatives."""
     if not capabilities(trainer).continues:
-        others = [name for name in method_names() if capabilities(as_trainer(name)).continues]
+        others = [name for name in fitting() if capabilities(as_trainer(name)).continues]
         raise InputError(
             f"{name_of(trainer)} cannot begin from a network. Use one of: {listing(others)}"
         )

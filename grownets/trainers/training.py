@@ -371,7 +371,7 @@ def _check_arguments(
         )
     if not isinstance(problem, Game):
         refuse_recurrent("training on rows", start)
-    check_continues(trainer)
+    check_continues(trainer, playing_methods if isinstance(problem, Game) else method_names)
 
 
 def _check_budgets(problem: Problem | Game, steps: int | None, evaluations: int | None) -> None:

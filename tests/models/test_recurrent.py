@@ -110,3 +110,12 @@ def test_each_episode_begins_without_a_past(name):
     states = game.episode(policy, 3).states
     scores = network(game.encoding(states))
     np.testing.assert_allclose(policy(states), game.link(scores), atol=1e-12)
+
+
+def test_the_predict_command_says_that_the_rows_are_a_sequence(command, tmp_path):
+    cell = gn.Network.from_layers([np.ones((2, 2))], None, ["linear"])
+    gn.Recurrent.of(cell, states=1).save(tmp_path / "sum.json")
+    (tmp_path / "rows.csv").write_text("x1\n1\n2\n3\n", "utf-8")
+    finished = command("predict", "sum.json", "rows.csv")
+    assert [float(line.split(",")[-1]) for line in finished.out.split()[1:]] == [1, 3, 6]
+    assert "one sequence" in finished.err

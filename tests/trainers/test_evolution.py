@@ -137,6 +137,24 @@ def test_a_checkpoint_resumes_a_fitness_that_moves(tmp_path):
     assert [record.epochs for record in records] == [1, 2, 3, 4, 5]
 
 
+def test_a_loaded_run_has_its_front(tmp_path):
+    search = evolved("gnarl")
+    search.save(tmp_path / "run.json")
+    front = gn.Evolution.load(tmp_path / "run.json").front
+    assert [each.fingerprint for each in front] == [each.fingerprint for each in search.front]
+    assert front[-1].fingerprint == search.champion.fingerprint
+
+
+def test_names_may_be_an_array():
+    assert gn.Evolution("cma", np.array(["a", "b"]), 1).ask()[0].columns == ("a", "b")
+
+
+def test_a_saved_run_that_is_opened_as_a_model_is_named(tmp_path):
+    evolved("gnarl").save(tmp_path / "run.json")
+    with pytest.raises(gn.InputError, match="its format is 'grownets-evolution'"):
+        gn.load(tmp_path / "run.json")
+
+
 def test_failed_members_rank_last_and_stay_out_of_the_mean():
     search = evolved("neat", 0)
     population = search.ask()

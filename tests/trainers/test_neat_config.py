@@ -81,9 +81,17 @@ def test_activations_that_mutate_are_all_used(read):
     assert read(CONFIG.replace("rate = 0.0", "rate = 0.1")).activation == ("sigmoid", "relu")
 
 
-def test_another_aggregation_gives_a_warning(read):
-    with pytest.warns(UserWarning, match="aggregations"):
-        read(CONFIG + "aggregation_default = product")
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("aggregation_default = product", "aggregations"),
+        ("a_init_mean = 0.02", "spiking"),
+        ("time_constant_mutate_rate = 0.1", "continuous-time"),
+    ],
+)
+def test_another_kind_of_unit_gives_a_warning(read, line, message):
+    with pytest.warns(UserWarning, match=message):
+        read(CONFIG + line)
 
 
 @pytest.mark.parametrize(

@@ -165,7 +165,7 @@ def test_a_budget_in_steps_is_kept_to_within_an_episode(steps):
         (POLE, {"evaluations": 5}, "less than the 20 members"),
         (POLE, {"steps": 0}, "steps must be"),
         (POLE, {"start": STARTS[0]}, "start needs 6 inputs"),
-        (POLE, {"start": STARTS[0], "trainer": "sga"}, "Use one of: .*neat"),
+        (POLE, {"start": STARTS[0], "trainer": "sga"}, "Use one of: neat, cma, gnarl, neat-2002$"),
         (gn.load_problem("xor"), {"trainer": gn.Neat(recurrent=True)}, "play games"),
     ],
 )

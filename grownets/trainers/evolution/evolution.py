@@ -2,8 +2,9 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +63,7 @@ class _SavedEvolution(NamedTuple):
     history: list[_HistoryRow]
     start: dict[str, Any] | None
     champion: dict[str, Any] | None
+    front: list[dict[str, Any]]
     state: dict[str, Any]
 
 
@@ -109,10 +111,9 @@ class Evolution:
     ) -> None:
         self.trainer = as_trainer(trainer)
         if not isinstance(self.trainer, EvolutionaryTrainer):
-            others = [n for n in method_names() if isinstance(as_trainer(n), EvolutionaryTrainer)]
             raise InputError(
                 f"{name_of(self.trainer)} does not work by ask and tell. "
-                f"Use one of: {listing(others)}"
+                f"Use one of: {listing(_evolutionary_methods())}"
             )
         check_count("seed", seed, 0)
         self._encoding, self._target = named_columns(inputs, outputs)
@@ -120,7 +121,7 @@ class Evolution:
         if parameters is not None:
             check_count("parameters", parameters, shape[1])
         if start is not None:
-            check_continues(self.trainer)
+            check_continues(self.trainer, _evolutionary_methods)
             start = self._as_start(start, shape)
         self._space = SearchSpace(*shape, budget=parameters, start=start)
         self._by_size = self.trainer.minimize_size
@@ -128,7 +129,7 @@ class Evolution:
         self._run = EvolutionRun(self.trainer.begin(self._space), progress)
         self._asked: tuple[Any, Population] | None = None
         self._champion: AnyNetwork | None = None
-        self._scored: tuple[Population, Scores] | None = None
+        self._front: Callable[[], list[AnyNetwork]] = list
         self._history: list[_HistoryRow] = []
 
     def _as_start(self, start: Any, shape: tuple[int, int]) -> Any:
@@ -185,7 +186,7 @@ class Evolution:
         counts = run.progress.generation, run.progress.evaluations, int(members.sizes[best])
         self._history.append(_HistoryRow(*counts, statistics))
         self._champion = champion
-        self._scored = members, scores
+        self._front = partial(front_of, members, scores)
         self._run = run
         self._asked = None
 
@@ -204,10 +205,10 @@ class Evolution:
     @property
     def front(self) -> list[AnyNetwork]:
         """The latest generation's Pareto front of fitness and size, smallest first."""
-        if self._scored is None:
-            raise InputError("no generation has been scored here yet: call ask, and then tell")
+        if not self.generation:
+            raise InputError("no generation has been scored yet: call ask, and then tell")
         with interruptible():
-            return front_of(*self._scored)
+            return self._front()
 
     @property
     def history(self) -> Any:
@@ -232,6 +233,7 @@ class Evolution:
             history=self._history,
             start=_document(self._space.start),
             champion=_document(self._champion),
+            front=list(map(_document, self.front)) if self.generation else [],
             state=self._run.to_json(),
         )
         write_run(path, EVOLUTION_FILE, saved._asdict())
@@ -268,10 +270,15 @@ class Evolution:
         self._run = EvolutionRun.from_json(self._run.search, saved.state, type(trainer).__name__)
         self._history = saved.history
         self._champion = _model(saved.champion)
+        self._front = list(map(_model, saved.front)).copy
         return self
 
     def _labelled(self, member: AnyNetwork) -> AnyNetwork:
         return replace(member, encoding=self._encoding, target=self._target)
+
+
+def _evolutionary_methods() -> list[str]:
+    return [name for name in method_names() if isinstance(as_trainer(name), EvolutionaryTrainer)]
 
 
 def _document(network: AnyNetwork | None) -> Any:

@@ -37,6 +37,8 @@ _SETTINGS: dict[str, tuple[str, Callable[[str], Any], str]] = {
     "elitism": ("elitism", int, "a whole number"),
     "survival_threshold": ("survival", float, "a number"),
 }
+# A key that is above 0 only for such a genome.
+_OTHER_NEURONS = {"a_init_mean": "spiking", "time_constant_mutate_rate": "continuous-time"}
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:
@@ -63,6 +65,10 @@ def read_settings(path: PathLike) -> dict[str, Any]:
     if set(aggregations.lower().split()) - {"sum", "random"}:
         message = f"{path} has aggregations other than sum, but every unit here sums its inputs"
         warnings.warn(message, IgnoredSettingWarning, stacklevel=3)
+    for key, kind in _OTHER_NEURONS.items():
+        if _is_positive(values.get(key)):
+            message = f"{path} is for {kind} neurons, but every unit here is a plain one"
+            warnings.warn(message, IgnoredSettingWarning, stacklevel=3)
     return settings
 
 
