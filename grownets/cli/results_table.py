@@ -9,6 +9,7 @@ from grownets.experiments.results import Results
 from grownets.experiments.summary import summarize_problem
 from grownets.models.model import Model
 from grownets.models.model_text import model_text
+from grownets.models.recurrent import Recurrent
 from grownets.models.text import printable
 from grownets.reports.experiment.records import ProblemSummary, RowSummary, solvers
 
@@ -103,7 +104,8 @@ def _recommendation(problem: ProblemSummary, model: Model) -> str:
 
 def _model_lines(model: Model) -> list[str]:
     """A formula is never cut short. A long list of limits, or a large network, is."""
-    lines = model_text(model, _BETWEEN_TERMS).split("\n")
+    text = str(model) if isinstance(model, Recurrent) else model_text(model, _BETWEEN_TERMS)
+    lines = text.split("\n")
     end = lines.index("where") if "where" in lines else len(lines)
     equations = [part for line in lines[:end] for part in _wrapped(line.split(_BETWEEN_TERMS))]
     advice = "With --out, `grownets show` gives"

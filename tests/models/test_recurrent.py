@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import grownets as gn
+from grownets.cli.results_table import _model_lines
 from grownets.models.encoding import Column, Encoding
 from grownets.models.model import recording
 from grownets.models.target import Target
@@ -119,3 +120,8 @@ def test_the_predict_command_says_that_the_rows_are_a_sequence(command, tmp_path
     finished = command("predict", "sum.json", "rows.csv")
     assert [float(line.split(",")[-1]) for line in finished.out.split()[1:]] == [1, 3, 6]
     assert "one sequence" in finished.err
+
+
+def test_a_comparison_prints_a_recurrent_recommendation():
+    cell = gn.Network.from_layers([np.ones((2, 2))], None, ["linear"])
+    assert "next_s1 = x1 + s1" in _model_lines(gn.Recurrent.of(cell, states=1))
