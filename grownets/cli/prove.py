@@ -61,17 +61,26 @@ def prove(
     from grownets.cli.verdict import describe_error
     from grownets.importers.loading import load
     from grownets.models.box import Box
+    from grownets.models.model_file import DroppedBoundWarning
     from grownets.verification import proving
 
     check_number("--seconds", seconds)
     check_number("--margin", margin or 0)
-    source, model = load(first, opt.output_names(outputs)), load(second)
+    source = load(first, opt.output_names(outputs))
+    with warnings.catch_warnings(
+        record=True, action="always", category=DroppedBoundWarning
+    ) as on_loading:
+        model = load(second)
+    for warning in on_loading:
+        note(f"warning: {warning.message}")
+    was_changed = any(warning.category is DroppedBoundWarning for warning in on_loading)
     domain = read_domain(source, box, data, reading)
     stored = model.error
     asked: dict[str, Any] = {"tolerance": tolerance, "decision": decision, "margin": margin or 0.0}
     if stored is None or stored.proven is None:
         stored = None
-        note(f"{second} carries no bound, or one that no longer matches its digests.")
+        if not was_changed:
+            note(f"{second} carries no bound.")
     elif (
         tolerance is None
         and (domain is None or (isinstance(domain, Box) and domain == stored.box))
@@ -104,7 +113,8 @@ def prove(
         print(f"Digests: {error.source} and {error.subject}")
     if any(warning.category is InterruptedWarning for warning in caught):
         raise typer.Exit(exit_status())
-    if error.met is False or error.proven is None:
+    # Without a tolerance, success would pass for a confirmation of the file's figures.
+    if error.met is False or error.proven is None or (was_changed and tolerance is None):
         raise typer.Exit(1)
 
 

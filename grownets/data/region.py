@@ -92,7 +92,7 @@ class Region:
 def with_errors(formula: Fitted, expected: Floats, given: Floats) -> Fitted:
     """The formula with the fidelity and the worst error of the outputs that it has `given`."""
     worst = np.abs(expected - given).max(axis=0).tolist()
-    error = Error(max(worst), by_output=tuple(map(Error, worst)))
+    error = Error(max(worst), by_output=tuple(map(Error, worst)), subject=formula.fingerprint)
     return replace(
         formula, error=error, fidelity=score(expected, given, formula.gives_probabilities)
     )

@@ -31,7 +31,7 @@ class Error:
     tolerance : float, optional
         What was asked for, in the outputs' units: the largest, if it differs between them.
     subject : str, optional
-        The `fingerprint` of the model that was proven. Any other model drops this error.
+        The `fingerprint` of the model that was measured. Any other model drops this error.
     worst_input : tuple, optional
         The row at which `seen` was found, with None for a missing value.
     decision : {"max", "min"}, optional

@@ -139,6 +139,9 @@ class Model(ABC):
             return None
         if not is_intact(error):
             return None
+        # A regret is of one rule of choice, and the fingerprint covers only the scores.
+        if error.decision is not None and self.target.decision not in (None, error.decision):
+            return None
         if error.subject is None:
             return error if error.proven is None else replace(error, subject=self.fingerprint)
         return error if error.subject == self.fingerprint else None

@@ -1,5 +1,6 @@
 """Reading the JSON that `Model.save` writes."""
 
+import warnings
 from typing import Any, get_args
 
 import numpy as np
@@ -19,6 +20,10 @@ AnyModel = Network | Polynomial | Formula | Recurrent
 _KINDS: dict[str, type] = {model.kind: model for model in get_args(AnyModel)}
 
 
+class DroppedBoundWarning(UserWarning):
+    """A file's bound or its model was changed after the proof."""
+
+
 def from_document(document: Any) -> AnyModel:
     """The model in a parsed model file."""
     content = MODEL_FILE.unwrap(document)
@@ -33,6 +38,10 @@ def from_document(document: Any) -> AnyModel:
         _check_scaling(model)
     if isinstance(model, Recurrent):
         _check_scaling(model.named_cell)
+    stored = content["model"].get("error")
+    if model.error is None and stored is not None and stored.get("proven") is not None:
+        message = "the file's bound is dropped, because it or the model was changed after the proof"
+        warnings.warn(message, DroppedBoundWarning, stacklevel=4)
     return model
 
 

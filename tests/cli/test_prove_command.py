@@ -48,6 +48,14 @@ def test_a_stored_bound_is_proven_again_and_a_forged_one_is_not(pair, command, d
     checked = command("prove", "source.json", "forged.json", "--box=-1:1,-1:1", "--json")
     assert checked.status == 1 and json.loads(checked.out)["stored"]["confirmed"] is False
 
+    Path("edited.json").write_text(
+        Path("copy.json").read_text().replace(repr(error.proven), repr(error.proven / 2))
+    )
+    asked = "prove", "source.json", "edited.json", "--box=-1:1,-1:1"
+    checked = command(*asked)
+    assert checked.status == 1 and "bound is dropped" in checked.err
+    assert command(*asked, "--tolerance=50%").status == 0
+
     replace(source, weight=-source.weight).save("other.json")
     checked = command("prove", "other.json", "copy.json")
     assert checked.status == 1 and "against another model" in checked.err

@@ -53,4 +53,19 @@ def test_an_edited_bound_is_dropped(pair, edit, tmp_path):
     document = json.loads(pair[1].to_json())
     edit(document["model"]["error"])
     (tmp_path / "edited.json").write_text(json.dumps(document))
-    assert gn.load(tmp_path / "edited.json").error is None
+    with pytest.warns(UserWarning, match="bound is dropped"):
+        assert gn.load(tmp_path / "edited.json").error is None
+
+
+def test_a_sampled_error_is_dropped_with_a_change_too(pair):
+    line, bent = (gn.deconstruct(pair[0], domain=SQUARE, terms=terms) for terms in (4, 8))
+    assert replace(bent, fidelity=0.5).error.seen > 0
+    assert replace(bent, body=line.body).error is None
+
+
+def test_a_regret_is_dropped_by_a_chooser_with_the_opposite_rule(pair):
+    source, copy = pair
+    chooser = replace(copy, target=replace(copy.target, decision="max"))
+    chooser = replace(chooser, error=gn.prove(source, chooser, SQUARE))
+    assert chooser.error.decision == "max"
+    assert replace(chooser, target=replace(copy.target, decision="min")).error is None

@@ -262,7 +262,8 @@ def test_a_changed_formula_loses_its_proof(tmp_path):
     assert replace(constant(network), error=formula.error).error is None
     number = repr(float(next(formula.body.leaves()).coefficients[1, 0]))
     path.write_text(path.read_text().replace(f"[{number}]", "[9.5]"))
-    assert gn.load(path).error is None
+    with pytest.warns(UserWarning, match="bound is dropped"):
+        assert gn.load(path).error is None
 
 
 def test_bad_requests_are_refused(concrete_network):
