@@ -54,6 +54,16 @@ def error_bounds(model: Model, rounding: Rounding) -> list[float] | None:
     return [math.nextafter(proven + added, math.inf) for proven, added in pairs]
 
 
+def holds_in_domain(model: Model, rounding: Rounding) -> bool:
+    """Whether the model's proof covers every x that the code does not report as outside."""
+    proven = None if model.error is None else model.error.box
+    domain = None if model.domain is None else model.domain.box
+    accepted = rounding.box if rounding.is_integer else domain
+    if proven is None or accepted is None:
+        return True
+    return bool((proven.low <= accepted.low).all() and (accepted.high <= proven.high).all())
+
+
 def bound_lines(model: Model, box: Box | None, rounding: Rounding | None) -> list[str]:
     """The header's account of the error. `box` has the ranges that the header lists."""
     error = model.error

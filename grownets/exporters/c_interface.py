@@ -7,13 +7,22 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from grownets.exporters.bounds import Rounding, error_bounds, regret_bound, rounded_up
+from grownets.exporters.bounds import (
+    Rounding,
+    error_bounds,
+    holds_in_domain,
+    regret_bound,
+    rounded_up,
+)
 from grownets.exporters.identifiers import ascii_name
 from grownets.exporters.language import INDENT, indented, rows
+from grownets.models.encoding import MISSING
 from grownets.models.model import Model
 
 _LOCALS = {"x", "y", "i", "k", "q", "input", "result", "best", "expected", "allowed", "failures"}
 _LOCALS |= {"outside", "difference"}
+ASSUMES_NO_NAN = "(defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)"
+"""A test for the preprocessor. Such a compiler drops the tests for a missing value."""
 PURPOSE = "Fills y from x. Returns 1 if x lies outside the domain, else 0."
 
 
@@ -28,6 +37,10 @@ def named(lines: Iterable[str], name: str) -> str:
     if name in _LOCALS:
         code = re.sub(rf"\b{name}\b", f"{name}_", code)
     return code.replace("@", name)
+
+
+def takes_nan(model: Model) -> bool:
+    return any(each.fill is not None or MISSING in each.seen for each in model.encoding.columns)
 
 
 def commented(lines: Iterable[str]) -> str:
@@ -79,6 +92,9 @@ class Macros:
         self.define("MODEL_DIGEST", f'"{model.fingerprint}"')
         if model.error is not None and model.error.source is not None:
             self.define("SOURCE_DIGEST", f'"{ascii_name(model.error.source)}"')
+        if rounding is not None and not holds_in_domain(model, rounding):
+            # The opening comment can say where a bound holds, but a constant cannot.
+            rounding = None
         regret = regret_bound(model, rounding)
         if regret is not None:
             self.define("REGRET_BOUND", upper_literal(regret))

@@ -59,14 +59,17 @@ def float_files(model: Model, stem: str, precision: Precision, test_vectors: int
     macros.describe(model, rounding, _input_facts(model, c), [{}] * model.outputs)
     interface = c_interface.header_file(c.name, macros, c_interface.declarations([main, *extras]))
     comment = commented(header(model, usage, rounding, single))
-    guard = "" if rounding is None else _fast_math_guard(c.name)
+    guard = "" if rounding is None else _fast_math_guard(model, c.name)
     return CFiles(comment + guard + code, comment + interface)
 
 
-def _fast_math_guard(name: str) -> str:
+def _fast_math_guard(model: Model, name: str) -> str:
     allowed = f"{name.upper()}_ALLOW_FAST_MATH"
+    test = "defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(_M_FP_FAST)"
+    if c_interface.takes_nan(model):
+        test += f" \\\n    || {c_interface.ASSUMES_NO_NAN}"
     return (
-        "#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(_M_FP_FAST)\n"
+        f"#if {test}\n"
         f"#ifndef {allowed}\n"
         f'#error "Fast math voids the proven bound. Turn it off, or define {allowed}."\n'
         "#endif\n#endif\n\n"

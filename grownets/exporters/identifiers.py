@@ -1,4 +1,4 @@
-"""From a file's name to a function's name that C and GLSL both accept."""
+"""From a file's name to a function's name that C, C++ and GLSL all accept."""
 
 import re
 import unicodedata
@@ -8,6 +8,10 @@ alignas alignof asm auto bool break case char const constexpr continue default d
 extern false float for goto if inline int long main nullptr register restrict return short signed
 sizeof static static_assert struct switch thread_local true typedef typeof union unsigned void
 volatile while linux unix defined
+and and_eq bitand bitor catch char8_t char16_t char32_t co_await co_return co_yield compl concept
+const_cast consteval constinit decltype delete dynamic_cast explicit export friend mutable new
+noexcept not_eq operator or or_eq private protected reinterpret_cast requires static_cast std throw
+try typeid typename virtual wchar_t xor xor_eq
 active attribute buffer cast centroid class coherent common discard external filter fixed flat half
 highp in inout input interface invariant layout lowp mediump namespace noinline noperspective out
 output packed partition patch precise precision public readonly resource sample shared smooth

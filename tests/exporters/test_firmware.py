@@ -77,7 +77,7 @@ def test_the_self_test_finds_a_damaged_constant(source, tmp_path, dtype):
 def test_any_names_give_a_valid_header(source, tmp_path):
     columns = Encoding((Column("größe */"), Column("groe scale")))
     model = replace(source, encoding=columns, target=Target(("模", "型")), domain=Domain(BOX))
-    stems = ["x", "y", "result", "math", "stdint"]
+    stems = ["x", "y", "result", "math", "stdint", "new"]
     files = [gn.export(model, tmp_path / f"{stem}.c", "int16", test_vectors=1) for stem in stems]
     includes = "".join(f'#include "{header.name}"\n' for _, header in files)
     main = f"#include <math.h>\n{includes}int main() {{ return x_self_test() + X_OUT_1 - 1; }}"
@@ -94,6 +94,27 @@ def test_fast_math_is_an_error_only_where_it_voids_a_bound(source, proven, tmp_p
     assert compiles(proven, "float32", "-DPILOT_ALLOW_FAST_MATH")
     assert compiles(proven, "int16")
     assert compiles(source, "float32")
+
+
+def test_code_that_takes_missing_values_needs_a_compiler_that_sees_them(source, tmp_path):
+    model = replace(source, encoding=Encoding((Column("a", fill=0.5), Column("b"))))
+    model = replace(model, error=gn.prove(model, model, BOX, tolerance=1.0))
+    (tmp_path / "main.c").write_text('#include "whole.h"\nvoid *used = (void *)whole_real;\n')
+    gn.export(model, tmp_path / "real.c")
+    gn.export(model, tmp_path / "whole.c", "int16")
+    for file in ("real.c", "main.c"):
+        for option, status in ("-O0", 0), ("-ffinite-math-only", 1):
+            command = ["gcc", "-fsyntax-only", option, tmp_path / file]
+            assert subprocess.run(command, capture_output=True, check=False).returncode == status
+
+
+@pytest.mark.parametrize("dtype", ["float64", "int16"])
+def test_no_constant_states_a_bound_beyond_its_proof(source, tmp_path, dtype):
+    copy = replace(source, error=gn.prove(source, source, BOX, tolerance=1.0))
+    for high, is_stated in (1.5, True), (3.0, False):
+        model = replace(copy, domain=Domain(gn.Box([-1, 0], [1, high])))
+        header = gn.export(model, tmp_path / "a.c", dtype)[1].read_text()
+        assert "Proven error bound" in header and ("ERROR_BOUND" in header) == is_stated
 
 
 def test_a_missed_tolerance_is_stated(source, proven, tmp_path):
@@ -156,7 +177,9 @@ def test_a_regret_bound_covers_integer_code_only_with_a_margin(source, tmp_path)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int16"])
-def test_tables_are_dense_or_sparse_by_their_bytes(tmp_path, dtype):
+def test_tables_are_dense_or_sparse_by_their_bytes(tmp_path, dtype, monkeypatch):
+    # The bound is not looked at, so it need not be refined.
+    monkeypatch.setattr("grownets.exporters.integer.design._MAX_PARTS", 1)
     rng = np.random.default_rng(0)
     network = random_layers(rng, [30, 40, 40, 1], ["tanh", "tanh", "linear"])
     network = replace(network, domain=Domain(gn.Box(np.zeros(30), np.full(30, 0.01))))

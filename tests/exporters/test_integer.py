@@ -147,7 +147,10 @@ class Compiled:
 
 @pytest.fixture(scope="module", params=["int16", "int32"])
 def compiled(request, tmp_path_factory):
-    return Compiled(make_models(), tmp_path_factory.mktemp(request.param), request.param)
+    with pytest.MonkeyPatch.context() as patch:
+        # More parts take seconds, and run no other code.
+        patch.setattr("grownets.exporters.integer.design._MAX_PARTS", 128)
+        return Compiled(make_models(), tmp_path_factory.mktemp(request.param), request.param)
 
 
 def test_the_bound_holds_and_is_small(compiled):
@@ -230,12 +233,14 @@ def test_the_results_are_the_same_where_int_has_16_bits(compiled):
 def test_what_integers_cannot_do_is_refused(tmp_path):
     line = gn.Network.from_layers([[[1.0]]], None, ["linear"])
     pole = on(gn.Network.from_layers([[[1.0]]], None, ["inv"]), -1, 1.1)
+    bend = gn.Network.from_layers([[[1.0]]], None, [gn.Activation("abs")])
     wave = on(gn.Network.from_layers([[[1e5]]], None, ["sin"]), -1, 1)
     memory = gn.Recurrent.of(gn.Network.from_layers([np.ones((2, 2))], None, ["tanh"]), 1)
     for model, file, options, message in [
         (line, "a.c", {}, "no domain: give box="),
         (line, "a.c", {"box": gn.Box([0, 0], [1, 1])}, "2 ranges for 1 inputs"),
         (on(line, 0, 1), "a.onnx", {}, "is for .c files"),
+        (on(bend, -1e300, 1e300), "a.c", {}, "may overflow"),
         (pole, "a.c", {}, "pole"),
         (wave, "a.c", {}, "rounding would move an output"),
         (memory, "a.c", {}, "recurrent"),

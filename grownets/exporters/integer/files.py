@@ -51,10 +51,11 @@ def integer_model(model: Model, bits: int, box: Box | None = None) -> tuple[Inte
         worst = float((differences / spreads).max())
         if worst > _MAX_DIFFERENCE:
             raise InputError(f"rounding would move an output by {worst:.1%} of its range")
-    except InputError as error:
+    except (InputError, OverflowError) as error:
+        cause = error if isinstance(error, InputError) else "a value may overflow in the box"
         wider = "int32, " if bits == 16 else ""
         raise InputError(
-            f"int{bits} cannot compute this model: {error}. Try {wider}a smaller box, or float32"
+            f"int{bits} cannot compute this model: {cause}. Try {wider}a smaller box, or float32"
         ) from error
     return code, float(differences.max())
 
@@ -125,7 +126,11 @@ def integer_files(model: Model, stem: str, bits: int, box: Box | None, test_vect
     comment = commented(header(model, usage, rounding, notes=_notes(code, name, difference)))
     macros = Macros(name)
     names = macros.describe(model, rounding, _input_facts(code), _output_facts(code))
-    declared = [*c_interface.declarations(functions), "", *_conversion(code, *names)]
+    conversion = _conversion(code, *names)
+    if c_interface.takes_nan(model):
+        reason = "// Fast math cannot see a missing value, so it leaves @_real undefined."
+        conversion = [reason, f"#if !{c_interface.ASSUMES_NO_NAN}", *conversion, "#endif"]
+    declared = [*c_interface.declarations(functions), "", *conversion]
     interface = c_interface.header_file(name, macros, declared, "stdint.h")
     return CFiles(comment + includes + named(lines, name), comment + interface)
 
