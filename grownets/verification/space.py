@@ -120,7 +120,7 @@ class Space:
         """
         # A close fit has more peaks in more inputs, and is improved only at those that are found.
         count = 32 << min(max(len(self.free) - 5, 0), 2)
-        count = max(min(count, most // (_ROUNDS * _TRIES * heights.shape[1])), 1)
+        count = max(min(count, len(points), most // (_ROUNDS * _TRIES * heights.shape[1])), 1)
         # The best of each group, since the best of all would crowd on one peak.
         groups = heights[: len(heights) // count * count].reshape(-1, count, heights.shape[1])
         starts = (groups.argmax(axis=0) * count + np.arange(count)[:, None]).ravel()

@@ -46,7 +46,9 @@ class StudentObjective(Objective):
     def __init__(
         self, student: Student, task: Task, sample: Sample, squarings: int, sparse: bool
     ) -> None:
-        super().__init__(Dataset(sample.x.T, sample.x.T[:, :1]), NO_LINK, Decay(_DECAY), 1e-3)
+        # The task holds what is wanted, so the targets here are never read.
+        rows = Dataset(sample.x.T, np.zeros((sample.length, 1)))
+        super().__init__(rows, NO_LINK, Decay(_DECAY), 1e-3)
         self.student = student
         self._sparse = sparse
         self._point_loss = task.loss
