@@ -1,4 +1,4 @@
-"""Tolerances on boxes that hold only a few points."""
+"""Searches on domains that hold only a few points."""
 
 from dataclasses import replace
 
@@ -28,3 +28,13 @@ def test_a_single_point_or_category_is_proven(options, has_levels, monkeypatch):
     if "decision" in options:
         errors = network(x).max(axis=1) - network(x)[np.arange(len(x)), small(x).argmax(axis=1)]
     assert errors.max() <= small.error.proven
+
+
+def test_a_formula_is_found_for_one_category_of_many_levels(tmp_path):
+    levels = np.arange(600) % 40
+    y = levels % 7 + np.random.default_rng(0).normal(0, 0.1, 600)
+    lines = [f"site{level},{value}" for level, value in zip(levels, y, strict=True)]
+    (tmp_path / "sites.csv").write_text("\n".join(["site,y", *lines]))
+    formula = gn.find_formula(gn.read_table(tmp_path / "sites.csv", "y")).formula
+    predicted = formula.predict([[f"site{level}"] for level in levels])
+    assert np.abs(predicted - levels % 7).max() < 0.3

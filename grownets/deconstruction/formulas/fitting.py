@@ -257,7 +257,7 @@ class Sample:
         rows = np.arange(count * 32 * math.ceil(len(self) / count / 32))
         targets = self._targets[:, rows % len(self)]
         targets[1, len(self) :] = 0.0
-        x = self._columns[:, :, rows % len(self)].reshape(2, len(self.x), count, -1)
+        x = self._columns[:, :, rows % len(self)].reshape(2, len(self.x), count, len(rows) // count)
         return x.transpose(2, 0, 1, 3).copy(), targets.reshape(3, count, -1).swapaxes(0, 1).copy()
 
     def is_regular(self, tape: Tape) -> bool:

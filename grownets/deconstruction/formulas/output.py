@@ -157,6 +157,10 @@ class Output:
             return [Recipe(())]
         whole = self.sample(self._rows)
         linear = (constant(0.1), *(Product((column(at),), 0.1) for at in range(len(whole.x))))
+        if not len(whole.x):
+            # No input varies, or only large categories do, so there is nothing to search.
+            mean = whole.fit(Tape(linear)).draft
+            return self._with_levels([Recipe(mean)], mean, whole)
         offsets = self._effects(self._rows, whole, linear).offsets()
         sample = self._subsample(_shifted(whole, offsets))
         count = replace(self._rows, weights=sample.weights).count
@@ -170,16 +174,18 @@ class Output:
             stages.learn_from(lambda: self._labelled(teacher, len(sample)))
         recipes = [Recipe(entry.draft) for entry in stages.finish(symbols)]
         self._pilot = stages.pilot
-        grower = stages.grower
         self._has_much_to_learn = stages.teacher_ratio < 0.6 and count > 400
+        return self._with_levels(recipes, stages.grower.champion.draft, whole)
+
+    def _with_levels(self, recipes: list[Recipe], best: Draft, whole: Sample) -> list[Recipe]:
+        """The recipes, and the best draft with ever more levels of the large categories."""
         total = 0
         if self._features.large_categories:
-            best = grower.champion.draft
             total = len(self._effects(self._rows, whole, best).ranked())
             counts = np.unique(np.geomspace(1, total or 1, 16).round().astype(int)).tolist()
             recipes += [Recipe(best, levels) for levels in counts if levels <= total]
         # The smallest and the likeliest come first, in case time runs out.
-        likeliest = Recipe(grower.champion.draft, total)
+        likeliest = Recipe(best, total)
         return list(dict.fromkeys([recipes[0], likeliest, *recipes]))
 
     def _may_be_relative(self) -> bool:
