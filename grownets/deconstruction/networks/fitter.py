@@ -21,6 +21,9 @@ _HARD_POINTS_A_PARAMETER = 4
 # Points that were hard of late stay, or a fit would swing between two sets of them.
 _MEMORY = 0.9
 _MAX_OVERLOOKED = 2000
+# With an eighth of this search, most students that passed it were refuted by their proof.
+_FRESH_POINTS = 6000
+_CLIMBERS = 256
 # With less damping a fit runs wild between its points. More is due to one kink, and soon over.
 _MIN_DAMPING = 0.1
 _MAX_DAMPING = 10.0
@@ -94,26 +97,36 @@ class Fitter:
         if pinned is None:
             # It has too few weights to be exact, so it counts as a clear miss.
             return self.judged(student)._replace(worst=2.0, fitted=2.0)
-        student = pinned
-        space, network = task.goal.space, task.goal.network
-
-        def heights(points: Floats) -> Floats:
-            return self._errors(student, task.sample(points))[:, None]
-
-        pool = self._pool
-        errors = self._errors(student, pool)
-        starts = task.goal.rng.permutation(np.argsort(-errors)[: 256 + 4 * student.size])
-        points = task.points(pool.x[:, starts])
-        corners = space.low, space.high
-        most = affordable(network)
-        self.add(
-            space.peaks(heights, points, errors[starts, None], corners, task.goal.rng, most)[0]
-        )
-        return self.judged(student)
+        # The fit has flattened the peaks that it knew, so half of the climbers start afresh.
+        starts = []
+        for sample in (self.sample, task.sample(task.draw(_FRESH_POINTS))):
+            errors = self._errors(pinned, sample)
+            starts.append(sample.x[:, np.argsort(-errors)[: 2 * _CLIMBERS]])
+        x = task.goal.rng.permutation(np.hstack(starts), axis=1)
+        peaks, heights = self._climbed(pinned, task.points(x))
+        self.add(peaks[heights >= 0.85 * heights.max()])
+        return self.judged(pinned)
 
     def add(self, points: Floats) -> None:
         self._pool = self._pool.joined(self.task.sample(points))
         self._hardness = np.append(self._hardness, np.ones(len(points)))
+
+    def _climbed(self, student: Student, points: Floats) -> tuple[Floats, Floats]:
+        """Local peaks of the error, and their heights."""
+        task = self.task
+        space = task.goal.space
+        # `peaks` starts a few dozen climbers for each column, from the points that are high in it.
+        columns = _CLIMBERS // 32
+
+        def height(at: Floats) -> Floats:
+            return np.tile(self._errors(student, task.sample(at))[:, None], columns)
+
+        heights = height(points)
+        heights *= np.arange(len(points))[:, None] * columns // len(points) == np.arange(columns)
+        corners = space.low, space.high
+        most = min(affordable(task.goal.network), 100 * _CLIMBERS)
+        peaks, heights = space.peaks(height, points, heights, corners, task.goal.rng, most)
+        return peaks, heights.max(axis=1)
 
     def _hard_points(self, size: int) -> Ints:
         """The hardest crowd on a few peaks, so lesser ones are drawn too, by their hardness."""

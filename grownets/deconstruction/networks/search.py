@@ -17,6 +17,7 @@ from grownets.deconstruction.networks.task import Task
 from grownets.deconstruction.networks.trimming import trimmed
 from grownets.models.domain import Domain
 from grownets.models.network import Network
+from grownets.verification.proving import Proof
 
 MAX_FITTED = 1200
 """A step of Levenberg-Marquardt takes a tenth of a second with so many parameters."""
@@ -33,12 +34,18 @@ _DRAFT_PATIENCE = 3
 _PATIENCE = 60
 # Fractions of the time that is left.
 _FOR_A_DRAFT = 0.3
-_FOR_A_FIRST_FIT = 0.5
-_FOR_A_PROOF = 0.5
+_FOR_A_FIRST_FIT = 0.7
+_FOR_THE_SOURCE = 0.1
+_BEFORE_THE_LAST_RESORT = 0.94
 # A last proof is given so many times what the one before took, for it may need repairs.
-_PROOF_RESERVE = 3.0
+_PROOF_RESERVE = 2.5
 # In seconds of one core. A proof that takes longer gets a better fit, and twice as long.
 _FIRST_PROOF_WORK = 10.0
+_PROOF_SLICE = 0.5
+_PROVABLE = 0.995
+# Factors on the aim. A search that missed one peak has missed others, and a slow proof needs room.
+_AFTER_A_MISS = 0.98
+_AFTER_A_SLOW_PROOF = 0.94
 _COUNTEREXAMPLES = 256
 
 
@@ -71,29 +78,36 @@ class NetworkSearch:
 
         Without a rival it is at worst the source, trimmed.
         """
+        if rival is not None:
+            return self._refitted(rival)
+        source = self._trimmed_source()
+        with time_limit(_BEFORE_THE_LAST_RESORT * current_deadline().seconds_left):
+            found = self._refitted(source.parameters)
+        return found or self._lightly_reduced(source.parameters) or source
+
+    def _refitted(self, rival: int) -> Network | None:
         descent = self._started(rival)
         deadline = current_deadline()
-        max_size = self._max_size if rival is None else min(2 * rival, self._max_size)
-        self._descend(_part(_FOR_A_FIRST_FIT), _DRAFT_PATIENCE, max_size)
+        max_size = min(2 * rival, self._max_size)
+        self._descend(_part(_FOR_A_FIRST_FIT), 0, max_size)
+        self._descend(_part(_FOR_A_DRAFT), _DRAFT_PATIENCE, max_size)
         found: Network | None = None
-        cost = math.inf if rival is None else rival
+        cost = rival if self._goal.decision is None else math.inf
         while descent.best is not None and not deadline.passed:
             if descent.best.cost < cost:
-                proven = self._proven(descent, _part(1.0 if found or rival else 0.7))
+                proven = self._proven(descent, deadline)
                 if proven is None:
                     break
                 if descent.best.cost < cost:
                     found, cost = proven, descent.best.cost
-            reserve = _PROOF_RESERVE * self._proof_seconds + 0.05 * deadline.seconds_left
+            reserve = _PROOF_RESERVE * self._proof_seconds + 0.1 * deadline.seconds_left
             if descent.failures >= _PATIENCE or deadline.seconds_left < 1.5 * reserve + 1:
                 break
             # Proofs on the way supply counterexamples, and a result in case the last one fails.
             spare = deadline.seconds_left - reserve
             is_long = spare > 10 * reserve
             self._descend(deadline.within(0.6 * spare if is_long else spare), _PATIENCE, max_size)
-        if found is not None and found.parameters <= self._goal.network.parameters:
-            return found
-        return self._last_resort() if rival is None else None
+        return found if found is not None and found.parameters < rival else None
 
     @cached_property
     def _reductions(self) -> list[Student]:
@@ -144,52 +158,67 @@ class NetworkSearch:
         while descent.best is not None and not deadline.passed:
             network = self._task.finished(descent.best.student)
             proof = self._goal.proof(network)
-            proof.run(
-                deadline.within(0.7 * deadline.seconds_left),
-                self._goal.progress,
-                until_refuted=True,
-                until_met=True,
-                work=self._proof_work,
-            )
+            is_missed = self._is_missed(proof, deadline)
             if proof.met and self._goal.is_exact(network):
                 self._proof_seconds = clock.now() - began
+                descent.aim = (descent.aim + self._aim) / 2
                 return replace(network, error=proof.error)
-            if not proof.refuted:
-                self._proof_work *= 2
             self._fitter.add(proof.counterexamples(_COUNTEREXAMPLES))
-            # A search that missed one peak has missed others, and a slow proof needs more room.
-            descent.repair(descent.aim * (0.98 if proof.refuted else 0.94))
+            if not is_missed:
+                self._aim *= _AFTER_A_SLOW_PROOF
+                self._proof_work *= 2
+            descent.repair(descent.aim * (_AFTER_A_MISS if is_missed else _AFTER_A_SLOW_PROOF))
             self._descend(deadline, 0, self._max_size)
         return None
 
-    def _last_resort(self) -> Network:
-        """A lightly reduced source if that can be proven, and else the trimmed or the whole one."""
+    def _is_missed(self, proof: Proof, deadline: Deadline) -> bool:
+        """Run the proof. True if it finds an error beyond the tolerance, or too near to prove."""
+        while not (proof.met or deadline.passed) and proof.work < self._proof_work:
+            if (proof.seen > _PROVABLE * self._goal.tolerance).any():
+                return True
+            cells = proof.cells
+            proof.run(deadline, self._goal.progress, True, until_met=True, work=_PROOF_SLICE)
+            if proof.cells == cells:
+                break
+        return proof.refuted
+
+    def _trimmed_source(self) -> Network:
+        """With its proof. A tolerance below the rounding of a sum is not met even so."""
         goal = self._goal
-        source = replace(
-            goal.network, target=goal.target, domain=Domain(goal.space.box), noise=None
-        )
+        domain = Domain(goal.space.box)
+        source = replace(goal.network, target=goal.target, domain=domain, noise=None)
         rows = goal.space.rows(np.vstack([goal.exact_at, self._task.draw(_TRIMMING_POINTS)]))
-        safe = trimmed(source, rows)
-        candidates = [
-            each for each in self._light_reductions() if each.parameters < safe.parameters
-        ]
-        for network in (*candidates, safe):
-            proof = goal.proof(network)
-            proof.run(_part(_FOR_A_PROOF), goal.progress, until_refuted=True, until_met=True)
-            if proof.met and goal.is_exact(network):
-                return replace(network, error=proof.error)
+        found = self._checked(trimmed(source, rows), _part(_FOR_THE_SOURCE))
+        if found is not None:
+            return found
         proof = goal.proof(source)
-        proof.run(current_deadline(), goal.progress, until_met=True)
+        proof.run(_part(_FOR_THE_SOURCE), goal.progress, until_met=True)
         return replace(source, error=proof.error)
 
-    def _light_reductions(self) -> list[Network]:
-        """The smallest reduction of the source that errs by at most half of the tolerance."""
-        kept = None
+    def _lightly_reduced(self, max_size: int) -> Network | None:
+        """The smallest reduction of the source that needs no fit and is proven in time."""
+        errors: list[float] = []
         for student in self._reductions:
-            if out_of_time() or self._fitter.judged(student).worst > 0.5:
+            if out_of_time() or (errors and errors[-1] > self._aim):
                 break
-            kept = student
-        return [] if kept is None else [self._task.finished(kept)]
+            errors.append(self._fitter.judged(student).worst)
+        # The less a reduction errs, the quicker is its proof.
+        for aim in (self._aim, self._aim / 2, self._aim / 8):
+            within = [at for at, error in enumerate(errors) if error <= aim]
+            if not within or out_of_time():
+                break
+            network = self._task.finished(self._reductions[within[-1]])
+            del errors[within[-1] :]
+            found = self._checked(network, _part(0.5)) if network.parameters < max_size else None
+            if found is not None:
+                return found
+        return None
+
+    def _checked(self, network: Network, deadline: Deadline) -> Network | None:
+        proof = self._goal.proof(network)
+        proof.run(deadline, self._goal.progress, until_refuted=True, until_met=True)
+        is_good = proof.met and self._goal.is_exact(network)
+        return replace(network, error=proof.error) if is_good else None
 
 
 def _part(fraction: float) -> Deadline:
