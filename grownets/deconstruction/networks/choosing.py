@@ -27,9 +27,9 @@ _LOGITS = 3.0
 # A choice whose regret is `_USUAL_REGRET` tolerances weighs as much as this many other wrong
 # choices, times the power of the norm.
 _REGRET_WEIGHT = 10.0
-_USUAL_REGRET = 0.8
+_USUAL_REGRET = 0.7
 # In tolerances. A larger regret weighs no more, or a few points would be all that counts.
-_MAX_REGRET = 1.1
+_MAX_REGRET = 1.0
 # It brings the loss to the size of a `BandNorm`, for which decay and damping are set.
 _LOSS_SCALE = 0.01
 

@@ -19,15 +19,15 @@ from grownets.models.domain import Domain
 from grownets.models.network import Network
 from grownets.verification.proving import Proof
 
-MAX_FITTED = 1200
-"""A step of Levenberg-Marquardt takes a tenth of a second with so many parameters."""
+# A step of Levenberg-Marquardt takes a fifth of a second with so many parameters.
+_MAX_FITTED = 2000
 
 # The matrix of a source with more units would pass 70 MB, so its student starts empty.
 _MAX_UNITS_REDUCED = 3000
 _REDUCTION_POINTS = 3000
 _TRIMMING_POINTS = 50_000
 # Pruning ends smaller than growing does, but costs more. So a start should be just large enough.
-_START_SIZES = (150, 450, MAX_FITTED)
+_START_SIZES = (150, 450, 1200)
 _NEAR = 1.3
 # The steps without a gain that end a draft, and the whole search.
 _DRAFT_PATIENCE = 3
@@ -57,11 +57,10 @@ class NetworkSearch:
         self._task = Task(goal) if goal.decision is None else ChoiceTask(goal)
         self._fitter = Fitter(self._task)
         # The proof needs the rest of the tolerance, and more of it in more inputs.
-        self._aim = 0.96 if len(goal.space.free) <= 4 else 0.92
-        if goal.decision is not None:
-            # The regret peaks on the borders between actions, where a search finds less of it.
-            self._aim = 0.85
-        self._max_size = min(goal.network.parameters, MAX_FITTED)
+        # The regret peaks on the borders between actions, where a search finds less of it.
+        aims = (0.96, 0.92) if goal.decision is None else (0.85, 0.7)
+        self._aim = aims[0] if len(goal.space.free) <= 4 else aims[1]
+        self._max_size = min(goal.network.parameters, _MAX_FITTED)
         self._descent: Descent | None = None
         self._proof_seconds = 0.0
         self._proof_work = _FIRST_PROOF_WORK
