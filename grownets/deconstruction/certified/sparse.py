@@ -137,12 +137,16 @@ class MinimaxSelector(Stepwise[MinimaxFit]):
         return needed > rate * math.log(2 * self._max_terms / count)
 
     def _swapped(self, fit: MinimaxFit) -> MinimaxFit | None:
-        """A better fit of the same size, with one term exchanged."""
-        added = self._best_additions(fit, 1)
-        if not (fit.terms and added):
+        """A better fit of the same size: one term exchanged, or else several."""
+        if not fit.terms:
             return None
-        trial = self._without_one(self._with(fit, added, FIRM), FIRM, _SWAPS_TRIED)
-        return trial if trial.loss < _SWAP_GAIN * fit.loss else None
+        for count in (1, 2, 4, 8):
+            trial = self._with(fit, self._best_additions(fit, count), FIRM)
+            while len(trial.terms) > len(fit.terms):
+                trial = self._without_one(trial, FIRM, _SWAPS_TRIED if count < 4 else 1)
+            if trial.loss < _SWAP_GAIN * fit.loss:
+                return trial
+        return None
 
     def _with(self, fit: MinimaxFit, added: list[Term], squarings: int) -> MinimaxFit:
         start = np.append(fit.solution.coefficients, np.zeros(len(added)))
