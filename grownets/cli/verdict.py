@@ -15,20 +15,21 @@ def describe_cost(network: Network, formula: Model) -> str:
         "parameters": (network.parameters, formula.parameters),
         "operations": (network.operations, formula.operations),
     }
+    noun = "result" if isinstance(formula, Network) else "formula"
     lines = [f"{'':<8}{'parameters':>12}{'operations':>12}"]
-    for side, label in enumerate(("network", "formula")):
+    for side, label in enumerate(("network", noun)):
         lines.append(f"{label:<8}" + "".join(f"{pair[side]:>12,}" for pair in sizes.values()))
     if isinstance(formula, Polynomial) and formula.pieces > 1:
         lines[-1] += f"   in {formula.pieces} pieces"
     dearer = [name for name, (theirs, ours) in sizes.items() if ours >= theirs]
     if dearer:
-        lines.append(f"The formula is not cheaper than the network in {' or '.join(dearer)}.")
+        lines.append(f"The {noun} is not cheaper than the network in {' or '.join(dearer)}.")
     else:
         fewer = [
             f"{theirs / max(ours, 1):,.1f} times fewer {name}"
             for name, (theirs, ours) in sizes.items()
         ]
-        lines.append(f"The formula is cheaper: {' and '.join(fewer)}.")
+        lines.append(f"The {noun} is cheaper: {' and '.join(fewer)}.")
     return "\n".join(lines)
 
 
@@ -74,6 +75,8 @@ def figures(network: Network, formula: Model) -> dict[str, object]:
     return {
         "parameters": formula.parameters,
         "network_parameters": network.parameters,
+        "form": formula.kind,
+        "fidelity": formula.fidelity,
         "operations": formula.operations,
         "network_operations": network.operations,
         "pieces": formula.pieces if isinstance(formula, Polynomial) else 1,

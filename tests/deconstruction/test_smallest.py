@@ -1,5 +1,7 @@
 """`deconstruct(tolerance=)` over all forms: smaller networks, exact points and choosers."""
 
+import json
+
 import numpy as np
 import pytest
 from references import random_layers
@@ -156,3 +158,14 @@ def test_a_chooser_has_a_bounded_regret(decision, form, tmp_path):
 def test_impossible_requests_are_refused(options, message):
     with pytest.raises(gn.InputError, match=message):
         gn.deconstruct(padded_ridges(), domain=SQUARE, **options)
+
+
+def test_the_command_makes_a_chooser(command):
+    padded_ridges(outputs=2).save("n.json")
+    start = ("deconstruct", "n.json", "--box=-1:1,-1:1", "--tolerance=5%", "--decision=max")
+    figures = json.loads(command(*start, "--exact-at=-0.5,0", "--out=c.json", "--json").out)
+    assert figures["met"] and figures["form"] == "network" and figures["fidelity"] > 0.98
+    shown = command("show", "c.json").out
+    assert "action = argmax(y1, y2)" in shown and "fraction of equal decisions" in shown
+    assert "--exact-at has a point outside" in command(*start, "--exact-at=0,2").err
+    assert "--exact-at takes a number" in command(*start, "--exact-at=0;0").err

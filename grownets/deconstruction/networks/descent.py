@@ -53,8 +53,7 @@ class Descent:
         current, best = self.current, self.best
         self.failures += 1
         if current is best and self.failures == 1:
-            fraction = np.clip(0.6 * (1 - current.worst / self.aim), 0.04, 0.25)
-            self.current = self._pruned_to(current.student, int((1 - fraction) * current.size))
+            self.current = self._cut(current)
         elif best is None:
             growth = np.clip(0.25 * (current.fitted / self.aim - 1), 0.02, 0.15)
             grown = self._grown(current.student, _REGROWTH + growth)
@@ -71,6 +70,16 @@ class Descent:
         self.current = self._settled((self.best or self.current).student)
         self.best = None
         self._record()
+
+    def _cut(self, fit: Fit) -> Fit:
+        """Prune by as much as the room under the aim suggests, or less if that is far too much."""
+        fraction = np.clip(0.6 * (1 - fit.worst / self.aim), 0.04, 0.25)
+        count = int(np.ceil(fraction * fit.size))
+        while True:
+            trial = self._pruned_to(fit.student, fit.size - count)
+            if count <= 1 or trial.fitted <= 2 * self.aim or out_of_time():
+                return trial
+            count -= count // 2
 
     def _record(self) -> None:
         current = self.current

@@ -51,7 +51,7 @@ def with_units(objective: StudentObjective, task: Task, count: int) -> Student:
     """With the most useful of many random units, which bend where the error is worst."""
     student = objective.student
     terms = objective.linearised(objective.initial)
-    if not terms.residuals.any():
+    if not 0 < terms.residuals @ terms.residuals < np.inf:
         return student
     places, rows = _random_units(student, terms, task.goal.rng)
     nets = rows @ terms.senders

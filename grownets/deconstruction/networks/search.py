@@ -46,6 +46,8 @@ _PROVABLE = 0.995
 # Factors on the aim. A search that missed one peak has missed others, and a slow proof needs room.
 _AFTER_A_MISS = 0.98
 _AFTER_A_SLOW_PROOF = 0.94
+# It only bounds the work where no repair helps.
+_MAX_REPAIRS = 20
 _COUNTEREXAMPLES = 256
 
 
@@ -127,6 +129,10 @@ class NetworkSearch:
 
     def _first_descent(self, max_size: int) -> Descent:
         """From the smallest of a few reductions that comes near the aim, or else the largest."""
+        small = [each for each in self._reductions if each.size <= min(_START_SIZES[0], max_size)]
+        for start in reversed(small):
+            if not out_of_time() and self._fitter.judged(start).worst <= self._aim:
+                return Descent(self._fitter, start.balanced(), self._aim)
         tried = None
         for size in _START_SIZES:
             start = next(each for each in self._reductions if each.size <= min(size, max_size))
@@ -154,7 +160,9 @@ class NetworkSearch:
     def _proven(self, descent: Descent, deadline: Deadline) -> Network | None:
         """The descent's best student, repaired until it is proven."""
         began = clock.now()
-        while descent.best is not None and not deadline.passed:
+        for _ in range(_MAX_REPAIRS):
+            if descent.best is None or deadline.passed:
+                break
             network = self._task.finished(descent.best.student)
             proof = self._goal.proof(network)
             is_missed = self._is_missed(proof, deadline)
