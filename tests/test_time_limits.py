@@ -8,7 +8,7 @@ import pytest
 
 import grownets as gn
 from grownets._util import interrupts
-from grownets._util.jit import on_first_compile
+from grownets._util.compiling import on_first_compile
 from grownets.data import logarithms
 from grownets.deconstruction.certified.sparse import MinimaxSelector
 from grownets.environments.game import fresh_rewards

@@ -1,142 +1,85 @@
-"""The decorators that compile hot loops with numba, and the cache of what they compile."""
+"""The decorators that compile hot loops with numba.
 
-import hashlib
-import pickle
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from enum import EnumMeta
-from types import CodeType, FunctionType, ModuleType
+Loading numba takes longer than all else that a short command does, so it waits for the first call.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import cached_property, update_wrapper
 from typing import Any, TypeVar, cast
 
-import numba
 import numpy as np
-from numba.core import caching, event
-from numba.extending import is_jitted
 
-from grownets._util.interrupts import clock, interruptible
+from grownets._util.interrupts import clock
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# A full disk, a damaged file, or numba's RuntimeError when no cache folder is writable.
-_CACHE_ERRORS = (OSError, EOFError, pickle.UnpicklingError, RuntimeError)
+# Python passes over this many array entries in about a tenth of the time that numba takes to load.
+_MAX_ENTRIES_IN_PYTHON = 100_000
 
 
 def kernel(function: F) -> F:
     """Compile a function. Sums keep their order; a multiply and an add may fuse."""
-    return _compile(function, {"contract"})
+    return cast(F, _Kernel(function, fastmath={"contract"}))
 
 
 def summing_kernel(function: F) -> F:
     """Compile a function whose sums may be reordered, so that they vectorise."""
-    return _compile(function, {"contract", "reassoc", "nsz"})
+    return cast(F, _Kernel(function, fastmath={"contract", "reassoc", "nsz"}))
 
 
 def borrowing_kernel(function: F) -> F:
     """A `kernel` that makes and returns no array, and so is spared counting references to them."""
-    return _compile(function, {"contract"}, _nrt=False)
+    return cast(F, _Kernel(function, fastmath={"contract"}, _nrt=False))
 
 
-def _compile(function: F, fastmath: set[str], **options: bool) -> F:
-    compiled = numba.njit(fastmath=fastmath, error_model="numpy", nogil=True, **options)(function)
-    compiled._cache = _Cache(compiled)  # numba has no public way to choose a cache.
-    compiled.compile = interruptible()(compiled.compile)  # It may be a model's first call.
-    return cast(F, compiled)
+def checking_kernel(function: F) -> F:
+    """A `kernel` that runs as plain Python while that is quicker than loading numba.
 
-
-class _Cache(caching.NullCache):  # type: ignore[misc]
-    """numba's cache, but a failure only costs a compilation, and stale code is never loaded.
-
-    numba notices edits to a kernel's own file only, though it compiles in the constants and kernels
-    of other files. So each entry's files are named after a digest of all that went into it.
+    It must make one pass over its arrays and round nothing, so that both ways give one result.
     """
-
-    def __init__(self, compiled: Any) -> None:
-        self._compiled = compiled
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        with suppress(*_CACHE_ERRORS):
-            return self._entry(signature).load_overload(signature, context)
-        return None
-
-    def save_overload(self, signature: Any, result: Any) -> None:
-        with suppress(*_CACHE_ERRORS):
-            entry = self._entry(signature)
-            try:
-                entry.save_overload(signature, result)
-            except _CACHE_ERRORS:
-                entry.flush()  # The index is damaged, or names a file that was not written.
-
-    def _entry(self, signature: Any) -> Any:
-        fields = [getattr(argument, "fields", None) for argument in signature]
-        parts = [numba.__version__, str(signature), str(fields)]
-        parts += _describe(self._compiled, (), set())
-        digest = hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
-        function = self._compiled.py_func
-        named = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
-        named.__qualname__ = f"{function.__name__}_{digest}"
-        return caching.FunctionCache(named)
+    return cast(F, _CheckingKernel(function, fastmath={"contract"}))
 
 
-def _describe(value: Any, names: tuple[str, ...], seen: set[Any]) -> Iterator[str]:
-    """Text that changes whenever the value would compile differently.
+class _Kernel:
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._options = options
 
-    `names` are those that the code which refers to the value uses, as globals or as attributes.
-    """
-    if is_jitted(value):
-        yield value.__name__
-        if value not in seen:
-            seen.add(value)
-            function = value.py_func
-            names = _names(function.__code__)
-            used = [function.__globals__.get(name) for name in names]
-            parts = (value.targetoptions, function.__code__, function.__defaults__, used)
-            yield from _describe(parts, names, seen)
-    elif isinstance(value, CodeType):
-        yield from _describe((value.co_code, value.co_names, value.co_consts), names, seen)
-    elif isinstance(value, ModuleType):
-        yield value.__name__
-        # NumPy loads submodules on demand, so its attributes differ between processes.
-        if value is not np and (value, names) not in seen:
-            seen.add((value, names))
-            yield from _describe([vars(value).get(name) for name in names], names, seen)
-    elif isinstance(value, dict):
-        yield from _describe(sorted(value.items()), names, seen)
-    elif isinstance(value, set | frozenset):
-        yield str(sorted(map(repr, value)))
-    elif isinstance(value, tuple | list | EnumMeta):
-        yield f"{len(value)} items {getattr(value, '_fields', '')}"
-        for item in value:
-            yield from _describe(item, names, seen)
-    elif isinstance(value, np.ndarray | np.generic):
-        yield f"{value.dtype} {value.shape} {value.tobytes().hex()}"
-    elif callable(value):
-        yield f"{getattr(value, '__name__', '')} {getattr(value, '_fields', '')}"
-    else:
-        yield repr(value)
-
-
-def _names(code: CodeType) -> tuple[str, ...]:
-    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
-    return code.co_names + tuple(name for each in inner for name in _names(each))
-
-
-class _Compiling(event.Listener):  # type: ignore[misc]
-    def __init__(self) -> None:
-        self.announcements: list[Callable[[], None]] = []
-
-    def on_start(self, _: object) -> None:
+    @cached_property
+    def dispatcher(self) -> Any:
+        """numba's own callable."""
         clock.pause()
-        while self.announcements:
-            self.announcements.pop()()
+        try:
+            from grownets._util.compiling import dispatcher_for
+        finally:
+            clock.resume()
+        # Threads that arrive together must all get the same one.
+        return vars(self).setdefault("dispatcher", dispatcher_for(self._function, self._options))
 
-    def on_end(self, _: object) -> None:
-        clock.resume()
+    @property
+    def _numba_type_(self) -> Any:
+        """numba asks for this when one kernel calls another."""
+        return self.dispatcher._numba_type_
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return self.dispatcher(*arguments, **keywords)
+
+    def __reduce__(self) -> str:
+        return self._function.__qualname__
 
 
-_compiling = _Compiling()
-event.register("numba:compile", _compiling)
+class _CheckingKernel(_Kernel):
+    _entries = 0
+
+    def __call__(self, *arguments: Any) -> Any:
+        if "numba" not in sys.modules:
+            self._entries += _count_entries(arguments)
+            if self._entries <= _MAX_ENTRIES_IN_PYTHON:
+                return self._function(*arguments)
+        return self.dispatcher(*arguments)
 
 
-def on_first_compile(announce: Callable[[], None]) -> None:
-    """Call `announce` once, if this process has to compile a kernel that is not cached."""
-    _compiling.announcements = [announce]
+def _count_entries(value: Any) -> int:
+    return sum(map(_count_entries, value)) if isinstance(value, tuple) else int(np.size(value))

@@ -7,19 +7,19 @@ from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
 
-import numba
-import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController, threadpool_limits
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_threads: ContextVar[int] = ContextVar("threads", default=numba.config.NUMBA_NUM_THREADS)
+_threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def map_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Map over threads, in order. It pays for kernels, which release the interpreter's lock."""
-    workers = min(_threads.get(), len(items))
+    import numba
+
+    workers = min(_threads.get() or numba.config.NUMBA_NUM_THREADS, len(items))
     if workers <= 1:
         return [function(item) for item in items]
     # Each item sees the caller's deadline, and starts no threads of its own.
@@ -32,6 +32,7 @@ def map_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 @contextmanager
 def single_threaded() -> Iterator[None]:
     """One thread for kernels, BLAS and OpenMP: for a run that shares the machine with others."""
+    _load_scipy_blas()
     token = _threads.set(1)
     try:
         with threadpool_limits(1):
@@ -49,4 +50,10 @@ def serial_blas() -> Iterator[None]:
 
 @cache
 def _controller() -> Any:
+    _load_scipy_blas()
     return ThreadpoolController()
+
+
+def _load_scipy_blas() -> None:
+    """SciPy has a BLAS of its own, and a limit reaches only the libraries that are loaded."""
+    import scipy.linalg  # noqa: F401

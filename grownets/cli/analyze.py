@@ -52,8 +52,9 @@ def analyze(
     from grownets.analysis import analyzing
     from grownets.analysis.activity import max_rows
     from grownets.analysis.environment import environmental_bias
+    from grownets.cli.problem_summary import describe_problem
     from grownets.cli.sources import Experiment
-    from grownets.cli.summaries import describe_problem, describe_size
+    from grownets.cli.summaries import describe_size
     from grownets.data.problem import with_rows
     from grownets.importers.loading import load_network
     from grownets.models.spelling import find_names

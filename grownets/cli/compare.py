@@ -70,9 +70,9 @@ def compare(
 
     Example: grownets compare mixes.csv --target strength --out results
     """
+    from grownets.cli.problem_summary import describe_problem
     from grownets.cli.results_table import print_results
     from grownets.cli.sources import Experiment
-    from grownets.cli.summaries import describe_problem
     from grownets.experiments import comparing
     from grownets.experiments.store import Folder, Manifest
     from grownets.models.text import printable

@@ -6,7 +6,6 @@ from typing import Any
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError
 from grownets.cli.terminal import note
-from grownets.data.predictions import open_for, read_inputs
 from grownets.models.box import Box
 from grownets.models.model import Model
 
@@ -20,6 +19,8 @@ def read_domain(
     if box is not None and data is not None:
         raise InputError("give --box or --data, not both")
     if data is not None:
+        from grownets.data.predictions import open_for, read_inputs  # pandas is slow to load.
+
         sheet = open_for(model, data, reading, predicting=False)
         for message in sheet.notes:
             note(message)

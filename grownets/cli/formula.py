@@ -52,8 +52,8 @@ def formula(
 
     Example: grownets formula concrete --symbols 20 --out formula.json --plot front.png
     """
+    from grownets.cli.problem_summary import describe_problem
     from grownets.cli.sources import Experiment
-    from grownets.cli.summaries import describe_problem
     from grownets.data.problem import with_rows
     from grownets.deconstruction.formulas.finding import find_formula
 

@@ -21,7 +21,7 @@ def note(message: str) -> None:
 
 def announce_compiling() -> None:
     """Say so if kernels are not cached yet, even when it is workers that will compile them."""
-    from grownets._util.jit import on_first_compile
+    from grownets._util.compiling import on_first_compile
     from grownets.models.network import Network
 
     on_first_compile(lambda: note("Compiling kernels. This first run takes up to 30 s longer."))

@@ -68,8 +68,9 @@ def train(
 
     Example: grownets train concrete --method obd --parameters 60 --out network.json
     """
+    from grownets.cli.problem_summary import describe_problem
     from grownets.cli.sources import Experiment
-    from grownets.cli.summaries import describe_problem, describe_size
+    from grownets.cli.summaries import describe_size
     from grownets.data.problem import training_part
     from grownets.environments.game import Game
     from grownets.importers.loading import load

@@ -9,8 +9,8 @@ from functools import reduce
 from typing import Any
 
 import numpy as np
+import scipy  # It loads `special` on first use, which keeps short commands quick.
 from numpy.typing import NDArray
-from scipy.special import erf, erfc
 
 from grownets.exporters import layout
 from grownets.exporters.precision import SINGLE, with_exact_branches
@@ -33,11 +33,14 @@ _COMMON: Operations = {
     "number": np.float32,
     "max": np.maximum,
     "min": np.minimum,
-    "erf": erf,
+    "erf": lambda z: scipy.special.erf(z),
 }
 # For each file ending, the variant of the formulas and the operations that its code has.
 _TARGETS: dict[str, tuple[str, Operations]] = {
-    ".c": ("c", {**_COMMON, "expm1": np.expm1, "log1p": np.log1p, "erfc": erfc}),
+    ".c": (
+        "c",
+        {**_COMMON, "expm1": np.expm1, "log1p": np.log1p, "erfc": lambda z: scipy.special.erfc(z)},
+    ),
     ".glsl": ("glsl", _COMMON),
     # onnxruntime's sigmoid is a rational function plus one half.
     ".onnx": (

@@ -136,5 +136,5 @@ def _entry_point() -> Callable[..., bool]:
     """The compiled `answer`, without numba's look-up of the arguments' types at each call."""
     from numba import float64, int64
 
-    entry: Callable[..., bool] = answer.compile((int64[::1], float64[::1]))  # type: ignore[attr-defined]
+    entry: Callable[..., bool] = answer.dispatcher.compile((int64[::1], float64[::1]))  # type: ignore[attr-defined]
     return entry

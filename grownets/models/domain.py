@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster.vq import vq
 
 from grownets._util.arrays import STORED, Floats, Ints, Matrix, Tensor, Vector, freeze
 from grownets._util.errors import InputError
@@ -103,6 +102,8 @@ def _axes(points: Floats, count: int) -> Floats:
 
 def _cluster(points: Floats, rng: np.random.Generator) -> Ints:
     """k-means labels. A cluster that gets too small joins its neighbours."""
+    from scipy.cluster.vq import vq  # It is slow to import, and opening a model does not need it.
+
     parts = int(np.clip(len(points) // (3 * _ROWS_PER_PART), 1, _MAX_PARTS))
     centres = points[rng.choice(len(points), parts, replace=False)]
     labels = np.zeros(len(points), dtype=np.int64)

@@ -132,26 +132,7 @@ class Formula(Model):
         """
         import pandas as pd
 
-        printer = Printer(self.encoding)
-        rows = []
-        for output, terms in zip(score_names(self), self.body, strict=True):
-            bases = [part.base for part in t.walk(terms) if isinstance(part, t.Factor)]
-            # A constant in brackets is shown with its sum, since alone it says nothing.
-            sums = {
-                id(term): base
-                for base in bases
-                if not isinstance(base, int)
-                for term in base
-                if not term.factors
-            }
-            for part in t.constants(terms):
-                if isinstance(part, t.Term):
-                    shown = t.as_expression(sums.get(id(part), (part,)))
-                    rows.append((output, printer(shown), part.coefficient))
-                else:
-                    power = printer(t.as_expression((t.Term(1, (part,)),)))
-                    rows.append((output, f"the exponent in {power}", part.exponent))
-        frame = pd.DataFrame(rows, columns=["output", "part", "value"])
+        frame = pd.DataFrame(described_constants(self), columns=["output", "part", "value"])
         errors = np.nan if self.uncertainty is None else self.uncertainty.standard_errors
         return frame.assign(standard_error=np.array(errors, dtype=float))
 
@@ -229,3 +210,27 @@ class Formula(Model):
         features = self.encoding.unscaled(x)
         with np.errstate(all="ignore"):
             return self.link(np.array([t.evaluate(terms, features) for terms in self.body]).T)
+
+
+def described_constants(formula: Formula) -> list[tuple[str, str, float]]:
+    """For each parameter: its output, the part of the formula that holds it, and its value."""
+    printer = Printer(formula.encoding)
+    rows = []
+    for output, terms in zip(score_names(formula), formula.body, strict=True):
+        bases = [part.base for part in t.walk(terms) if isinstance(part, t.Factor)]
+        # A constant in brackets is shown with its sum, since alone it says nothing.
+        sums = {
+            id(term): base
+            for base in bases
+            if not isinstance(base, int)
+            for term in base
+            if not term.factors
+        }
+        for part in t.constants(terms):
+            if isinstance(part, t.Term):
+                shown = t.as_expression(sums.get(id(part), (part,)))
+                rows.append((output, printer(shown), part.coefficient))
+            else:
+                power = printer(t.as_expression((t.Term(1, (part,)),)))
+                rows.append((output, f"the exponent in {power}", part.exponent))
+    return rows

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from grownets._util.arrays import Bools, Floats, Ints
-from grownets._util.jit import kernel
+from grownets._util.jit import checking_kernel, kernel
 
 Node = TypeVar("Node")
 
@@ -23,7 +23,7 @@ def reaches_output(start: Ints, source: Ints, weight: Floats, features: int, out
     return reaches
 
 
-@kernel
+@checking_kernel
 def _mark_reaching(
     start: Ints, source: Ints, weight: Floats, features: int, outputs: int, reaches: Bools
 ) -> None:
@@ -44,7 +44,7 @@ def depths(start: Ints, source: Ints, weight: Floats, features: int) -> Ints:
     return found
 
 
-@kernel
+@checking_kernel
 def _fill_depths(start: Ints, source: Ints, weight: Floats, features: int, found: Ints) -> None:
     for unit in range(len(start) - 1):
         deepest = 0

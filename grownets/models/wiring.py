@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.jit import kernel
+from grownets._util.jit import checking_kernel, kernel
 from grownets.models.activations.values import activate
 
 BLOCK = 256
@@ -23,7 +23,7 @@ class Wiring(NamedTuple):
     table: Floats
 
 
-@kernel
+@checking_kernel
 def is_sound(wiring: Wiring, features: int, outputs: int) -> bool:
     """Whether the arrays agree, all is finite, and links come from earlier non-output nodes."""
     start, source, weight, bias, table = wiring

@@ -45,7 +45,7 @@ def run(tmp_path, monkeypatch):
         outer = importlib.import_module("jit_kernels").outer
         value = outer(3.0)
         del sys.modules["jit_kernels"], sys.modules["jit_constants"]
-        return value, bool(outer.stats.cache_hits)
+        return value, bool(outer.dispatcher.stats.cache_hits)
 
     return run
 

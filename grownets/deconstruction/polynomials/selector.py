@@ -132,7 +132,9 @@ class Selector(Stepwise[SparseFit]):
     def without_weakest(self, fit: SparseFit, count: int) -> SparseFit:
         values = self._basis.values[fit.terms]
         predictions = self._evaluate(fit.outputs, fit.coefficients, values)[1]
-        inverse = np.asarray(np.linalg.inv(self._hessian(fit.terms, fit.outputs, values, predictions)), float)
+        inverse = np.asarray(
+            np.linalg.inv(self._hessian(fit.terms, fit.outputs, values, predictions)), float
+        )
         penalties = self._degree_penalties()[fit.terms]
         moved = fit.coefficients
         kept = np.arange(fit.size)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
+import scipy  # It loads `special` on first use, which keeps short commands quick.
 
 from grownets._util.arrays import STORED, Floats
 from grownets._util.errors import InputError, check_choice
@@ -95,7 +95,7 @@ _FUNCTIONS = (
         latex=r"\sigma(@)",
         latex_definition="1 / (1 + e^{-z})",
         flat_tails=2,
-        inverse=Inverse(logit, 0.0, 1.0, 1.0),
+        inverse=Inverse(lambda y: scipy.special.logit(y), 0.0, 1.0, 1.0),
         roundings=(1, 3),
     ),
     ActivationFunction(

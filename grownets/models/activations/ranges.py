@@ -7,8 +7,8 @@ there and at the interval's ends. Every range is widened by more than those valu
 import math
 
 import numpy as np
+import scipy  # It loads `special` on first use, which keeps short commands quick.
 from numpy.typing import ArrayLike
-from scipy.special import expit, ndtr
 
 from grownets._util.arrays import Floats
 from grownets.models.activations.catalogue import GELU_CUBIC, GELU_GAIN, HIGH, LOW, Activation
@@ -185,8 +185,8 @@ def derivative(name: str, slope: float, order: int, z: Floats) -> Floats:
 
 def _sigmoid(order: int, z: Floats) -> Floats:
     if order == 0:
-        return np.asarray(expit(z))
-    small = expit(-np.abs(z))
+        return np.asarray(scipy.special.expit(z))
+    small = scipy.special.expit(-np.abs(z))
     slope = small * (1 - small)
     if order == 2:
         return np.asarray(slope * (2 * small - 1) * np.sign(z))
@@ -199,7 +199,7 @@ def _gate(name: str, order: int, z: Floats) -> Floats:
         return _sigmoid(order, z)
     if name == "gelu":
         if order == 0:
-            return np.asarray(ndtr(z))
+            return np.asarray(scipy.special.ndtr(z))
         return np.asarray((1, -z, z * z - 1)[order - 1] * np.exp(-z * z / 2) * GELU_GAIN / 2)
     gain, cubic = 2 * GELU_GAIN, 2 * GELU_GAIN * GELU_CUBIC
     inner, first = z * (gain + cubic * z * z), gain + 3 * cubic * z * z
