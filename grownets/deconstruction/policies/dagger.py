@@ -42,8 +42,11 @@ _ACTIONS_A_ROUND = 4500
 _DEFAULT_MAX_TERMS = 30
 _AMPLE_TERMS = 15
 _MAX_TERMS = 200
-# The fraction of the network's lead over a formula of zeros that a smaller formula may give up.
-_SLACK = 0.005
+# A smaller formula may give up this fraction of the network's reward: noisy episodes cannot show
+# that it gives up less. A reward's zero is arbitrary, so that is kept between two fractions of
+# the network's lead over a formula of zeros.
+_SLACK = 0.025
+_SLACK_OF_THE_LEAD = (0.005, 0.02)
 # A formula stops playing once it trails by this fraction of that lead, after so many episodes.
 _HOPELESS = 0.25
 _EPISODES_TO_GIVE_UP = 4
@@ -149,7 +152,7 @@ class _Dagger:
         idle = self._rewards(self._formula(nothing, self._teacher.states), self._fitting).mean()
         mean = self._teacher.rewards.mean()
         lead = abs(mean - idle if math.isfinite(idle) else mean)
-        self._slack = _SLACK * lead
+        self._slack = float(np.clip(_SLACK * abs(mean), *np.multiply(_SLACK_OF_THE_LEAD, lead)))
         self._hopeless = _HOPELESS * lead
 
     def _check_finite(self, rewards: Floats) -> None:
