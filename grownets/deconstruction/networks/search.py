@@ -117,8 +117,7 @@ class NetworkSearch:
         if task.scorer.hidden_units > _MAX_UNITS_REDUCED:
             return [task.empty()]
         x = task.inputs(task.draw(_REDUCTION_POINTS))
-        with time_limit(_FOR_A_DRAFT * current_deadline().seconds_left):
-            return [*reductions(task.source(), x, self._goal.rng), task.empty()]
+        return [*reductions(task.source(), x, self._goal.rng), task.empty()]
 
     def _started(self, rival: int | None) -> Descent:
         if self._descent is None:
