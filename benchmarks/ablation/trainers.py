@@ -68,7 +68,7 @@ _PRUNING = [
 _SMALLEST = [
     Ablation(
         "probes near the validation rows",
-        _edit("smallest.tables.search_table", "_nearby(unseen", "_nearby(data"),
+        _edit("smallest.tables.search_table", "teacher, unseen", "teacher, data"),
     ),
     Ablation("the distance from the teacher", _set("selection._ROWS_FOR_TEACHER", 1e-9)),
     Ablation("screening the inputs", _set("teacher.networks._MAX_INPUTS_UNSCREENED", math.inf)),

@@ -36,6 +36,7 @@ class Pruner:
     data: Dataset
     decay: Decay
     effort: Effort
+    tolerance: float = TOLERANCE
 
     @classmethod
     def suited_to(cls, job: TableJob, network: Network, effort: Effort) -> "Pruner":
@@ -45,7 +46,7 @@ class Pruner:
             decay = initial_decay(job.y.size, job.inputs, 0)
         if decay.learns and (network.hidden_units or _is_sparse(network)):
             decay = decay.per_input(job.inputs)
-        objective = cls(job, job.training, decay, effort)._objective(network)
+        objective = cls(job, job.training, decay, effort).objective(network)
         settle_decay(objective)
         effort.count(objective)
         # The weights that outlast a cut are the large ones, which would bias a ridge's decay down.
@@ -84,7 +85,7 @@ class Pruner:
 
     def cut(self, network: Network, criterion: Criterion, fraction: float) -> Network:
         """The network less a `fraction` of its parameters, or just enough to meet the budget."""
-        objective = self._objective(network)
+        objective = self.objective(network)
         # A bias that the inputs' scaling would put back saves nothing.
         implied = self.job.implied_biases(network)
         fixed = np.append(np.zeros(len(network.weight), dtype=bool), implied)
@@ -96,14 +97,17 @@ class Pruner:
         return without_dead_units(objective.network(vector))
 
     def retrain(self, network: Network, epochs: int, work: float = math.inf) -> Network:
-        objective = self._objective(network)
+        objective = self.objective(network)
         network = self.effort.fit(objective, epochs, work)
         self.decay = objective.decay
         return network
 
-    def _objective(self, network: Network) -> NetworkObjective:
+    def objective(self, network: Network) -> NetworkObjective:
+        """What retraining lowers. The caller counts its work."""
         has_bias = self.job.counted_biases(network)
-        return NetworkObjective(network, self.data, self.job.link, self.decay, has_bias, TOLERANCE)
+        return NetworkObjective(
+            network, self.data, self.job.link, self.decay, has_bias, self.tolerance
+        )
 
 
 def _is_sparse(linear: Network) -> bool:

@@ -1,6 +1,8 @@
 """Small networks for a table: students are distilled from an ensemble, and pruned as they learn."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,25 +17,30 @@ from grownets.trainers.contract import Steps
 from grownets.trainers.fitting import Effort
 from grownets.trainers.pruner import Pruner
 from grownets.trainers.saliency import brain_damage, brain_surgeon
+from grownets.trainers.smallest.regrowth import regrow
 from grownets.trainers.table_job import TableJob
-from grownets.trainers.teacher.ensemble import MAX_ROWS, rows_to_learn
-from grownets.trainers.teacher.networks import NetworkEnsemble, NetworkTrainer
+from grownets.trainers.teacher.ensemble import MAX_ROWS, Ensemble, rows_to_learn, train_ensemble
 
 # Synthetic rows for each real one, and enough in all to outnumber a student's weights.
-_COPIES = 3
+_COPIES = 2
 _MIN_SYNTHETIC_ROWS = 600
 _MAX_SYNTHETIC_ROWS = 3000
-# Synthetic rows stay near real ones, where the teacher can be trusted.
-_JITTER = 0.25
+# Synthetic rows stay near real ones, where the teacher can be trusted. The less noise there is,
+# the finer the detail to learn at the rows, so they move by half the teacher's relative error.
+_JITTER_PER_ERROR = 0.5
+_JITTER_RANGE = 0.1, 0.25
 _SWAP_PROBABILITY = 0.05
 # A student starts as a trained member and goes on after each cut, so only its last fit is long.
 _STUDENT_EPOCHS = 15
 _EPOCHS_PER_CUT = 4
 _REFIT_EPOCHS = 25
 _MAX_STUDENTS = 3
+# A student that fills this much of its budget is short of weights, so better wiring pays.
+_FULL = 0.8
+_REGROWTH_TOLERANCE = 1e-4
 # For values the decay follows the noise, as a fixed prior on the weights implies.
 _DECAY_FOR_CLASSES = 0.03
-_DECAY_PER_LOSS = 1.5
+_DECAY_PER_LOSS = 0.3
 # These take a student of 200 weights down to one in about 60 cuts and 15 cuts.
 _FINEST_CUT = 0.08
 _COARSEST_CUT = 0.3
@@ -44,19 +51,23 @@ def search_table(
 ) -> Steps:
     effort = Effort()
     data = rows_to_learn(job, rng)
-    # No trees: they make a better teacher, but small networks learn no more from it.
-    teacher = yield from NetworkTrainer(job, data, rng, effort, 0.4 * work).train(activations)
+    teacher = yield from train_ensemble(job, data, rng, effort, 0.4 * work, activations)
     # Students learn near the training rows, so there they look closer to the teacher than they are.
     unseen = job.validation if job.validates else data
-    nearby = _nearby(unseen, 1000, rng)
+    nearby = _nearby(teacher, unseen, 1000, rng)
     probes = job.validation.subset(slice(2000)).joined(Dataset(nearby, teacher(nearby)))
     policy = selection.NearestToTeacher(job, teacher, probes)
-    decay = _student_decay(teacher)
-    pruner = Pruner(job, _distillation_set(teacher, data, rng), decay, effort)
+    pruner = Pruner(job, _distillation_set(teacher, data, rng), _student_decay(teacher), effort)
     for count, start in enumerate(_students(teacher)):
         if count and start.hidden_units and effort.work > 0.75 * work:
             continue
         for network in _pruned(pruner, start, 0.4 * work):
+            policy.offer(network)
+            yield effort.step(network)
+    best = policy.choose()
+    if best is not None and job.budget is not None and job.size(best) >= _FULL * job.budget:
+        pruner = replace(pruner, tolerance=_REGROWTH_TOLERANCE)
+        for network in regrow(pruner, best, job.budget, activations, rng, 0.3 * work):
             policy.offer(network)
             yield effort.step(network)
     for network in selection.size_curve(policy.candidates):
@@ -66,37 +77,41 @@ def search_table(
         if refit and job.validates:
             data = job.training.joined(job.validation)
             if len(data) <= MAX_ROWS:
-                data = _distillation_set(teacher.refitted(effort, 0.1 * work), data, rng)
-            final = Pruner(job, data, decay, effort).retrain(chosen, _REFIT_EPOCHS, 0.2 * work)
+                data = _distillation_set(teacher.refitted(rng, effort, 0.1 * work), data, rng)
+            final = replace(pruner, data=data).retrain(chosen, _REFIT_EPOCHS, 0.2 * work)
         yield effort.step(chosen, final=final)
     return "every size was tried"
 
 
-def _distillation_set(teacher: NetworkEnsemble, data: Dataset, rng: np.random.Generator) -> Dataset:
+def _distillation_set(teacher: Ensemble, data: Dataset, rng: np.random.Generator) -> Dataset:
     """The rows and synthetic ones near them, with the teacher's predictions as targets."""
     count = int(np.clip(_COPIES * len(data), _MIN_SYNTHETIC_ROWS, _MAX_SYNTHETIC_ROWS))
-    synthetic = _nearby(data, count, rng)
+    synthetic = _nearby(teacher, data, count, rng)
     return Dataset(data.x, teacher(data.x), data.weights).joined(
         Dataset(synthetic, teacher(synthetic))
     )
 
 
-def _nearby(data: Dataset, count: int, rng: np.random.Generator) -> Floats:
+def _nearby(teacher: Ensemble, data: Dataset, count: int, rng: np.random.Generator) -> Floats:
     x = data.x if data.weights is None else data.x[drawn_by_weight(data.weights, count, rng)]
-    return jittered_features(x, count, rng, _JITTER, _SWAP_PROBABILITY)
+    rows = teacher.networks.job.training
+    spread = rows.mean_square((rows.y - rows.mean_y).T)
+    error = math.sqrt(min(each.loss for each in teacher.networks.members) / (spread or 1.0))
+    jitter = float(np.clip(_JITTER_PER_ERROR * error, *_JITTER_RANGE))
+    return jittered_features(x, count, rng, jitter, _SWAP_PROBABILITY)
 
 
-def _student_decay(teacher: NetworkEnsemble) -> Decay:
+def _student_decay(teacher: Ensemble) -> Decay:
     """Slight, because the teacher's predictions are already smooth."""
-    if teacher.job.classifies:
+    if teacher.networks.job.classifies:
         return Decay(_DECAY_FOR_CLASSES)
-    return Decay(_DECAY_PER_LOSS * min(each.loss for each in teacher.members) + 1e-9)
+    return Decay(_DECAY_PER_LOSS * min(each.loss for each in teacher.networks.members) + 1e-9)
 
 
-def _students(teacher: NetworkEnsemble) -> list[Network]:
+def _students(teacher: Ensemble) -> list[Network]:
     """The best member of each shape: the networks, best first, and then a linear model."""
     shapes: dict[object, Network] = {}
-    for member in sorted(teacher.members, key=lambda each: each.loss):
+    for member in sorted(teacher.networks.members, key=lambda each: each.loss):
         network = member.network
         shapes.setdefault((network.depth, network.activations[0]), network)
     networks = [each for each in shapes.values() if each.hidden_units][:_MAX_STUDENTS]
