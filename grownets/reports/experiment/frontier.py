@@ -49,8 +49,9 @@ def plot_frontier(figure: Figure, problem: ProblemSummary, palette: Palette) -> 
     x, y = np.append(steps[:, 0], right), np.append(steps[:, 1], steps[-1, 1])
     axes.fill_between(x, y.clip(low), low, step="post", color="#f3f7fa", zorder=0)
     axes.step(x, y, where="post", color=INK, linewidth=0.8, zorder=2)
-    if formulas:
-        axes.plot(*np.transpose(formulas), **_FORMULAS, zorder=2.2)
+    for parameters, merit in formulas:
+        face = "white" if merit < floor else INK
+        axes.plot(parameters, max(merit, floor), **_FORMULAS, markerfacecolor=face, zorder=2.6)
     for row, place in places.items():
         colour, below = palette(row.method), row.merit < floor
         if not below and np.isfinite(row.merit_spread):
