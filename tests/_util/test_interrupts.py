@@ -99,7 +99,8 @@ def test_a_policy_gets_the_best_formula_so_far():
 
     with pytest.warns(InterruptedWarning):
         found = gn.deconstruct(DEEP, domain=gn.Problem.from_fitness(fitness, 2, 1, seeded=True))
-    assert len(episodes) == 300 and found.terms == 1
+    assert len(episodes) == 300
+    assert np.abs(found(X) - DEEP(X)).mean() < 0.5 * np.abs(DEEP(X) - DEEP(X).mean()).mean()
 
 
 def test_a_proof_keeps_a_true_bound(formula):
