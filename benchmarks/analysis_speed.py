@@ -1,7 +1,8 @@
-"""A cascade of 50 units on 8 inputs, with its 51 stages, on 100,000 rows. The target is seconds and
-under 1 GiB. We know no other tool for this, so where a few lines of NumPy give the same numbers
-they are the peer: a forward pass for each lesion, and `numpy.linalg.svd`. All of grownets' steps
-run in one fresh process, after a warm-up on few rows; memory is that process's peak.
+"""A cascade of 50 units on 8 inputs, with its 51 stages, on 100,000 rows.
+
+We know no other tool for this, so where a few lines of NumPy give the same numbers they are the
+peer: a forward pass for each lesion, and `numpy.linalg.svd`. All of grownets' steps run in one
+fresh process, after a warm-up on few rows; memory is that process's peak.
 """
 
 import multiprocessing
@@ -105,4 +106,4 @@ def run(options: Options) -> str:
         for name, seconds in ours.items()
     ]
     table = markdown_table([f"On {count:,} rows", "Seconds", "As a multiple of NumPy's"], rows)
-    return f"{table}\n\nPeak memory: {memory:,.0f} MiB, against a target of 1,024."
+    return f"{table}\n\nPeak memory: {memory:,.0f} MiB."

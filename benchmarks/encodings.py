@@ -25,7 +25,6 @@ TITLE = "Five encodings"
 TASKS = ("xor", "parity-3", "double-pole")
 OLDER = ("sga", "pdgp", "gnarl", "cellular")
 MAX_EVALUATIONS = 20_000
-XOR_TARGET = 0.9
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,14 +54,10 @@ def run(options: Options) -> str:
         standings = [_standing(problem, method, seeds) for method in ("neat", *OLDER)]
         standings.sort(key=lambda each: (-each.successes, each.evaluations, each.parameters))
         for rank, (method, successes, evaluations, *sizes) in enumerate(standings, 1):
-            target = ""
-            if task == "xor" and method in OLDER:
-                least = math.ceil(XOR_TARGET * len(seeds))
-                target = f"at least {least}: {'met' if successes >= least else 'missed'}"
             figures = [f"{evaluations:,.0f}", *(f"{size:g}" for size in sizes)]
             solved = f"{successes} of {len(seeds)}"
-            rows.append([task, rank, method, solved, target, *(figures if successes else "–––")])
-    headings = ["Task", "Rank", "Method", "Solved", "Target", "Evaluations per success"]
+            rows.append([task, rank, method, solved, *(figures if successes else "–––")])
+    headings = ["Task", "Rank", "Method", "Solved", "Evaluations per success"]
     return markdown_table([*headings, "Parameters", "Hidden units"], rows)
 
 

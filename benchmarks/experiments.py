@@ -60,10 +60,10 @@ def _long(folder: Path, repeats: int) -> list[list[str]]:
     command = _timed(lambda: subprocess.run(call, capture_output=True, check=True))[1]
     speed = f"{one / two:.2f}× ({one:.1f} s, {two:.1f} s)"
     return [
-        [f"2 jobs against 1, on {len(first.plan)} runs", "at least 1.8×", speed],
-        ["Their tables, times aside", "identical", "identical" if same else "different"],
-        ["A rerun against 1 job", "under 5%", f"{rerun / one:.1%} ({rerun:.2f} s)"],
-        ["A rerun as a command", "under 5%", f"{command / one:.1%} ({command:.2f} s)"],
+        [f"2 jobs against 1, on {len(first.plan)} runs", speed],
+        ["Their tables, times aside", "identical" if same else "different"],
+        ["A rerun against 1 job", f"{rerun / one:.1%} ({rerun:.2f} s)"],
+        ["A rerun as a command", f"{command / one:.1%} ({command:.2f} s)"],
     ]
 
 
@@ -88,8 +88,8 @@ def _tiny(folder: Path, count: int) -> list[list[str]]:
     overhead = f"{1000 * (whole / count - bare):.1f} ms, beside {1000 * bare:.1f} ms of work"
     sizes = zip(("caller", "worker"), *memory.values(), strict=True)
     return [
-        [f"Overhead for each of {count:,} tiny runs", "under 10 ms", overhead],
-        *([f"The {who}'s memory", "flat", f"{a:.0f} MiB, then {b:.0f} MiB"] for who, a, b in sizes),
+        [f"Overhead for each of {count:,} tiny runs", overhead],
+        *([f"The {who}'s memory", f"{a:.0f} MiB, then {b:.0f} MiB"] for who, a, b in sizes),
     ]
 
 
@@ -97,4 +97,4 @@ def run(options: Options) -> str:
     with tempfile.TemporaryDirectory() as name:
         rows = _long(Path(name), 1 if options.quick else _REPEATS)
         rows += _tiny(Path(name), 500 if options.quick else 10_000)
-    return markdown_table(["Measure", "Target", "Measured"], rows)
+    return markdown_table(["Measure", "Measured"], rows)

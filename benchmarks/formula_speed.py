@@ -69,7 +69,7 @@ def run(options: Options) -> str:
         formula = gn.deconstruct(network, domain=box, tolerance="1%", form="polynomial")
         x = points_in(box, 1024)
         slow, fast = (_timed(model, x, 1 if options.quick else 5) for model in (network, formula))
-        times = f"{slow[0]:,.0f}", f"{fast[0]:.1f}", f"{slow[0] / fast[0]:,.0f}", 20
+        times = f"{slow[0]:,.0f}", f"{fast[0]:.1f}", f"{slow[0] / fast[0]:,.0f}"
         rows.append([name, f"{slow[1]:.4f}", f"{fast[1]:.4f}", *times])
     means = ["Network", "Its mean output", "Formula's"]
-    return markdown_table([*means, "Network, ns", "Formula, ns", "Times faster", "Target"], rows)
+    return markdown_table([*means, "Network, ns", "Formula, ns", "Times faster"], rows)

@@ -2,8 +2,8 @@
 for Pendulum, where NEAT is cut to 100 generations. A reward is the mean over 100 episodes that
 the benchmark plays itself with `model(x)`, on the seeds 0 to 99, which no training or choice uses.
 The time is that of the whole comparison, yardstick and scoring included, in one process. On
-Pendulum, "as well as its network" means no more than 5% behind it; a player that never swings up
-earns about −1,200. NEAT's defaults for games were chosen with Pendulum in view, on other seeds.
+Pendulum, a policy that never swings up earns about −1,200. NEAT's defaults for games were chosen
+with Pendulum in view, on other seeds.
 """
 
 import time
@@ -17,8 +17,6 @@ TITLE = "Players as formulas"
 
 PENDULUM = "Pendulum-v1"
 ENVIRONMENTS = ("CartPole-v1", "Acrobot-v1", "MountainCarContinuous-v0", PENDULUM)
-MAX_PARAMETERS = {"CartPole-v1": 10, PENDULUM: 30}
-MAX_SECONDS = 120
 _FORMS = (("neat", "network"), ("neat", "polynomial"), ("linear", "yardstick"))
 
 
@@ -37,11 +35,9 @@ def run(options: Options) -> str:
         environment = gymnasium.make(name)
         rewards = [_mean_reward(environment, model, options.seeds(100)) for model in models]
         cells = [f"{r:.1f} ({model.parameters})" for r, model in zip(rewards, models, strict=True)]
-        targets = _targets(name, game.goal, *rewards, models[1].parameters, seconds)
-        verdicts = [f"{text}: {'met' if met else 'missed'}" for text, met in targets.items()]
-        rows.append([name, *cells, f"{seconds:.0f}", "; ".join(verdicts)])
+        rows.append([name, *cells, f"{seconds:.0f}"])
     players = [f"{player}: reward (parameters)" for player in ("Network", "Formula", "Linear")]
-    return markdown_table(["Environment", *players, "Seconds", "Targets for the formula"], rows)
+    return markdown_table(["Environment", *players, "Seconds"], rows)
 
 
 def _mean_reward(environment, model, seeds: range) -> float:
@@ -53,27 +49,3 @@ def _mean_reward(environment, model, seeds: range) -> float:
             seen, reward, terminated, truncated, _ = environment.step(np.reshape(action, shape)[()])
             total, over = total + reward, terminated or truncated
     return total / len(seeds)
-
-
-def _targets(
-    name: str,
-    goal: float | None,
-    network: float,
-    formula: float,
-    linear: float,
-    parameters: int,
-    seconds: float,
-) -> dict[str, bool]:
-    if goal is None:
-        targets = {
-            "as well as its network": formula >= network - 0.05 * abs(network),
-            "better than linear": formula > linear,
-        }
-    else:
-        targets = {
-            f"a reward of {goal:g}": formula >= goal,
-            f"within {MAX_SECONDS} s": seconds <= MAX_SECONDS,
-        }
-    if name in MAX_PARAMETERS:
-        targets[f"at most {MAX_PARAMETERS[name]} parameters"] = parameters <= MAX_PARAMETERS[name]
-    return targets

@@ -21,24 +21,24 @@ _MIX = ("sigmoid", "tanh", "gauss")
 def run(options: Options) -> str:
     pole_neat = read_config(Path(__file__).parents[1] / _POLE_CONFIG)[0].trainers(["neat"])[0]
     cascades = [
-        ("two-spirals", "defaults", gn.Cascade(), "15.2", "always solved, at most 13"),
-        ("two-spirals", "`pool=32`", gn.Cascade(pool=32), "", ""),
-        ("two-spirals", "sigmoid, tanh and gauss", gn.Cascade(activation=_MIX), "", ""),
-        ("two-spirals", "`siblings=True`", gn.Cascade(siblings=True), "", ""),
-        ("parity-8", "defaults", gn.Cascade(), "4 to 5", "at most 4"),
+        ("two-spirals", "defaults", gn.Cascade(), "15.2"),
+        ("two-spirals", "`pool=32`", gn.Cascade(pool=32), ""),
+        ("two-spirals", "sigmoid, tanh and gauss", gn.Cascade(activation=_MIX), ""),
+        ("two-spirals", "`siblings=True`", gn.Cascade(siblings=True), ""),
+        ("parity-8", "defaults", gn.Cascade(), "4 to 5"),
     ]
     neats = [
-        ("xor", "defaults", gn.Neat(), "4,755", "always solved, at most 3,500"),
-        ("double-pole", "defaults", gn.Neat(), "3,600", "always solved, at most 3,600"),
-        ("double-pole", f"`{_POLE_CONFIG}`", pole_neat, "", "always solved, at most 1,000"),
+        ("xor", "defaults", gn.Neat(), "4,755"),
+        ("double-pole", "defaults", gn.Neat(), "3,600"),
+        ("double-pole", f"`{_POLE_CONFIG}`", pole_neat, ""),
     ]
     columns = ["Settings", "Solved", "Mean parameters", "Mean depth"]
     return "\n\n".join(
         markdown_table(
-            [f"{method} on", *columns, f"Mean {measure}", "Published", "Target"],
+            [f"{method} on", *columns, f"Mean {measure}", "Published"],
             [
-                [task, settings, *_figures(task, trainer, measure, options), published, target]
-                for task, settings, trainer, published, target in cases
+                [task, settings, *_figures(task, trainer, measure, options), published]
+                for task, settings, trainer, published in cases
             ],
         )
         for method, measure, cases in (

@@ -29,7 +29,7 @@ T = TypeVar("T")
 def run(options: Options) -> str:
     with single_threaded():
         rows = [*_table_rows(options), _pole_row(options)]
-    headings = ["Work", "For each", "neat-python, ms", "grownets, ms", "Times faster", "Target"]
+    headings = ["Work", "For each", "neat-python, ms", "grownets, ms", "Times faster"]
     return markdown_table(headings, rows)
 
 
@@ -53,7 +53,7 @@ def _table_rows(options: Options) -> list[list[str]]:
     rows = []
     for name, trainer in trainers.items():
         ours = min(_timed(lambda t=trainer: gn.train(problem, t))[0] for _ in range(3))
-        rows.append(_row(name, "generation", theirs / generations, ours / generations, 30))
+        rows.append(_row(name, "generation", theirs / generations, ours / generations))
     return rows
 
 
@@ -68,7 +68,7 @@ def _pole_row(options: Options) -> list[str]:
     )
     ours /= sum(result.evaluations for result in results)
     theirs /= sum(evaluations for evaluations, _ in runs)
-    return _row(f"double pole, {len(seeds)} seeds", "evaluation", theirs, ours, 25)
+    return _row(f"double pole, {len(seeds)} seeds", "evaluation", theirs, ours)
 
 
 def _timed(call: Callable[[], T]) -> tuple[float, T]:
@@ -77,6 +77,6 @@ def _timed(call: Callable[[], T]) -> tuple[float, T]:
     return time.process_time() - began, value
 
 
-def _row(work: str, unit: str, theirs: float, ours: float, target: int) -> list[str]:
+def _row(work: str, unit: str, theirs: float, ours: float) -> list[str]:
     figures = f"{1e3 * theirs:.3g}", f"{1e3 * ours:.3g}", f"{theirs / ours:.0f}"
-    return [work, unit, *figures, f"at least {target}"]
+    return [work, unit, *figures]

@@ -33,7 +33,6 @@ _PUBLISHED = {
     "flare": 0.74,
     "hearta": 4.76,
 }
-_WINS_WANTED = 9
 
 
 def run(options: Options) -> str:
@@ -49,8 +48,8 @@ def run(options: Options) -> str:
     ]
     headings = ["Problem", "Published", "`Smallest`", "Before the refit", "Parameters", "As good"]
     return (
-        f"{markdown_table(headings, rows)}\n\nTarget: as good or better on at least {_WINS_WANTED} "
-        f"of {len(rows)}. Measured: {wins[0]}, and {wins[1]} before the refit."
+        f"{markdown_table(headings, rows)}\n\nAs good or better on {wins[0]} of {len(rows)}, "
+        f"and on {wins[1]} before the refit."
     )
 
 

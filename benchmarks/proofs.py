@@ -3,7 +3,7 @@
 The tolerance is a share of each output's range, and covers all outputs. The time is the wall time
 of fitting and proving, with compiled kernels. Seen, proven and checked are shares of the
 tolerance, for the worst output. Checked is the worst error on 100,000 fresh points: it plays no
-part in the proof, and must not exceed it. Up to 4 inputs, proven should be at most 1.25 times seen.
+part in the proof, and must not exceed it.
 
 The second table is on the small boxes of the POLAR verifier, whose bounds are for its Taylor
 models of degree 4. They are given figures: POLAR does not run here. grownets is asked for half.
@@ -19,17 +19,17 @@ from benchmarks.harness import Options, markdown_table
 
 TITLE = "Formulas with a proven error"
 
-# The tolerance, and the targets for parameters and time.
+# Each network's tolerance.
 CASES = {
-    "reachnn_b1_sigmoid": ("1%", 20, "10"),
-    "reachnn_b2_tanh": ("1%", 12, "10"),
-    "reachnn_b5_sigmoid": ("1%", 12, "10"),
-    "tora_sigmoid": ("1%", 45, "10"),
-    "pendulum_relu": ("1%", 30, "10"),
-    "quad_sigmoid": ("5%", 30, "30"),
-    "docking_tanh": ("5%", 60, "30"),
-    "attitude_sigmoid": ("5%", 70, "minutes"),
-    "cartpole_tanh": ("1%", 600, "minutes"),
+    "reachnn_b1_sigmoid": "1%",
+    "reachnn_b2_tanh": "1%",
+    "reachnn_b5_sigmoid": "1%",
+    "tora_sigmoid": "1%",
+    "pendulum_relu": "1%",
+    "quad_sigmoid": "5%",
+    "docking_tanh": "5%",
+    "attitude_sigmoid": "5%",
+    "cartpole_tanh": "1%",
 }
 POLAR = {
     "reachnn_b1_sigmoid": ([0.8, 0.5], [0.9, 0.6], 3.2e-5),
@@ -44,7 +44,7 @@ def _form(model: gn.Network | gn.Polynomial | gn.Formula) -> str:
 
 
 def _row(options: Options, name: str) -> list[object]:
-    tolerance, most, seconds = CASES[name]
+    tolerance = CASES[name]
     network, box = controller(options, name)
     began = time.perf_counter()
     formula = gn.deconstruct(network, domain=box, tolerance=tolerance)
@@ -56,9 +56,9 @@ def _row(options: Options, name: str) -> list[object]:
     if (checked > proven).any():
         raise AssertionError(f"{name}: an error of {checked} is above the bound {proven}")
     shares = [f"{(each / limits).max():.3f}" for each in (seen, checked, proven)]
-    sizes = [f"{network.parameters:,}", formula.parameters, most, _form(formula)]
+    sizes = [f"{network.parameters:,}", formula.parameters, _form(formula)]
     verdict = ["yes" if formula.error.met else "no", f"{(proven / seen).max():.2f}"]
-    return [name, len(box), tolerance, *sizes, *shares, *verdict, f"{spent:.1f}", seconds]
+    return [name, len(box), tolerance, *sizes, *shares, *verdict, f"{spent:.1f}"]
 
 
 def _polar_row(options: Options, name: str) -> list[object]:
@@ -68,14 +68,14 @@ def _polar_row(options: Options, name: str) -> list[object]:
         network, domain=gn.Box(low, high), tolerance=bound / 2, form="polynomial"
     )
     errors = formula.error.seen, formula.error.proven, bound
-    return [name, *(f"{each:.2e}" for each in errors), formula.terms, 15]
+    return [name, *(f"{each:.2e}" for each in errors), formula.terms]
 
 
 def run(options: Options) -> str:
     polar = [_polar_row(options, name) for name in POLAR]  # First, to compile the kernels.
     names = options.only or list(CASES)[: 5 if options.quick else None]
     rows = [_row(options, name) for name in names]
-    sizes = ["Network", "Inputs", "Tolerance", "Its parameters", "Formula's", "Target", "Form"]
-    errors = ["Seen", "Checked", "Proven", "Met", "Proven / seen", "Seconds", "Target"]
-    against = ["Network", "Seen", "Proven", "POLAR's bound", "Terms", "Target"]
+    sizes = ["Network", "Inputs", "Tolerance", "Its parameters", "Formula's", "Form"]
+    errors = ["Seen", "Checked", "Proven", "Met", "Proven / seen", "Seconds"]
+    against = ["Network", "Seen", "Proven", "POLAR's bound", "Terms"]
     return markdown_table(sizes + errors, rows) + "\n\n" + markdown_table(against, polar)

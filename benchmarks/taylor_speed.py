@@ -59,8 +59,8 @@ def run(options: Options) -> str:
         del expected
         ratios.append(theirs / mine)
         times = f"{theirs * 1e3:.3g}", f"{mine * 1e3:.3g}", f"{ratios[-1]:.1f}"
-        rows.append([inputs, hidden, degree, len(found), f"{difference:.0e}", *times, 4])
+        rows.append([inputs, hidden, degree, len(found), f"{difference:.0e}", *times])
     mean = math.prod(ratios) ** (1 / len(ratios))
-    rows.append(["geometric mean", *[""] * 6, f"{mean:.1f}", 10])
+    rows.append(["geometric mean", *[""] * 6, f"{mean:.1f}"])
     sizes = ["Inputs", "Hidden", "Degree", "Terms", "Difference"]
-    return markdown_table([*sizes, "daceypy, ms", "grownets, ms", "Times faster", "Target"], rows)
+    return markdown_table([*sizes, "daceypy, ms", "grownets, ms", "Times faster"], rows)

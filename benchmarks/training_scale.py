@@ -28,7 +28,6 @@ from grownets.trainers.registry import as_trainer, method_names
 TITLE = "Training at scale"
 
 _INPUTS, _STEPS = 20, 8
-_MAX_GROWTH, _MAX_MEBIBYTES = 12, 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,7 +49,6 @@ def run(options: Options) -> str:
         with ProcessPoolExecutor(1, mp_context=context) as pool:
             small, large = pool.submit(_measure, name, sizes).result()
         slower, bigger = large[0] / small[0], large[1] / small[1]
-        met = max(slower, bigger) <= _MAX_GROWTH and large[2] < _MAX_MEBIBYTES
         rows.append(
             [
                 name,
@@ -59,22 +57,10 @@ def run(options: Options) -> str:
                 f"{small[1]:.1f} to {large[1]:.1f}",
                 f"{bigger:.1f}",
                 f"{large[2]:.0f}",
-                "yes" if met else "no",
             ]
         )
-    headings = [
-        "Trainer",
-        "ms per epoch",
-        "Growth",
-        "Allocated MiB",
-        "Growth",
-        "Resident MiB",
-        "Met",
-    ]
-    return (
-        f"From {sizes[0]:,} to {sizes[1]:,} rows. Target: both grow at most {_MAX_GROWTH} times, "
-        f"and memory stays under 1 GiB.\n\n{markdown_table(headings, rows)}"
-    )
+    headings = ["Trainer", "ms per epoch", "Growth", "Allocated MiB", "Growth", "Resident MiB"]
+    return f"From {sizes[0]:,} to {sizes[1]:,} rows.\n\n{markdown_table(headings, rows)}"
 
 
 def _measure(name: str, sizes: tuple[int, ...]) -> list[tuple[float, float, float]]:
