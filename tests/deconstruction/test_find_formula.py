@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from sample_formulas import A, C, formula_of, rows, term
+from scipy.special import expit
 from scipy.stats import linregress
+from sklearn.linear_model import LogisticRegression
 
 import grownets as gn
 from grownets.data.splits import validation_rows
@@ -232,3 +234,23 @@ def test_targets_that_the_network_never_learnt_are_not_used():
     x, noise = table(100)
     formula = gn.deconstruct(SQUARE, domain=gn.Problem(x.to_numpy(), noise))
     assert formula.fidelity > 0.9999 and formula.uncertainty is None
+
+
+def test_xor_has_no_coefficient_that_is_all_but_one():
+    formula = gn.find_formula(gn.load_problem("xor")).formula
+    assert formula([[0, 0], [0, 1], [1, 0], [1, 1]]).round().ravel().tolist() == [0, 1, 1, 0]
+    assert "0.999" not in str(formula) and "1.000" not in str(formula)
+
+
+def test_a_rare_class_s_standard_error_is_the_spread_of_its_weighted_fit():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3000, 1))
+    draws = rng.random((101, len(x))) < expit(2.3 * x[:, 0] - 5.6)
+    problem = gn.Problem(x, draws[0], "classification")
+    formula = gn.find_formula(problem, 3, functions=[], teacher=False).formula
+    model = LogisticRegression(C=1e9, class_weight={0: 1, 1: (1 / draws.mean() - 1) / 3})
+    slopes = [model.fit(x, labels).coef_[0, 0] for labels in draws[1:]]
+    constants = formula.constants.select_dtypes("number").to_numpy()
+    slope, error = constants[np.abs(constants[:, 0]).argmin()]
+    assert slope == pytest.approx(2.3, abs=0.5)
+    assert error == pytest.approx(np.std(slopes), rel=0.25)

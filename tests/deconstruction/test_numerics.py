@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import sympy
 from references import random_layers
+from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
 import grownets as gn
@@ -87,7 +88,8 @@ def test_a_constant_target_is_printed_as_its_value():
     assert str(formula) == "y = 5" and formula.to_sympy(limits=False) == 5
 
 
-def test_a_rare_class_in_the_joint_tails_is_ranked_from_the_stored_domain():
+@pytest.mark.parametrize("form", [None, "polynomial"])
+def test_a_rare_class_in_the_joint_tails_is_ranked_from_the_stored_domain(form):
     """The rare rows are extreme in several inputs at once, where the domain's Gaussians are not."""
     rng = np.random.default_rng(0)
     x = np.exp(0.8 * rng.normal(size=(6000, 1)) + 0.5 * rng.normal(size=(6000, 3)))
@@ -96,22 +98,33 @@ def test_a_rare_class_in_the_joint_tails_is_ranked_from_the_stored_domain():
     labels = rng.random(len(x)) < network(x)[:, 0]
     target = gn.Problem(x, labels, "classification").target
     network = replace(network, target=target, domain=Domain.of_rows(network.encoding, x))
-    formula = gn.deconstruct(network, form="polynomial")
+    formula = gn.deconstruct(network, form=form)
     assert network.gives_probabilities and labels.mean() < 0.07
     assert roc_auc_score(labels, formula(x)) > roc_auc_score(labels, network(x)) - 0.01
 
 
+@pytest.mark.parametrize("form", [None, "polynomial"])
 @pytest.mark.parametrize("has_rows", [True, False])
-def test_a_rare_class_keeps_its_ranking(shared, has_rows):
+def test_a_rare_class_keeps_its_ranking(shared, has_rows, form):
     path = shared / "data" / "tables" / "mammography.csv"
     problem = gn.read_table(path, path.read_text().split("\n")[0].split(",")[-1].strip('"'))
     network = gn.train(problem, gn.Backprop(hidden=(6,))).network
-    formula = gn.deconstruct(
-        network, domain=problem if has_rows else None, seed=1, form="polynomial"
-    )
+    formula = gn.deconstruct(network, domain=problem if has_rows else None, seed=1, form=form)
     labels, expected, given = problem.targets[:, 0], network(problem.x), formula(problem.x)
     assert roc_auc_score(labels, given) > roc_auc_score(labels, expected) - 0.01
     assert 1 - given.mean() == pytest.approx(1 - expected.mean(), rel=0.2)
+
+
+def test_a_formula_ranks_a_rare_third_class_and_gives_its_frequency():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(6000, 3))
+    scores = np.column_stack([np.zeros(len(x)), 2 * x[:, 0], 1.5 * x[:, 1] + x[:, 2] - 4.5])
+    labels = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    problem = gn.Problem(x[:2000], labels[:2000], "classification")
+    given = gn.find_formula(problem, functions=[], teacher=False).formula(x[2000:])[:, 2]
+    is_rare, best = labels[2000:] == 2, softmax(scores, axis=1)[2000:, 2]
+    assert is_rare.mean() < 0.03 and given.mean() == pytest.approx(best.mean(), rel=0.3)
+    assert roc_auc_score(is_rare, given) > roc_auc_score(is_rare, best) - 0.01
 
 
 def test_many_classes_take_few_steps_and_keep_the_budget(monkeypatch):

@@ -48,6 +48,8 @@ class Rows:
     weights: Floats
     exact: bool
     """Whether the targets are free of noise, so that even a few rows are strong evidence."""
+    offset: float = 0.0
+    """Added to a class's score during the fit, if the classes were weighted."""
 
     @property
     def count(self) -> float:
@@ -131,7 +133,7 @@ class Output:
             y = (y * rows.count + 0.5) / (rows.count + 1)
         x = self._features.scaled(rows.x, self._columns)
         limits = self._features.limits(self._columns)
-        sample = Sample(x, y, rows.weights, np.zeros(len(y)), limits, self._logistic)
+        sample = Sample(x, y, rows.weights, np.full(len(y), rows.offset), limits, self._logistic)
         return sample if self._pilot is None else relative_to(sample, sample.evaluate(self._pilot))
 
     def _effects(self, rows: Rows, sample: Sample, draft: Draft) -> LevelEffects:
@@ -201,10 +203,10 @@ class Output:
         y = teacher(x)
         if self.relative:
             y = np.maximum(y, real.y.min())
-        nearby = self.sample(Rows(x, y, np.ones(count), exact=False))
+        nearby = self.sample(Rows(x, y, np.ones(count), exact=False, offset=real.offset))
         scores = teacher(real.x) / self._spread
         if self._logistic:
-            scores = logit(scores.clip(1e-6, 1 - 1e-6))
+            scores = logit(scores.clip(1e-6, 1 - 1e-6)) - real.offset
         return nearby, float(self.sample(real).residuals(scores)[2].sum())
 
     def polish(

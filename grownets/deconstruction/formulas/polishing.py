@@ -27,6 +27,8 @@ _COEFFICIENT_TEST = 9.0
 _DIGITS_TEST = 0.3
 # A coefficient is exactly 1, say, only if the test above rules out what is this much larger.
 _PRECISE = 0.15
+# A coefficient this near ±1 is so by design, however loosely the rows pin it down.
+_NEARLY_ONE = 1e-3
 # Below this loss, differences are the rounding of double precision.
 _FLOOR = 1e-21
 
@@ -203,6 +205,8 @@ def _unit_term(atom: Atom) -> int:
 def _exact_value(value: float, reach: float) -> float | None:
     """The nearest small whole number, half or quarter, if the constant is known well."""
     size = abs(value)
+    if abs(size - 1) < _NEARLY_ONE:
+        return math.copysign(1.0, value)
     if not (reach <= _PRECISE * size and 0.2 < size < 12.5):
         return None
     step = 0.25 if size < 0.6 else 1.0 if size > 2.75 or abs(size - round(size)) <= reach else 0.5

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, keyword
 from grownets._util.interrupts import time_limit
 from grownets._util.threads import serial_blas
+from grownets.deconstruction.formulas.classes import class_offsets, reweighted
 from grownets.deconstruction.formulas.features import Features
 from grownets.deconstruction.formulas.fitting import Tape
 from grownets.deconstruction.formulas.grammar import Grammar
@@ -71,7 +73,8 @@ class Front:
 
         Those that then fit no better than a smaller one are left out.
         """
-        job = replace(self._job, rows=_rows(x, y, weights, self._job.rows[0].exact))
+        offsets = np.array([each.offset for each in self._job.rows])
+        job = replace(self._job, rows=_rows(x, y, weights, self._job.rows[0].exact, offsets))
         # The chosen one comes first, in case time runs out.
         order = sorted(range(len(self.candidates)), key=lambda at: at != self.chosen)
         recipes = [[each.recipe for each in self.candidates[at].members] for at in order]
@@ -95,6 +98,7 @@ def search_formulas(
     *,
     weights: Floats | None = None,
     classify: bool = False,
+    offsets: Floats | None = None,
     exact: bool = False,
     noise: Sequence[float] | None = None,
     symbols: int | None = None,
@@ -112,10 +116,13 @@ def search_formulas(
     of a sigmoid for one output, or of a softmax. If it is `exact`, it is a model's output, and
     `noise` is the mean squared error of that model. `relative=None` chooses the kind of error by
     likelihood. `teacher` predicts `y` for any rows. `effort` multiplies the work. The search ends
-    early at `out_of_time()`.
+    early at `out_of_time()`. `offsets` has the log of each class's weight; by default a rare
+    class is weighted up, unless `y` is exact.
     """
     grammar = Grammar.of(functions)
-    rows = _rows(x, y, weights, exact)
+    if offsets is None:
+        offsets = class_offsets(y, weights) if classify and not exact else np.zeros(y.shape[1])
+    rows = _rows(x, y, weights, exact, offsets)
     if relative and (classify or min(each.y.min() for each in rows) <= 0):
         raise InputError("relative error needs a target that is a positive number in every row")
     if exact and noise is None and not classify:
@@ -133,7 +140,7 @@ def search_formulas(
                     grammar,
                     symbols or 5 * (parameters or 0) // 2,
                     False if exact and relative is None else relative,
-                    None if teacher is None else lambda x, at=at: teacher(x)[:, at],  # type: ignore[misc]
+                    None if teacher is None else partial(_taught, teacher, offsets, at),
                     effort * _WORK / len(rows) ** 0.5,
                     lambda done, at=at: report((at + 0.9 * done) / len(rows)),  # type: ignore[misc]
                 )
@@ -144,13 +151,19 @@ def search_formulas(
     return front
 
 
-def _rows(x: Floats, y: Floats, weights: Floats | None, exact: bool) -> list[Rows]:
-    weights = np.ones(len(x)) if weights is None else weights
+def _taught(teacher: Callable[[Floats], Floats], offsets: Floats, at: int, x: Floats) -> Floats:
+    return reweighted(teacher(x), offsets)[0][:, at]
+
+
+def _rows(x: Floats, y: Floats, weights: Floats | None, exact: bool, offsets: Floats) -> list[Rows]:
+    y, class_weights = reweighted(y, offsets)
+    weights = class_weights if weights is None else weights * class_weights
     kept = np.flatnonzero(weights > 0)
     kept = np.sort(np.random.default_rng(0).permutation(kept)[:_MAX_ROWS])
     x = x[kept]
     return [
-        Rows(x, each[kept].astype(np.float64), weights[kept] / weights.max(), exact) for each in y.T
+        Rows(x, each[kept].astype(np.float64), weights[kept] / weights.max(), exact, offset)
+        for each, offset in zip(y.T, offsets.tolist(), strict=True)
     ]
 
 
@@ -246,15 +259,19 @@ class _Job:
         ]
         drafts = [recipe.draft for recipe in recipes]
         scores = np.array(
-            [each.evaluate(draft) for each, draft in zip(samples, drafts, strict=True)]
+            [
+                each.evaluate(draft) + each.offsets
+                for each, draft in zip(samples, drafts, strict=True)
+            ]
         )
         for _ in range(4):
             for at, sample in enumerate(samples):
                 if not drafts[at]:
                     continue
-                fit = replace(sample, offsets=_offsets(scores, at)).fit(Tape(drafts[at]), 4)
+                shifted = replace(sample, offsets=sample.offsets + _offsets(scores, at))
+                fit = shifted.fit(Tape(drafts[at]), 4)
                 drafts[at] = fit.draft
-                scores[at] = sample.evaluate(drafts[at])
+                scores[at] = sample.evaluate(drafts[at]) + sample.offsets
         features = self.features.encoding(self.rows[0].x)
         members = []
         for at, (output, rows) in enumerate(zip(self.outputs, self.rows, strict=True)):
@@ -263,7 +280,7 @@ class _Job:
             if member is None:
                 return None
             members.append(member)
-            scores[at] = t.evaluate(member.terms, features)
+            scores[at] = t.evaluate(member.terms, features) + rows.offset
         targets = np.array([rows.y for rows in self.rows])
         deviances = 2 * (targets * (logsumexp(scores, axis=0) - scores)).sum(axis=0)
         return Candidate(tuple(members), float(np.average(deviances, weights=self.rows[0].weights)))

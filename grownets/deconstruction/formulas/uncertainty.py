@@ -7,6 +7,7 @@ from decimal import ROUND_CEILING, Context
 import numpy as np
 
 from grownets._util.arrays import Floats
+from grownets.deconstruction.formulas.classes import class_offsets, reweighted
 from grownets.models.formula import Formula
 from grownets.models.terms import count_symbols, gradients
 from grownets.models.uncertainty import Residuals, Uncertainty
@@ -43,7 +44,7 @@ def with_uncertainty(
             for terms in formula.body
         ]
     if formula.classes is not None:
-        errors = _class_errors(jacobians, outputs, weights)
+        errors = _class_errors(jacobians, outputs, weights, class_offsets(outputs, weights))
         return replace(formula, uncertainty=Uncertainty(_stored(errors * fraction**0.5)))
     all_errors = []
     residuals = []
@@ -89,22 +90,25 @@ def _solver(design: Floats) -> tuple[Floats, Floats]:
     return solver, np.linalg.norm(vectors[:, ~is_kept], axis=1) < 1e-4
 
 
-def _class_errors(jacobians: list[Floats], probabilities: Floats, weights: Floats) -> Floats:
-    """From the Fisher information of the labels."""
+def _class_errors(
+    jacobians: list[Floats], probabilities: Floats, weights: Floats, offsets: Floats
+) -> Floats:
+    """The sandwich estimate for the class-weighted loss, over every label that a row may have."""
     if len(jacobians) == 1:
-        design = jacobians[0] * np.sqrt(probabilities * (1 - probabilities))
-    else:
-        whole = np.hstack(jacobians)
-        owners = np.repeat(np.arange(len(jacobians)), [each.shape[1] for each in jacobians])
-        design = np.vstack(
-            [
-                np.sqrt(probabilities[:, [label]])
-                * whole
-                * ((owners == label) - probabilities[:, owners])
-                for label in range(len(jacobians))
-            ]
-        )
-    roots = np.sqrt(np.resize(weights, len(design)))
+        # A sigmoid is a softmax whose first class has no constants.
+        jacobians = [jacobians[0][:, :0], jacobians[0]]
+        probabilities = np.hstack([1 - probabilities, probabilities])
+        offsets = np.append(0.0, offsets)
+    fitted = reweighted(probabilities, offsets)[0]
+    whole = np.hstack(jacobians)
+    owners = np.repeat(np.arange(len(jacobians)), [each.shape[1] for each in jacobians])
+    design = np.vstack(
+        [
+            np.sqrt(probabilities[:, [label]]) * whole * ((owners == label) - fitted[:, owners])
+            for label in range(len(jacobians))
+        ]
+    )
+    roots = np.sqrt(np.outer(np.exp(offsets), weights).ravel())
     solver, is_determined = _solver(design * roots[:, None])
     return np.where(is_determined, np.linalg.norm(solver * roots, axis=1), np.nan)
 
