@@ -13,7 +13,7 @@ import numpy as np
 import grownets as gn
 from benchmarks.harness import Missing, Options, markdown_table
 
-TITLE = "Players as formulas"
+TITLE = "Policies as formulas"
 
 PENDULUM = "Pendulum-v1"
 ENVIRONMENTS = ("CartPole-v1", "Acrobot-v1", "MountainCarContinuous-v0", PENDULUM)

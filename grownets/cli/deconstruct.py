@@ -117,6 +117,8 @@ def deconstruct(
         raise InputError(
             "--exact-at, --decision and --dtype need --tolerance, in place of --taylor"
         )
+    if taylor is not None and (form or functions):
+        raise InputError("--taylor gives a Taylor series: leave out --form and --functions")
     if game is not None and ((box, data, taylor) != (None, None, None) or prove):
         raise InputError("--game is the domain: leave out --box, --data, --taylor and --prove")
     check_output(out, [model, data], force)
@@ -124,7 +126,7 @@ def deconstruct(
     domain = read_domain(network, box, data, reading)
     played = None if game is None else load_problem(game)
     if played is not None and not isinstance(played, Game):
-        raise InputError(f"{game} is not a game: --game takes double-pole or gym:ID")
+        raise InputError(f"{game} is not a game: --game takes a built-in game or gym:ID")
     announce_compiling()
     recording = warnings.catch_warnings(record=True, action="always", category=InterruptedWarning)
     with recording as caught, time_limit(seconds):

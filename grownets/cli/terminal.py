@@ -24,7 +24,9 @@ def announce_compiling() -> None:
     from grownets._util.compiling import on_first_compile
     from grownets.models.network import Network
 
-    on_first_compile(lambda: note("Compiling kernels. This first run takes up to 30 s longer."))
+    on_first_compile(
+        lambda: note("Compiling kernels. This first run can take a minute or two longer.")
+    )
     Network.from_layers([[[1.0]]], None, ["identity"])
 
 

@@ -118,6 +118,20 @@ def test_rounding_never_picks_the_wrong_piece(tmp_path, dtype):
     assert (y == formula(x)).all()
 
 
+def test_a_reciprocal_has_a_bound_unless_its_pole_is_in_the_box(tmp_path):
+    line = Piece(np.zeros(2), np.array([[0, 0], [0, 1]]), np.array([[2.1], [1.0]]))
+    formula = formula_of(line, Link((gn.Activation("inv"),)))
+    gn.export(formula, tmp_path / "clear.c", "float32")
+    x = np.random.default_rng(0).uniform(BOX.low, BOX.high, (300, 2))
+    x = x.astype("float32").astype(np.float64)
+    y = call_c(compile_c([tmp_path / "clear.c"])["clear"], x, 1, "float32")[0]
+    assert 0 < worst_error(formula, x, y) <= stated_bound(tmp_path / "clear.c") < 1e-3
+
+    wider = formula_of(line, formula.link, box=gn.Box([0.3, -3.0], [40.0, 1.1]))
+    gn.export(wider, tmp_path / "pole.c")
+    assert "Proven error bound:" not in (tmp_path / "pole.c").read_text()
+
+
 def test_no_bound_is_claimed_for_code_that_may_overflow(tmp_path):
     power = Piece([0.0], [[30]], [[1.0]])
     link = Link((gn.Activation("tanh"),))

@@ -172,7 +172,11 @@ _FUNCTIONS = (
         roundings=(1, 0),
     ),
     ActivationFunction(
-        "inv", "0.0 if z == 0.0 else 1.0 / z", latex="(@)^{-1}", has_relative_error=True
+        "inv",
+        "0.0 if z == 0.0 else 1.0 / z",
+        latex="(@)^{-1}",
+        has_relative_error=True,
+        roundings=(0, 1),
     ),
     ActivationFunction(
         "abs",
