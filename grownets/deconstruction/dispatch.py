@@ -118,9 +118,9 @@ def deconstruct(
     network : Network
         The network to match.
     form : {"formula", "polynomial", "network"}, optional
-        The kind of model to make. With a tolerance, the default is whichever is smallest. Without
-        one, it is a formula where the domain is rows or was made from rows, and a polynomial for
-        a Box or a game. "network" needs a tolerance.
+        The kind of model to make. With a tolerance, the default is whichever is smallest.
+        Without one, it is a formula where the domain is rows or was made from rows. It is a
+        polynomial for a Box or a game. "network" needs a tolerance.
     symbols : int, optional
         The most numbers, column mentions, function calls and powers. It implies a formula.
     functions : collection of str, optional

@@ -107,13 +107,13 @@ def distilled(
 ) -> Network:
     """As `flatten`, but even a network that is already flat gets tanh units."""
     with serial_blas():
-        student = _Student(network, Region.of(network, domain), np.random.default_rng(seed))
+        student = _ShallowStudent(network, Region.of(network, domain), np.random.default_rng(seed))
         if units is not None:
             return student.with_units(units)
         return student.with_fewest_units(student.default_fidelity if fidelity is None else fidelity)
 
 
-class _Student:
+class _ShallowStudent:
     """Fits one hidden layer, with direct links, to samples of the teacher's outputs."""
 
     def __init__(self, teacher: Network, region: Region, rng: np.random.Generator) -> None:

@@ -13,7 +13,7 @@ from grownets._util.arrays import Floats
 from grownets.data.logarithms import learn_encoding
 from grownets.data.problem import Problem
 from grownets.data.weights import drawn_by_weight, mean, with_mean_one
-from grownets.deconstruction.polynomials.balancing import Sample
+from grownets.deconstruction.polynomials.balancing import WeightedSample
 from grownets.deconstruction.polynomials.fitting import TERM_PRICE, Budget, fit_terms
 from grownets.experiments.linear_models import class_probabilities, fit_linear
 from grownets.models.domain import Domain
@@ -85,7 +85,7 @@ def direct_polynomial(problem: Problem, seed: int, budget: int | None) -> Polyno
         rows = drawn_by_weight(weights, count, rng)
     elif weights is not None:
         roots = np.sqrt(weights[rows])
-    sample = Sample(problem.x[rows], problem.targets[rows], weights=roots)
+    sample = WeightedSample(problem.x[rows], problem.targets[rows], weights=roots)
     size = Budget(floor, price, parameters=budget)
     body = fit_terms(encoding, range(features), sample, classifies, size)
     return _formula(

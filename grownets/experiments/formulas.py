@@ -32,7 +32,7 @@ _JITTER = 0.07
 # With more rows than this, the noise of the targets hardly moves a few dozen constants.
 _MAX_TAUGHT_ROWS = 5000
 
-_latest: dict[str, "_Search"] = {}
+_latest: dict[str, "_SharedSearch"] = {}
 """This process's last search, by its split. A plan lists the runs of one split together."""
 
 
@@ -55,7 +55,7 @@ def formula_front(
     """
     search = _latest.get(run.split_key)
     if search is None:
-        search = _Search(rows, validates, run.seed, run.design.parameters)
+        search = _SharedSearch(rows, validates, run.seed, run.design.parameters)
         _latest.clear()
         if not out_of_time():
             _latest[run.split_key] = search
@@ -75,7 +75,7 @@ def formula_front(
     return FormulaFront(formulas, earlier, front.chosen, seconds)
 
 
-class _Search:
+class _SharedSearch:
     """All that does not depend on the method."""
 
     def __init__(self, rows: Problem, validates: Bools, seed: int, budget: int | None) -> None:

@@ -22,7 +22,7 @@ _OPERATORS = {name: name.title() for name in _ARITHMETIC + _LIBRARY} | {
 }
 
 
-class Graph:
+class OnnxBuilder:
     """Each method returns the name of the tensor that it makes."""
 
     def __init__(self, precision: Precision) -> None:
@@ -52,7 +52,7 @@ class Graph:
         return name
 
 
-def apply(graph: Graph, name: str, z: str, slope: float) -> str:
+def apply(graph: OnnxBuilder, name: str, z: str, slope: float) -> str:
     """Add the nodes that apply one of the catalogue's functions to the tensor z."""
     function = exported_function(name, slope)
     add = graph.add
@@ -70,7 +70,7 @@ def apply(graph: Graph, name: str, z: str, slope: float) -> str:
     return str(interpret(formula, operations, z=z, slope=slope))
 
 
-def _erfcx(graph: Graph, s: str) -> str:
+def _erfcx(graph: OnnxBuilder, s: str) -> str:
     """exp(s²) erfc(s) for s >= 0, to within 1e-14.
 
     It is a polynomial in (2 - s)/(2 + s), which stays within -1 to 1.

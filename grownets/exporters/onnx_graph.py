@@ -10,7 +10,7 @@ from onnx import helper, numpy_helper
 from grownets.exporters import layout
 from grownets.exporters.float32 import checked
 from grownets.exporters.header import header
-from grownets.exporters.onnx_functions import Graph, apply
+from grownets.exporters.onnx_functions import OnnxBuilder, apply
 from grownets.exporters.precision import Precision, with_exact_branches
 from grownets.models import program as ops
 from grownets.models.encoding import MISSING
@@ -24,7 +24,7 @@ _OPSET, _IR_VERSION = 17, 8
 
 
 def onnx_file(model: Model, precision: Precision) -> bytes:
-    graph = Graph(precision)
+    graph = OnnxBuilder(precision)
     single = checked(model, ".onnx") if precision.is_single else None
     written = model if single is None else single.model
     network = layout.layered(written, 0)
@@ -49,7 +49,7 @@ def onnx_file(model: Model, precision: Precision) -> bytes:
     return bytes(proto.SerializeToString())
 
 
-def _layered(graph: Graph, network: Network) -> str:
+def _layered(graph: OnnxBuilder, network: Network) -> str:
     """One matrix product for each layer, over the earlier layers that feed it."""
     features = "x"
     if not layout.reads_plainly(network):
@@ -82,7 +82,7 @@ def _layered(graph: Graph, network: Network) -> str:
 class _NodeWriter:
     """Each value of a program becomes a tensor with one row for each row of x."""
 
-    def __init__(self, graph: Graph, given: Mapping[int, str] | None = None) -> None:
+    def __init__(self, graph: OnnxBuilder, given: Mapping[int, str] | None = None) -> None:
         self._graph, self._values = graph, dict(given or {})
 
     def results(self, program: Program) -> list[str]:

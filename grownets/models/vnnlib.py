@@ -37,7 +37,7 @@ def input_ranges(content: bytes) -> tuple[list[float], list[float]]:
     commands = _commands(content.decode(json.detect_encoding(content), errors="replace"))
     name, inputs = _inputs(commands)
     conditions = [part for command in commands if command[0] == "assert" for part in command[1:]]
-    ranges = _Reader(name, set(inputs)).ranges(["and", *conditions])
+    ranges = _PropertyParser(name, set(inputs)).ranges(["and", *conditions])
     limits = [ranges.get(index, _UNLIMITED) for index in inputs]
     for index, (low, high) in zip(inputs, limits, strict=True):
         if not -math.inf < low <= high < math.inf:
@@ -107,7 +107,7 @@ def _variable(term: Term) -> tuple[str, Index] | None:
     return match and (match[1], tuple(map(int, re.findall(r"\d+", match[2]))))
 
 
-class _Reader:
+class _PropertyParser:
     def __init__(self, name: str, inputs: set[Index]) -> None:
         self._name = name
         self._inputs = inputs

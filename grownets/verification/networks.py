@@ -25,7 +25,7 @@ _MIN_BATCH = 16
 _MAX_BATCH = 512
 
 
-class _Layer(NamedTuple):
+class _UnitGroup(NamedTuple):
     """Units with one activation, none of which feeds another."""
 
     activation: Activation
@@ -122,7 +122,7 @@ class NetworkEnclosure:
         bounds[:, 1] = np.abs(values).sum(axis=1) + bounds[:, 0]
 
 
-def _net(layer: _Layer, values: Floats, bounds: Floats) -> tuple[Floats, Floats, Floats]:
+def _net(layer: _UnitGroup, values: Floats, bounds: Floats) -> tuple[Floats, Floats, Floats]:
     """The net inputs' coefficients, their remainder, and the part of it that is new rounding."""
     net = _product(layer.weights, values[layer.senders])
     net[:, 0] += layer.bias
@@ -136,7 +136,7 @@ def _product(matrix: Floats, stack: Floats) -> Floats:
     return (matrix @ stack.reshape(senders, rows * cells)).reshape(-1, rows, cells)
 
 
-def _layers(network: Network) -> list[_Layer]:
+def _layers(network: Network) -> list[_UnitGroup]:
     """The hidden units that reach an output, by depth and activation, and then the outputs."""
     features, hidden = network.features, network.hidden_units
     links = [
@@ -161,7 +161,7 @@ def _layers(network: Network) -> list[_Layer]:
             row[own - first] = network.weight[links[unit]]
         place[features + np.array(units)] = start + np.arange(len(units))
         layers.append(
-            _Layer(
+            _UnitGroup(
                 network.activations[units[0]] if units[0] < hidden else LINEAR,
                 slice(start, start + len(units)),
                 slice(first, first + weights.shape[1]),

@@ -10,7 +10,7 @@ import grownets as gn
 from grownets.deconstruction.certified.goal import Goal
 from grownets.deconstruction.networks.choosing import ChoiceTask
 from grownets.deconstruction.networks.fitter import Fitter
-from grownets.deconstruction.networks.task import Task
+from grownets.deconstruction.networks.task import DistillationTask
 from grownets.deconstruction.networks.trimming import trimmed
 
 SQUARE = gn.Box([-1, -1], [1, 1])
@@ -90,14 +90,14 @@ def test_trimming_drops_dead_units_and_merges_those_that_always_fire():
 def test_a_student_is_the_network_in_other_units(last):
     network = random_layers(np.random.default_rng(1), [3, 5, 4, 3], ["relu", "tanh", last])
     box = gn.Box([100, -1, 2], [101, 3, 2])
-    task = Task(Goal.of(network, box, "5%"))
+    task = DistillationTask(Goal.of(network, box, "5%"))
     x = np.random.default_rng(0).uniform(box.low, box.high, (100, 3))
     same = task.finished(task.source())
     assert same(x) == pytest.approx(network(x))
     assert task.size(task.source()) == same.parameters
 
 
-@pytest.mark.parametrize(("kind", "decision"), [(Task, None), (ChoiceTask, "min")])
+@pytest.mark.parametrize(("kind", "decision"), [(DistillationTask, None), (ChoiceTask, "min")])
 def test_gradients_match_finite_differences(kind, decision):
     rng = np.random.default_rng(2)
     network = random_layers(rng, [2, 4, 3], ["tanh", "identity"])

@@ -23,16 +23,16 @@ class Atom(NamedTuple):
     power: float
 
 
-class Product(NamedTuple):
+class Monomial(NamedTuple):
     atoms: tuple[Atom, ...]
     coefficient: float
 
 
-Draft = tuple[Product, ...]
+Draft = tuple[Monomial, ...]
 Path = tuple[tuple[int, int], ...]
 """Leads to an inner sum: the position of a product, and of an atom in it, for each level."""
 
-ONE = Product((), 1.0)
+ONE = Monomial((), 1.0)
 _SCALAR: dict[int, Callable[[float], float]] = {
     IDENTITY: lambda z: z,
     EXP: math.exp,
@@ -49,12 +49,12 @@ def column(index: int, power: float = 1.0) -> Atom:
     return Atom(IDENTITY, index, (), power)
 
 
-def call(function: int, *inner: Product, power: float = 1.0) -> Atom:
+def call(function: int, *inner: Monomial, power: float = 1.0) -> Atom:
     return Atom(function, NO_COLUMN, inner, power)
 
 
-def constant(value: float) -> Product:
-    return Product((), value)
+def constant(value: float) -> Monomial:
+    return Monomial((), value)
 
 
 def raised(atom: Atom, power: float) -> Atom:
@@ -62,14 +62,14 @@ def raised(atom: Atom, power: float) -> Atom:
     return Atom(atom.function, atom.column, atom.inner, power)
 
 
-def is_column(product: Product) -> bool:
+def is_column(product: Monomial) -> bool:
     """Whether it is a multiple of one column."""
     atoms = product.atoms
     return len(atoms) == 1 and atoms[0].column >= 0 and atoms[0].power == 1
 
 
 def scaled(draft: Draft, factor: float) -> Draft:
-    return tuple([Product(atoms, coefficient * factor) for atoms, coefficient in draft])
+    return tuple([Monomial(atoms, coefficient * factor) for atoms, coefficient in draft])
 
 
 def spliced(items: tuple, at: int, *new: object) -> tuple:  # type: ignore[type-arg]
@@ -85,7 +85,7 @@ def with_sum(draft: Draft, path: Path, new: Draft) -> Draft:
     atoms, coefficient = draft[at]
     function, _, inner, power = atoms[place]
     atom = Atom(function, NO_COLUMN, with_sum(inner, path[1:], new), power)
-    return spliced(draft, at, Product(spliced(atoms, place, atom), coefficient))
+    return spliced(draft, at, Monomial(spliced(atoms, place, atom), coefficient))
 
 
 def sums(draft: Draft, path: Path = ()) -> Iterator[tuple[Path, Draft]]:
@@ -97,7 +97,7 @@ def sums(draft: Draft, path: Path = ()) -> Iterator[tuple[Path, Draft]]:
                 yield from sums(atom.inner, (*path, (at, place)))
 
 
-def is_scale_free(atom: Atom, product: Product, siblings: Draft) -> bool:
+def is_scale_free(atom: Atom, product: Monomial, siblings: Draft) -> bool:
     """Whether constants outside the atom can make up for any scaling of its inner sum.
 
     One coefficient of that sum is then 1, and costs no symbol.
@@ -128,7 +128,7 @@ def identities(draft: Draft) -> set[int]:
 def _simple_sum(draft: Draft, known: Container[int]) -> Draft:
     if id(draft) in known:
         return draft
-    products: list[Product] = []
+    products: list[Monomial] = []
     for product in draft:
         if id(product) not in known:
             product = _simple_product(product, known)
@@ -138,16 +138,16 @@ def _simple_sum(draft: Draft, known: Container[int]) -> Draft:
                 continue
         products.append(product)
     products.sort()
-    merged: list[Product] = []
+    merged: list[Monomial] = []
     for product in products:
         if merged and merged[-1].atoms == product.atoms:
-            product = Product(product.atoms, product.coefficient + merged.pop().coefficient)
+            product = Monomial(product.atoms, product.coefficient + merged.pop().coefficient)
         if product.coefficient:
             merged.append(product)
     return tuple(merged)
 
 
-def _simple_product(product: Product, known: Container[int]) -> Product:
+def _simple_product(product: Monomial, known: Container[int]) -> Monomial:
     atoms, coefficient = product
     if not atoms or (len(atoms) == 1 and atoms[0].column >= 0 and atoms[0].power != 0):
         return product
@@ -172,7 +172,7 @@ def _simple_product(product: Product, known: Container[int]) -> Product:
                 (only,), factor = inner[0]
                 if only.column >= 0 and only.power != 1:
                     coefficient *= only.power
-                    inner = (Product((raised(only, 1.0),), math.pow(factor, 1 / only.power)),)
+                    inner = (Monomial((raised(only, 1.0),), math.pow(factor, 1 / only.power)),)
         key = (function, index, inner)
         powers[key] = powers.get(key, 0.0) + power
     if exponent:
@@ -184,10 +184,10 @@ def _simple_product(product: Product, known: Container[int]) -> Product:
             key = (EXP, NO_COLUMN, exponent)
             powers[key] = powers.get(key, 0.0) + 1.0
     kept = [Atom(*key, power) for key, power in sorted(powers.items()) if power != 0]
-    return Product(tuple(kept), coefficient)
+    return Monomial(tuple(kept), coefficient)
 
 
-def _opens(product: Product, power: float) -> bool:
+def _opens(product: Monomial, power: float) -> bool:
     """Whether a power of one product is better written as powers of its atoms."""
     if abs(power) == 1:
         return True

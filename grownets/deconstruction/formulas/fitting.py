@@ -13,8 +13,8 @@ from grownets.deconstruction.formulas.drafts import (
     NO_COLUMN,
     Atom,
     Draft,
+    Monomial,
     Path,
-    Product,
     is_column,
     is_scale_free,
 )
@@ -167,7 +167,7 @@ class Tape:
                     if power != 1 and power != -1:
                         power = next(values)
                     atoms.append(Atom(function, index, inner, power))
-                products.append(Product(tuple(atoms), next(values)))
+                products.append(Monomial(tuple(atoms), next(values)))
             return tuple(products)
 
         return rebuilt(self.draft)

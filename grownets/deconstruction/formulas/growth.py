@@ -18,8 +18,8 @@ from grownets._util.arrays import Bools, Floats, Ints
 from grownets.deconstruction.formulas.drafts import (
     ONE,
     Draft,
+    Monomial,
     Path,
-    Product,
     call,
     raised,
     spliced,
@@ -239,13 +239,13 @@ def whitener(gram: Floats) -> Floats:
 
 def _multiplied(site: Site, atoms: Atoms, factor: float) -> Draft:
     old, coefficient = site.draft[site.terms[0]]
-    return spliced(site.draft, site.terms[0], Product(old + atoms, coefficient * factor))
+    return spliced(site.draft, site.terms[0], Monomial(old + atoms, coefficient * factor))
 
 
 def _neutral(site: Site, atoms: Atoms, step: float, rng: np.random.Generator) -> list[Draft]:
     """The site's sum after each edit whose derivative is the site's slope times `atoms`."""
     draft = site.draft
-    new = Product(atoms, step)
+    new = Monomial(atoms, step)
     if site.kind is Kind.SUM:
         return [(*draft, new)]
     if site.kind is Kind.TERMS:
@@ -256,13 +256,13 @@ def _neutral(site: Site, atoms: Atoms, step: float, rng: np.random.Generator) ->
         else:
             factors = [
                 call(IDENTITY, ONE, new),
-                call(IDENTITY, ONE, Product(atoms, -step), power=-1.0),
+                call(IDENTITY, ONE, Monomial(atoms, -step), power=-1.0),
                 call(EXP, new),
             ]
             del factors[rng.integers(3)]
-        return [(*rest, Product((group, factor), 1.0)) for factor in factors]
+        return [(*rest, Monomial((group, factor), 1.0)) for factor in factors]
     old, coefficient = draft[site.terms[0]]
     atom = old[site.place]
     outer = atom.power if site.kind is Kind.BASE else 1.0
-    bracket = call(IDENTITY, Product((raised(atom, atom.power / outer),), 1.0), new, power=outer)
-    return [spliced(draft, site.terms[0], Product(spliced(old, site.place, bracket), coefficient))]
+    bracket = call(IDENTITY, Monomial((raised(atom, atom.power / outer),), 1.0), new, power=outer)
+    return [spliced(draft, site.terms[0], Monomial(spliced(old, site.place, bracket), coefficient))]

@@ -11,7 +11,7 @@ from scipy.special import logit
 from grownets._util.arrays import Floats, Ints
 from grownets._util.interrupts import current_deadline
 from grownets._util.threads import map_threads
-from grownets.deconstruction.formulas.drafts import Draft, Product, as_terms, column, constant
+from grownets.deconstruction.formulas.drafts import Draft, Monomial, as_terms, column, constant
 from grownets.deconstruction.formulas.features import Features
 from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
 from grownets.deconstruction.formulas.grammar import Grammar, price
@@ -40,7 +40,7 @@ _MIN_GAIN = 0.004
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class OutputData:
     """The user's rows, with one output's targets."""
 
     x: Floats
@@ -84,7 +84,7 @@ class Output:
     """Finds and polishes the formulas of one output. `noise` is error that is not worth fitting."""
 
     def __init__(
-        self, features: Features, rows: Rows, logistic: bool, noise: float, seed: int
+        self, features: Features, rows: OutputData, logistic: bool, noise: float, seed: int
     ) -> None:
         self._features = features
         self._rows = rows
@@ -126,7 +126,7 @@ class Output:
         rows = np.flatnonzero(self._rng.random(len(sample)) < probabilities)
         return replace(sample, weights=sample.weights / probabilities).take(rows)
 
-    def sample(self, rows: Rows) -> Sample:
+    def sample(self, rows: OutputData) -> Sample:
         y = rows.y / self._spread
         if self._logistic:
             # Targets short of 0 and 1 keep the constants finite if the classes are separable.
@@ -136,7 +136,7 @@ class Output:
         sample = Sample(x, y, rows.weights, np.full(len(y), rows.offset), limits, self._logistic)
         return sample if self._pilot is None else relative_to(sample, sample.evaluate(self._pilot))
 
-    def _effects(self, rows: Rows, sample: Sample, draft: Draft) -> LevelEffects:
+    def _effects(self, rows: OutputData, sample: Sample, draft: Draft) -> LevelEffects:
         """The large categories' constants, fitted in turns with the draft's."""
         levels = self._features.levels(rows.x)
         effects = LevelEffects(levels, len(self._features.scales), self._spread)
@@ -158,7 +158,7 @@ class Output:
         if not (self._logistic or self._rows.y.any()):
             return [Recipe(())]
         whole = self.sample(self._rows)
-        linear = (constant(0.1), *(Product((column(at),), 0.1) for at in range(len(whole.x))))
+        linear = (constant(0.1), *(Monomial((column(at),), 0.1) for at in range(len(whole.x))))
         if not len(whole.x):
             # No input varies, or only large categories do, so there is nothing to search.
             mean = whole.fit(Tape(linear)).draft
@@ -203,14 +203,18 @@ class Output:
         y = teacher(x)
         if self.relative:
             y = np.maximum(y, real.y.min())
-        nearby = self.sample(Rows(x, y, np.ones(count), exact=False, offset=real.offset))
+        nearby = self.sample(OutputData(x, y, np.ones(count), exact=False, offset=real.offset))
         scores = teacher(real.x) / self._spread
         if self._logistic:
             scores = logit(scores.clip(1e-6, 1 - 1e-6)) - real.offset
         return nearby, float(self.sample(real).residuals(scores)[2].sum())
 
     def polish(
-        self, recipes: Sequence[Recipe], rows: Rows, offsets: Floats | float = 0.0, needed: int = 2
+        self,
+        recipes: Sequence[Recipe],
+        rows: OutputData,
+        offsets: Floats | float = 0.0,
+        needed: int = 2,
     ) -> list[Member | None]:
         """Each recipe's formula on these rows; None if it would overflow.
 
@@ -269,7 +273,7 @@ class Output:
         is_better = ridge_error * math.exp(max(evidence / rows, 0.01)) < error - EXACT
         return ridge if is_better else best
 
-    def _ridge(self, rows: Rows) -> tuple[Member, float]:
+    def _ridge(self, rows: OutputData) -> tuple[Member, float]:
         """Ridge regression, and its leave-one-out loss."""
         searched = self._features.searched
         x = self._features.encoding(rows.x)[:, searched]

@@ -9,7 +9,7 @@ from grownets._util.arrays import Floats
 from grownets.deconstruction.formulas.drafts import (
     ONE,
     Draft,
-    Product,
+    Monomial,
     call,
     column,
     constant,
@@ -30,7 +30,7 @@ _FREQUENCIES = np.arange(1.0, 12.1, 0.5, dtype=np.float32)
 def starts(vocabulary: Vocabulary, sample: Sample) -> Iterator[Draft]:
     """A constant, the linear model, and products of powers of the positive columns."""
     yield (constant(1e-3),)
-    yield (constant(1e-3), *(Product((column(at),), 1e-3) for at in vocabulary.columns))
+    yield (constant(1e-3), *(Monomial((column(at),), 1e-3) for at in vocabulary.columns))
     if sample.logistic or not vocabulary.positive:
         return
     logs = np.log(sample.x[vocabulary.positive])
@@ -39,25 +39,25 @@ def starts(vocabulary: Vocabulary, sample: Sample) -> Iterator[Draft]:
     roots = np.minimum(y, np.quantile(y, 0.7))
     slopes = _regress(np.vstack([np.ones(len(y)), logs]), np.log(y), roots)[1:].clip(-6, 6)
     powers = tuple(map(column, vocabulary.positive, (slopes + 1e-6).tolist()))
-    yield (Product(powers, 1.0),)
-    yield (ONE, Product(powers, 1.0))
+    yield (Monomial(powers, 1.0),)
+    yield (ONE, Monomial(powers, 1.0))
     for atoms in hidden_products(vocabulary, np.log(y), roots):
         size = float(np.median(vocabulary.values(atoms)))
         largest = float(vocabulary.values(atoms).max())
         for factor in (
-            call(EXP, Product(atoms, -0.3 / size)),
-            call(TANH, Product(atoms, 1 / size)),
-            call(LOG, ONE, Product(atoms, 1 / size)),
-            call(IDENTITY, ONE, Product(atoms, 1 / size), power=-1.0),
-            call(IDENTITY, ONE, Product(atoms, -0.3 / largest), power=-1.0),
+            call(EXP, Monomial(atoms, -0.3 / size)),
+            call(TANH, Monomial(atoms, 1 / size)),
+            call(LOG, ONE, Monomial(atoms, 1 / size)),
+            call(IDENTITY, ONE, Monomial(atoms, 1 / size), power=-1.0),
+            call(IDENTITY, ONE, Monomial(atoms, -0.3 / largest), power=-1.0),
             call(
                 IDENTITY,
                 constant(-1.0),
-                Product((call(EXP, Product(atoms, 1 / largest)),), 1.0),
+                Monomial((call(EXP, Monomial(atoms, 1 / largest)),), 1.0),
                 power=-1.0,
             ),
         ):
-            yield (Product((*powers, factor), 1.0),)
+            yield (Monomial((*powers, factor), 1.0),)
 
 
 def wave_starts(members: list[Atoms], vocabulary: Vocabulary) -> Iterator[Draft]:
@@ -66,12 +66,12 @@ def wave_starts(members: list[Atoms], vocabulary: Vocabulary) -> Iterator[Draft]
     # Less than a period has no peak in a periodogram. A scaled column is about 1, so these rates
     # put a zero or a crest among its values.
     for at, function, rate in product(vocabulary.curved[:10], (SIN, COS), (1.6, 3.0)):
-        waves.append((call(function, Product((column(at),), rate)),))
+        waves.append((call(function, Monomial((column(at),), rate)),))
     for (wave,) in waves:
         used = {atom.column for term in wave.inner for atom in term.atoms}
         powers = tuple(column(at, 0.01) for at in vocabulary.positive if at not in used)
         if all(term.atoms for term in wave.inner):
-            yield (Product((*powers, wave), 1.0),)
+            yield (Monomial((*powers, wave), 1.0),)
 
 
 def _regress(columns: Floats, y: Floats, roots: Floats) -> Floats:
@@ -143,13 +143,13 @@ def _waves(
         for chosen in combinations(vocabulary.curved[:12], count):
             signs = [(1.0, -1.0) if at in vocabulary.divisors else (1.0,) for at in chosen]
             group += [
-                (Product(tuple(map(column, chosen, powers)), 1.0),)
+                (Monomial(tuple(map(column, chosen, powers)), 1.0),)
                 for powers in product(*signs)
                 if max(powers) > 0
             ]
             if count == 2:
-                first, second = (Product((column(at),), 1 / x[at].std()) for at in chosen)
-                group += [(first, second), (first, Product(second.atoms, -second.coefficient))]
+                first, second = (Monomial((column(at),), 1 / x[at].std()) for at in chosen)
+                group += [(first, second), (first, Monomial(second.atoms, -second.coefficient))]
         room = _WAVE_ARGUMENTS - len(arguments)
         arguments += [group[at] for at in rng.permutation(len(group))[:room]]
     if not arguments:
@@ -173,13 +173,13 @@ def _waves(
     for at in np.argsort(-np.abs(spectrum).max(axis=1), kind="stable")[:5]:
         rate = float(_FREQUENCIES[peaks[at] // 2] / spreads[at])
         phase = float(np.angle(spectrum[at, peaks[at]]))
-        inner = [Product(atoms, factor * rate) for atoms, factor in arguments[at]]
+        inner = [Monomial(atoms, factor * rate) for atoms, factor in arguments[at]]
         yield (call(COS, constant(1e-6 - phase), *inner),)
         # The nearest rates at which the wave needs no phase.
         middle = float(values[at].mean()) * rate
         for function, lag in ((COS, 0.0), (SIN, np.pi / 2)):
             turn = (lag - phase + np.pi / 2) % np.pi - np.pi / 2
             stretch = 1 + turn / middle if abs(middle) > 2 else 1.0
-            bare = [Product(atoms, factor * stretch) for atoms, factor in inner]
+            bare = [Monomial(atoms, factor * stretch) for atoms, factor in inner]
             yield (call(function, *bare),)
-            yield (call(function, *(Product(a, c / 2) for a, c in bare), power=2.0),)
+            yield (call(function, *(Monomial(a, c / 2) for a, c in bare), power=2.0),)

@@ -11,7 +11,7 @@ from grownets._util.arrays import Floats
 from grownets.deconstruction.formulas.drafts import (
     Atom,
     Draft,
-    Product,
+    Monomial,
     is_column,
     is_scale_free,
     scaled,
@@ -151,11 +151,11 @@ class Polisher:
                         coefficient *= math.pow(divisor, atom.power)
                 elif divisor < 0 and atom.function in (TANH, SIN):
                     coefficient *= math.pow(divisor, atom.power)
-                inner = tuple(Product(each, value / divisor) for each, value in inner)
+                inner = tuple(Monomial(each, value / divisor) for each, value in inner)
                 atoms.append(atom._replace(inner=inner))
-            products.append(Product(tuple(atoms), coefficient))
+            products.append(Monomial(tuple(atoms), coefficient))
         if shift:
-            products[0] = Product((), products[0].coefficient + shift)
+            products[0] = Monomial((), products[0].coefficient + shift)
         return tuple(products)
 
     def _sign(self, atom: Atom, unscaled: Draft) -> float:
@@ -177,11 +177,11 @@ class Polisher:
         for atoms, coefficient in draft:
             inside = [atom._replace(inner=self._ordered(atom.inner)) for atom in atoms]
             inside.sort(key=lambda atom: atom.column < 0)
-            products.append(Product(tuple(inside), coefficient))
+            products.append(Monomial(tuple(inside), coefficient))
         if sum(bool(product.atoms) for product in products) > 1:
             products.sort(key=lambda product: -self._raw.evaluate((product,)).std())
         products.sort(key=lambda product: not product.atoms)
-        if len(products) > 1 and products[-1] == Product((), 1.0) and not is_outer:
+        if len(products) > 1 and products[-1] == Monomial((), 1.0) and not is_outer:
             products.insert(0, products.pop())
         if products and products[0].coefficient < 0:
             positive = [at for at, each in enumerate(products) if each.coefficient > 0]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from grownets._util.arrays import Bools, Floats
-from grownets.deconstruction.formulas.drafts import Atom, Product, call, column, constant
+from grownets.deconstruction.formulas.drafts import Atom, Monomial, call, column, constant
 from grownets.deconstruction.formulas.fitting import Sample, Tape
 from grownets.deconstruction.formulas.grammar import Grammar, price
 from grownets.models.terms import EXP, GAUSS, HINGE, IDENTITY, LOG, TANH
@@ -38,7 +38,7 @@ def _make_pool(members: Iterable[Atoms], sample: Sample, grammar: Grammar) -> Po
     tapes = []
     values = []
     for atoms in dict.fromkeys(members):
-        tape = Tape((Product(atoms, 1.0),))
+        tape = Tape((Monomial(atoms, 1.0),))
         is_logarithm = is_logarithm_of_product(atoms)
         if (is_logarithm or grammar.allows(tape)) and sample.is_regular(tape):
             value = sample.differentiate(tape).values[-1]
@@ -88,7 +88,7 @@ class Vocabulary:
         for at in self.columns:
             yield (column(at),)
             yield (column(at, -1.0),)
-            yield (call(LOG, Product((column(at),), 1.0)),)
+            yield (call(LOG, Monomial((column(at),), 1.0)),)
         for at in self.curved:
             atoms = (column(at),)
             values = self.sample.x[at]
@@ -110,7 +110,7 @@ class Vocabulary:
     def shape(function: int, atoms: Atoms, rate: float, knot: float, power: float = 1.0) -> Atoms:
         """`function(rate * (atoms - knot)) ** power`."""
         shift = (constant(-rate * knot),) if knot else ()
-        return (call(function, *shift, Product(atoms, rate), power=power),)
+        return (call(function, *shift, Monomial(atoms, rate), power=power),)
 
     def values(self, atoms: Atoms) -> Floats:
         """Of a product of columns."""
@@ -170,7 +170,7 @@ class Vocabulary:
         x = self.sample.x
         rates = rng.choice([-1.0, 1.0], 2) / (x[[first, second]].std(axis=1) + 1e-9)
         inner = [
-            Product((column(at),), rate)
+            Monomial((column(at),), rate)
             for at, rate in zip((first, second), rates.tolist(), strict=True)
         ]
         function, power = [(HINGE, 1), (TANH, 1), (GAUSS, 1), (IDENTITY, 1), (IDENTITY, 2)][

@@ -10,7 +10,7 @@ from grownets.deconstruction.formulas.drafts import (
     ONE,
     Atom,
     Draft,
-    Product,
+    Monomial,
     call,
     column,
     raised,
@@ -48,7 +48,7 @@ def prunings(model: Linearization) -> list[Proposal]:
             for index, (atom, spot) in enumerate(zip(atoms, place.atoms, strict=True)):
                 if spot.exponent in variances:
                     for power in (0.0, math.copysign(1.0, atom.power)):
-                        new = Product(spliced(atoms, index, raised(atom, power)), coefficient)
+                        new = Monomial(spliced(atoms, index, raised(atom, power)), coefficient)
                         rise = (atom.power - power) ** 2 / variances[spot.exponent]
                         offer(spliced(draft, at, new), rise)
                 elif len(atoms) > 1 and atom.column >= 0:
@@ -59,7 +59,7 @@ def prunings(model: Linearization) -> list[Proposal]:
                         factor = 1 / factor
                     change = coefficient * term * (1 - factor.mean() / (factor + 1e-30))
                     rise = float(change @ change - ((model.basis @ change) ** 2).sum())
-                    offer(spliced(draft, at, Product(spliced(atoms, index), coefficient)), rise)
+                    offer(spliced(draft, at, Monomial(spliced(atoms, index), coefficient)), rise)
     return sorted(found, key=lambda proposal: proposal.loss)
 
 
@@ -72,15 +72,17 @@ def contractions(whole: Draft) -> Iterator[Draft]:
             for place, atom in enumerate(atoms):
                 if atom.function in (SIN, COS) and not atom.inner[0].atoms:
                     new_atoms = spliced(atoms, place, *_without_phase(atom))
-                    yield with_sum(whole, path, spliced(draft, at, Product(new_atoms, coefficient)))
+                    yield with_sum(
+                        whole, path, spliced(draft, at, Monomial(new_atoms, coefficient))
+                    )
             for new_atoms in _common_powers(atoms):
-                yield with_sum(whole, path, spliced(draft, at, Product(new_atoms, coefficient)))
+                yield with_sum(whole, path, spliced(draft, at, Monomial(new_atoms, coefficient)))
 
 
 def _without_phase(wave: Atom) -> tuple[Atom, Atom]:
     """The nearest of ±sin and ±cos with no phase, as a sign and a wave."""
     quarters = round(wave.inner[0].coefficient / (math.pi / 2)) + (wave.function == COS)
-    sign = call(IDENTITY, Product((), 1.0 if quarters % 4 < 2 else -1.0), power=wave.power)
+    sign = call(IDENTITY, Monomial((), 1.0 if quarters % 4 < 2 else -1.0), power=wave.power)
     return sign, call(COS if quarters % 2 else SIN, *wave.inner[1:], power=wave.power)
 
 
@@ -101,10 +103,13 @@ def _common_factors(draft: Draft) -> Iterator[Draft]:
             first = min(places)
             rest = [product for at, product in enumerate(draft) if at not in places]
             inner = [
-                Product(spliced(draft[at].atoms, place), draft[at].coefficient)
+                Monomial(spliced(draft[at].atoms, place), draft[at].coefficient)
                 for at, place in places.items()
             ]
-            yield (*rest, Product((draft[first].atoms[places[first]], call(IDENTITY, *inner)), 1.0))
+            yield (
+                *rest,
+                Monomial((draft[first].atoms[places[first]], call(IDENTITY, *inner)), 1.0),
+            )
 
 
 def _common_powers(atoms: tuple[Atom, ...]) -> Iterator[tuple[Atom, ...]]:
@@ -116,7 +121,7 @@ def _common_powers(atoms: tuple[Atom, ...]) -> Iterator[tuple[Atom, ...]]:
             pair = (raised(atoms[first], 1.0), raised(atoms[second], math.copysign(1.0, ratio)))
             power = atoms[first].power * (1 + abs(ratio)) / 2
             yield spliced(
-                spliced(atoms, second), first, call(IDENTITY, Product(pair, 1.0), power=power)
+                spliced(atoms, second), first, call(IDENTITY, Monomial(pair, 1.0), power=power)
             )
 
 
@@ -134,10 +139,10 @@ def rescalings(whole: Draft) -> Iterator[Draft]:
                 moved = _best_move(inside, _columns(atoms), power)
                 if moved:
                     divisor = tuple(column(index, -by) for index, by in moved.items())
-                    divided = [Product(each + divisor, factor) for each, factor in inner]
+                    divided = [Monomial(each + divisor, factor) for each, factor in inner]
                     outside = [column(index, by * power) for index, by in moved.items()]
                     new = spliced(atoms, place, call(function, *divided, power=power), *outside)
-                    yield with_sum(whole, path, spliced(draft, at, Product(new, coefficient)))
+                    yield with_sum(whole, path, spliced(draft, at, Monomial(new, coefficient)))
 
 
 def _columns(atoms: tuple[Atom, ...]) -> dict[int, float]:
@@ -175,7 +180,7 @@ def freed_exponents(whole: Draft) -> Iterator[Draft]:
             for place, atom in enumerate(atoms):
                 if atom.power % 0.5 == 0 and atom.function not in (EXP, GAUSS):
                     new = spliced(atoms, place, raised(atom, atom.power + NUDGE))
-                    yield with_sum(whole, path, spliced(draft, at, Product(new, coefficient)))
+                    yield with_sum(whole, path, spliced(draft, at, Monomial(new, coefficient)))
 
 
 def mutation(whole: Draft, columns: int, rng: np.random.Generator) -> Draft:
@@ -193,23 +198,23 @@ def mutation(whole: Draft, columns: int, rng: np.random.Generator) -> Draft:
     place = int(rng.integers(len(atoms)))
     atom = atoms[place]
     options: list[Draft] = [
-        spliced(draft, at, Product(spliced(atoms, place, *new), coefficient))
+        spliced(draft, at, Monomial(spliced(atoms, place, *new), coefficient))
         for new in _variants(atom, columns, rng)
     ]
     others = spliced(atoms, place)
     if others and len(draft) > 1:
         # The factor moves to another term, or to all of them.
-        without = spliced(draft, at, Product(others, coefficient))
+        without = spliced(draft, at, Monomial(others, coefficient))
         to = int(rng.integers(len(draft)))
-        moved = Product((*without[to].atoms, atom), without[to].coefficient)
-        options += [spliced(without, to, moved), (Product((atom, call(IDENTITY, *without)), 1.0),)]
+        moved = Monomial((*without[to].atoms, atom), without[to].coefficient)
+        options += [spliced(without, to, moved), (Monomial((atom, call(IDENTITY, *without)), 1.0),)]
     if others and atom.inner and atom.function == IDENTITY and atom.power == 1:
-        opened = [Product(others + new, coefficient * factor) for new, factor in atom.inner]
+        opened = [Monomial(others + new, coefficient * factor) for new, factor in atom.inner]
         options.append(spliced(draft, at, *opened))
     if len(atoms) > 1:
         function = (TANH, LOG, EXP)[rng.integers(3)]
-        inner = (ONE, Product(atoms, 1.0)) if function == LOG else (Product(atoms, 0.5),)
-        options.append(spliced(draft, at, Product((call(function, *inner),), coefficient)))
+        inner = (ONE, Monomial(atoms, 1.0)) if function == LOG else (Monomial(atoms, 0.5),)
+        options.append(spliced(draft, at, Monomial((call(function, *inner),), coefficient)))
     return with_sum(whole, path, options[rng.integers(len(options))])
 
 
@@ -222,10 +227,10 @@ def _variants(atom: Atom, columns: int, rng: np.random.Generator) -> Iterator[tu
         if abs(power) == 1:
             yield (column(index, 2 * power),)
         else:
-            yield (call(EXP, Product(alone, power)),)
+            yield (call(EXP, Monomial(alone, power)),)
         if 0 < power <= 1:
-            yield (call(TANH, Product(alone, 1.0)),)
-            yield (call(LOG, Product(alone, math.exp(min(1 / power, 5.0)))),)
+            yield (call(TANH, Monomial(alone, 1.0)),)
+            yield (call(LOG, Monomial(alone, math.exp(min(1 / power, 5.0)))),)
         return
     if function == IDENTITY:
         yield (call(LOG, *inner),)
@@ -235,8 +240,8 @@ def _variants(atom: Atom, columns: int, rng: np.random.Generator) -> Iterator[tu
             at = int(rng.integers(len(inner))) if inner[0].atoms else 0
             atoms, size = inner[at]
             divisor = tuple(raised(each, -each.power) for each in atoms)
-            change = tuple(Product(a + divisor, c / size) for a, c in spliced(inner, at))
-            taken = call(IDENTITY, Product((), abs(size)), power=power)
+            change = tuple(Monomial(a + divisor, c / size) for a, c in spliced(inner, at))
+            taken = call(IDENTITY, Monomial((), abs(size)), power=power)
             outside = (taken, *(raised(each, each.power * power) for each in atoms))
             yield (*outside, call(EXP, *scaled(change, power)))
             yield (*outside, call(IDENTITY, ONE, *scaled(change, -1.0), power=-power))
@@ -256,7 +261,9 @@ def _variants(atom: Atom, columns: int, rng: np.random.Generator) -> Iterator[tu
         yield (call(IDENTITY, *inner, power=2.0),)
         yield (call(TANH, *inner),)
     elif function == GAUSS:
-        yield (call(IDENTITY, ONE, Product((call(IDENTITY, *inner, power=2.0),), 1.0), power=-1.0),)
+        yield (
+            call(IDENTITY, ONE, Monomial((call(IDENTITY, *inner, power=2.0),), 1.0), power=-1.0),
+        )
     elif function == TANH:
         yield (call(HINGE, *inner),)
         yield (call(SIN, *inner),)

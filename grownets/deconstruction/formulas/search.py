@@ -16,7 +16,7 @@ from grownets.deconstruction.formulas.classes import class_offsets, reweighted
 from grownets.deconstruction.formulas.features import Features
 from grownets.deconstruction.formulas.fitting import Tape
 from grownets.deconstruction.formulas.grammar import Grammar
-from grownets.deconstruction.formulas.output import Member, Output, Recipe, Rows
+from grownets.deconstruction.formulas.output import Member, Output, OutputData, Recipe
 from grownets.models import terms as t
 from grownets.models.box import Box
 from grownets.models.encoding import Encoding
@@ -32,7 +32,7 @@ _NETWORK_NOISE = 1e-4
 _MAX_SOFTMAX_CANDIDATES = 16
 
 
-class Candidate(NamedTuple):
+class CandidateFormulas(NamedTuple):
     """A formula for each output."""
 
     members: tuple[Member, ...]
@@ -58,10 +58,10 @@ class Candidate(NamedTuple):
 class Front:
     """Candidates that each fit better than all smaller ones, smallest first."""
 
-    candidates: list[Candidate]
+    candidates: list[CandidateFormulas]
     chosen: int
     """The position of the best within the budget or, with none, of the best for its size."""
-    _job: "_Job" = field(repr=False)
+    _job: "_MultiOutputSearch" = field(repr=False)
 
     @property
     def relative(self) -> tuple[bool, ...]:
@@ -145,7 +145,9 @@ def search_formulas(
                     lambda done, at=at: report((at + 0.9 * done) / len(rows)),  # type: ignore[misc]
                 )
             fronts.append(list(filter(None, outputs[at].polish(recipes, each))))
-        job = _Job(features, outputs, rows, classify and len(rows) > 1, symbols, parameters)
+        job = _MultiOutputSearch(
+            features, outputs, rows, classify and len(rows) > 1, symbols, parameters
+        )
         front = job.combine(fronts)
     report(1.0)
     return front
@@ -155,30 +157,32 @@ def _taught(teacher: Callable[[Floats], Floats], offsets: Floats, at: int, x: Fl
     return reweighted(teacher(x), offsets)[0][:, at]
 
 
-def _rows(x: Floats, y: Floats, weights: Floats | None, exact: bool, offsets: Floats) -> list[Rows]:
+def _rows(
+    x: Floats, y: Floats, weights: Floats | None, exact: bool, offsets: Floats
+) -> list[OutputData]:
     y, class_weights = reweighted(y, offsets)
     weights = class_weights if weights is None else weights * class_weights
     kept = np.flatnonzero(weights > 0)
     kept = np.sort(np.random.default_rng(0).permutation(kept)[:_MAX_ROWS])
     x = x[kept]
     return [
-        Rows(x, each[kept].astype(np.float64), weights[kept] / weights.max(), exact, offset)
+        OutputData(x, each[kept].astype(np.float64), weights[kept] / weights.max(), exact, offset)
         for each, offset in zip(y.T, offsets.tolist(), strict=True)
     ]
 
 
 @dataclass(frozen=True)
-class _Job:
+class _MultiOutputSearch:
     """Puts the outputs' formulas together."""
 
     features: Features
     outputs: list[Output]
-    rows: list[Rows]
+    rows: list[OutputData]
     softmax: bool
     symbols: int | None
     parameters: int | None
 
-    def fits_budget(self, candidate: Candidate) -> bool:
+    def fits_budget(self, candidate: CandidateFormulas) -> bool:
         return (self.symbols is None or candidate.symbols <= self.symbols) and (
             self.parameters is None or candidate.parameters <= self.parameters
         )
@@ -186,7 +190,7 @@ class _Job:
     def combine(self, fronts: list[list[Member]]) -> Front:
         """The best way to share each size among the outputs, by dynamic programming."""
         best = [output.choose(each) for output, each in zip(self.outputs, fronts, strict=True)]
-        candidates = [Candidate((), 0.0)]
+        candidates = [CandidateFormulas((), 0.0)]
         for members in fronts:
             candidates = self._pareto(
                 [_joined((*old.members, new)) for old in candidates for new in members]
@@ -196,7 +200,7 @@ class _Job:
             candidates, chosen = self._as_softmax(candidates, chosen)
         return self.front(candidates, chosen)
 
-    def front(self, candidates: list[Candidate], chosen: Candidate) -> Front:
+    def front(self, candidates: list[CandidateFormulas], chosen: CandidateFormulas) -> Front:
         if self.symbols is None and self.parameters is None:
             others = [
                 each
@@ -212,7 +216,7 @@ class _Job:
             raise InputError(f"{keyword(name)} is too small for {len(self.outputs)} outputs")
         return Front(within, len(within) - 1, self)
 
-    def _pareto(self, candidates: list[Candidate]) -> list[Candidate]:
+    def _pareto(self, candidates: list[CandidateFormulas]) -> list[CandidateFormulas]:
         by_parameters = self.parameters is not None and self.symbols is None
         return pareto_front(
             candidates,
@@ -220,7 +224,7 @@ class _Job:
             lambda each: each.loss,
         )
 
-    def polish(self, recipes: list[list[Recipe]]) -> list[Candidate | None]:
+    def polish(self, recipes: list[list[Recipe]]) -> list[CandidateFormulas | None]:
         """A candidate for each list, which has a recipe for each output."""
         if self.softmax:
             return [self._fit_softmax(each) for each in recipes]
@@ -232,8 +236,8 @@ class _Job:
         return [_joined(tuple(filter(None, each))) if all(each) else None for each in members]
 
     def _as_softmax(
-        self, candidates: list[Candidate], chosen: Candidate
-    ) -> tuple[list[Candidate], Candidate]:
+        self, candidates: list[CandidateFormulas], chosen: CandidateFormulas
+    ) -> tuple[list[CandidateFormulas], CandidateFormulas]:
         """Refit formulas that were found for each class against the rest, and choose again."""
         candidates = list(filter(self.fits_budget, candidates)) or candidates[:1]
         places = np.geomspace(1, len(candidates), _MAX_SOFTMAX_CANDIDATES).round().astype(int)
@@ -247,12 +251,12 @@ class _Job:
             tried += [recipes] if min(sizes) > 1 else []
         refitted = list(filter(None, self.polish(tried)))
 
-        def criterion(candidate: Candidate) -> float:
+        def criterion(candidate: CandidateFormulas) -> float:
             return candidate.loss + sum(map(Output.charge, self.outputs, candidate.members))
 
         return refitted, min(refitted, key=criterion)
 
-    def _fit_softmax(self, recipes: list[Recipe]) -> Candidate | None:
+    def _fit_softmax(self, recipes: list[Recipe]) -> CandidateFormulas | None:
         """Given the other classes' scores, one class's is a logistic regression with an offset."""
         samples = [
             output.sample(rows) for output, rows in zip(self.outputs, self.rows, strict=True)
@@ -283,12 +287,14 @@ class _Job:
             scores[at] = t.evaluate(member.terms, features) + rows.offset
         targets = np.array([rows.y for rows in self.rows])
         deviances = 2 * (targets * (logsumexp(scores, axis=0) - scores)).sum(axis=0)
-        return Candidate(tuple(members), float(np.average(deviances, weights=self.rows[0].weights)))
+        return CandidateFormulas(
+            tuple(members), float(np.average(deviances, weights=self.rows[0].weights))
+        )
 
 
 def _offsets(scores: Floats, at: int) -> Floats:
     return np.asarray(-np.logaddexp.reduce(np.delete(scores, at, axis=0)))
 
 
-def _joined(members: tuple[Member, ...]) -> Candidate:
-    return Candidate(members, sum(member.loss for member in members) / len(members))
+def _joined(members: tuple[Member, ...]) -> CandidateFormulas:
+    return CandidateFormulas(members, sum(member.loss for member in members) / len(members))

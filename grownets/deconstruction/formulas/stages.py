@@ -8,7 +8,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.interrupts import out_of_time
-from grownets.deconstruction.formulas.drafts import Draft, Product, call
+from grownets.deconstruction.formulas.drafts import Draft, Monomial, call
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.grammar import Grammar
 from grownets.deconstruction.formulas.growing import EXACT, LAW_LOSS, Entry, Grower
@@ -125,7 +125,7 @@ class Stages:
             trial.run(_OUTER_POWER * self._work, lambda _: None)
             self.grower.work += trial.work
             self.grower.add(
-                (Product((call(IDENTITY, *entry.draft, power=1 / power),), 1.0),)
+                (Monomial((call(IDENTITY, *entry.draft, power=1 / power),), 1.0),)
                 for entry in best_entries(trial.entries)
             )
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy.special import expit
 
 from grownets._util.arrays import Floats
-from grownets.deconstruction.networks.losses import Expansion
+from grownets.deconstruction.networks.losses import QuadraticLoss
 from grownets.deconstruction.networks.student import Student
-from grownets.deconstruction.networks.task import Sample, Task
+from grownets.deconstruction.networks.task import DistillationTask, TeacherSample
 from grownets.models.link import Link
 from grownets.models.network import Network
 from grownets.models.sampling import uniform_rows
@@ -45,7 +45,7 @@ class RegretLoss:
         closeness = np.exp((scores - scores.max(axis=0)) / _MARGIN)
         return np.asarray((wanted[0] * closeness).max(axis=0, keepdims=True))
 
-    def expansion(self, scores: Floats, wanted: Floats, squarings: int) -> Expansion:
+    def expansion(self, scores: Floats, wanted: Floats, squarings: int) -> QuadraticLoss:
         regrets, weights = wanted
         best = regrets.argmin(axis=0)
         points = np.arange(len(best))
@@ -61,15 +61,15 @@ class RegretLoss:
         # The floor keeps Newton's step short where a choice is far off.
         curvatures.ravel()[near] = weights * wrong * np.maximum(1 - wrong, 0.1)
         slopes[best, points] = -slopes.sum(axis=0)
-        return Expansion(float(weights @ np.logaddexp(0, leads)), slopes, curvatures, best)
+        return QuadraticLoss(float(weights @ np.logaddexp(0, leads)), slopes, curvatures, best)
 
 
-class ChoiceTask(Task):
+class ChoiceTask(DistillationTask):
     """The student's largest score is its choice. `finished` turns them round for "min"."""
 
     loss = RegretLoss()
 
-    def anchors(self, pool: Sample) -> Sample:
+    def anchors(self, pool: TeacherSample) -> TeacherSample:
         space = self.goal.space
         count = affordable(self.goal.network, _UNIFORM_POINTS)
         rows = uniform_rows(space.encoding, space.box, count, self.goal.rng)
@@ -83,7 +83,7 @@ class ChoiceTask(Task):
         others.wanted[1] = min(stride, 10)
         return close.joined(others)
 
-    def exact_sample(self) -> Sample:
+    def exact_sample(self) -> TeacherSample:
         """Any action but a best one counts as beyond the tolerance."""
         sample = self.sample(self.goal.exact_at)
         sample.wanted[0] = np.where(sample.wanted[0] > 0, 2.0, 0.0)

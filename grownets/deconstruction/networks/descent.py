@@ -4,7 +4,7 @@ import numpy as np
 
 from grownets._util.interrupts import out_of_time
 from grownets.deconstruction.networks import moves
-from grownets.deconstruction.networks.fitter import Fit, Fitter
+from grownets.deconstruction.networks.fitter import Fitter, StudentFit
 from grownets.deconstruction.networks.student import Student
 from grownets.optim.minimax import FIRM, LOOSE
 
@@ -30,7 +30,7 @@ class Descent:
         self._fitter = fitter
         self._task = fitter.task
         self.aim = aim
-        self.best: Fit | None = None
+        self.best: StudentFit | None = None
         self.failures = 0
         """The steps since `best` last changed."""
         self.current = fitter.judged(start)
@@ -71,7 +71,7 @@ class Descent:
         self.best = None
         self._record()
 
-    def _cut(self, fit: Fit) -> Fit:
+    def _cut(self, fit: StudentFit) -> StudentFit:
         """Prune by as much as the room under the aim suggests, or less if that is far too much."""
         fraction = np.clip(0.6 * (1 - fit.worst / self.aim), 0.04, 0.25)
         count = int(np.ceil(fraction * fit.size))
@@ -87,10 +87,10 @@ class Descent:
             self.best = current
             self.failures = 0
 
-    def _merit(self, fit: Fit) -> float:
+    def _merit(self, fit: StudentFit) -> float:
         return float((1 + fit.cost) * max(fit.worst / self.aim, 1.0) ** _SIZE_PER_ERROR)
 
-    def _next_size(self, best: Fit) -> int:
+    def _next_size(self, best: StudentFit) -> int:
         if self._task.goal.decision is not None:
             # More agreement may be worth a larger size.
             return round(best.size * self._task.goal.rng.uniform(0.85, 1.15))
@@ -108,7 +108,7 @@ class Descent:
         fitter.judged(student)
         return fitter.fitted(student, LOOSE, _STEPS, sparse=True)
 
-    def _pruned_to(self, student: Student, size: int) -> Fit:
+    def _pruned_to(self, student: Student, size: int) -> StudentFit:
         fitter, task = self._fitter, self._task
         while task.size(student) > max(size, 0) and not out_of_time():
             count = min(task.size(student) - size, 2 + int(_PRUNED_AT_ONCE * student.size))
@@ -118,7 +118,7 @@ class Descent:
             )
         return self._settled(student)
 
-    def _settled(self, student: Student) -> Fit:
+    def _settled(self, student: Student) -> StudentFit:
         """Refit, and sharpen the fit toward the least worst error if that may reach the aim."""
         fitter = self._fitter
         fitter.judged(student)

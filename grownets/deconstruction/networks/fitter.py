@@ -9,7 +9,7 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.interrupts import out_of_time
 from grownets.deconstruction.networks.objective import StudentObjective
 from grownets.deconstruction.networks.student import Student
-from grownets.deconstruction.networks.task import Sample, Task
+from grownets.deconstruction.networks.task import DistillationTask, TeacherSample
 from grownets.optim.second_order import levenberg_marquardt
 from grownets.verification.space import affordable
 
@@ -31,7 +31,7 @@ _MAX_DAMPING = 10.0
 _MAX_ERROR = 1e30
 
 
-class Fit(NamedTuple):
+class StudentFit(NamedTuple):
     student: Student
     size: int
     cost: float
@@ -44,7 +44,7 @@ class Fit(NamedTuple):
 class Fitter:
     """Keeps a large pool of points. A fit sees a few of them at random, and the hardest."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: DistillationTask) -> None:
         self.task = task
         # Many draws are the same corner, which would count many times.
         points = task.goal.rng.permutation(np.unique(task.draw(_POOL_POINTS), axis=0))
@@ -75,7 +75,7 @@ class Fitter:
             self._dampings[squarings] = min(max(objective.damping, _MIN_DAMPING), _MAX_DAMPING)
         return student.with_entries(vector).tidied(self.sample.x).balanced()
 
-    def judged(self, student: Student) -> Fit:
+    def judged(self, student: Student) -> StudentFit:
         """Measure the student on the pool, and choose the sample for its next fit."""
         errors = self._errors(student, self._pool)
         worst = float(errors.max())
@@ -88,9 +88,9 @@ class Fitter:
         self._hardness = np.maximum(_MEMORY * self._hardness, errors / (worst + 1e-100))
         self._chosen = np.union1d(self._hard_points(student.size), self._overlooked)
         self.sample = self._anchors.joined(self._pool.take(self._chosen))
-        return Fit(student, self.task.size(student), self.task.cost(student), worst, fitted)
+        return StudentFit(student, self.task.size(student), self.task.cost(student), worst, fitted)
 
-    def searched(self, student: Student) -> Fit:
+    def searched(self, student: Student) -> StudentFit:
         """`judged`, once the peaks that a search for counterexamples finds are in the pool."""
         task = self.task
         pinned = task.pinned(student)
@@ -136,6 +136,6 @@ class Fitter:
         count = min(_HARD_POINTS + _HARD_POINTS_A_PARAMETER * size, self._pool.length)
         return np.argpartition(keys, count - 1)[:count]
 
-    def _errors(self, student: Student, sample: Sample) -> Floats:
+    def _errors(self, student: Student, sample: TeacherSample) -> Floats:
         errors: Floats = self.task.loss.errors(student.scores(sample.x), sample.wanted).max(axis=0)
         return np.fmin(errors, _MAX_ERROR)

@@ -8,7 +8,7 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.jit import kernel
 
 
-class Expansion(NamedTuple):
+class QuadraticLoss(NamedTuple):
     """A loss to second order in the scores."""
 
     value: float
@@ -22,7 +22,7 @@ class PointLoss(Protocol):
     def errors(self, scores: Floats, wanted: Floats) -> Floats:
         """A row for each tolerance, in which 1 means that it is just met."""
 
-    def expansion(self, scores: Floats, wanted: Floats, squarings: int) -> Expansion:
+    def expansion(self, scores: Floats, wanted: Floats, squarings: int) -> QuadraticLoss:
         """More `squarings` give more weight to the worst points, as in `optim.minimax`."""
 
 
@@ -33,12 +33,12 @@ class BandNorm:
         top, rise, bottom, fall = wanted
         return np.asarray(np.maximum((scores - top) * rise, (bottom - scores) * fall).clip(0))
 
-    def expansion(self, scores: Floats, wanted: Floats, squarings: int) -> Expansion:
+    def expansion(self, scores: Floats, wanted: Floats, squarings: int) -> QuadraticLoss:
         slopes, curvatures = np.empty_like(scores), np.empty_like(scores)
         value = _expand_norm(
             scores.ravel(), wanted.reshape(4, -1), squarings, slopes.ravel(), curvatures.ravel()
         )
-        return Expansion(value, slopes, curvatures)
+        return QuadraticLoss(value, slopes, curvatures)
 
 
 @kernel

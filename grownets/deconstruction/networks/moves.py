@@ -8,7 +8,7 @@ from scipy.linalg import solve_triangular
 from grownets._util.arrays import Bools, Floats, Ints
 from grownets.deconstruction.networks.objective import Linearised, StudentObjective
 from grownets.deconstruction.networks.student import Student
-from grownets.deconstruction.networks.task import Task
+from grownets.deconstruction.networks.task import DistillationTask
 from grownets.models.activations.values import activate
 from grownets.optim.evidence import cholesky
 from grownets.optim.surgeon import Surgeon
@@ -23,7 +23,7 @@ _LINKS_TRIED = 300
 _UNITS_TRIED = 120
 
 
-def pruned(objective: StudentObjective, task: Task, count: int) -> Student:
+def pruned(objective: StudentObjective, task: DistillationTask, count: int) -> Student:
     """Without the `count` entries that Optimal Brain Surgeon misses least."""
     vector = objective.initial
     units, senders = objective.student.entries
@@ -34,7 +34,7 @@ def pruned(objective: StudentObjective, task: Task, count: int) -> Student:
     return objective.student.with_entries(surgeon.result())
 
 
-def with_links(objective: StudentObjective, task: Task, count: int) -> Student:
+def with_links(objective: StudentObjective, task: DistillationTask, count: int) -> Student:
     """With the links and biases that would lower the loss most, skip links among them."""
     student = objective.student
     terms = objective.linearised(objective.initial)
@@ -47,7 +47,7 @@ def with_links(objective: StudentObjective, task: Task, count: int) -> Student:
     return replace(student, matrix=matrix)
 
 
-def with_units(objective: StudentObjective, task: Task, count: int) -> Student:
+def with_units(objective: StudentObjective, task: DistillationTask, count: int) -> Student:
     """With the most useful of many random units, which bend where the error is worst."""
     student = objective.student
     terms = objective.linearised(objective.initial)

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats
-from grownets.deconstruction.networks.losses import Expansion
+from grownets.deconstruction.networks.losses import QuadraticLoss
 from grownets.deconstruction.networks.student import Student
-from grownets.deconstruction.networks.task import Sample, Task
+from grownets.deconstruction.networks.task import DistillationTask, TeacherSample
 from grownets.models.wiring import Wiring, last_values
 from grownets.optim.dataset import Dataset
 from grownets.optim.decay import Decay
@@ -44,7 +44,12 @@ class StudentObjective(Objective):
     """Its argument lists the student's `entries`."""
 
     def __init__(
-        self, student: Student, task: Task, sample: Sample, squarings: int, sparse: bool
+        self,
+        student: Student,
+        task: DistillationTask,
+        sample: TeacherSample,
+        squarings: int,
+        sparse: bool,
     ) -> None:
         # The task holds what is wanted, so the targets here are never read.
         rows = Dataset(sample.x.T, np.zeros((sample.length, 1)))
@@ -56,7 +61,7 @@ class StudentObjective(Objective):
         self._squarings = squarings
         self._rng = task.goal.rng
         self._links = len(student.wiring.source)
-        self._last: tuple[Floats, Floats, Expansion] | None = None
+        self._last: tuple[Floats, Floats, QuadraticLoss] | None = None
         self.initial = student.matrix[student.entries]
         self.decayed = student.entries[1] >= 0
         self.pass_work = sample.length * student.size
@@ -126,7 +131,7 @@ class StudentObjective(Objective):
         biased = self.student.entries[0][self._links :]
         return expansion.value, np.append(every[: self._links], every[self._links + biased])
 
-    def _expanded(self, vector: Floats) -> tuple[Floats, Expansion]:
+    def _expanded(self, vector: Floats) -> tuple[Floats, QuadraticLoss]:
         if self._last is None or self._last[0] is not vector:
             scores = last_values(self._wiring(vector), self._sample.x, self.student.outputs)
             expansion = self._point_loss.expansion(scores, self._sample.wanted, self._squarings)

@@ -13,7 +13,7 @@ from grownets.deconstruction.networks.descent import Descent
 from grownets.deconstruction.networks.fitter import Fitter
 from grownets.deconstruction.networks.reduction import reductions
 from grownets.deconstruction.networks.student import Student
-from grownets.deconstruction.networks.task import Task
+from grownets.deconstruction.networks.task import DistillationTask
 from grownets.deconstruction.networks.trimming import trimmed
 from grownets.models.domain import Domain
 from grownets.models.network import Network
@@ -56,7 +56,7 @@ class NetworkSearch:
 
     def __init__(self, goal: Goal) -> None:
         self._goal = goal
-        self._task = Task(goal) if goal.decision is None else ChoiceTask(goal)
+        self._task = DistillationTask(goal) if goal.decision is None else ChoiceTask(goal)
         self._fitter = Fitter(self._task)
         # The proof needs the rest of the tolerance, and more of it in more inputs.
         # The regret peaks on the borders between actions, where a search finds less of it.

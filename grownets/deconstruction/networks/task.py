@@ -28,7 +28,7 @@ _NEWTON_STEPS = 6
 _GROWN = ("tanh", "sigmoid", "softplus", "elu", "gelu", "gelu_tanh", "silu")
 
 
-class Sample(NamedTuple):
+class TeacherSample(NamedTuple):
     """Points run along the last axis of both."""
 
     x: Floats
@@ -39,14 +39,16 @@ class Sample(NamedTuple):
     def length(self) -> int:
         return int(self.x.shape[1])
 
-    def take(self, chosen: Ints) -> "Sample":
-        return Sample(self.x.take(chosen, axis=-1), self.wanted.take(chosen, axis=-1))
+    def take(self, chosen: Ints) -> "TeacherSample":
+        return TeacherSample(self.x.take(chosen, axis=-1), self.wanted.take(chosen, axis=-1))
 
-    def joined(self, *others: "Sample") -> "Sample":
-        return Sample(*(np.concatenate(each, axis=-1) for each in zip(self, *others, strict=True)))
+    def joined(self, *others: "TeacherSample") -> "TeacherSample":
+        return TeacherSample(
+            *(np.concatenate(each, axis=-1) for each in zip(self, *others, strict=True))
+        )
 
 
-class Task:
+class DistillationTask:
     """Match the network's outputs. The student keeps the network's last function as its link."""
 
     loss: PointLoss = BandNorm()
@@ -93,17 +95,19 @@ class Task:
         points[:, space.varying] = x.T * self._scales + self._shifts
         return np.asarray(points.clip(space.low, space.high))
 
-    def sample(self, points: Floats) -> Sample:
-        return Sample(self.inputs(points), self._wanted(self._scores(points)))
+    def sample(self, points: Floats) -> TeacherSample:
+        return TeacherSample(self.inputs(points), self._wanted(self._scores(points)))
 
-    def anchors(self, pool: Sample) -> Sample:
+    def anchors(self, pool: TeacherSample) -> TeacherSample:
         """The points that every fit sees."""
         return pool.take(np.arange(min(_ANCHORS, pool.length)))
 
-    def exact_sample(self) -> Sample:
+    def exact_sample(self) -> TeacherSample:
         x = self.inputs(self.goal.exact_at)
         band = self._wanted(self._exact_scores).transpose(1, 0, 2)
-        return Sample(x, narrowed(band, self.mixing @ self._exact_scores.T).transpose(1, 0, 2))
+        return TeacherSample(
+            x, narrowed(band, self.mixing @ self._exact_scores.T).transpose(1, 0, 2)
+        )
 
     def pinned(self, student: Student) -> Student | None:
         """The nearest student that equals the network at the exact points, if there is one."""

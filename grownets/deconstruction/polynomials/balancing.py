@@ -25,7 +25,7 @@ _STRAY_FRACTION = 0.01
 _FURTHER_STRAY_INPUTS = 2
 
 
-class Sample(NamedTuple):
+class WeightedSample(NamedTuple):
     x: Floats
     y: Floats
     """The network's outputs."""
@@ -37,7 +37,7 @@ class Sample(NamedTuple):
 
 def balanced_sample(
     network: Network, region: Region, count: int, rng: np.random.Generator
-) -> Sample:
+) -> WeightedSample:
     """`count` points of the region, with more of the rare classes and of the outlying points."""
     work = count * (len(network.weight) + 30 * network.features + 1)
     x = region.sample(count * int(np.clip(_POOL_OPERATIONS // work, 1, _MAX_POOL)), rng)
@@ -66,7 +66,7 @@ def balanced_sample(
     chosen = np.argsort(rng.exponential(size=len(x)) / weights)[:count]
     logs = np.log(class_weights)
     offsets = logs[1:] - logs[0] if network.outputs == 1 else logs - logs.mean()
-    return Sample(x[chosen], y[chosen], offsets)
+    return WeightedSample(x[chosen], y[chosen], offsets)
 
 
 def _leverage(features: Floats) -> Floats:

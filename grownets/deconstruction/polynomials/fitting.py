@@ -9,7 +9,7 @@ import numpy as np
 from grownets._util.arrays import Floats
 from grownets._util.interrupts import current_deadline, out_of_time, time_limit
 from grownets.data.region import Region, finite_outputs
-from grownets.deconstruction.polynomials.balancing import Sample, balanced_sample
+from grownets.deconstruction.polynomials.balancing import WeightedSample, balanced_sample
 from grownets.deconstruction.polynomials.basis import MonomialBasis
 from grownets.deconstruction.polynomials.limits import output_limits
 from grownets.deconstruction.polynomials.losses import CrossEntropy, SquaredError, varies
@@ -69,7 +69,7 @@ def fit_polynomial(
         sample = balanced_sample(network, region, count, rng)
     else:
         x = region.sample(count, rng)
-        sample = Sample(x, finite_outputs(network, x))
+        sample = WeightedSample(x, finite_outputs(network, x))
     budget = Budget(*_floor_and_price(network, sample.y), terms, parameters)
 
     def cost(formula: Polynomial) -> float:
@@ -85,7 +85,7 @@ def fit_polynomial(
 def fit_terms(
     encoding: Encoding,
     usable: Iterable[int],
-    sample: Sample,
+    sample: WeightedSample,
     classifies: bool,
     budget: Budget,
     progress: Progress | None = None,
@@ -111,7 +111,7 @@ def fit_terms(
 def _fit_each_link(
     network: Network,
     region: Region,
-    sample: Sample,
+    sample: WeightedSample,
     budget: Budget,
     progress: Progress | None = None,
 ) -> list[Polynomial]:
@@ -129,8 +129,10 @@ def _fit_each_link(
         if link != plain:
             scores = finite_outputs(before_link(exposed, link), sample.x)
             # Weights suit a score that is hard to fit all over. An easy one is shorter without.
-            attempts.append((link, Sample(sample.x, scores)))
-            attempts.append((link, Sample(sample.x, scores, weights=_sensitivity(link, scores))))
+            attempts.append((link, WeightedSample(sample.x, scores)))
+            attempts.append(
+                (link, WeightedSample(sample.x, scores, weights=_sensitivity(link, scores)))
+            )
     formulas: list[Polynomial] = []
     for link, wanted in attempts:
         if formulas and out_of_time():

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets.exporters.integer.graph import Graph, Layer, ProductNode, SumNode
+from grownets.exporters.integer.graph import Graph, NodeGroup, ProductNode, SumNode
 from grownets.exporters.integer.quantising import IntegerGraph, NodeRanges
 from grownets.models.activations import ranges
 
@@ -52,7 +52,7 @@ class _Affine(NamedTuple):
         return self._replace(middle=self.middle + distance)
 
 
-class _Forms:
+class _AffineEnclosures:
     """An affine form for each node, and an interval that may be tighter."""
 
     def __init__(self, nodes: int, parts: int) -> None:
@@ -63,11 +63,11 @@ class _Forms:
     def size(self, nodes: Ints | slice) -> Floats:
         return np.maximum(-self.low[nodes], self.high[nodes])
 
-    def of(self, nodes: Ints, layer: Layer) -> _Affine:
+    def of(self, nodes: Ints, layer: NodeGroup) -> _Affine:
         known = self._coefficients[nodes, :, : layer.nodes.start]
         return _Affine(self.middle[nodes], known, self._rest[nodes])
 
-    def summed(self, layer: Layer, weights: Floats) -> tuple[_Affine, Floats, Floats]:
+    def summed(self, layer: NodeGroup, weights: Floats) -> tuple[_Affine, Floats, Floats]:
         """The form of each weighted sum, and its limits."""
         read, sizes = self.of(layer.senders, layer), np.abs(weights)
         slack = _SLACK * (sizes @ (np.abs(read.middle) + self.size(layer.senders)))
@@ -99,7 +99,7 @@ class _Values:
     def __init__(self, graph: Graph, low: Floats, high: Floats, known: NodeRanges | None) -> None:
         self._graph = graph
         self._known = known
-        self.forms = _Forms(len(graph.nodes), low.shape[1])
+        self.forms = _AffineEnclosures(len(graph.nodes), low.shape[1])
         self.net_low, self.net_high = np.zeros((2, len(graph.nodes), low.shape[1]))
         self.influence = np.zeros(low.shape)
         """How much of the nodes' variation each input causes."""
@@ -110,7 +110,7 @@ class _Values:
             else:
                 self._sums(layer, layer.weights)
 
-    def _products(self, layer: Layer) -> None:
+    def _products(self, layer: NodeGroup) -> None:
         forms = self.forms
         left, right = _factors(self._graph, layer)
         a, b = forms.of(left, layer), forms.of(right, layer)
@@ -123,7 +123,7 @@ class _Values:
             layer.nodes, form, new, corners.min(axis=0) - slack, corners.max(axis=0) + slack
         )
 
-    def _sums(self, layer: Layer, weights: Floats) -> None:
+    def _sums(self, layer: NodeGroup, weights: Floats) -> None:
         nodes = _sum_nodes(self._graph, layer)
         columns = np.array([(node.constant, node.floor, node.ceiling) for node in nodes])
         constant, floor, ceiling = columns.T[:, :, None]
@@ -158,11 +158,11 @@ class _Values:
         self.forms.store(layer.nodes, form, (above - below) / 2 + slack, least, most)
 
 
-def _sum_nodes(graph: Graph, layer: Layer) -> list[SumNode]:
+def _sum_nodes(graph: Graph, layer: NodeGroup) -> list[SumNode]:
     return [node for node in graph.nodes[layer.nodes] if isinstance(node, SumNode)]
 
 
-def _factors(graph: Graph, layer: Layer) -> Ints:
+def _factors(graph: Graph, layer: NodeGroup) -> Ints:
     return np.array([node for node in graph.nodes[layer.nodes] if isinstance(node, ProductNode)]).T
 
 
@@ -179,7 +179,7 @@ class _LayerRounding(NamedTuple):
     """The error that is added after saturation, by a table or by taking a node as constant."""
 
 
-def _layer_rounding(code: IntegerGraph, layer: Layer, exact: Floats) -> _LayerRounding:
+def _layer_rounding(code: IntegerGraph, layer: NodeGroup, exact: Floats) -> _LayerRounding:
     offsets, scales, _ = map(np.array, zip(*code.scalings, strict=True))
     radii = np.array([code.scalings[at].radius for at in layer.senders])
     weights, columns = np.zeros(exact.shape), []
@@ -217,7 +217,7 @@ class _Errors:
 
     def at_outputs(self, values: _Values) -> Floats:
         graph = self._code.graph
-        errors = _Forms(*values.net_low.shape)
+        errors = _AffineEnclosures(*values.net_low.shape)
         given = self._input_errors[:, None] * np.ones(values.influence.shape)
         errors.store_interval(slice(0, len(given)), -given, given)
         for layer, rounding in zip(graph.layers, self._roundings, strict=True):
@@ -227,7 +227,9 @@ class _Errors:
                 self._sums(layer, rounding, values, errors)
         return errors.size(slice(graph.first_output, None))
 
-    def _products(self, layer: Layer, values: _Forms, errors: _Forms) -> None:
+    def _products(
+        self, layer: NodeGroup, values: _AffineEnclosures, errors: _AffineEnclosures
+    ) -> None:
         """(a + d)(b + e) - ab = bd + ae + de."""
         left, right = _factors(self._code.graph, layer)
         a, b = ((values.low[at] + values.high[at]) / 2 for at in (left, right))
@@ -241,7 +243,9 @@ class _Errors:
         size = (np.abs(b) * d + np.abs(a) * e + new + half_step) * (1 + _SLACK)
         errors.store(layer.nodes, form, new + _SLACK * size, -size, size)
 
-    def _sums(self, layer: Layer, own: _LayerRounding, values: _Values, errors: _Forms) -> None:
+    def _sums(
+        self, layer: NodeGroup, own: _LayerRounding, values: _Values, errors: _AffineEnclosures
+    ) -> None:
         assert layer.weights is not None
         form, low, high = errors.summed(layer, layer.weights)
         least = values.forms.low[layer.senders] + errors.low[layer.senders]

@@ -64,7 +64,7 @@ def sources(node: Node) -> list[int]:
     return list(node) if isinstance(node, ProductNode) else node.sources.tolist()
 
 
-class Layer(NamedTuple):
+class NodeGroup(NamedTuple):
     """Neighbouring nodes that do not read each other: products, or sums with one function."""
 
     nodes: slice
@@ -91,7 +91,7 @@ class Graph:
         return len(self.nodes) - self.outputs
 
     @cached_property
-    def layers(self) -> list[Layer]:
+    def layers(self) -> list[NodeGroup]:
         layers = []
         computed = range(len(self.inputs), len(self.nodes))
         for _, group in groupby(computed, self.stages.__getitem__):
@@ -103,7 +103,7 @@ class Graph:
             weights = np.zeros((len(sums), len(senders)))
             for row, node in zip(weights, sums, strict=True):
                 row[np.searchsorted(senders, node.sources)] = node.weights
-            layers.append(Layer(span, senders, weights if sums else None))
+            layers.append(NodeGroup(span, senders, weights if sums else None))
         return layers
 
 

@@ -33,7 +33,7 @@ _MIN_ROWS_PER_INPUT = 20
 
 
 @dataclass(frozen=True)
-class Member:
+class EnsembleMember:
     network: Network
     decay: Decay
     loss: float
@@ -45,7 +45,7 @@ class Member:
 @dataclass(frozen=True)
 class NetworkEnsemble:
     job: TableJob
-    members: Sequence[Member]
+    members: Sequence[EnsembleMember]
 
     def __call__(self, x: Floats) -> Floats:
         total = sum(each.weight * self.job.predictions(each.network, x) for each in self.members)
@@ -84,12 +84,12 @@ class NetworkTrainer:
         inputs = np.ones(self.job.inputs, dtype=bool)
         dense = yield from self._member((), activations[0], inputs, selects=False)
         sparse = yield from self._member((), activations[0], inputs)
-        screening: list[Member] = []
+        screening: list[EnsembleMember] = []
         if self.job.inputs > _MAX_INPUTS_UNSCREENED:
             inputs, screening = yield from self._screen(sparse, activations[0])
         # Members that differ cancel more of each other's errors.
         shapes = [shape for kind in activations for shape in ((1, kind), (2, activations[0]))]
-        members: list[Member] = []
+        members: list[EnsembleMember] = []
         for layers, activation in islice(cycle(shapes), _MAX_MEMBERS if inputs.any() else 0):
             widths = self._widths(layers, int(inputs.sum()))
             selects = len(members) % 3 == 2
@@ -102,8 +102,8 @@ class NetworkTrainer:
         return self._weighted([[dense], [sparse], screening, members])
 
     def _screen(
-        self, linear: Member, activation: str
-    ) -> Generator[Step, None, tuple[Bools, list[Member]]]:
+        self, linear: EnsembleMember, activation: str
+    ) -> Generator[Step, None, tuple[Bools, list[EnsembleMember]]]:
         """The inputs worth keeping, and the narrow networks that were trained to find them."""
         x, y = self.data.x, self.data.y
         widths = (4 + self.job.outputs // 2,)
@@ -136,7 +136,7 @@ class NetworkTrainer:
 
     def _member(
         self, widths: Sequence[int], activation: str, inputs: Bools, selects: bool = True
-    ) -> Generator[Step, None, Member]:
+    ) -> Generator[Step, None, EnsembleMember]:
         """If it `selects`, each input has its own decay."""
         chosen = np.flatnonzero(inputs).tolist()
         start = random_layers(self.job, widths, activation, False, self.rng, chosen)
@@ -148,9 +148,11 @@ class NetworkTrainer:
         network = self.effort.fit(objective, _EPOCHS, work)
         yield self.effort.step(network)
         deviance = expected_deviance(objective, objective.vector(network))
-        return Member(network, objective.decay, self.job.assess(network).deciding_loss, deviance)
+        return EnsembleMember(
+            network, objective.decay, self.job.assess(network).deciding_loss, deviance
+        )
 
-    def _weighted(self, families: list[list[Member]]) -> NetworkEnsemble:
+    def _weighted(self, families: list[list[EnsembleMember]]) -> NetworkEnsemble:
         """Each family's weight grows with its likelihood, and its members share that evenly."""
         job = self.job
         kept = []

@@ -23,7 +23,7 @@ from grownets.verification.relu.duality import (
     substitute_back,
 )
 from grownets.verification.relu.lanes import LANES, absolute, load, multiply_add, repeated, store
-from grownets.verification.relu.narrowing import Forms, narrow, padded
+from grownets.verification.relu.narrowing import Substitution, narrow, padded
 from grownets.verification.relu.system import POLYNOMIAL, Units
 from grownets.verification.taylor_models import EPSILON
 
@@ -78,7 +78,7 @@ def descend(
     features, slots, offset = len(low), len(known), 1 + len(free)
     width = padded(offset + len(whole))
     rounding = 2 * (width + 16) * EPSILON
-    forms = Forms(
+    forms = Substitution(
         np.empty(width * width),
         np.zeros(width, np.int64),
         np.zeros(width),

@@ -27,7 +27,7 @@ _MAX_LINEAR_FRACTION = 0.9
 _MIN_DEPTH = 4
 
 
-class Forms(NamedTuple):
+class Substitution(NamedTuple):
     """Each old column as a linear form in the new ones, apart from its unit's own new column."""
 
     blocks: Floats
@@ -62,7 +62,7 @@ def narrow(
     lines: Floats,
     polynomials_begin: int,
     rounding: float,
-    forms: Forms,
+    forms: Substitution,
 ) -> tuple[int, int, int]:
     """Fill `units`, `rows` and `reach`. Gives the units, the numbers in `rows`, and the work.
 
@@ -207,7 +207,7 @@ def _tighten(
     rows: Floats,
     reach: Floats,
     offset: int,
-    forms: Forms,
+    forms: Substitution,
     rounding: float,
 ) -> int:
     """Narrow the limits of a ReLU's net input by back-substitution. Gives the work."""
@@ -238,7 +238,13 @@ def _sizes(rows: Floats, start: int, length: int) -> float:
 
 @borrowing_kernel
 def _substitute(
-    old: Any, old_rows: Floats, offset: int, columns: int, rows: Floats, start: int, forms: Forms
+    old: Any,
+    old_rows: Floats,
+    offset: int,
+    columns: int,
+    rows: Floats,
+    start: int,
+    forms: Substitution,
 ) -> tuple[int, int]:
     """Write an old row's weighted sum of the forms at `start`. Gives its length, and the work."""
     blocks, lengths, counts, origins = forms.blocks, forms.lengths, forms.counts, forms.origins

@@ -5,7 +5,7 @@ from scipy.optimize import least_squares
 from grownets.deconstruction.formulas import rewrites
 from grownets.deconstruction.formulas.drafts import (
     ONE,
-    Product,
+    Monomial,
     as_terms,
     call,
     column,
@@ -30,8 +30,8 @@ def reference(draft):
 
 
 def around(function, power):
-    inner = (constant(0.4), Product((A, column(1, -1.0)), 0.7), Product((column(2, 1.3),), 0.2))
-    return (constant(2.0), Product((column(0, -2.0), call(function, *inner, power=power)), 1.5))
+    inner = (constant(0.4), Monomial((A, column(1, -1.0)), 0.7), Monomial((column(2, 1.3),), 0.2))
+    return (constant(2.0), Monomial((column(0, -2.0), call(function, *inner, power=power)), 1.5))
 
 
 @pytest.mark.parametrize("function", range(len(t.FACTOR_FUNCTIONS)))
@@ -50,9 +50,9 @@ def test_a_weighted_fit_reaches_the_optimum_that_scipy_finds():
     rng = np.random.default_rng(1)
     y = 1 + 3 * X[0] ** 1.7 * np.exp(-0.8 * X[1]) + rng.normal(0, 0.1, 300)
     weights = rng.uniform(0.2, 2, 300)
-    decay = call(t.EXP, Product((B,), -0.1))
+    decay = call(t.EXP, Monomial((B,), -0.1))
     fit = sample(y, weights=weights).fit(
-        Tape((ONE, Product((column(0, 0.9), decay), 1.0))), 30, 1e-9
+        Tape((ONE, Monomial((column(0, 0.9), decay), 1.0))), 30, 1e-9
     )
     roots = np.sqrt(weights / weights.sum())
     best = least_squares(
@@ -64,14 +64,16 @@ def test_a_weighted_fit_reaches_the_optimum_that_scipy_finds():
 
 def test_a_logistic_fit_finds_the_scores_behind_probabilities():
     y = 1 / (1 + np.exp(2 - 1.5 * X[0] * X[2]))
-    fit = sample(y, logistic=True).fit(Tape((ONE, Product((A, C), 0.1))), 30, 1e-12)
+    fit = sample(y, logistic=True).fit(Tape((ONE, Monomial((A, C), 0.1))), 30, 1e-12)
     np.testing.assert_allclose(fit.constants, [-2, 1.5], rtol=1e-4)
 
 
 def test_no_step_moves_a_pole_into_the_box():
     wide = Sample(X, 1 / (X[0] - 0.4), np.ones(300), np.zeros(300), LIMITS - [0.2, 0])
     fit = wide.fit(
-        Tape((Product((call(t.IDENTITY, constant(-0.1), Product((A,), 1.0), power=-1.0),), 1.0),)),
+        Tape(
+            (Monomial((call(t.IDENTITY, constant(-0.1), Monomial((A,), 1.0), power=-1.0),), 1.0),)
+        ),
         50,
     )
     shift, slope = (term.coefficient for term in fit.draft[0].atoms[0].inner)
@@ -95,6 +97,6 @@ def test_the_normal_form_is_the_same_function():
 
 
 def test_a_column_moves_into_a_bracket_to_clear_a_fraction():
-    draft = (Product((A, call(t.IDENTITY, ONE, Product((B, column(0, -1.0)), 2.0))), 3.0),)
+    draft = (Monomial((A, call(t.IDENTITY, ONE, Monomial((B, column(0, -1.0)), 2.0))), 3.0),)
     (moved,) = rewrites.rescalings(draft)
-    assert simplify(moved) == (Product((A,), 3.0), Product((B,), 6.0))
+    assert simplify(moved) == (Monomial((A,), 3.0), Monomial((B,), 6.0))
