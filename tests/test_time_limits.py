@@ -41,8 +41,9 @@ def slow_game(clock, seeded, rewards):
     def fitness(model, seed=0):
         clock.seconds += 0.1
         x = np.random.default_rng(seed).uniform(-1, 1, (20, 1))
-        rewards.append(-float(np.abs(model(x) - np.sin(2 * x)).mean()))
-        return rewards[-1]
+        reward = -float(np.abs(model(x) - np.sin(2 * x)).mean())
+        rewards.append((model.fingerprint, reward))
+        return reward
 
     return gn.Problem.from_fitness(fitness, 1, 1, seeded=seeded)
 
@@ -53,7 +54,12 @@ def test_a_generation_that_outlasts_the_limit_gives_its_leader(clock, method, se
     rewards = []
     result = gn.train(slow_game(clock, seeded, rewards), method, seconds=2)
     assert 2 <= clock.seconds <= 3 and result.stop.startswith("time limit")
-    assert result.reward == max(rewards[:23]) and result.network.domain is not None
+    # CMA-ES gives each member several episodes at once, and the others begin with one.
+    played = {}
+    for member, reward in rewards[:23]:
+        played.setdefault(member, []).append(reward)
+    leader = max(played.values(), key=lambda each: (len(each), sum(each)))
+    assert result.reward == sum(leader) / len(leader) and result.network.domain is not None
 
 
 def test_a_sitting_with_a_checkpoint_ends_a_generation_and_saves_no_half_one(clock, tmp_path):
