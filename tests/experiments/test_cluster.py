@@ -45,6 +45,11 @@ def dask(tmp_path):
         process.wait()
 
 
+def stored_methods(folder):
+    runs = [json.loads(path.read_text()) for path in folder.glob("runs/*.json")]
+    return Counter(run["method"].split()[0] for run in runs)
+
+
 def test_a_cluster_gives_the_same_table_whatever_it_loses(
     dask, quick, line, script, tmp_path, timeless, monkeypatch
 ):
@@ -71,7 +76,7 @@ def test_a_cluster_gives_the_same_table_whatever_it_loses(
                 quick, line, methods, scheduler=address, out=tmp_path / "out", **options
             )
             wait_until(lambda: len(script.runs) == 3 or running.done())
-            wait_until(lambda: len(list(tmp_path.glob("out/runs/*.json"))) == 2 or running.done())
+            wait_until(lambda: stored_methods(tmp_path / "out")["unruly"] == 2 or running.done())
             first.kill()
             dask("worker", address, "--nthreads", "1")
             assert timeless(running.result(300)) == timeless(calm)

@@ -138,7 +138,7 @@ def test_float64_keeps_the_digits_of_an_input_far_from_zero(tmp_path, hidden):
         gn.export(model, tmp_path / f"clock{ending}")
     assert run_c(tmp_path / "clock.c", x, 1)[0] == pytest.approx(model(x), abs=1e-12)
     assert run_onnx(tmp_path / "clock.onnx", x) == pytest.approx(model(x), abs=1e-12)
-    assert "(x_{1} - 1700000000000000)" in (tmp_path / "clock.tex").read_text()
+    assert r"(x_{1} - 1.7 \cdot 10^{15})" in (tmp_path / "clock.tex").read_text()
 
 
 def test_each_format_is_checked_with_its_own_functions(tmp_path):
