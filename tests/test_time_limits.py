@@ -16,6 +16,7 @@ from grownets.models.domain import Mixture
 from grownets.optim import network_objective
 from grownets.optim.dataset import Dataset
 from grownets.optim.decay import Decay
+from grownets.optim.screening import rank_columns
 from grownets.trainers.training import playing_methods
 from grownets.verification.networks import NetworkEnclosure
 
@@ -155,3 +156,19 @@ def test_choosing_logs_stops_in_time_with_the_most_relevant_column_done(clock, m
     network = gn.train(problem, gn.Backprop(hidden=(2,)), seconds=2).network
     assert clock.seconds < 2
     assert network.encoding.columns[30].logged
+
+
+def test_screening_stops_after_one_column_once_the_time_is_up(clock):
+    x = np.random.default_rng(0).normal(size=(500, 40))
+    y = 3 * x[:, 7] + 2 * x[:, 3] + x[:, 1] * x[:, 2]
+    assert set(rank_columns(x, y).columns[:4]) == {1, 2, 3, 7}
+    with interrupts.time_limit(1):
+        clock.seconds = 2.0
+        hurried = rank_columns(x, y)
+    assert hurried.significant == 1 and hurried.columns[:2].tolist() == [7, 3]
+
+
+@pytest.mark.parametrize(("limit", "left"), [(10, 7), (4, 2), (None, np.inf)])
+def test_a_search_leaves_time_for_closing_work(clock, limit, left):
+    with interrupts.time_limit(limit), interrupts.time_limit_leaving(3) as deadline:
+        assert deadline.seconds_left == pytest.approx(left)

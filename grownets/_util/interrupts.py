@@ -17,7 +17,7 @@ import threading
 import time
 import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from types import FrameType
@@ -157,6 +157,12 @@ def time_limit(seconds: float | None = None) -> Iterator[Deadline]:
         yield deadline
     if is_outermost and deadline.interrupted:
         _warn("the work was interrupted, so the result is the best so far")
+
+
+def time_limit_leaving(seconds: float) -> AbstractContextManager[Deadline]:
+    """A `time_limit` that leaves so many seconds, or half of the time, for closing work."""
+    left = current_deadline().seconds_left
+    return time_limit(max(left - seconds, left / 2))
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from grownets._util.errors import InputError, keyword
-from grownets._util.interrupts import current_deadline, out_of_time, time_limit
+from grownets._util.interrupts import current_deadline, out_of_time, time_limit, time_limit_leaving
 from grownets.data.region import Region, fidelity
 from grownets.deconstruction.certified.formulas import fit_certified_formula
 from grownets.deconstruction.certified.goal import Goal
@@ -32,6 +32,8 @@ _FOR_A_POLYNOMIAL = 0.6
 _FOR_A_FORMULA = 0.3
 # A long polynomial beats a network on kinks only in one or two inputs, and there it is quick.
 _DESPITE_KINKS = 0.1
+# What it takes to prove the source itself, the last resort, at 200,000 parameters.
+_SECONDS_FOR_THE_SOURCE = 1.5
 _FIDELITY_POINTS = 10_000
 # A fraction of equal decisions near 1 needs more points than R² does.
 _DECISION_POINTS = 100_000
@@ -57,13 +59,15 @@ def smallest_proven(goal: Goal, form: str | None = None) -> Proven:
 
 
 def _of_any_form(goal: Goal) -> Proven:
-    best: Proven | None = _polynomial_within(goal, _SHORT_POLYNOMIAL)
-    networks = NetworkSearch(goal)
-    size = networks.draft(None if best is None else best.parameters)
-    if best is None and _SHRINKAGE * size > _SHORT_POLYNOMIAL:
-        has_kinks = any(each.has_kink for each in goal.network.activations[: -goal.network.outputs])
-        with time_limit((_DESPITE_KINKS if has_kinks else 1) * current_deadline().seconds_left):
-            best = _polynomial_within(goal, int(_SHRINKAGE * size))
+    with time_limit_leaving(_SECONDS_FOR_THE_SOURCE):
+        best: Proven | None = _polynomial_within(goal, _SHORT_POLYNOMIAL)
+        networks = NetworkSearch(goal)
+        size = networks.draft(None if best is None else best.parameters)
+        if best is None and _SHRINKAGE * size > _SHORT_POLYNOMIAL and not out_of_time():
+            hidden = goal.network.activations[: -goal.network.outputs]
+            fraction = _DESPITE_KINKS if any(each.has_kink for each in hidden) else 1
+            with time_limit(fraction * current_deadline().seconds_left):
+                best = _polynomial_within(goal, int(_SHRINKAGE * size))
     if best is None or size < _SHRINKAGE * best.parameters:
         network = networks.finished(None if best is None else best.parameters)
         best = network or best

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
+from grownets._util.interrupts import out_of_time
 
 # Each round takes single columns while they are significant, and then looks at all pairs once.
 _ROUNDS = 4
@@ -28,7 +29,8 @@ def rank_columns(x: Floats, y: Floats) -> ColumnRanking:
     standard = _standardized(((x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)).astype(np.float32))
     clipped = standard.clip(-2.5, 2.5)
     square = _standardized(clipped**2)
-    cube = _standardized(clipped**3 - standard * (clipped**3 * standard).mean(axis=0))
+    cubed = clipped**2 * clipped  # NumPy's general power is far slower.
+    cube = _standardized(cubed - standard * (cubed * standard).mean(axis=0))
     curves = np.hstack([standard, square, cube])
     residual = y - y.mean()
     basis = np.zeros((0, rows))
@@ -54,9 +56,12 @@ def rank_columns(x: Floats, y: Floats) -> ColumnRanking:
     for _ in range(_ROUNDS):
         for _ in range(_STEPS):
             best = int(scores().argmax())
-            if not take(curves[:, best].astype(np.float64), 3 * count, best % count):
+            curve = curves[:, best].astype(np.float64)
+            if not take(curve, 3 * count, best % count) or out_of_time():
                 break
         order = np.argsort(-scores().reshape(3, count).max(axis=0), kind="stable")
+        if out_of_time():
+            break
         paired = np.union1d(order[: int(math.sqrt(_PAIR_WORK / rows))], found).astype(np.int64)
         part = clipped[:, paired]
         products = np.triu(np.abs((part.T * residual.astype(np.float32)) @ part), 1)

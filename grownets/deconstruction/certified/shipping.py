@@ -8,7 +8,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError
-from grownets._util.interrupts import current_deadline, out_of_time, time_limit
+from grownets._util.interrupts import out_of_time, time_limit_leaving
 from grownets.deconstruction.certified.goal import Goal
 from grownets.exporters.bounds import Rounding, error_bounds, regret_bound
 from grownets.exporters.writing import c_rounding
@@ -21,8 +21,8 @@ M = TypeVar("M", bound=Model)
 # The fraction of an output's range that is kept for rounding. In int16, small controllers need up
 # to 0.1% with the fastest arithmetic. The others need far less than they are given.
 _RESERVES = {"int16": 1.5e-3, "int32": 1e-5, "float32": 1e-5, "float64": 1e-9}
-# The rest of the time is for bounding the rounding, which takes a few seconds at most.
-_FOR_THE_SEARCH = 0.95
+# Bounding the rounding cannot be cut short, and takes a few seconds at most.
+_SECONDS_FOR_ROUNDING = 3.0
 # A second search keeps this much more than the first model's rounding.
 _SECOND_RESERVE = 1.5
 
@@ -52,7 +52,7 @@ def proven_in(dtype: str, goal: Goal, search: Callable[[Goal], M]) -> M:
 def _attempt(
     dtype: str, goal: Goal, narrower: Goal, search: Callable[[Goal], M]
 ) -> tuple[M, Rounding | None]:
-    with time_limit(_FOR_THE_SEARCH * current_deadline().seconds_left):
+    with time_limit_leaving(_SECONDS_FOR_ROUNDING):
         model = search(narrower)
     assert model.error is not None
     proven = [each.proven for each in model.error.by_output or [model.error]]

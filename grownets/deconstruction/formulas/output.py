@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import logit
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.interrupts import current_deadline
+from grownets._util.interrupts import current_deadline, out_of_time
 from grownets._util.threads import map_threads
 from grownets.deconstruction.formulas.drafts import Draft, Monomial, as_terms, column, constant
 from grownets.deconstruction.formulas.features import Features
@@ -29,6 +29,8 @@ _MAX_COLUMNS = 20
 _MAX_RIDGE_FEATURES = 100
 _SEARCH_ROWS = 2304
 _SCREENING_ROWS = 4000
+# Enough to find the strongest columns, once the time is up.
+_HURRIED_SCREENING_ROWS = 200
 # How far a teacher's row moves from a real one in each column, as a fraction of the rows.
 _JITTER = 0.07
 # Past this size a formula is an approximation and not a law, and this much of the variance is
@@ -109,7 +111,8 @@ class Output:
         searched = self._features.searched
         if len(searched) <= _MAX_COLUMNS:
             return searched
-        rows = self._rng.permutation(len(self._rows.y))[:_SCREENING_ROWS]
+        max_rows = _HURRIED_SCREENING_ROWS if out_of_time() else _SCREENING_ROWS
+        rows = self._rng.permutation(len(self._rows.y))[:max_rows]
         x = self._features.scaled(self._rows.x[rows], searched).T
         ranking = rank_columns(x, self._rows.y[rows] / self._spread)
         count = min(max(2 * ranking.significant, _MAX_COLUMNS // 2), _MAX_COLUMNS)

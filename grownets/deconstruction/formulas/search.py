@@ -134,8 +134,8 @@ def search_formulas(
         fronts = []
         for at, each in enumerate(rows):
             floor = 0.0 if noise is None or classify else noise[at]
-            outputs.append(Output(features, each, classify, floor, seed))
             with time_limit(deadline.seconds_left / (len(rows) - at + 0.2)):
+                outputs.append(Output(features, each, classify, floor, seed))
                 recipes = outputs[at].search(
                     grammar,
                     symbols or 5 * (parameters or 0) // 2,

@@ -21,6 +21,8 @@ _ACCEPTED = 1.1
 _REACH = (1.35, 1.12, 1.04, *[1.0] * 7)
 # A student's size must grow about as this power of the error that it has to lose.
 _SIZE_PER_ERROR = 1.5
+# A new unit reads every input, and a fit's time grows with the cube of the links.
+_MAX_NEW_LINKS = 500
 
 
 class Descent:
@@ -99,10 +101,11 @@ class Descent:
     def _grown(self, student: Student, fraction: float) -> Student:
         fitter = self._fitter
         count = 3 + int(fraction * student.size)
-        student = moves.with_units(
-            fitter.objective(student, LOOSE), self._task, 1 + count // _LINKS_A_NEW_UNIT
-        )
+        units = min(count // _LINKS_A_NEW_UNIT, _MAX_NEW_LINKS // max(student.inputs, 1))
+        student = moves.with_units(fitter.objective(student, LOOSE), self._task, 1 + units)
         student = fitter.fitted(student, LOOSE, _SHORT_STEPS)
+        if out_of_time():
+            return student
         student = moves.with_links(fitter.objective(student, LOOSE), self._task, count)
         student = fitter.fitted(student, LOOSE, _STEPS)
         fitter.judged(student)
