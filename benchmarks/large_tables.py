@@ -1,11 +1,11 @@
 """A CSV file of eight number columns, one category and a target, at two sizes. Each job runs in a
-process of its own. Times are CPU time, the best of three runs, without start-up and compiling;
-memory is the process's peak. Reading is set beside `pandas.read_csv`, which checks none of what
-`read_table` checks. The quoted file has its text in quotes, as R writes it. Predicting is the whole
-command, from CSV to CSV, with a formula of 20 terms, beside pandas reading the table and writing
-the same predictions. One row is `predict` on a DataFrame, beside scikit-learn's `LinearRegression`
-on the number columns. Comparing is cascade in all four forms and the yardsticks, on two folds and
-one core, and is run once.
+process of its own. Times are CPU time, the best of three runs in turn with the peer's, without
+start-up and compiling; memory is the process's peak. Reading is set beside `pandas.read_csv`, which
+checks none of what `read_table` checks. The quoted file has its text in quotes, as R writes it.
+Predicting is the whole command, from CSV to CSV, with a formula of 20 terms, beside pandas reading
+the table and writing the same predictions. One row is `predict` on a DataFrame, beside scikit-
+learn's `LinearRegression` on the number columns. Comparing is cascade in all four forms and the
+yardsticks, on two folds and one core, and is run once.
 """
 
 import contextlib
@@ -78,10 +78,18 @@ def _cpu_seconds(call: Callable[[], object], repeats: int = 3, calls: int = 1) -
     return min(timeit.repeat(call, timer=time.process_time, repeat=repeats, number=calls)) / calls
 
 
-def _measure(job: Job, path: Path) -> tuple[float, float]:
+def _measure(job: Job, peer: Job | None, path: Path) -> tuple[float, float, float | None]:
+    """The job's seconds and peak memory, and its time as a multiple of the peer's."""
     job(path.with_stem("warm-up"))()
-    seconds = _cpu_seconds(job(path), repeats=1 if job is _compare else 3)
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    call = job(path)
+    first = _cpu_seconds(call, repeats=1)
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    if peer is None:
+        return first, memory, None
+    # They take turns, so that a slow spell of the machine falls on both.
+    calls = call, peer(path)
+    own, other = np.min([[_cpu_seconds(each, repeats=1) for each in calls] for _ in range(3)], 0)
+    return own, memory, own / other
 
 
 def _one_row(folder: Path) -> str:
@@ -117,11 +125,9 @@ def run(options: Options) -> str:
         gn.deconstruct(network, terms=20).save(folder / "formula.json")
         for label, suffix, job, peer in jobs:
             paths = [folder / f"{rows}.{suffix}" for rows in sizes]
-            small, large = (pool.submit(_measure, job, path).result() for path in paths)
-            ratio = ""
-            if peer is not None:
-                ratio = f"{large[0] / pool.submit(_measure, peer, paths[1]).result()[0]:.1f}×"
-            costs = [f"{seconds:.2f} s, {memory:,.0f} MiB" for seconds, memory in (small, large)]
+            small, large = (pool.submit(_measure, job, peer, path).result() for path in paths)
+            ratio = "" if large[2] is None else f"{large[2]:.1f}×"
+            costs = [f"{seconds:.2f} s, {memory:,.0f} MiB" for seconds, memory, _ in (small, large)]
             lines.append([label, *costs, f"{large[0] / small[0]:.1f}×", ratio])
         one_row = _one_row(folder)
     heads = ["Job", *(f"{rows:,} rows" for rows in sizes), "Growth in time", "Time against pandas"]

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF8
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -21,11 +22,12 @@ from grownets.data.readers.grid import (
     Grid,
     Reading,
     check_size,
+    find_all,
 )
 
 # Enough for several rows of the widest table allowed.
-_SAMPLE_CHARACTERS = 2**21
-_FANN_COUNTS = re.compile(r"([1-9]\d*) +([1-9]\d*) +([1-9]\d*) *\n")
+_SAMPLE_BYTES = 2**21
+_FANN_COUNTS = re.compile(rb"([1-9]\d*) +([1-9]\d*) +([1-9]\d*) *\n")
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?\s*?[\r\n]')
 _ONE_COLUMN_OF_DECIMAL_COMMAS = re.compile(r"[^,;\t\r\n]+(?:[\r\n]+[+-]?\d+(?:,\d+)?)+\s*")
 
@@ -43,54 +45,64 @@ _ONE_COLUMN = Dialect(UNIT_SEPARATOR)
 
 def read_delimited(content: bytes, reading: Reading) -> tuple[Grid, bool]:
     """The file's cells, and whether it is a FANN training file."""
-    text = _decode(content, reading.encoding).removeprefix("\ufeff").rstrip("\x1a")
-    if "\0" in text:
+    content = _as_utf8(content, reading.encoding).removeprefix(BOM_UTF8).rstrip(b"\x1a")
+    if b"\0" in content:
         raise InputError(f"it holds NUL bytes: it is no table, or it needs {keyword('encoding')}")
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if not text.endswith("\n"):
-        text += "\n"
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not content.endswith(b"\n"):
+        content += b"\n"
     if reading.skip_rows:
         # Empty lines take their place, so that messages count lines as an editor does.
-        *skipped, rest = text.split("\n", min(reading.skip_rows, len(text)))
-        text = "\n" * len(skipped) + rest
+        *skipped, rest = content.split(b"\n", min(reading.skip_rows, len(content)))
+        content = b"\n" * len(skipped) + rest
     separator = reading.separator
-    hint = _EXCEL_HINT.match(text)
+    hint = _EXCEL_HINT.match(_sample(content))
     if hint:
         separator = separator or hint[1]
-        text = text[hint.end() - 1 :]
+        content = content[content.index(b"\n") :]
     if reading.header is None and separator in (None, " "):
-        rows = _fann_rows(text)
+        rows = _fann_rows(content)
         if rows:
             return Grid.of(rows, " "), True
-    dialect = Dialect(separator) if separator else _choose_dialect(text[:_SAMPLE_CHARACTERS])
-    return _split(text, dialect), False
+    dialect = Dialect(separator) if separator else _choose_dialect(_sample(content))
+    return _split(content, dialect), False
 
 
-def _split(text: str, dialect: Dialect) -> Grid:
+def _sample(content: bytes) -> str:
+    return content[:_SAMPLE_BYTES].decode(errors="ignore")
+
+
+def _split(content: bytes, dialect: Dialect) -> Grid:
     """Only spaces as separators and unusual quotes need a walk through the rows."""
     separator = dialect.separator
     if separator == " " or not separator.isascii():
-        return Grid.of(_rows(text, dialect), separator)
-    if '"' not in text:
-        return Grid(text.encode(), separator, separator)
-    data = np.frombuffer(bytearray(text, "utf-8"), np.uint8)
-    is_quote = data == ord('"')
-    is_quoted = np.logical_xor.accumulate(is_quote)
-    quotes = np.flatnonzero(is_quote)
+        return Grid.of(_rows(content, dialect), separator)
+    if b'"' not in content:
+        return Grid(content, separator, separator)
+    data = np.frombuffer(content, np.uint8)
+    quotes = find_all(data, '"')
     neighbours = data[np.append(quotes[::2] - 1, quotes[1::2] + 1)]
     around_cells = np.isin(neighbours, [ord(separator), ord("\n")]).all()
-    if not around_cells or is_quoted[data == ord("\n")].any() or UNIT_SEPARATOR in text:
-        return Grid.of(_rows(text, dialect), separator)
-    np.putmask(data, (data == ord(separator)) & ~is_quoted, ord(UNIT_SEPARATOR))
+    # The runs between quotes are in turn outside and inside a cell's quotes.
+    runs = np.diff(quotes, prepend=0, append=len(data))
+    is_quoted = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
+    quoted = data[is_quoted]
+    if not around_cells or ord("\n") in quoted or UNIT_SEPARATOR.encode() in content:
+        return Grid.of(_rows(content, dialect), separator)
+    if ord(separator) not in quoted:
+        return Grid(content.replace(b'"', b" "), separator, separator)
+    renaming = bytes.maketrans(separator.encode(), UNIT_SEPARATOR.encode())
+    data = np.frombuffer(bytearray(content).translate(renaming), np.uint8)
+    data[is_quoted] = quoted
     data[quotes] = ord(" ")
     return Grid(data.tobytes(), UNIT_SEPARATOR, separator)
 
 
-def _decode(content: bytes, encoding: str | None) -> str:
+def _as_utf8(content: bytes, encoding: str | None) -> bytes:
     if encoding is not None:
         try:
-            return content.decode(encoding)
+            return content.decode(encoding).encode()
         except (LookupError, UnicodeError) as error:
             raise InputError(f"it cannot be read as {encoding}: {error}") from error
     # The library's scores are made for prose. With a sample of one byte, validity alone decides.
@@ -101,15 +113,16 @@ def _decode(content: bytes, encoding: str | None) -> str:
         raise InputError(
             f"it is not UTF-8, UTF-16 or Windows-1252 text: give {keyword('encoding')}"
         )
-    return str(match)
+    return content if match.encoding == "utf_8" else str(match).encode()
 
 
-def _fann_rows(text: str) -> list[tuple[int, list[str]]]:
+def _fann_rows(content: bytes) -> list[tuple[int, list[str]]]:
     """FANN's training files count the rows, inputs and outputs, and give each row two lines."""
-    counts = _FANN_COUNTS.match(text)
+    counts = _FANN_COUNTS.match(content)
     if counts is None:
         return []
     rows, inputs, outputs = map(int, counts.groups())
+    text = content.decode()
     _, *lines = (each for each in enumerate(map(str.split, text.split("\n")), 1) if each[1])
     widths = [len(cells) for _, cells in lines]
     if set(widths[::2]) != {inputs} or set(widths[1::2]) != {outputs}:
@@ -121,18 +134,17 @@ def _fann_rows(text: str) -> list[tuple[int, list[str]]]:
     return [(line, x + y) for (line, x), (_, y) in zip(lines[::2], lines[1::2], strict=True)]
 
 
-def _lines(text: str, dialect: Dialect) -> Iterator[str]:
+def _lines(content: bytes, dialect: Dialect) -> Iterator[str]:
     aligned = dialect.separator == " " and dialect.padded
-    # Bytes take a quarter of the room that StringIO needs.
-    for line in io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8"):
+    for line in io.TextIOWrapper(io.BytesIO(content), "utf-8"):
         if len(line) > MAX_COLUMNS and not aligned:
             check_size(1, line.count(dialect.separator))
         yield line.strip().replace("\t", " ") + "\n" if aligned else line
 
 
-def _rows(text: str, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+def _rows(content: bytes, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(
-        _lines(text, dialect), delimiter=dialect.separator, skipinitialspace=dialect.padded
+        _lines(content, dialect), delimiter=dialect.separator, skipinitialspace=dialect.padded
     )
     line = 1
     try:
@@ -168,7 +180,7 @@ def _choose_dialect(sample: str) -> Dialect:
 
 def _agreement(sample: str, dialect: Dialect) -> int:
     """How well the first lines agree on their number of cells. It is 0 if they do not split."""
-    filled = (line for line in _lines(sample, dialect) if line.strip(" \t;|,\n"))
+    filled = (line for line in _lines(sample.encode(), dialect) if line.strip(" \t;|,\n"))
     lines = list(islice(filled, ROWS_SEARCHED))
     lines = [line for line in lines if not line.startswith("# ")] or lines
     reader = csv.reader(lines, delimiter=dialect.separator, skipinitialspace=dialect.padded)

@@ -3,7 +3,7 @@
 import csv
 import io
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import islice
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from grownets._util.arrays import Bools, Floats, Ints
 from grownets._util.errors import InputError, check_choice, check_count
@@ -27,6 +28,8 @@ ROWS_SEARCHED = 200
 """The rows in which titles and the header are looked for."""
 UNIT_SEPARATOR = "\x1f"
 
+# A mask over a whole large file would cost more to allocate than to fill.
+_BYTES_IN_CACHE = 2**18
 # The sample only chooses the quicker way to parse a column, so it can be small.
 _ROWS_SAMPLED = 20
 # From 3.1 on, pandas rounds correctly by default.
@@ -140,18 +143,15 @@ class Grid:
         self.delimiter = delimiter
         self.separator = separator
         data = np.frombuffer(content, np.uint8)
-        ends = np.flatnonzero(data == ord("\n"))
+        ends = find_all(data, "\n")
         is_blank = np.diff(ends, prepend=-1) == 1
         lines = np.arange(1, len(ends) + 1) if lines is None else lines
         self.blank_lines = lines[is_blank]
         self.lines = lines[~is_blank]
         if is_blank.any():
             data = np.delete(data, ends[is_blank])
-            ends = np.flatnonzero(data == ord("\n"))
-        # Each cell ends in a delimiter or a line end, so only those need to be counted.
-        marks = content.translate(None, bytes(set(range(256)) - {ord(delimiter), ord("\n")}))
-        last_cells = np.flatnonzero(np.frombuffer(marks, np.uint8) == ord("\n"))
-        self.widths: Ints = np.diff(last_cells, prepend=-1)[~is_blank]
+            ends = find_all(data, "\n")
+        self.widths: Ints = 1 + np.diff(_count_before(data, delimiter, ends), prepend=0)
         """How many cells each row had in the file."""
         self.width = int(self.widths.max(initial=0))
         check_size(len(ends), self.width)
@@ -230,6 +230,30 @@ class Grid:
                 **_EXACT_FLOATS,
                 **options,
             )
+
+
+def find_all(data: NDArray[np.uint8], character: str) -> Ints:
+    """The places of an ASCII character."""
+    return np.concatenate(
+        [start + np.flatnonzero(found) for start, found in _scan(data, character)]
+    )
+
+
+def _count_before(data: NDArray[np.uint8], character: str, places: Ints) -> Ints:
+    """How often an ASCII character occurs before each place. It counts 64 bytes at a time."""
+    packed = [np.packbits(found, bitorder="little") for _, found in _scan(data, character)]
+    bits = np.concatenate(packed)
+    words = np.pad(bits, (0, -len(bits) % 8)).view("<u8")
+    totals = np.bitwise_count(words).cumsum(dtype=np.int64)
+    word = places >> 6
+    later = words[word] >> (places & 63).astype(np.uint64)
+    return np.asarray(totals[word] - np.bitwise_count(later))
+
+
+def _scan(data: NDArray[np.uint8], character: str) -> Iterator[tuple[int, Bools]]:
+    """Where each block starts, and which of its bytes are the character."""
+    for start in range(0, len(data) + 1, _BYTES_IN_CACHE):
+        yield start, data[start : start + _BYTES_IN_CACHE] == ord(character)
 
 
 def _text_columns(frame: Any) -> dict[int, Cells]:
