@@ -4,6 +4,7 @@ import io
 import os
 import signal
 import sys
+from typing import Annotated
 
 import typer
 
@@ -22,15 +23,32 @@ from grownets.cli.terminal import note
 from grownets.cli.train import train
 
 app = typer.Typer(
-    help="Find the smallest model that does a job, and turn it into a formula.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 _COMMANDS = formula, compare, train, flatten, deconstruct, prove, predict, show, export, analyze
 for command in _COMMANDS:
     app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"grownets {version('grownets')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Find the smallest model that does a job, and turn it into a formula."""
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -25,7 +25,7 @@ def analyze(
     method: Annotated[str | None, typer.Option(help="The trainer.  [default: cascade]")] = None,
     model: Annotated[Path | None, typer.Option(help="A network to analyse as it is.")] = None,
     inputs: Annotated[
-        list[str] | None, typer.Option(help="The one or two columns to draw, as A,B.")
+        list[str] | None, typer.Option(metavar="A,B", help="The one or two columns to plot.")
     ] = None,
     output: Annotated[str | None, typer.Option(help="The output or class to follow.")] = None,
     unit: Annotated[str | None, typer.Option(help="The unit to lesion, such as h2.")] = None,

@@ -24,12 +24,20 @@ Names = list[str] | None
 def compare(
     context: typer.Context,
     source: opt.Source,
-    methods: Annotated[Names, Option(help="The trainers, separated by commas, or all.")] = None,
+    methods: Annotated[Names, Option(metavar="NAME,...", help="The trainers, or all.")] = None,
     forms: Annotated[
-        Names, Option(help="The forms to score.  [default: network,flat,taylor,polynomial,formula]")
+        Names,
+        Option(
+            metavar="NAME,...",
+            help="The forms to score.  [default: network,flat,taylor,polynomial,formula]",
+        ),
     ] = None,
     yardsticks: Annotated[
-        Names, Option(help="The baselines.  [default: constant,linear,boosting,direct-polynomial]")
+        Names,
+        Option(
+            metavar="NAME,...",
+            help="The baselines.  [default: constant,linear,boosting,direct-polynomial]",
+        ),
     ] = None,
     folds: Annotated[int | None, Option(help="Cross-validation folds.  [default: 5]")] = None,
     repeats: Annotated[

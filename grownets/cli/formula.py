@@ -46,7 +46,7 @@ def formula(
     seed: opt.Seed = None,
     force: opt.Force = False,
 ) -> None:
-    """Find the best formula of each size for a table, and choose one.
+    """Find a table's best formula of each size, and choose one.
 
     Ctrl-C ends the search early, and gives the formulas so far.
 

@@ -27,7 +27,9 @@ def predict(
     *,
     reading: dict[str, Any],
 ) -> None:
-    """Write a model's predictions as CSV, and its score if the table holds the target.
+    """Write a model's predictions for a table as CSV.
+
+    If the table holds the target, the score goes to standard error.
 
     Example: grownets predict formula.json new_mixes.csv > predictions.csv
     """

@@ -9,33 +9,58 @@ from typer import Option
 
 Command = Callable[..., None]
 
-Target = Annotated[list[str] | None, Option(help="The column to predict; repeat for several.")]
-Task = Annotated[str | None, Option(help="regression or classification.")]
-Ignore = Annotated[list[str] | None, Option(help="Columns to leave out, separated by commas.")]
-Categorical = Annotated[list[str] | None, Option(help="Numeric columns to treat as categorical.")]
-Weights = Annotated[str | None, Option(help="The column that says how much each row counts.")]
+Target = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="The column to predict; repeat for several.")
+]
+Task = Annotated[str | None, Option(metavar="TASK", help="regression or classification.")]
+Ignore = Annotated[list[str] | None, Option(metavar="COLUMN,...", help="Columns to leave out.")]
+Categorical = Annotated[
+    list[str] | None, Option(metavar="COLUMN,...", help="Numeric columns to treat as categorical.")
+]
+Weights = Annotated[str | None, Option(metavar="COLUMN", help="A column of sample weights.")]
 ClassWeight = Annotated[
-    str | None, Option(help="balanced, or a weight for each class, as in yes=5,no=1.")
+    str | None,
+    Option(metavar="WEIGHTS", help="balanced, or a weight for each class, as in yes=5,no=1."),
 ]
-Group = Annotated[str | None, Option(help="A column whose equal values stay in one fold.")]
-Keep = Annotated[list[str] | None, Option(help="Columns to use though they look like identifiers.")]
+Group = Annotated[
+    str | None, Option(metavar="COLUMN", help="A column whose equal values stay in one fold.")
+]
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN,...", help="Columns to use though they look like identifiers."),
+]
 Time = Annotated[
-    str | None, Option(help="The column that orders the rows; it is not used as an input.")
+    str | None,
+    Option(metavar="COLUMN", help="The column that orders the rows; it is not used as an input."),
 ]
-Split = Annotated[str | None, Option(help="ordered (in contiguous blocks) or shuffled.")]
-Sep = Annotated[str | None, Option(help="The separator: one character, tab or space.")]
-DecimalMark = Annotated[str | None, Option(help="The decimal mark: a point or a comma.")]
+Split = Annotated[
+    str | None, Option(metavar="SPLIT", help="ordered (in contiguous blocks) or shuffled.")
+]
+Sep = Annotated[
+    str | None, Option(metavar="CHARACTER", help="The separator: one character, tab or space.")
+]
+DecimalMark = Annotated[
+    str | None, Option(metavar="MARK", help="The decimal mark: a point or a comma.")
+]
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
 ]
 SkipRows = Annotated[int | None, Option(help="The number of lines above the table.")]
-SheetName = Annotated[str | None, Option(help="The name of a workbook's sheet.")]
+SheetName = Annotated[str | None, Option(metavar="NAME", help="The name of a workbook's sheet.")]
 TextEncoding = Annotated[
-    str | None, Option("--encoding", help="For text that is not UTF-8, UTF-16 or Windows-1252.")
+    str | None,
+    Option(
+        "--encoding",
+        metavar="NAME",
+        help="The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.",
+    ),
 ]
 Missing = Annotated[
     list[str] | None,
-    Option(help="Marks of a missing value, besides a blank.  [default: NA,N/A,#N/A,NaN,?]"),
+    Option(
+        metavar="TEXT,...",
+        help="Spellings of a missing value, besides a blank.  [default: NA,N/A,#N/A,NaN,?]",
+    ),
 ]
 
 _COLUMN_OPTIONS = {
