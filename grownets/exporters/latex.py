@@ -23,16 +23,18 @@ from grownets.models.formula import Formula
 from grownets.models.link import Link
 from grownets.models.model import Model
 from grownets.models.printer import Printer
+from grownets.models.spelling import without_unit
 
 # In visible characters: what fits across a one-column page.
 _LINE = 52
 # TeX keeps a whole align environment in memory, so a long one is split.
 _MAX_LINES = 200
-_GREEK = (
+_GREEK_NAMES = (
     "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi rho sigma tau phi chi psi "
     "omega Gamma Delta Theta Lambda Sigma Phi Psi Omega"
 )
-_SYMBOL = re.compile(rf"({'|'.join(_GREEK.split())}|[A-Za-z])(?:_?([0-9]+)|_([A-Za-z]))?")
+_GREEK = dict(zip("αβγδεζηθκλμνξρστφχψωΓΔΘΛΣΦΨΩ", _GREEK_NAMES.split(), strict=True))
+_SYMBOL = re.compile(rf"({'|'.join(_GREEK.values())}|[A-Za-z])(?:_?([0-9]+)|_([A-Za-z]))?")
 
 _ACCENTS = dict(
     zip("\u0300\u0301\u0302\u0303\u0304\u0308\u030a\u030c\u0327", "`'^~=\"rvc", strict=True)
@@ -48,6 +50,10 @@ _LETTERS = {
     "²": "$^2$",
     "³": "$^3$",
     "µ": r"$\mu$",
+    "·": r"$\cdot$",
+    "×": r"$\times$",
+    "±": r"$\pm$",
+    **{letter: f"$\\{name}$" for letter, name in _GREEK.items()},
 }
 
 
@@ -86,6 +92,7 @@ class LatexPrinter(Printer):
     """Columns are x_1, x_2, ... and levels their indices, which a legend explains.
 
     With `uses_names`, columns keep their names if all are symbols already, such as m1 or theta.
+    A unit in brackets is left to the legend.
     """
 
     times = r"\,"
@@ -129,7 +136,7 @@ class LatexPrinter(Printer):
 
 def _as_symbol(name: str) -> str:
     """A column's name as mathematics. It is empty for a word, or for a letter that outputs use."""
-    parts = _SYMBOL.fullmatch(name)
+    parts = _SYMBOL.fullmatch(without_unit(name).translate(str.maketrans(_GREEK)))
     if parts is None or parts[1] in "sZ" or (parts[1] == "y" and (parts[2] or "").isdigit()):
         return ""
     letter = parts[1] if len(parts[1]) == 1 else f"{{\\{parts[1]}}}"

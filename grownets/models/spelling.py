@@ -11,6 +11,7 @@ _INITIALS = ({"m", "f"}, {"y", "n"}, {"t", "f"})
 # Symbols whose case has a meaning, such as CoA or mAh, are shorter than this.
 _SURELY_A_WORD = 5
 _PLAIN_NUMBER = re.compile(r"[-+]?\d{1,15}(?:\.\d*)?")
+_UNIT = re.compile(r"(?<=\S) ?[(\[].+[)\]]$")
 
 TRUTH_VALUES = {"false": 0.0, "true": 1.0}
 MISSING = ("", "NA", "N/A", "#N/A", "NaN", "?", "nan", "n/a")
@@ -31,6 +32,11 @@ def fold(text: str) -> str:
     """
     plain = unicodedata.normalize("NFKC", text).casefold()
     return " ".join(plain.replace("_", " ").split()).removesuffix(".").removeprefix("# ")
+
+
+def without_unit(name: str) -> str:
+    """The name without a unit in brackets at its end, as in "gap (mm)"."""
+    return _UNIT.sub("", name)
 
 
 def find_names(wanted: Collection[str], names: Collection[str]) -> list[str | None]:

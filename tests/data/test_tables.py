@@ -497,3 +497,15 @@ def test_quoted_cells_are_read_as_they_were_written(tmp_path, label, quoting):
     rows = [["a", "b", "y"], [label, 1.5, 1.25], ["z", "NA", 2.5], [label, 3.5, 4]]
     frame = read(tmp_path, text(rows, quoting=quoting)).frame().fillna(0)
     assert frame.to_dict("list") == {"a": [label, "z", label], "b": [1.5, 0, 3.5]}
+
+
+def test_a_column_may_be_named_without_its_unit_if_only_one_fits(tmp_path):
+    path = tmp_path / "crop.csv"
+    path.write_text(
+        "Rain (mm),Rain (in),pH [-],Yield (t/ha)\n254,10,6.5,3.1\n508,20,7.1,4.2\n127,5,6,2.5\n"
+    )
+    problem = gn.read_table(path, "yield", ignore="ph")
+    assert problem.y.tolist() == [3.1, 4.2, 2.5]
+    assert list(problem.frame()) == ["Rain (mm)", "Rain (in)"]
+    with pytest.raises(gn.InputError, match="unknown column 'rain'"):
+        gn.read_table(path, "rain")

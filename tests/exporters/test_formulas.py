@@ -73,14 +73,15 @@ def test_float32_refuses_terms_that_cancel(tmp_path):
         gn.export(cancelling, tmp_path / "formula.c", "float32")
 
 
-def test_latex_keeps_names_that_are_symbols(tmp_path):
-    names = ["m1", "theta", "k_B", "c"]
+@pytest.mark.parametrize("names", [["m1", "theta", "k_B", "c"], ["m1 (kg)", "θ [°]", "k_B", "c"]])
+def test_latex_keeps_names_that_are_symbols(tmp_path, names):
     columns = [replace(each, name=name) for each, name in zip(ENCODING.columns, names, strict=True)]
     law = formula_of([term(2, Factor(C, exponent=0.5), Factor(B, "cos"), Factor(A, exponent=-2))])
     gn.export(replace(law, encoding=Encoding(tuple(columns))), tmp_path / "law.tex")
     source = (tmp_path / "law.tex").read_text()
     assert r"2\,\frac{\sqrt{k_{B}}\,\cos({\theta})}{m_{1}^{2}}" in source
     assert "$m_{1}$ is clamped to at least $0.01$ as a divisor" in source
+    assert "<U+" not in source
 
 
 @pytest.mark.skipif(shutil.which("pdflatex") is None, reason="pdflatex is not installed")

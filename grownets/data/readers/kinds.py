@@ -13,6 +13,7 @@ from grownets.data.readers.numbers import FEW_LEVELS, have_units
 from grownets.data.readers.reader import Reader
 from grownets.data.readers.times import holds_times
 from grownets.models.number_text import read_number
+from grownets.models.spelling import without_unit
 
 _CODE = re.compile(r"[^\W\d].*\d")
 _SHORT_CODE = re.compile(r"[A-Z][A-Z\d]{2}|[A-Za-z][A-Za-z\d]?")
@@ -30,7 +31,6 @@ _MEASURE_NAME = re.compile(
     r"|temp(?:erature)?|dose|depth|height|length|width|distance|size|weight|mass|speed|load|level"
     r"|angle|pressure|conc(?:entration)?|count|quantity|rank|ph)s?(?:$|[\W_])"
 )
-_UNIT_IN_NAME = re.compile(r"\S ?[(\[].+[)\]]$")
 # In fewer rows, measurements often count upwards and labels fail to repeat.
 _MIN_ROWS_TO_JUDGE = 8
 
@@ -116,7 +116,7 @@ def reason_to_drop(name: str, values: Any) -> str | None:
             if known.head(200).astype(str).str.count(" ").mean() >= 2
             else "an identifier"
         )
-    if (known % 1).any() or _UNIT_IN_NAME.search(name):
+    if (known % 1).any() or without_unit(name) != name:
         return None
     if is_identifier(name, values):
         return "an identifier"
@@ -130,7 +130,7 @@ def reason_to_drop(name: str, values: Any) -> str | None:
 
 def is_identifier(name: str, values: Any) -> bool:
     """Whether a Series of numbers is named as an identifier, and holds whole numbers like one."""
-    if not (_ID_NAME.search(name) or _NUMBERING_NAME.search(name)) or _UNIT_IN_NAME.search(name):
+    if not (_ID_NAME.search(name) or _NUMBERING_NAME.search(name)) or without_unit(name) != name:
         return False
     known = values.dropna()
     distinct = known.nunique()

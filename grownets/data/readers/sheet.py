@@ -19,7 +19,7 @@ from grownets.data.readers.grid import MAX_BYTES, ROWS_SEARCHED, Cells, Grid, Re
 from grownets.data.readers.header import count_subheaders, find_first_row, is_header
 from grownets.data.readers.totals import summary_rows
 from grownets.data.readers.workbooks import is_workbook, read_workbook
-from grownets.models.spelling import MISSING, find_names, fold, tidy
+from grownets.models.spelling import MISSING, find_names, fold, tidy, without_unit
 
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
 _NO_HEADER = "the file has no header, so its columns are called x1, x2, ..."
@@ -71,11 +71,15 @@ class Sheet:
             )
 
     def find(self, name: str) -> str:
-        """The column that a user means by `name`."""
+        """The column that a user means by `name`, which may leave out its unit."""
         [found] = find_names([name], self.columns)
-        if found is None:
-            raise InputError(f"{unknown('column', name, self.columns)}{self.hint}")
-        return found
+        if found is not None:
+            return found
+        with_unit = [each for each in self.columns if fold(without_unit(each)) == fold(name)]
+        if len(with_unit) != 1:
+            choices = str(unknown("column", name, self.columns)).removesuffix(".")
+            raise InputError(f"{choices}{self.hint}")
+        return with_unit[0]
 
     def find_all(self, names: Iterable[str]) -> list[str]:
         """The columns meant. Commas part several names, unless they belong to one."""
