@@ -28,6 +28,8 @@ _MAX_TITLE_LINES = 4
 _MAX_POINTS = 2000
 # More targets or classes than this would need a legend as large as the plot.
 _MAX_SERIES = 9
+# Relative errors show best on log axes, which need two decades to carry enough labels.
+_MIN_LOG_RATIO = 100
 
 
 def plot_formulas(found: FoundFormulas, path: PathLike) -> None:
@@ -91,8 +93,10 @@ def _plot_predictions(axes: Axes, found: FoundFormulas) -> None:
         axes.plot(predicted[:, at], actual[:, at], "o", markersize=3, alpha=0.6, mew=0)[0]
         for at in range(min(len(names), _MAX_SERIES))
     ]
-    middle = float(actual.mean())
-    axes.axline((middle, middle), slope=1, color=GREY, linewidth=0.8, zorder=0)
+    ends = min(actual.min(), predicted.min()), max(actual.max(), predicted.max())
+    axes.plot(ends, ends, color=GREY, linewidth=0.8, zorder=0)
+    if all(found.relative) and 0 < _MIN_LOG_RATIO * ends[0] < ends[1]:
+        axes.set(xscale="log", yscale="log")
     if len(names) > 1:
         axes.legend(points, list(map(label, names[:_MAX_SERIES])))
     title = f"The chosen one on {counted(len(found.held_out), 'held-out row')}"
