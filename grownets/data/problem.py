@@ -346,8 +346,18 @@ def training_part(problem: Problem | Game) -> Problem | Game:
     return problem if isinstance(problem, Game) else problem.without_test_rows()
 
 
+def checked_problem(problem: object) -> Problem | Game:
+    if not isinstance(problem, Problem | Game):
+        raise InputError(
+            f"expected a Problem or a Game, not a {type(problem).__name__}. Make one with "
+            "Problem(x, y), read_table(path, target), or load_problem(name or environment)"
+        )
+    return problem
+
+
 def with_rows(problem: Problem | Game) -> Problem:
     """The problem itself. A game is refused."""
+    problem = checked_problem(problem)
     if isinstance(problem, Game):
         raise InputError(f"{problem.name} is scored by playing, so it has no rows")
     return problem

@@ -1,6 +1,7 @@
 """The inputs over which a network is to be matched, and samples of them."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, TypeVar
 
 import numpy as np
@@ -51,6 +52,11 @@ class Region:
                 option = keyword("domain", flag="--box or --data")
                 raise InputError(f"this {network.kind} has no domain: give {option}")
             return cls(network.encoding, network.domain)
+        if _looks_like_ranges(domain, network.inputs):
+            raise InputError(
+                "a list is read as rows, but this one looks like a (low, high) for each input: "
+                "give a Box(lows, highs), or the rows as an array"
+            )
         is_problem = isinstance(domain, Problem | Game)
         problem = with_rows(domain).without_test_rows() if is_problem else None
         rows = network.matrix(domain) if problem is None else problem.x_for(network)
@@ -89,6 +95,16 @@ class Region:
         return with_errors(formula, expected, given)
 
 
+def _looks_like_ranges(domain: object, inputs: int) -> bool:
+    """With two inputs such a list is also two valid rows, whose box is another one."""
+    if not isinstance(domain, list | tuple) or len(domain) != inputs:
+        return False
+    pairs = all(isinstance(each, list | tuple) and len(each) == 2 for each in domain)
+    return pairs and all(
+        isinstance(low, Real) and isinstance(high, Real) and low < high for low, high in domain
+    )
+
+
 def with_errors(formula: Fitted, expected: Floats, given: Floats) -> Fitted:
     """The formula with the fidelity and the worst error of the outputs that it has `given`."""
     worst = np.abs(expected - given).max(axis=0).tolist()
@@ -113,4 +129,5 @@ def fidelity(network: Network, copy: Model, x: Floats) -> float:
 def check_network(model: object) -> None:
     refuse_recurrent("flattening or deconstructing", model)
     if not isinstance(model, Network):
-        raise InputError(f"expected a network, not a {type(model).__name__.lower()}")
+        hint = ": from_sklearn imports it" if hasattr(model, "get_params") else ""
+        raise InputError(f"expected a network, not a {type(model).__name__.lower()}{hint}")

@@ -55,6 +55,8 @@ def load_problem(name: Any, **options: Any) -> Problem | Game:
         return _gym(name, options)
     if name in _TABLE_TARGETS:
         return read_table(_DATA / f"{name}.csv", **{"target": _TABLE_TARGETS[name], **options})
+    if re.fullmatch(r".+-v\d+", name):
+        raise InputError(f"unknown problem {name!r}. For Gymnasium, write {gym.PREFIX + name!r}")
     if not is_built_in(name):
         raise unknown("problem", name, [*_TABLE_TARGETS, *_TASKS, "parity-N", "gym:ID"])
     _refuse_options(name, options)

@@ -2,6 +2,7 @@
 
 import math
 import sys
+import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -143,6 +144,13 @@ class Gym(Game):
 
     def adapted(self, model: M) -> M:
         """Actions that tanh squashes, as in SAC and TD3, are stretched over the bounds."""
+        if self.target.classes is not None and model.link == Link.plain(1):
+            warnings.warn(
+                "the model's output is unbounded, but it is read as a probability: the second "
+                "action is taken above 0.5, not above 0. End the model in a sigmoid, or give it an "
+                "output for each action",
+                stacklevel=3,
+            )
         if self.target.classes is not None or not isinstance(model, Network | Polynomial):
             return model
         if set(model.link.activations) != {Activation("tanh")}:

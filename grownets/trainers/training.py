@@ -14,7 +14,7 @@ from grownets._util.files import PathLike
 from grownets._util.interrupts import Deadline, interruptible, time_limit
 from grownets._util.phrases import listing
 from grownets._util.threads import serial_blas
-from grownets.data.problem import Problem, ProblemLike, training_part
+from grownets.data.problem import Problem, ProblemLike, checked_problem, training_part
 from grownets.data.splits import validation_rows
 from grownets.environments.game import Game
 from grownets.models.model import Model
@@ -348,8 +348,7 @@ def _check_arguments(
     seconds: float | None,
     jobs: int,
 ) -> None:
-    if not isinstance(problem, Problem | Game):
-        raise InputError(f"expected a Problem or a Game, not a {type(problem).__name__}")
+    problem = checked_problem(problem)
     check_fit(problem, trainer)
     check_count("seed", seed, 0)
     check_count("jobs", jobs, 1, MAX_JOBS)

@@ -89,3 +89,12 @@ def test_a_fit_reports_its_progress_and_an_unknown_form_is_refused():
     assert lines[0].startswith("fitting: 1 term, loss")
     with pytest.raises(gn.InputError, match="must be one of formula, polynomial"):
         gn.deconstruct(network, form="spline")
+
+
+def test_a_list_of_ranges_is_not_read_as_rows():
+    network = gn.Network.from_layers([[[1.0], [2.0]]], None, ["tanh"])
+    with pytest.raises(gn.InputError, match="give a Box"):
+        gn.deconstruct(network, domain=[(-1, 1), (0, 2)], terms=2)
+    with pytest.raises(gn.InputError, match="give a Box"):
+        gn.prove(network, network, [(-1, 1), (0, 2)])
+    assert gn.prove(network, network, [[-1, -1], [1, 1]]).box == gn.Box([-1, -1], [1, 1])

@@ -96,3 +96,11 @@ def test_episodes_can_be_cut_short():
 def test_what_is_no_environment_is_refused(source):
     with pytest.raises(gn.InputError, match="a Gymnasium environment"):
         gn.load_problem(source)
+
+
+def test_a_raw_score_that_is_read_as_a_probability_gives_a_warning():
+    game = gn.load_problem("gym:CartPole-v1")
+    weights = [[[0.0], [0.5], [3.0], [1.0]]]
+    assert game.play(gn.Network.from_layers(weights, None, ["sigmoid"]), 1) == 500
+    with pytest.warns(UserWarning, match="above 0.5, not above 0"):
+        game.play(gn.Network.from_layers(weights, None, ["identity"]), 1)
