@@ -78,3 +78,11 @@ def test_the_reference_has_every_public_name():
 def test_every_command_is_in_the_reference_and_has_an_example(name, command):
     assert f"grownets {name} " in (ROOT / "docs/reference.md").read_text("utf-8")
     assert re.search(rf"Examples?:\s+grownets {name} ", command(name, "--help").out)
+
+
+@pytest.mark.parametrize("name", [each.callback.__name__ for each in app.registered_commands])
+def test_the_synopsis_has_only_options_that_the_command_takes(name, command):
+    reference = (ROOT / "docs/reference.md").read_text("utf-8")
+    [synopsis] = re.findall(rf"^grownets {name} .*(?:\n +.*)*", reference, re.M)
+    flag = re.compile(r"--[a-z-]+")
+    assert set(flag.findall(synopsis)) <= set(flag.findall(command(name, "--help").out))

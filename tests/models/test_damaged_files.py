@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from sample_formulas import random_formulas, rows
 
 import grownets as gn
 from grownets.cli.summaries import describe_domain, describe_uncertainty
+from grownets.cli.verdict import describe_error
 from grownets.deconstruction.formulas.uncertainty import with_uncertainty
 from grownets.optim.dataset import Dataset
 
@@ -23,7 +25,14 @@ def texts(concrete_network, penguin_network):
     formulas += random_formulas(4)
     x = rows(30)
     formulas.append(with_uncertainty(formulas[2], Dataset(x, x[:, :1]), [True]))
-    return [model.to_json() for model in (concrete_network, penguin_network, *formulas)]
+    cell = gn.Network.from_layers([[[0.5, -1.0], [2.0, 0.3]]], None, ["tanh"])
+    chooser = replace(cell, target=replace(cell.target, decision="max"))
+    proven = [
+        replace(each, error=gn.prove(cell, each, gn.Box([0, 0], [1, 1]), tolerance=0.1))
+        for each in (cell, chooser)
+    ]
+    models = concrete_network, penguin_network, *formulas, *proven, gn.Recurrent.of(cell, 1)
+    return [model.to_json() for model in models]
 
 
 def mutate(node, rng):
@@ -39,6 +48,7 @@ def mutate(node, rng):
         node[key] = rng.choice(ODD_VALUES)
 
 
+@pytest.mark.filterwarnings("ignore:.*bound is dropped")
 @settings(max_examples=600)
 @given(st.randoms(use_true_random=True))
 def test_a_mutated_file_works_or_is_refused(texts, tmp_path_factory, rng):
@@ -53,6 +63,7 @@ def test_a_mutated_file_works_or_is_refused(texts, tmp_path_factory, rng):
     with np.errstate(all="ignore"):
         assert model(np.ones((2, model.inputs))).shape == (2, model.outputs)
         assert model.operations >= 0 and f"{model}{describe_domain(model)}".encode()
+        assert model.error is None or describe_error(model, model.error)
         assert isinstance(describe_uncertainty(model), list)
     assert json.loads(model.to_json())["kind"] == model.kind
 
