@@ -34,13 +34,15 @@ class Options:
         return range(min(count, 2) if self.quick else count)
 
 
-def best_seconds(call: Callable[[], object], repeats: int = 3) -> float:
-    """The shortest wall time of several calls. The first may include compiling."""
+def best_seconds(
+    call: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.perf_counter
+) -> float:
+    """The shortest time of several calls, by default wall time. The first may include compiling."""
     best = math.inf
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = clock()
         call()
-        best = min(best, time.perf_counter() - began)
+        best = min(best, clock() - began)
     return best
 
 
