@@ -20,11 +20,11 @@ from grownets.analysis.labels import Labelled
 from grownets.analysis.lesions import Rebuilding, Variant
 from grownets.analysis.naming import Name, name_of
 from grownets.analysis.ranks import KEPT_WITHIN, Reduction, least_rank, rank_table
-from grownets.data.probes import MARGIN
 from grownets.data.problem import Problem
 from grownets.data.tasks import Rule
 from grownets.models.network import Network
 from grownets.models.recurrent import refuse_recurrent
+from grownets.models.sampling import PROBE_MARGIN
 from grownets.trainers.training import Result
 
 # Neighbouring stages are much alike, so more would only slow the decomposition.
@@ -616,7 +616,7 @@ class Analysis:
         values = self.values(what)[what] if isinstance(what, str) else as_floats(what, "values")
         return name_of(self.context, values, terms, degree)
 
-    def generalization(self, truth: Rule | None = None, margin: float = MARGIN) -> Any:
+    def generalization(self, truth: Rule | None = None, margin: float = PROBE_MARGIN) -> Any:
         """Score the network at, between and beyond the rows.
 
         Parameters

@@ -9,9 +9,9 @@ from grownets._util.arrays import Floats, as_floats
 from grownets._util.errors import InputError, check_number
 from grownets.analysis.context import AnalysisContext
 from grownets.data import metrics as scores
-from grownets.data.probes import probes
 from grownets.data.problem import Problem
 from grownets.data.tasks import Rule, Task
+from grownets.models.sampling import probe_rows
 from grownets.models.target import class_indices
 
 
@@ -38,7 +38,7 @@ def of_function(
             was or each.name in categories for was, each in zip(stepped, columns, strict=True)
         ]
     continuous = ~np.array(stepped) & np.isfinite(context.x).any(axis=0)
-    regions = [context.x, *probes(context.x, continuous, margin, context.seed)]
+    regions = [context.x, *probe_rows(context.x, continuous, margin, context.seed)]
     return _table(context, problem, regions, [truth(x) if len(x) else () for x in regions])
 
 

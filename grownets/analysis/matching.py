@@ -8,10 +8,10 @@ import numpy as np
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError
 from grownets._util.phrases import listing
-from grownets.data.problem import Problem, with_rows
+from grownets.data.problem import Problem, matches_by_position, with_rows
 from grownets.environments.game import Game
-from grownets.models.box import Box
-from grownets.models.encoding import Encoding
+from grownets.models.box import Box, check_covers
+from grownets.models.encoding import Column, Encoding
 from grownets.models.network import Network
 from grownets.models.sampling import uniform_rows
 from grownets.models.target import Target
@@ -23,8 +23,7 @@ _POINTS_IN_A_BOX = 4096
 def rows_for(network: Network, data: Any, seed: int) -> Floats:
     """The rows of a Problem, a DataFrame or an array, or uniform points in a Box."""
     if isinstance(data, Box):
-        if len(data) != network.inputs:
-            raise InputError(f"the box has {len(data)} ranges for {network.inputs} inputs")
+        check_covers(data, network.inputs)
         rng = np.random.default_rng(seed)
         return uniform_rows(network.encoding, data, _POINTS_IN_A_BOX, rng)
     is_problem = isinstance(data, Problem | Game)
@@ -36,10 +35,8 @@ def rows_for(network: Network, data: Any, seed: int) -> Floats:
 
 def with_names_of(problem: Problem, network: Network) -> Network:
     """A network on x1, x2, ... or with outputs y1, y2, ... takes the problem's names."""
-    names = [column.name for column in problem.columns]
-    if network.encoding == Encoding.plain(len(names)) and set(network.columns) != set(names):
-        pairs = zip(network.encoding.columns, names, strict=True)
-        columns = tuple(replace(column, name=name) for column, name in pairs)
+    if matches_by_position(problem, network):
+        columns = tuple(Column(column.name) for column in problem.columns)
         network = replace(network, encoding=Encoding(columns))
     if network.target != Target.plain(network.outputs):
         return network

@@ -6,6 +6,7 @@ from grownets._util.phrases import counted, listing, size
 from grownets.models import text
 from grownets.models.formula import Formula, described_constants
 from grownets.models.model import Model
+from grownets.models.model_text import fidelity_measure
 
 # With the two columns before it, this fills a line of 100.
 _MAX_PLACE = 68
@@ -32,10 +33,7 @@ def describe_uncertainty(model: Model) -> list[str]:
 
 
 def describe_fidelity(model: Model) -> str:
-    measure = "fraction of equal labels" if model.gives_probabilities else "R²"
-    if model.target.decision is not None:
-        measure = "fraction of equal decisions"
-    return f"fidelity to the network ({measure}): {model.fidelity:.6g}"
+    return f"fidelity to the network ({fidelity_measure(model)}): {model.fidelity:.6g}"
 
 
 def describe_domain(model: Model) -> str:

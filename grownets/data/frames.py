@@ -24,7 +24,7 @@ from grownets.data.readers.times import find_order, time_note
 from grownets.data.readers.totals import summary_rows
 from grownets.models.cells import as_pandas, level_text, sorted_levels, to_matrix, to_numbers
 from grownets.models.encoding import Column
-from grownets.models.target import Target
+from grownets.models.target import Target, class_targets
 
 TASKS = ("regression", "classification")
 
@@ -240,8 +240,7 @@ def _encode_targets(outputs: Any, task: str | None) -> tuple[Target, Floats]:
         raise InputError(
             f"the target {names[0]!r} has {len(classes):,} classes, and the limit is {MAX_CLASSES}"
         )
-    columns = np.array([1]) if len(classes) == 2 else np.arange(len(classes))
-    return Target(names, tuple(classes.tolist())), (labels[:, None] == columns).astype(np.float64)
+    return Target(names, tuple(classes.tolist())), class_targets(labels, range(len(classes)))
 
 
 def _infer_task(outputs: Any) -> str:

@@ -18,7 +18,7 @@ from grownets.models.cells import level_text, to_matrix
 from grownets.models.encoding import Column
 from grownets.models.formula import Formula
 from grownets.models.model import Model
-from grownets.models.number_text import read_number
+from grownets.models.number_text import is_number
 from grownets.models.spelling import find_names
 
 
@@ -42,7 +42,7 @@ def _may_be_data(model: Model, sheet: Sheet) -> bool:
     """Whether the model could take the header as a row. Above fractions, 0, 1, 2 are names."""
     has_fractions = all(cells.mark for cells in sheet.columns.values())
     return not has_fractions and all(
-        name in column.levels if column.levels else read_number(name).is_number
+        name in column.levels if column.levels else is_number(name)
         for name, column in zip(sheet.columns, model.encoding.columns, strict=True)
     )
 

@@ -14,15 +14,17 @@ from grownets._util.phrases import counted
 from grownets.data.copies import find_copies
 from grownets.data.drift import drifts
 from grownets.data.frames import read_rows
-from grownets.data.order import SPLITS, time_ranks
+from grownets.data.readers.times import time_ranks
 from grownets.data.weights import ClassWeight, checked_weights, class_weights
 from grownets.environments.fitness import Fitness
 from grownets.environments.game import Game
-from grownets.models.encoding import Column
+from grownets.models.encoding import Column, Encoding
 from grownets.models.model import Model
 from grownets.models.target import Target, class_indices
 
-TRAINING, VALIDATION, TEST = range(3)
+_PARTS = range(3)
+TRAINING, VALIDATION, TEST = _PARTS
+_SPLITS = ("ordered", "shuffled")
 
 
 class ProblemLike(Protocol):
@@ -121,10 +123,10 @@ class Problem:
         if self.groups is not None:
             self.groups = pd.factorize(self.groups, use_na_sentinel=False)[0]
         self.parts = _per_row("parts", parts, used)
-        if self.parts is not None and not {TRAINING} <= set(self.parts) <= {0, 1, 2}:
+        if self.parts is not None and not {TRAINING} <= set(self.parts) <= set(_PARTS):
             raise InputError("parts needs training rows (0), and may hold only 0, 1 and 2")
         if split is not None:
-            check_choice("split", split, SPLITS)
+            check_choice("split", split, _SPLITS)
         self.weights = None if given is None else given[used]
         """Each row's weight, times that of its class. None if all rows count alike."""
         self._class_weights = None if class_weight is None else self._weigh_classes(class_weight)
@@ -138,10 +140,14 @@ class Problem:
         if split != "shuffled":
             self._find_order(times, asked=split == "ordered")
 
+    @property
+    def _is_test(self) -> Bools:
+        return np.full(len(self), False) if self.parts is None else np.asarray(self.parts == TEST)
+
     def _weigh_classes(self, class_weight: ClassWeight) -> Floats:
         if self.target.classes is None:
             raise InputError(f"{keyword('class_weight')} needs classes, and this is a regression")
-        seen = np.full(len(self), True) if self.parts is None else self.parts != TEST
+        seen = ~self._is_test
         weights = None if self.weights is None else self.weights[seen]
         labels = class_indices(self.targets[seen])
         return class_weights(class_weight, self.target.classes, labels, weights)
@@ -154,7 +160,7 @@ class Problem:
 
     def _find_copies(self) -> Ints | None:
         """Test rows are searched on their own, so that they have no say in the others' split."""
-        is_test = np.full(len(self), False) if self.parts is None else self.parts == TEST
+        is_test = self._is_test
         if not is_test.any():
             return find_copies(self.x, self.targets)
         copies = np.arange(len(self))
@@ -176,7 +182,7 @@ class Problem:
 
     def _drifts(self) -> bool:
         """Judged without the test rows, and with each copied row once."""
-        used = np.full(len(self), True) if self.parts is None else self.parts != TEST
+        used = ~self._is_test
         if self.copies is not None:
             used &= ~pd.Series(self.copies).duplicated().to_numpy()
         rows = self if used.all() else self.subset(used)
@@ -335,10 +341,13 @@ class Problem:
         ndarray
             The rows as `model` takes them.
         """
-        names = tuple(column.name for column in self.columns)
-        if model.encoding == model.encoding.plain(len(names)) and set(model.columns) != set(names):
-            return self.x
-        return model.matrix(self.frame())
+        return self.x if matches_by_position(self, model) else model.matrix(self.frame())
+
+
+def matches_by_position(problem: Problem, model: Model) -> bool:
+    """Whether the model takes plain x1, x2, ..., and the problem has as many under other names."""
+    names = [column.name for column in problem.columns]
+    return model.encoding == Encoding.plain(len(names)) and set(model.columns) != set(names)
 
 
 def training_part(problem: Problem | Game) -> Problem | Game:

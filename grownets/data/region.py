@@ -13,7 +13,7 @@ from grownets.data.metrics import score
 from grownets.data.problem import Problem, with_rows
 from grownets.environments.game import Game
 from grownets.models import sampling
-from grownets.models.box import Box
+from grownets.models.box import Box, check_covers
 from grownets.models.domain import Domain
 from grownets.models.encoding import Encoding
 from grownets.models.error import Error
@@ -44,8 +44,7 @@ class Region:
     def of(cls, network: Model, domain: Any) -> "Region":
         """From a Box, rows, a Problem, or None for the network's own domain."""
         if isinstance(domain, Box):
-            if len(domain) != network.inputs:
-                raise InputError(f"the box has {len(domain)} ranges for {network.inputs} inputs")
+            check_covers(domain, network.inputs)
             return cls(network.encoding, Domain(domain))
         if domain is None:
             if network.domain is None:

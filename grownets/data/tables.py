@@ -27,6 +27,7 @@ from grownets.data.readers.times import find_order, holds_times, read_times, tim
 from grownets.data.weights import ClassWeight
 from grownets.models.cells import level_text, to_matrix
 from grownets.models.encoding import Column
+from grownets.models.target import class_targets
 
 Names = str | Iterable[str]
 
@@ -185,7 +186,7 @@ def read_like(
         for row in np.flatnonzero(y[:, 0] < 0).tolist():
             name = sheet.find(outputs[0].name)
             raise sheet.fault(name, row, f"is not among the training classes: {listing(labels)}")
-        y = (y == np.arange(len(labels))[-problem.targets.shape[1] :]).astype(np.float64)
+        y = class_targets(y[:, 0], range(len(labels)))
     used = has_target.copy()
     row_weights = None
     if weights is not None:

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import check_count
-from grownets.data.probes import probes
 from grownets.data.problem import TEST, TRAINING, Problem
+from grownets.models.sampling import probe_rows
+from grownets.models.target import class_targets
 
 # Each bit doubles the rows, of which this gives 65,536.
 MAX_PARITY_BITS = 16
@@ -43,13 +44,13 @@ class Task(Problem):
         inputs, labels = pd.DataFrame(x, columns=columns), pd.Series(rule(x), name=target)
         super().__init__(inputs, labels, "classification", name=name, exhaustive=True)
         self.rule = rule
-        self.between, self.beyond = unseen or probes(x, np.ones(len(columns), dtype=bool))
+        self.between, self.beyond = unseen or probe_rows(x, np.ones(len(columns), dtype=bool))
 
     def at(self, x: Floats) -> "Task":
         """The same task on other rows."""
         moved = copy.copy(self)
-        chosen = self.rule(x)[:, None] == np.array(self.target.classes)
-        moved.x, moved.targets = x, chosen[:, -self.targets.shape[1] :].astype(np.float64)
+        moved.x = x
+        moved.targets = class_targets(self.rule(x), self.target.classes or ())
         return moved
 
 

@@ -1,9 +1,10 @@
 """The inside of an exported function: plain statements, or arrays and loops for a big network."""
 
+import math
 from typing import NamedTuple
 
 from grownets.exporters import layout
-from grownets.exporters.language import Language
+from grownets.exporters.language import Language, plus
 from grownets.exporters.precision import with_exact_branches
 from grownets.exporters.sampling import column_threshold
 from grownets.exporters.statements import StatementWriter
@@ -33,7 +34,8 @@ def outside_tests(model: Model, language: Language) -> list[str]:
     """Conditions, any of which puts x outside the domain."""
     tests = []
     for index, column in enumerate(model.encoding.columns):
-        cell, low, high = f"x[{index}]", -float("inf"), float("inf")
+        cell = f"x[{index}]"
+        low, high = -math.inf, math.inf
         if model.domain is not None:
             low, high = model.domain.box.low[index], model.domain.box.high[index]
         if column.levels is not None:
@@ -97,7 +99,7 @@ def _loop(
     """The last two arguments count what earlier runs have put in `start` and `source`."""
 
     def at(array: str, offset: int, index: str) -> str:
-        return f"{array}[{offset} + {index}]" if offset else f"{array}[{index}]"
+        return f"{array}[{plus(offset, index)}]"
 
     first = run.units.start
     if run.senders is None:

@@ -49,7 +49,8 @@ def error_bounds(model: Model, rounding: Rounding) -> list[float] | None:
         return rounding.bounds
     if error.proven is None or error.box is None or error.decision is not None:
         return None
-    own = [error.proven if each.proven is None else each.proven for each in _parts(model, error)]
+    parts = errors_by_output(model, error)
+    own = [error.proven if each.proven is None else each.proven for each in parts]
     pairs = zip(own, rounding.bounds, strict=True)
     return [math.nextafter(proven + added, math.inf) for proven, added in pairs]
 
@@ -79,11 +80,8 @@ def bound_lines(model: Model, box: Box | None, rounding: Rounding | None) -> lis
         if rounding is not None:
             place = _place(model, box, rounding.box)
             first, *rest = _bound(rounding.bounds, place, rounding)
-            lines += [
-                first,
-                "That is this code's distance from the model that was exported.",
-                *rest,
-            ]
+            lines += [first, "That is this code's distance from the model that was exported."]
+            lines += rest
         return lines + _missed_tolerances(model, None)
     place = _place(model, box, error.box, is_cut=rounding is not None and rounding.is_integer)
     bounds = None if rounding is None else error_bounds(model, rounding)
@@ -99,7 +97,7 @@ def bound_lines(model: Model, box: Box | None, rounding: Rounding | None) -> lis
     return lines + _missed_tolerances(model, bounds)
 
 
-def _parts(model: Model, error: Error) -> Sequence[Error]:
+def errors_by_output(model: Model, error: Error) -> Sequence[Error]:
     return error.by_output or [error] * model.outputs
 
 
@@ -109,9 +107,9 @@ def _bound(bounds: Sequence[float], place: str, rounding: Rounding) -> list[str]
     ]
     lines += rounding.covers
     for at, (bound, added) in enumerate(zip(bounds, rounding.bounds, strict=True)):
-        share = f", of which {added:.2g} is rounding" if added < bound else ""
-        if len(bounds) > 1 or (share and rounding.is_integer):
-            lines.append(f"y[{at}] is within {rounded_up(bound)}{share}.")
+        remark = f", of which {added:.2g} is rounding" if added < bound else ""
+        if len(bounds) > 1 or (remark and rounding.is_integer):
+            lines.append(f"y[{at}] is within {rounded_up(bound)}{remark}.")
     return lines
 
 
@@ -146,10 +144,9 @@ def _missed_tolerances(model: Model, bounds: Sequence[float] | None) -> list[str
             continue
         subject = f" for y[{at}]" if len(error.by_output) > 1 else ""
         missed = f"MISSED: the tolerance of {each.tolerance:.6g}{subject} is not proven"
-        own = [] if bounds is None else [bounds[at]] if error.by_output else bounds
         if not each.met:
             lines.append(f"{missed}.")
-        elif max(own, default=0.0) > each.tolerance:
+        elif bounds and (bounds[at] if error.by_output else max(bounds)) > each.tolerance:
             lines.append(f"{missed} for this code, only in exact arithmetic.")
     return lines
 

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 from grownets.exporters.activation_source import activation_helpers
 from grownets.exporters.body import body, outside_tests
-from grownets.exporters.c_interface import commented
+from grownets.exporters.c_interface import USAGE, commented, for_loop, if_else, vector
 from grownets.exporters.float32 import checked
 from grownets.exporters.header import header
 from grownets.exporters.identifiers import function_name
@@ -32,8 +32,8 @@ _C_LIBRARY = {
     name: name + "({})" for name in ("exp", "expm1", "log", "log1p", "sin", "tanh", "erf", "erfc")
 } | {"abs": "fabs({})"}
 _GLSL_LIBRARY = {name: name + "({})" for name in ("exp", "log", "sin", "tanh", "abs", "sign")}
+_C_INDEX_TYPES = {1: "unsigned char", 2: "unsigned short", 4: "long"}
 _TESTS = ("beyond", "not_within")
-USAGE = "(x, y) fills y from x, and returns 1 if x lies outside the domain."
 _DECIMAL = re.compile(r"\d\.\d+")
 _MATH = re.compile(r"\b(exp|expm1|log|log1p|sin|tanh|fabs|erf|erfc)\(")
 
@@ -77,11 +77,10 @@ class _Braces(Language):
         return wrapped(f"{name} {operator} {expression};")
 
     def branch(self, test: str, below: list[str], above: list[str]) -> list[str]:
-        return [f"if ({test}) {{", *indented(below), "} else {", *indented(above), "}"]
+        return if_else(test, below, above)
 
     def loop(self, counter: str, first: object, end: object, body: list[str]) -> list[str]:
-        start = f"for ({self.index} {counter} = {first}; {counter} < {end}; {counter}++) {{"
-        return [start, *indented(body), "}"]
+        return for_loop(self.index, counter, first, end, body)
 
     def array(self, name: str, length: int) -> list[str]:
         return self.declare(f"{name}[{length}]")
@@ -116,12 +115,8 @@ class C(_Braces):
         return super().number(value) + self.suffix
 
     def table(self, name: str, items: Sequence[str], is_index: bool = False) -> list[str]:
-        kind = self.real
-        if is_index:
-            kind = {1: "unsigned char", 2: "unsigned short", 4: "long"}[
-                index_bytes(max(map(int, items)))
-            ]
-        return [f"static const {kind} {name}[{len(items)}] = {{", *rows(items), "};"]
+        kind = _C_INDEX_TYPES[index_bytes(max(map(int, items)))] if is_index else self.real
+        return vector(kind, name, items)
 
     def source(self, function: list[str]) -> str:
         """The function, after the helpers that it calls and any include."""

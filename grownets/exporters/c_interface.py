@@ -1,4 +1,4 @@
-"""What C offers its caller, in any type: the header file, named indices, and the self-test.
+"""What C has in every number type: statements, the header file, named indices and the self-test.
 
 In the templates here, @ stands for the name of the model's function.
 """
@@ -23,6 +23,7 @@ _LOCALS = {"x", "y", "i", "k", "q", "input", "result", "best", "expected", "allo
 _LOCALS |= {"outside", "difference"}
 ASSUMES_NO_NAN = "(defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)"
 """A test for the preprocessor. Such a compiler drops the tests for a missing value."""
+USAGE = "(x, y) fills y from x, and returns 1 if x lies outside the domain."
 PURPOSE = "Fills y from x. Returns 1 if x lies outside the domain, else 0."
 
 
@@ -149,13 +150,24 @@ def action_function(kind: str, outputs: int, decision: str) -> CFunction:
         f"{kind} y[{outputs}];",
         "int best = 0;",
         "(void)@(x, y);",
-        f"for (int k = 1; k < {outputs}; k++) {{",
-        f"    best = y[k] {better} y[best] ? k : best;",
-        "}",
+        *for_loop("int", "k", 1, outputs, [f"best = y[k] {better} y[best] ? k : best;"]),
         "return best;",
     ]
     comment = f"Returns the action: the index of the {word} score, and the first of equal ones."
     return CFunction(comment, f"int @_action(const {kind} x[])", body)
+
+
+def if_else(test: str, if_true: list[str], if_false: list[str]) -> list[str]:
+    return [f"if ({test}) {{", *indented(if_true), "} else {", *indented(if_false), "}"]
+
+
+def for_loop(kind: str, counter: str, first: object, end: object, body: list[str]) -> list[str]:
+    opening = f"for ({kind} {counter} = {first}; {counter} < {end}; {counter}++) {{"
+    return [opening, *indented(body), "}"]
+
+
+def vector(kind: str, name: str, items: Sequence[object]) -> list[str]:
+    return [f"static const {kind} {name}[{len(items)}] = {{", *rows(list(map(str, items))), "};"]
 
 
 def matrix(kind: str, name: str, items: Sequence[Sequence[str]]) -> list[str]:
@@ -178,21 +190,13 @@ def self_test_function(
     body = matrix(kind, "x", [row or ["0"] for row in x]) + matrix(kind, "expected", expected)
     check = ["failures |= y[k] != expected[i][k];"]
     if allowed is not None:
-        body += [f"static const {kind} allowed[{outputs}] = {{", *rows(allowed), "};"]
+        body += vector(kind, "allowed", allowed)
         check = [
             f"const {kind} difference = y[k] - expected[i][k];",
             "failures |= !(difference <= allowed[k] && -difference <= allowed[k]);",
         ]
-    body += [
-        "int failures = 0;",
-        f"for (int i = 0; i < {len(x)}; i++) {{",
-        f"    {kind} y[{outputs}];",
-        "    (void)@(x[i], y);",
-        f"    for (int k = 0; k < {outputs}; k++) {{",
-        *indented(indented(check)),
-        "    }",
-        "}",
-        "return failures;",
-    ]
+    one_vector = [f"{kind} y[{outputs}];", "(void)@(x[i], y);"]
+    one_vector += for_loop("int", "k", 0, outputs, check)
+    body += ["int failures = 0;", *for_loop("int", "i", 0, len(x), one_vector), "return failures;"]
     comment = f"Runs {len(x)} test vectors. Returns 0 if all give the expected outputs, else 1."
     return CFunction(comment, "int @_self_test(void)", body)

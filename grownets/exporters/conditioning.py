@@ -20,7 +20,7 @@ from grownets.models.activations.catalogue import LINEAR
 from grownets.models.box import Box
 from grownets.models.encoding import Encoding
 from grownets.models.model import Model
-from grownets.models.network import Network
+from grownets.models.network import Network, recentred
 from grownets.models.pieces import Piece, Split
 from grownets.models.polynomial import Polynomial
 from grownets.models.program import Builder
@@ -54,7 +54,7 @@ def rewritings(model: Model, box: Box) -> Iterator[Model]:
 
 def _feature_ranges(encoding: Encoding, box: Box) -> tuple[Floats, Floats]:
     ends = encoding.unscaled(np.array([box.low, box.high]))
-    is_level = np.array([level is not None for _, level in encoding.features], dtype=bool)
+    is_level = encoding.is_level
     # This range leaves a level's 0 or 1 as it is: the centre is 0 and the scale is 1.
     return np.where(is_level, -0.5, ends.min(axis=0)), np.where(is_level, 0.5, ends.max(axis=0))
 
@@ -71,23 +71,23 @@ def _scales(low: Floats, high: Floats, centres: Floats) -> Floats:
 
 def _centred_network(network: Network, box: Box) -> Network:
     """The network behind a new first layer, which has a linear unit for each feature."""
-    encoding, features, units = network.encoding, network.features, len(network.bias)
+    encoding = network.encoding
+    features = network.features
     low, high = _feature_ranges(encoding, box)
     # The training rows' mean serves a skewed column better than the middle of its range.
     is_learnt = (encoding.shift != 0) & (low <= encoding.shift) & (encoding.shift <= high)
     middles = np.where((low <= 0) & (high >= 0), 0.0, low / 2 + high / 2)
     centres = _as_float32(np.where(is_learnt, encoding.shift, middles))
     scales = _scales(low, high, centres)
-    weight = network.weight / np.append(encoding.scale, np.ones(units))[network.source]
-    moved = weight * np.append(centres - encoding.shift, np.zeros(units))[network.source]
-    bias = network.bias + np.bincount(network.receiver, moved, minlength=units)
+    centred = recentred(network, centres)
+    sender_scales = np.append(scales, np.ones(len(network.bias)))[network.source]
     return replace(
         network,
         encoding=encoding.unscaled,
         start=np.append(np.arange(features), features + network.start),
         source=np.append(np.arange(features), features + network.source),
-        weight=np.append(scales, weight / np.append(scales, np.ones(units))[network.source]),
-        bias=np.append(-centres * scales, bias),
+        weight=np.append(scales, centred.weight / sender_scales),
+        bias=np.append(-centres * scales, centred.bias),
         activations=(LINEAR,) * features + network.activations,
     )
 
@@ -121,7 +121,7 @@ def _rewritten(
         low, high = _feature_ranges(encoding, box)
         middles = _as_float32(low / 2 + high / 2)
         degrees = body.powers.max(axis=0) * (high > low)
-        degrees[[level is not None for _, level in encoding.features]] = 0
+        degrees[encoding.is_level] = 0
         if not halvings or degrees.max(initial=0) < 2:
             centres = body.shifts if halvings is None else middles
             return _moved(body, centres, _scales(low, high, centres))

@@ -6,8 +6,8 @@ from grownets._util.errors import InputError
 from grownets.exporters import c_interface
 from grownets.exporters.body import body, outside_tests
 from grownets.exporters.bounds import float_rounding
-from grownets.exporters.braces import USAGE, C
-from grownets.exporters.c_interface import CFiles, CFunction, Macros, commented, named
+from grownets.exporters.braces import C
+from grownets.exporters.c_interface import USAGE, CFiles, CFunction, Macros, commented, named
 from grownets.exporters.float32 import TOLERANCE, checked
 from grownets.exporters.header import header
 from grownets.exporters.language import indented, wrapped

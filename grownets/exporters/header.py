@@ -10,6 +10,7 @@ from grownets.models import text
 from grownets.models.box import Box
 from grownets.models.encoding import MISSING, Column
 from grownets.models.model import Model
+from grownets.models.model_text import fidelity_measure
 
 SIGNATURE = "Written by grownets"
 
@@ -64,9 +65,7 @@ def header(
             f"Worst float32 difference from the model (sampled): {checked.difference:.2g}."
         )
     if model.fidelity is not None:
-        measure = "fraction of equal labels" if model.gives_probabilities else "R^2"
-        if model.target.decision is not None:
-            measure = "fraction of equal decisions"
+        measure = fidelity_measure(model).replace("²", "^2")
         lines.append(f"Agreement with its network ({measure}, sampled): {model.fidelity:.8f}.")
     return lines + bound_lines(model, box, rounding)
 

@@ -7,8 +7,11 @@ from typing import NamedTuple
 
 from grownets.exporters.precision import Precision
 
+# The length of a line of exported code.
 WIDTH = 100
 INDENT = "    "
+MAX_TERMS = 200
+"""Compilers recurse on each term of a sum, so a longer sum is split or becomes a loop."""
 
 # C's order of precedence, which Python and GLSL share.
 CONDITIONAL, COMPARISON, SUM, PRODUCT, NEGATION, ATOM = range(6)
@@ -90,3 +93,8 @@ def rows(items: Sequence[str], indents: int = 2) -> list[str]:
     """Comma-separated items, as many to a line as fit."""
     count = (WIDTH - indents * len(INDENT)) // (max(map(len, items)) + 2)
     return [INDENT + ", ".join(items[at : at + count]) + "," for at in range(0, len(items), count)]
+
+
+def plus(offset: int, index: str) -> str:
+    """An array index, without an offset of 0."""
+    return f"{offset} + {index}" if offset else index

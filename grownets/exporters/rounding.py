@@ -66,9 +66,7 @@ def _paths(steps: Sequence[Instruction]) -> Iterator[tuple[list[Instruction], Ce
             (step.below, -math.inf, reach),
             (step.above, step.threshold, math.inf),
         ):
-            pairs = zip(step.outs, side.results, strict=True)
-            copies = [ops.Limit(out, result, None, None) for out, result in pairs]
-            for rest, cell in _paths([*side.steps, *copies, *steps[at + 1 :]]):
+            for rest, cell in _paths([*ops.inlined(step, side), *steps[at + 1 :]]):
                 later_low, later_high = cell.get(step.value, (low, high))
                 span = max(later_low, low), min(later_high, high)
                 yield [*steps[:at], *rest], {**cell, step.value: span}

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import count
 
-from grownets.exporters.language import ATOM, PRODUCT, SUM, Code, Language
+from grownets.exporters.language import ATOM, MAX_TERMS, PRODUCT, SUM, Code, Language
 from grownets.models import program as ops
 from grownets.models.activations.catalogue import exported_function
 from grownets.models.encoding import MISSING
@@ -13,8 +13,6 @@ from grownets.models.program import Instruction, Program
 
 # A longer value gets a name, so that its statement fits on a line.
 _LONGEST_INLINED = 72
-# Compilers recurse on each term of a sum, so a longer one is split over statements.
-_MAX_TERMS = 200
 
 
 class StatementWriter:
@@ -112,7 +110,7 @@ class StatementWriter:
         sign, term = terms[0]
         text = f"-{term}" if sign < 0 else term
         for at, (sign, term) in enumerate(terms[1:], 1):
-            if at % _MAX_TERMS == 0:
+            if at % MAX_TERMS == 0:
                 text = self._named(text, lines).text
             text += f" {'-' if sign < 0 else '+'} {term}"
         is_product = len(terms) == 1 and terms[0][0] >= 0

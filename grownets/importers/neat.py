@@ -15,7 +15,7 @@ from grownets._util.phrases import listing
 from grownets.importers.algebra import rewrites
 from grownets.importers.algebra.circuit import MAX_NODES, Circuit, Signal
 from grownets.importers.neat_activations import EXACT_STEPS, NEAT_ACTIVATIONS, Steepened
-from grownets.models.activations.values import activate
+from grownets.models.activations.values import activate_all
 from grownets.models.graph import ancestors
 from grownets.models.network import Network
 from grownets.models.recurrent import AnyNetwork, Recurrent
@@ -244,8 +244,7 @@ def _check_rewrites(
                 total = _AGGREGATIONS[node.aggregation.name](terms, axis=0)
             value = node.bias + node.response * total
             for gain, activation, bias in _steps(node, node.id in inverted):
-                net, value = gain * value + bias, np.empty(_PROBES)
-                activate(np.array(activation.row), net, value)
+                value = activate_all(activation, gain * value + bias)
             values[node.id] = value
         expected = np.column_stack([values[key] for key in topology.output_keys])
         close = np.isclose(network(x), expected, _MAX_DRIFT, _MAX_DRIFT)

@@ -84,3 +84,9 @@ class Box:
         if not isinstance(other, Box):
             return NotImplemented
         return np.array_equal(self.low, other.low) and np.array_equal(self.high, other.high)
+
+
+def check_covers(box: Box, inputs: int) -> None:
+    """Refuse a box that does not have one range for each input."""
+    if len(box) != inputs:
+        raise InputError(f"the box has {len(box)} ranges for {inputs} inputs")

@@ -12,8 +12,8 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.errors import InputError
 from grownets._util.phrases import listing
 from grownets.models.encoding import Column
-from grownets.models.number_text import MAYBE_THOUSANDS, read_number, read_numbers
-from grownets.models.spelling import MISSING, MISSING_NUMBERS, find_levels, find_names
+from grownets.models.number_text import MAYBE_THOUSANDS, is_number, read_numbers
+from grownets.models.spelling import MISSING_LABELS, MISSING_NUMBERS, find_levels, find_names
 
 UNSEEN = -1.0
 """The index of a level that a column does not list."""
@@ -86,14 +86,10 @@ def with_names(values: Any, columns: Sequence[Column]) -> Any:
     frame = pd.DataFrame(values, columns=[column.name for column in columns]).infer_objects()
     for column in columns:
         cells, levels = frame[column.name], column.levels
-        if levels and cells.dtype.kind in "iuf" and not any(map(_is_number, levels)):
+        if levels and cells.dtype.kind in "iuf" and not any(map(is_number, levels)):
             indexed = cells.map(dict(enumerate(levels))).astype(object)
             frame[column.name] = indexed.where(indexed.notna(), cells)
     return frame
-
-
-def _is_number(level: str) -> bool:
-    return read_number(level).is_number
 
 
 def match_columns(columns: Sequence[Column], names: Collection[str]) -> list[str]:
@@ -171,7 +167,7 @@ def _indices(cells: Any, levels: Sequence[str]) -> Floats:
     codes, distinct = distinct_cells(cells)
     labels = [_label(cell, position) for cell in distinct]
     found = [
-        position.get(level, np.nan if label in MISSING else UNSEEN)
+        position.get(level, np.nan if label in MISSING_LABELS else UNSEEN)
         for label, level in zip(labels, find_levels(labels, levels), strict=True)
     ]
     # The code -1 picks the NaN at the end.

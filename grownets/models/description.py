@@ -23,6 +23,9 @@ class ModelDescription(Protocol):
     def link(self) -> Link: ...
 
     @property
+    def gives_probabilities(self) -> bool: ...
+
+    @property
     def equations(self) -> Equations | Cases: ...
 
     @property

@@ -22,7 +22,7 @@ from grownets._util.phrases import counted, listing, size
 from grownets._util.threads import map_threads
 from grownets.models import notebook
 from grownets.models.actor import Actor
-from grownets.models.box import Box
+from grownets.models.box import Box, check_covers
 from grownets.models.domain import Domain
 from grownets.models.encoding import MISSING, Column, Encoding
 from grownets.models.error import Error, is_intact
@@ -76,8 +76,7 @@ class Model(ABC):
         if self.domain is None:
             return
         box, mixture, outputs = self.domain.box, self.domain.mixture, self.domain.outputs
-        if len(box) != self.inputs:
-            raise InputError(f"the box has {len(box)} ranges for {self.inputs} inputs")
+        check_covers(box, self.inputs)
         if (mixture is not None and mixture.means.shape[1] != len(self.encoding.features)) or (
             outputs is not None and len(outputs) != self.outputs
         ):

@@ -41,6 +41,13 @@ def one_line(model: ModelDescription) -> str:
     return "; ".join(model_text(model).split("\n")[: len(model.target.output_names)])
 
 
+def fidelity_measure(model: ModelDescription) -> str:
+    """What the model's `fidelity` is."""
+    if model.target.decision is not None:
+        return "fraction of equal decisions"
+    return "fraction of equal labels" if model.gives_probabilities else "R²"
+
+
 def score_names(model: ModelDescription) -> list[str]:
     """What to call each output before the link."""
     if model.target.classes is not None:

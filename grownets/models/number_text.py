@@ -58,6 +58,11 @@ def read_number(cell: str) -> Readings:
     return Readings(_value(parts, POINT), _value(parts, COMMA))
 
 
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark."""
+    return read_number(cell).is_number
+
+
 def _value(parts: re.Match[str], mark: str) -> float | None:
     if not _PATTERNS[mark].fullmatch(parts["digits"]):
         return None

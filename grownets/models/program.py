@@ -146,6 +146,12 @@ def needed(steps: Sequence[Instruction], results: Iterable[int]) -> Program:
     return Program(tuple(reversed(kept)), results)
 
 
+def inlined(branch: Branch, side: Program) -> list[Instruction]:
+    """The steps that replace a branch where it is known to take this side."""
+    pairs = zip(branch.outs, side.results, strict=True)
+    return [*side.steps, *(Limit(out, result, None, None) for out, result in pairs)]
+
+
 def _narrowed(step: Branch, kept: Sequence[int]) -> Branch:
     below, above = (
         needed(side.steps, [side.results[at] for at in kept]) for side in (step.below, step.above)

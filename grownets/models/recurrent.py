@@ -6,7 +6,7 @@ from typing import ClassVar, NoReturn
 
 import numpy as np
 
-from grownets._util.arrays import Floats
+from grownets._util.arrays import Floats, Ints
 from grownets._util.digests import digest
 from grownets._util.errors import InputError, check_count
 from grownets._util.phrases import counted
@@ -160,14 +160,14 @@ class Recurrent(Model):
     @cached_property
     def copying_units(self) -> list[int]:
         """The cell's units that only copy an input or another unit to the next state."""
-        first = self.cell.hidden_units + self.outputs
-        copying = []
-        for index, (kind, bias, links) in enumerate(self.cell.units[first:], first):
-            if kind == LINEAR and not bias and len(links) == 1:
-                [(source, weight)] = links.items()
-                if weight == 1 or (weight > 0 and source < self.inputs):
-                    copying.append(index)
-        return copying
+        start, source, weight, bias, table = self.wiring
+        factors = copy_factors(np.diff(start), weight, bias, table)
+        # `named_cell` keeps a multiple of an input in other units, which makes it a plain copy.
+        return [
+            unit
+            for unit in range(len(bias) - self.states, len(bias))
+            if factors[unit] == 1 or (factors[unit] > 0 and source[start[unit]] < self.inputs)
+        ]
 
     @property
     def parameters(self) -> int:
@@ -243,6 +243,33 @@ class Recurrent(Model):
 
 
 AnyNetwork = Network | Recurrent
+
+
+def copy_factors(fan_in: Ints, weight: Floats, bias: Floats, table: Floats) -> Floats:
+    """For each unit, k if its value is just k times that of its one sender, and else 0."""
+    is_multiple = (fan_in == 1) & (bias == 0) & (table == LINEAR.row).all(axis=1)
+    factors = np.zeros(len(bias))
+    factors[is_multiple] = weight[fan_in.cumsum()[is_multiple] - 1]
+    return factors
+
+
+def as_delayed_links(network: AnyNetwork) -> tuple[Network, dict[int, int]]:
+    """The cell, and for each of its state inputs the node whose last value that input holds.
+
+    That is the node which the state's unit copies, or else the unit itself. A genome has a delayed
+    link from this node in place of a link from the state.
+    """
+    if isinstance(network, Network):
+        return network, {}
+    cell = network.cell
+    start, source, weight, bias, table = cell.wiring
+    factors = copy_factors(np.diff(start), weight, bias, table)
+    states = range(network.inputs, cell.inputs)
+    remembered = {}
+    for unit, state in enumerate(states, len(bias) - len(states)):
+        is_copy = factors[unit] == 1 and int(source[start[unit]]) not in states
+        remembered[state] = int(source[start[unit]]) if is_copy else cell.inputs + unit
+    return cell, remembered
 
 
 def refusal(work: str) -> InputError:

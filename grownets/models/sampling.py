@@ -6,7 +6,7 @@ logs for a logged column, and 0 or 1 for each level of a category.
 
 import numpy as np
 
-from grownets._util.arrays import Floats, Ints
+from grownets._util.arrays import Bools, Floats, Ints
 from grownets.models.box import Box
 from grownets.models.encoding import MISSING, Encoding
 
@@ -15,6 +15,10 @@ _JITTERS = (0.1, 0.3)
 _JITTER_PROBABILITIES = (0.9, 0.1)
 # Swapping a few levels shows a fit the combinations that the rows happen to lack.
 _SWAP_PROBABILITY = 0.02
+PROBE_MARGIN = 0.25
+"""How far the points beyond the rows reach, as a fraction of each input's range."""
+# An accuracy on this many points has a standard error below 0.01.
+_PROBES = 4000
 
 
 def uniform_rows(encoding: Encoding, box: Box, count: int, rng: np.random.Generator) -> Floats:
@@ -86,6 +90,25 @@ def rank_jittered_rows(rows: Floats, drawn: Ints, scale: float, rng: np.random.G
     last = len(rows) - 1
     reflected = (last - np.abs(last - moved)).round().clip(0).astype(np.int64)
     return np.take_along_axis(np.take_along_axis(rows, order, axis=0), reflected, axis=0)
+
+
+def probe_rows(
+    x: Floats, continuous: Bools, margin: float = PROBE_MARGIN, seed: int = 0
+) -> tuple[Floats, Floats]:
+    """Uniform points inside the rows' box, and in the margin around it.
+
+    Columns that are not `continuous` take their values from random rows.
+    """
+    if not continuous.any():
+        return x[:0], x[:0]
+    rng = np.random.default_rng(seed)
+    low, high = np.nanmin(x[:, continuous], axis=0), np.nanmax(x[:, continuous], axis=0)
+    between, beyond = x[rng.integers(len(x), size=(2, _PROBES))]
+    between[:, continuous] = rng.uniform(low, high, (_PROBES, len(low)))
+    reach = margin * (high - low)
+    wider = rng.uniform(low - reach, high + reach, (_PROBES, len(low)))
+    beyond[:, continuous] = wider
+    return between, beyond[((wider < low) | (wider > high)).any(axis=1)]
 
 
 def with_discrete_swaps(

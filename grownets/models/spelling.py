@@ -14,9 +14,9 @@ _PLAIN_NUMBER = re.compile(r"[-+]?\d{1,15}(?:\.\d*)?")
 _UNIT = re.compile(r"(?<=\S) ?[(\[].+[)\]]$")
 
 TRUTH_VALUES = {"false": 0.0, "true": 1.0}
-MISSING = ("", "NA", "N/A", "#N/A", "NaN", "?", "nan", "n/a")
+MISSING_LABELS = ("", "NA", "N/A", "#N/A", "NaN", "?", "nan", "n/a")
 """The usual spellings of a missing value."""
-MISSING_NUMBERS = (*MISSING, "na", "Na", "NAN", "Nan")
+MISSING_NUMBERS = (*MISSING_LABELS, "na", "Na", "NAN", "Nan")
 """The same among numbers, where no label can be meant."""
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets.models.activations.catalogue import LINEAR
-from grownets.models.activations.values import activate
+from grownets.models.activations.values import activate_all
 from grownets.models.encoding import Encoding
 from grownets.models.graph import reaches_output
 from grownets.models.network import Network
@@ -20,10 +20,9 @@ def without_dead_units(network: Network) -> Network:
     links = list(map(slice, network.start, network.start[1:]))
     for unit in range(network.hidden_units):
         if not weight[links[unit]].any():
-            constant = np.empty(1)
-            activate(network.wiring.table[unit], bias[unit : unit + 1], constant)
+            [constant] = activate_all(network.activations[unit], [bias[unit]])
             outgoing = source == features + unit
-            bias[receiver[outgoing]] += weight[outgoing] * constant[0]
+            bias[receiver[outgoing]] += weight[outgoing] * constant
             weight[outgoing] = 0.0
     alive = reaches_output(*network.wiring[:2], weight, features, network.outputs)
     alive[:features] = True

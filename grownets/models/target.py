@@ -1,5 +1,6 @@
 """What a model predicts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -64,3 +65,9 @@ def class_indices(probabilities: Floats) -> Ints:
         return (probabilities[:, 0] > 0.5).astype(np.int64)
     indices: Ints = probabilities.argmax(axis=1)
     return indices
+
+
+def class_targets(labels: NDArray[Any], classes: Sequence[Label]) -> Floats:
+    """One-hot rows for labels among the sorted `classes`. Two classes have the second's column."""
+    shown = np.array(classes[1:] if len(classes) == 2 else classes)
+    return np.asarray(labels[:, None] == shown, dtype=np.float64)

@@ -7,7 +7,7 @@ import numpy as np
 
 from grownets._util.arrays import Bools, Ints
 from grownets.data.readers.grid import Cells
-from grownets.models.number_text import read_number
+from grownets.models.number_text import is_number
 
 SPREADSHEET_ERROR = re.compile(
     r"#(?:DIV/0!|NAME\?|(?:NULL|NUM|REF|VALUE|SPILL|CALC|ERROR|UNCALCULATED)!)"
@@ -23,7 +23,7 @@ def rows_above_remarks(columns: Sequence[Cells], lines: Ints) -> int:
     end = len(lines)
     for at in range(end - 1, max(end - MAX_REMARKS, 1), -1):
         filled = [cells.sample([at])[0] for cells in columns if cells.filled[at]]
-        if len(columns) == 1 or len(filled) > 1 or read_number(filled[0]).is_number:
+        if len(columns) == 1 or len(filled) > 1 or is_number(filled[0]):
             break
         # Some files have an empty line after every row.
         set_apart = lines[at] - lines[at - 1] > lines[at - 1] - lines[at - 2]
@@ -42,10 +42,10 @@ def commented_rows(columns: Sequence[Cells]) -> Bools:
         return marked
     is_alone = ~np.any([cells.filled for cells in rest], axis=0)
     others = first.sample(~marked & first.filled)
-    if not any(read_number(cell).is_number for cell in others[:MAX_REMARKS]):
+    if not any(is_number(cell) for cell in others[:MAX_REMARKS]):
         marked &= is_alone | ~first.where(_RANK_OR_COLOUR.fullmatch)
     # Most rows are commented out only if, without their mark, they resemble the others.
     bare = {text.lstrip("# ") for text in first.sample(marked)}
-    if marked.sum() <= len(others) or any(c in bare or read_number(c).is_number for c in others):
+    if marked.sum() <= len(others) or any(c in bare or is_number(c) for c in others):
         return marked
     return np.asarray(marked & is_alone & bool(rest))

@@ -1,15 +1,17 @@
 """Finding the row of column names below any titles."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import pairwise
 
 from grownets.data.readers.dates import is_date
-from grownets.models.number_text import read_number
+from grownets.models.number_text import is_number, read_number
 from grownets.models.spelling import find_names
 
 # Survey tools write up to two more rows under the names, and instruments a row of units.
 _MAX_SUBHEADERS = 3
+# A few cells show whether a column holds numbers, and a table may have thousands of columns.
+_CELLS_JUDGED = 20
 
 Rows = Sequence[Sequence[str]]
 
@@ -51,7 +53,7 @@ def _is_like_those_below(rows: Rows, at: int) -> bool:
     columns = [(cell, below) for cell, *below in zip(*rows[at:], strict=True) if cell]
     over_numbers = [cell for cell, below in columns if _has_number(below)]
     if over_numbers:
-        return all(map(_is_number, over_numbers))
+        return all(map(is_number, over_numbers))
     return all(cell in below for cell, below in columns)
 
 
@@ -67,8 +69,8 @@ def is_header(rows: Rows, missing: Collection[str], expected: Collection[str]) -
         body = [cell for cell in cells if cell not in missing]
         if head in missing or not body:
             continue
-        if 2 * sum(map(_is_number, body[:20])) > len(body[:20]):
-            if not _is_number(head.removeprefix("#").lstrip()):
+        if _are_mostly(is_number, body):
+            if not is_number(head.removeprefix("#").lstrip()):
                 return True
             numbers.append(read_number(head).point or read_number(head).comma or 0.0)
         elif head in found and head not in body:
@@ -100,7 +102,7 @@ def _is_subheader(rows: Rows, missing: Collection[str]) -> bool:
         # A pure number has the unit 1.
         if head in missing or head == "1" or not body:
             continue
-        if 2 * sum(map(_is_value, body[:20])) > len(body[:20]):
+        if _are_mostly(_is_value, body):
             is_word = not (_is_value(head) or head.startswith(("<", ">", "#")))
             words_over_values += is_word
             like_data += not is_word
@@ -116,13 +118,14 @@ def _is_subheader(rows: Rows, missing: Collection[str]) -> bool:
     return new_labels >= 2 and not like_data
 
 
+def _are_mostly(test: Callable[[str], bool], cells: Sequence[str]) -> bool:
+    judged = cells[:_CELLS_JUDGED]
+    return 2 * sum(map(test, judged)) > len(judged)
+
+
 def _is_value(cell: str) -> bool:
-    return _is_number(cell) or is_date(cell)
-
-
-def _is_number(cell: str) -> bool:
-    return read_number(cell).is_number
+    return is_number(cell) or is_date(cell)
 
 
 def _has_number(row: Sequence[str]) -> bool:
-    return any(map(_is_number, row))
+    return any(map(is_number, row))

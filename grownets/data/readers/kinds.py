@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from grownets._util.errors import keyword
-from grownets.data.readers.numbers import FEW_LEVELS, have_units
 from grownets.data.readers.reader import Reader
 from grownets.data.readers.times import holds_times
+from grownets.data.readers.units import FEW_LEVELS, have_units
 from grownets.models.number_text import read_number
 from grownets.models.spelling import without_unit
 

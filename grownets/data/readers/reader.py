@@ -22,7 +22,13 @@ from grownets.models.number_text import (
     read_number,
     read_numbers,
 )
-from grownets.models.spelling import MISSING, MISSING_NUMBERS, TRUTH_VALUES, merge_spellings, tidy
+from grownets.models.spelling import (
+    MISSING_LABELS,
+    MISSING_NUMBERS,
+    TRUTH_VALUES,
+    merge_spellings,
+    tidy,
+)
 
 # A column that has fractions shows its decimal mark well within this many cells.
 _CELLS_FOR_EVIDENCE = 2000
@@ -44,9 +50,8 @@ class Reader:
 
     def missing(self, name: str, numeric: bool = False, levels: Collection[str] = ()) -> Bools:
         """Which cells are missing values. No spelling among the `levels` is one."""
-        spellings = set(self.sheet.missing or (MISSING_NUMBERS if numeric else MISSING)) - set(
-            levels
-        )
+        usual = MISSING_NUMBERS if numeric else MISSING_LABELS
+        spellings = set(self.sheet.missing or usual) - set(levels)
         return np.asarray(self.columns[name].texts.isin(spellings))
 
     def plain_numbers(self, name: str) -> Floats | None:
@@ -175,7 +180,7 @@ class Reader:
                 marks |= {cells.mark} if cells.mark else set()
                 continue
             step = 1 + len(self.sheet) // _CELLS_FOR_EVIDENCE
-            spread = set(cells.sample(slice(None, None, step))) - set(MISSING)
+            spread = set(cells.sample(slice(None, None, step))) - set(MISSING_LABELS)
             readings = list(map(read_number, spread))
             if 2 * sum(each.is_number for each in readings) > len(readings):
                 marks |= {each.proves for each in readings if each.proves}

@@ -19,7 +19,7 @@ from grownets.data.readers.grid import MAX_BYTES, ROWS_SEARCHED, Cells, Grid, Re
 from grownets.data.readers.header import count_subheaders, find_first_row, is_header
 from grownets.data.readers.totals import summary_rows
 from grownets.data.readers.workbooks import is_workbook, read_workbook
-from grownets.models.spelling import MISSING, find_names, fold, tidy, without_unit
+from grownets.models.spelling import MISSING_LABELS, find_names, fold, tidy, without_unit
 
 _FRACTION = re.compile(r"[-+]?\d*[.,]\d+")
 _NO_HEADER = "the file has no header, so its columns are called x1, x2, ..."
@@ -34,7 +34,7 @@ class Sheet:
     separator: str | None = None
     decimal: str | None = None
     missing: tuple[str, ...] | None = None
-    """The spellings of a missing value that the user gave, in place of `MISSING`."""
+    """The spellings of a missing value that the user gave, in place of `MISSING_LABELS`."""
     notes: tuple[str, ...] = ()
     hint: str = ""
     """What to add to a message about a column that is not there."""
@@ -147,7 +147,7 @@ def _lay_out(
 ) -> Sheet:
     if not grid.opening:
         raise InputError("it is empty")
-    missing = reading.missing_spellings or MISSING
+    missing = reading.missing_spellings or MISSING_LABELS
     opening = list(grid.opening.values())
     first = find_first_row(opening, expected) if reading.skip_rows is None else 0
     top = list(grid.opening)[first]

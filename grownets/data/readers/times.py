@@ -1,13 +1,15 @@
 """From a table's date and time columns to the order of its rows."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from grownets._util.arrays import Floats
+from grownets._util.arrays import Floats, Ints
 from grownets._util.errors import InputError, keyword
-from grownets._util.phrases import listing
+from grownets._util.phrases import counted, listing
 from grownets.data.readers.dates import is_clock, is_date, is_duration, read_seconds
 from grownets.data.readers.reader import Reader
 
@@ -80,6 +82,29 @@ def read_times(reader: Reader, name: str) -> Floats:
             f"write dates as 2024-01-31, or leave the column out and give {keyword('split')}",
         )
     return np.asarray(first)
+
+
+def time_ranks(values: NDArray[Any]) -> Ints:
+    """Each row's place among the distinct times, which are numbers, dates or ISO 8601 text."""
+    times = pd.Series(values).infer_objects()
+    if pd.api.types.infer_dtype(times) == "string":
+        # Other text would be put in the order of the alphabet.
+        try:
+            times = pd.to_datetime(times, format="ISO8601", utc=True)
+        except ValueError as error:
+            raise InputError("time must hold numbers, dates or text like 2024-01-31") from error
+    try:
+        ranks = times.rank(method="dense")
+    except TypeError as error:
+        raise InputError(f"the values of time cannot be put in order: {error}") from error
+    known = ranks.dropna()
+    in_order = known.is_monotonic_increasing or known.is_monotonic_decreasing
+    if len(known) < len(ranks) and (known.empty or not in_order):
+        raise InputError(
+            f"the time is missing in {counted(len(ranks) - len(known), 'row')}, and the other rows "
+            f"are not in time order: fill it in, or give {keyword('split', 'shuffled')}"
+        )
+    return np.asarray(ranks.ffill().bfill(), dtype=np.int64) - 1
 
 
 def _duration_advice() -> str:

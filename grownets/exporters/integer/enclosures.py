@@ -136,8 +136,8 @@ class _Values:
             high = np.fmin(high, self._known.net_high[layer.nodes, None])
         self.net_low[layer.nodes], self.net_high[layer.nodes] = low, high
         by_input = np.abs(net.coefficients[:, :, : len(self.influence)])
-        shares = np.nan_to_num(by_input / by_input.sum(axis=2, keepdims=True))
-        self.influence[: shares.shape[2]] += shares.sum(axis=0).T
+        fractions = np.nan_to_num(by_input / by_input.sum(axis=2, keepdims=True))
+        self.influence[: fractions.shape[2]] += fractions.sum(axis=0).T
         function = nodes[0].function
         if function is None:
             least, most = low.clip(floor, ceiling), high.clip(floor, ceiling)
@@ -264,8 +264,8 @@ class _Errors:
         saturates = (first < own.floor) | (last > own.ceiling)
         slopes = np.where(saturates, [slopes[0].clip(max=0), slopes[1].clip(min=0)], slopes)
         slopes = np.where(saturates & (inside[0] == inside[1]), 0.0, slopes)
-        slope, doubt = slopes.mean(axis=0), (slopes[1] - slopes[0]) / 2
-        new = np.abs(slope) * local + doubt * np.maximum(-low, high) + own.after
+        slope, slope_radius = slopes.mean(axis=0), (slopes[1] - slopes[0]) / 2
+        new = np.abs(slope) * local + slope_radius * np.maximum(-low, high) + own.after
         corners = np.concatenate([slopes * low, slopes * high])
         slack = _SLACK * np.abs(corners).max(axis=0)
         ends = corners.min(axis=0) - own.after - slack, corners.max(axis=0) + own.after + slack
@@ -291,8 +291,8 @@ def node_ranges(graph: Graph, parts: int) -> NodeRanges:
 
     def looseness(limits: Floats) -> Floats:
         hull = widths(limits.max(axis=1))
-        shares = np.where(hull > 0, widths(limits) / hull, 0.0)
-        return np.asarray(np.nan_to_num(shares, nan=len(hull)).sum(axis=0))
+        fractions = np.where(hull > 0, widths(limits) / hull, 0.0)
+        return np.asarray(np.nan_to_num(fractions, nan=len(hull)).sum(axis=0))
 
     def progress(limits: Floats) -> float:
         hull = widths(limits)

@@ -7,7 +7,7 @@ import numpy as np
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, keyword
 from grownets.exporters import c_interface
-from grownets.exporters.bounds import Rounding
+from grownets.exporters.bounds import Rounding, errors_by_output
 from grownets.exporters.c_interface import CFiles, Macros, commented, literal, named, upper_literal
 from grownets.exporters.header import header
 from grownets.exporters.identifiers import function_name
@@ -18,7 +18,7 @@ from grownets.exporters.integer.source import IntegerSource
 from grownets.exporters.language import indented, wrapped
 from grownets.exporters.sampling import sample
 from grownets.models import text
-from grownets.models.box import Box
+from grownets.models.box import Box, check_covers
 from grownets.models.encoding import MISSING
 from grownets.models.model import Model
 from grownets.models.recurrent import refuse_recurrent
@@ -86,8 +86,7 @@ def _box(model: Model, box: Box | None) -> Box:
         )
     if not isinstance(box, Box):
         raise InputError(f"{keyword('box')} takes a Box, not a {type(box).__name__}")
-    if len(box) != model.inputs:
-        raise InputError(f"the box has {len(box)} ranges for {model.inputs} inputs")
+    check_covers(box, model.inputs)
     return box
 
 
@@ -98,7 +97,7 @@ def _goals(model: Model, spreads: Floats) -> Floats:
     if error is not None and error.margin:
         return np.minimum(goals, error.margin / 2)
     if error is not None and error.met and error.decision is None:
-        for at, each in enumerate(error.by_output or [error] * model.outputs):
+        for at, each in enumerate(errors_by_output(model, error)):
             if each.tolerance is not None and each.proven is not None:
                 spare = max(each.tolerance - each.proven, _MIN_SPARE * each.tolerance)
                 goals[at] = min(goals[at], spare)
@@ -122,7 +121,7 @@ def integer_files(model: Model, stem: str, bits: int, box: Box | None, test_vect
     if any("size_t" in line for line in lines):
         includes = "#include <stddef.h>\n" + includes
     rounding = integer_rounding(code)
-    usage = [f"{name}(x, y) fills y from x, and returns 1 if x lies outside the domain."]
+    usage = [name + c_interface.USAGE]
     comment = commented(header(model, usage, rounding, notes=_notes(code, name, difference)))
     macros = Macros(name)
     names = macros.describe(model, rounding, _input_facts(code), _output_facts(code))
@@ -180,7 +179,7 @@ def _input_facts(code: IntegerModel) -> list[dict[str, object]]:
 
 
 def _filled(code: IntegerModel, column: int, fill: float) -> int:
-    """The integer for a fill-in, on the fill-in's side of every threshold."""
+    """The integer for a fill value, on that value's side of every threshold."""
     offset, scale, limit = code.inputs[column]
     q = round(min(max((fill - offset) / scale, -limit), limit))
     trees = [code.tree]
@@ -203,7 +202,9 @@ def _conversion(code: IntegerModel, inputs: Sequence[str], outputs: Sequence[str
     """The only floating point. It is inline, so it costs nothing unless it is called."""
     kind = f"int{code.bits}_t"
     body = [f"{kind} input[{max(len(inputs), 1)}];", f"{kind} result[{len(outputs)}];"]
-    body += ["int outside = 0;"] if inputs else ["int outside = 0;", "(void)x;", "input[0] = 0;"]
+    body.append("int outside = 0;")
+    if not inputs:
+        body += ["(void)x;", "input[0] = 0;"]
     cells = []
     for at, (column, macro) in enumerate(zip(code.model.encoding.columns, inputs, strict=True)):
         cell = f"x[{at}]"
@@ -264,4 +265,4 @@ def _keep_sides(tree: Fork | int, cells: Sequence[str]) -> list[str]:
         test = f"{q} != {tree.level}"
     else:
         return []
-    return [f"if ({test}) {{", *indented(below), "} else {", *indented(above), "}"]
+    return c_interface.if_else(test, below, above)

@@ -26,6 +26,7 @@ from grownets.exporters.integer.graph import (
 from grownets.models import program as ops
 from grownets.models.activations import ranges
 from grownets.models.activations.catalogue import Activation
+from grownets.models.graph import ancestors
 
 # Sampled values only decide which factors to centre, so a few suffice.
 _SAMPLES = 128
@@ -334,10 +335,7 @@ class _ExpandingBuilder(_GraphBuilder):
 def _sorted_graph(nodes: Sequence[Node], outputs: int) -> Graph:
     """The nodes that reach an output, by depth and then by kind."""
     first_output = len(nodes) - outputs
-    needed = set(range(first_output, len(nodes)))
-    for at in reversed(range(len(nodes))):
-        if at in needed:
-            needed.update(sources(nodes[at]))
+    needed = ancestors(range(first_output, len(nodes)), lambda at: sources(nodes[at]))
     keys: dict[int, tuple[int, str]] = {}
     for at in sorted(needed):
         node = nodes[at]

@@ -44,7 +44,7 @@ class _Pieces:
         branch = steps[at]
         assert isinstance(branch, ops.Branch)
         below, above = (
-            [*steps[:at], *side.steps, *_copies(branch.outs, side.results), *steps[at + 1 :]]
+            [*steps[:at], *ops.inlined(branch, side), *steps[at + 1 :]]
             for side in (branch.below, branch.above)
         )
         key, threshold = _tested_input(steps[:at], branch)
@@ -68,10 +68,6 @@ class _Pieces:
         cell = {**cell, key: (threshold, high)}
         second = self.split(above, cell, {**reach, column: (last + 1, most)})
         return Fork(column, None, threshold, last, first, second)
-
-
-def _copies(outs: Sequence[int], values: Sequence[int]) -> list[ops.Instruction]:
-    return [ops.Limit(out, value, None, None) for out, value in zip(outs, values, strict=True)]
 
 
 def _tested_input(

@@ -18,6 +18,7 @@ from grownets.exporters.integer.graph import Graph, InputNode, ProductNode, Scal
 from grownets.exporters.integer.tables import FunctionTable, tabulate
 from grownets.models.activations.catalogue import Activation
 from grownets.models.activations.ranges import rounding_floor
+from grownets.models.graph import ancestors
 
 # A node whose range is this small beside its size is constant, but for the analysis's own slack.
 _CONSTANT = 2.0**-34
@@ -72,11 +73,7 @@ class IntegerGraph:
 
     def needed(self) -> list[int]:
         """The nodes that still reach an output, now that some weights have been rounded to 0."""
-        needed = set(range(self.graph.first_output, len(self.scalings)))
-        for at in reversed(range(len(self.scalings))):
-            if at in needed:
-                needed.update(self.reads(at))
-        return sorted(needed)
+        return sorted(ancestors(range(self.graph.first_output, len(self.scalings)), self.reads))
 
 
 def _is_constant(node: SumNode, ranges: NodeRanges, at: int) -> bool:

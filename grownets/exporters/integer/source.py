@@ -9,39 +9,21 @@ from itertools import groupby
 
 import numpy as np
 
-from grownets.exporters.c_interface import PURPOSE, CFunction, matrix
+from grownets.exporters.c_interface import PURPOSE, CFunction, for_loop, if_else, matrix, vector
 from grownets.exporters.integer.design import IntegerModel
 from grownets.exporters.integer.graph import Fork, InputNode, ProductNode
 from grownets.exporters.integer.quantising import IntegerGraph, IntegerSum
 from grownets.exporters.integer.tables import FunctionTable
-from grownets.exporters.language import indented, rows, wrapped
+from grownets.exporters.language import MAX_TERMS, indented, plus, wrapped
 from grownets.exporters.layout import MAX_UNROLLED_LINKS, index_bytes, is_smaller_dense
 from grownets.models.encoding import MISSING
 
 # A loop over fewer links is longer than their statements.
 _MIN_LOOPED_LINKS = 16
-# Compilers recurse on each term of a sum, so a longer one becomes a loop.
-_MAX_TERMS = 200
-
-
-def _array(kind: str, name: str, items: Sequence[int]) -> list[str]:
-    return [f"static const {kind} {name}[{len(items)}] = {{", *rows(list(map(str, items))), "};"]
 
 
 def _index_array(name: str, items: Sequence[int]) -> list[str]:
-    return _array(f"uint{8 * index_bytes(max(items))}_t", name, items)
-
-
-def _loop(counter: str, first: object, end: object, body: list[str]) -> list[str]:
-    return [
-        f"for (size_t {counter} = {first}; {counter} < {end}; {counter}++) {{",
-        *indented(body),
-        "}",
-    ]
-
-
-def _plus(offset: int, index: str) -> str:
-    return f"{offset} + {index}" if offset else index
+    return vector(f"uint{8 * index_bytes(max(items))}_t", name, items)
 
 
 class IntegerSource:
@@ -62,7 +44,7 @@ class IntegerSource:
         self._numbers = [at for at, column in enumerate(columns) if column.levels is None]
         links = [len(each.sources) for piece in code.pieces for each in piece.sums.values()]
         is_long = sum(links) > MAX_UNROLLED_LINKS and code.model.kind == "network"
-        self._is_looped = isinstance(code.tree, int) and (is_long or max(links) > _MAX_TERMS)
+        self._is_looped = isinstance(code.tree, int) and (is_long or max(links) > MAX_TERMS)
         signature = f"int @(const int{code.bits}_t x[], int{code.bits}_t y[])"
         self.function = CFunction(PURPOSE, signature, self._body())
         self.support = [*self._helpers(), *self._arrays]
@@ -103,8 +85,7 @@ class IntegerSource:
         test = f"x{tree.column} <= {tree.last}"
         if tree.level is not None:
             test = f"x[{tree.column}] != {tree.level}"
-        below, above = indented(self._pieces(tree.below)), indented(self._pieces(tree.above))
-        return [f"if ({test}) {{", *below, "} else {", *above, "}"]
+        return if_else(test, self._pieces(tree.below), self._pieces(tree.above))
 
     def _unrolled(self, piece: IntegerGraph) -> list[str]:
         lines: list[str] = []
@@ -182,18 +163,12 @@ class IntegerSource:
         names = {at: f"v[{place}]" for at, place in places.items()}
         lines = [f"{self._word} v[{len(self._numbers) + len(computed)}];", *self._read_into_array()]
         for run, is_dense in self._runs(piece, computed, places):
-            if (
-                sum(len(piece.sums[at].sources) for at in run if at in piece.sums)
-                < _MIN_LOOPED_LINKS
-            ):
-                for at in run:
-                    lines += wrapped(
-                        f"{names[at]} = {self._stored(self._value(piece, at, names))};"
-                    )
-            else:
-                lines += self._layer(
-                    [piece.sums[at] for at in run], places[run[0]], places, is_dense
-                )
+            units = [piece.sums[at] for at in run if at in piece.sums]
+            if sum(len(unit.sources) for unit in units) >= _MIN_LOOPED_LINKS:
+                lines += self._layer(units, places[run[0]], places, is_dense)
+                continue
+            for at in run:
+                lines += wrapped(f"{names[at]} = {self._stored(self._value(piece, at, names))};")
         cast = "" if self._code.bits == self._bits else "(int16_t)"
         outputs = enumerate(range(graph.first_output, len(graph.nodes)))
         return lines + [f"y[{index}] = {cast}{names[at]};" for index, at in outputs]
@@ -205,7 +180,7 @@ class IntegerSource:
         inputs = self._code.inputs
         if len(self._numbers) == len(inputs) > 0 and all(each.limit for each in inputs):
             body = [f"v[i] = {self._stored(self._clamped(0, 'i'))};", "outside |= v[i] != x[i];"]
-            return ["int outside = 0;", *_loop("i", 0, len(inputs), body)]
+            return ["int outside = 0;", *for_loop("size_t", "i", 0, len(inputs), body)]
         names = {column: f"v[{place}]" for place, column in enumerate(self._numbers)}
         lines = [f"{names[column]} = {self._stored(self._clamped(column))};" for column in names]
         return lines + self._outside(names)
@@ -242,53 +217,47 @@ class IntegerSource:
         )
         senders = [[places[at] for at in unit.sources.tolist()] for unit in units]
         read = [place for row in senders for place in row]
-        arrays = _array(self._sum_type, bias, [unit.bias for unit in units])
-        arrays += _array("uint8_t", shift, [unit.shift for unit in units])
+        arrays = vector(self._sum_type, bias, [unit.bias for unit in units])
+        arrays += vector("uint8_t", shift, [unit.shift for unit in units])
         if is_dense:
             weights = np.zeros((len(units), max(read) + 1 - min(read)), dtype=np.int64)
             for row, unit, columns in zip(weights, units, senders, strict=True):
                 row[np.array(columns, dtype=np.int64) - min(read)] = unit.weights
             arrays += matrix(self._word, weight, weights.astype(str).tolist())
-            term = f"({self._product_type}){weight}[i][k] * v[{_plus(min(read), 'k')}]"
-            inner = _loop("k", 0, weights.shape[1], [f"sum += {term};"])
+            term = f"({self._product_type}){weight}[i][k] * v[{plus(min(read), 'k')}]"
+            inner = for_loop("size_t", "k", 0, weights.shape[1], [f"sum += {term};"])
         else:
-            arrays += _array(
+            arrays += vector(
                 self._word, weight, [w for unit in units for w in unit.weights.tolist()]
             )
             arrays += _index_array(start, np.cumsum([0, *map(len, senders)]).tolist())
             arrays += _index_array(source, read)
             term = f"({self._product_type}){weight}[k] * v[{source}[k]]"
-            inner = _loop("k", f"{start}[i]", f"{start}[i + 1]", [f"sum += {term};"])
+            inner = for_loop("size_t", "k", f"{start}[i]", f"{start}[i + 1]", [f"sum += {term};"])
         value = self._stored(self._finished(units[0], "sum", f"{shift}[i]"))
         self._arrays += [*arrays, ""]
         body = [f"{self._sum_type} sum = {bias}[i];", *inner]
-        return _loop("i", 0, len(units), body + wrapped(f"v[{_plus(first, 'i')}] = {value};"))
+        return for_loop(
+            "size_t", "i", 0, len(units), body + wrapped(f"v[{plus(first, 'i')}] = {value};")
+        )
 
     def _helpers(self) -> list[str]:
-        code, bits = self._code, self._bits
+        code = self._code
         edge = max((each.limit for each in code.inputs), default=0)
-        clamp = f"return q < -{edge} ? -{edge} : q > {edge} ? {edge} : q;"
+        body = [f"return q < -{edge} ? -{edge} : q > {edge} ? {edge} : q;"]
+        terms = max((table.coefficients.shape[1] for table in self._tables), default=1)
         helpers = {
-            "clamp": CFunction(
-                "An input, kept to the domain.", "int32_t @_clamp(int32_t q)", [clamp]
-            ),
+            "clamp": CFunction("An input, kept to the domain.", "int32_t @_clamp(int32_t q)", body),
             "saturate": self._saturation("saturate", code.arithmetic.limit),
             "saturate_output": self._saturation("saturate_output", code.outputs[0].limit),
             "multiply": self._multiplication(),
-            "look_up": _look_up(
-                bits, max((t.coefficients.shape[1] for t in self._tables), default=1)
-            ),
+            "look_up": _look_up(self._bits, terms),
         }
         lines = []
         for name, (comment, signature, body) in helpers.items():
             if name in self._called:
-                lines += [
-                    f"// {comment}",
-                    f"static inline {signature} {{",
-                    *indented(body),
-                    "}",
-                    "",
-                ]
+                lines += [f"// {comment}", f"static inline {signature} {{"]
+                lines += [*indented(body), "}", ""]
         return lines
 
     def _saturation(self, name: str, limit: int) -> CFunction:

@@ -12,7 +12,7 @@ from grownets._util.arrays import Floats
 from grownets._util.errors import InputError
 from grownets.importers.algebra.input_columns import InputColumns, level_name
 from grownets.models.activations.catalogue import LINEAR, Activation
-from grownets.models.activations.values import activate
+from grownets.models.activations.values import activate_all
 from grownets.models.graph import ancestors
 from grownets.models.network import Network, Unit
 
@@ -112,9 +112,7 @@ class Circuit:
         if activation == LINEAR:
             return net
         if not net.links and isinstance(activation, Activation):
-            value = np.empty(1)
-            activate(np.array(activation.row), np.array([net.constant]), value)
-            return Signal(value[0])
+            return Signal(activate_all(activation, [net.constant])[0])
         return self.gate(activation, net)
 
     def gate(self, activation: Activation | str, net: Signal) -> Signal:

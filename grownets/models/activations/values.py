@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from grownets._util.arrays import Floats
 from grownets._util.jit import kernel
@@ -84,6 +85,14 @@ def activate(row: Floats, net: Floats, out: Floats) -> None:
     else:
         for i in range(len(net)):
             out[i] = scale * evaluate(code, slope, _clip(net[i], low, high))[0] + offset
+
+
+def activate_all(activation: c.Activation, nets: ArrayLike) -> Floats:
+    """The activation of each number in a vector, exactly as a network computes it."""
+    net = np.array(nets, dtype=np.float64)
+    out = np.empty(len(net))
+    activate(np.array(activation.row), net, out)
+    return out
 
 
 @kernel

@@ -16,9 +16,9 @@ from grownets.analysis.factors import Factors
 from grownets.analysis.lesions import KINDS
 from grownets.analysis.matching import targets_for
 from grownets.analysis.ranks import least_rank
-from grownets.data.probes import MARGIN
 from grownets.data.tasks import Task
 from grownets.models.network import Network
+from grownets.models.sampling import PROBE_MARGIN
 from grownets.reports.analysis.maps import COLUMNS, draw_maps
 from grownets.reports.analysis.panels import Group, Panel
 from grownets.reports.analysis.scales import of_receiver, signed
@@ -315,7 +315,7 @@ def plot_generalization(analysis: Analysis, output: Receiver = 0, inputs: Inputs
     >>> analysis = gn.analyze(gn.train(problem, "cascade").network, problem)
     >>> figure = plot_generalization(analysis)
     """
-    view = InputSlice(analysis, inputs, MARGIN)
+    view = InputSlice(analysis, inputs, PROBE_MARGIN)
     frame = np.array([np.fmin.reduce(analysis.x), np.fmax.reduce(analysis.x)])
     scale = of_receiver(analysis, output, view.x)
     outputs = analysis.network(view.x)

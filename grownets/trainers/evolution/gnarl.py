@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from grownets._util.errors import InputError, check_count, check_number
 from grownets.models.activations.catalogue import LINEAR, as_activation
-from grownets.models.recurrent import AnyNetwork, Recurrent
+from grownets.models.recurrent import AnyNetwork, as_delayed_links
 from grownets.trainers.contract import Capabilities
 from grownets.trainers.evolution.phenotype import Frame, Neurons, past
 from grownets.trainers.evolution.truncation import TruncationTrainer
@@ -92,18 +92,10 @@ class Gnarl(TruncationTrainer[Graph]):
         return _perturbed(graph, 2.0, rng)
 
     def adopt(self, start: AnyNetwork, frame: Frame) -> tuple[Graph, Frame]:
-        cell = start.cell if isinstance(start, Recurrent) else start
+        cell, remembered = as_delayed_links(start)
         units = dict(enumerate(cell.units, cell.features))
         first_output = cell.features + cell.hidden_units
         outputs = range(first_output, first_output + frame.outputs)
-        state_inputs = range(frame.inputs, cell.features)
-        # A state is a delayed link from the unit that computes it, or from the node that it copies.
-        remembered = dict(enumerate(list(units)[len(units) - len(state_inputs) :], frame.inputs))
-        for state, node in remembered.items():
-            activation, bias, links = units[node]
-            is_copy = (activation, bias, list(links.values())) == (LINEAR, 0.0, [1.0])
-            if is_copy and min(links) not in state_inputs:
-                remembered[state] = min(links)
         # Outputs are linear here, so any other is a hidden unit too.
         nonlinear = [node for node in outputs if units[node].activation != LINEAR]
         needed = {*range(cell.features, first_output), *nonlinear, *remembered.values()}

@@ -10,9 +10,8 @@ from numpy.typing import ArrayLike
 from grownets._util.arrays import Floats, Ints, as_floats
 from grownets._util.errors import InputError
 from grownets._util.jit import kernel
-from grownets.models.activations.catalogue import LINEAR
 from grownets.models.policy import Policy, respond
-from grownets.models.recurrent import AnyNetwork
+from grownets.models.recurrent import AnyNetwork, copy_factors
 
 
 class Stack(NamedTuple):
@@ -31,7 +30,10 @@ class Stack(NamedTuple):
 
     @classmethod
     def of(cls, policies: Sequence[Policy]) -> "Stack":
-        parts = [(p.shift, p.scale, np.diff(p.start), *p[3:7]) for p in policies]
+        parts = [
+            (p.shift, p.scale, np.diff(p.start), p.source, p.weight, p.bias, p.table)
+            for p in policies
+        ]
         counts = np.array([(p.memory, len(p.bias), len(p.weight)) for p in policies])
         return cls._make([*map(np.concatenate, zip(*parts, strict=True)), counts])
 
@@ -164,12 +166,10 @@ def _sizes(stack: Stack) -> Ints:
     """Non-zero weights and biases, without the links that only copy a value to the state."""
     memory, units, _ = stack.counts.T
     member = np.repeat(np.arange(len(units)), units)
-    receiver = np.repeat(np.arange(len(member)), stack.fan_in)
     is_state = np.arange(len(member)) >= (units.cumsum() - memory)[member]
-    is_linear = (stack.table == LINEAR.row).all(axis=1)
-    may_copy = is_state & is_linear & (stack.fan_in == 1) & (stack.bias == 0)
-    counted = (stack.weight != 0) & ~(may_copy[receiver] & (stack.weight == 1))
-    owners = np.append(member[receiver[counted]], member[stack.bias != 0])
+    is_copy = is_state & (copy_factors(stack.fan_in, stack.weight, stack.bias, stack.table) == 1)
+    is_counted = (stack.weight != 0) & ~np.repeat(is_copy, stack.fan_in)
+    owners = np.append(np.repeat(member, stack.fan_in)[is_counted], member[stack.bias != 0])
     return np.bincount(owners, minlength=len(units))
 
 

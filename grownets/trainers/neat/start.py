@@ -6,15 +6,16 @@ from grownets._util.errors import InputError
 from grownets._util.phrases import listing
 from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.models.activations.catalogue import LINEAR, Activation, as_activation
-from grownets.models.recurrent import AnyNetwork, Recurrent
+from grownets.models.recurrent import AnyNetwork, as_delayed_links
 from grownets.trainers.neat.genome import Genome, LinkGene, NodeGene, delayed
 
+# neat-python clips the net input of several activations at this size.
 _WIDE_CLIP = 60.0
 
 
 def genome_of(start: AnyNetwork, output_gain: float) -> Genome:
     """The genome whose network computes the same. `output_gain` is the decoder's."""
-    cell = start.cell if isinstance(start, Recurrent) else start
+    cell, remembered = as_delayed_links(start)
     inputs = start.features
     outputs = start.outputs
     units = cell.units
@@ -29,14 +30,9 @@ def genome_of(start: AnyNetwork, output_gain: float) -> Genome:
         is_output = first_output <= index < first_state
         keys[index] = index - first_output if is_output and kind == LINEAR else outputs + index
         senders[cell.features + index] = keys[index], scale, kind.offset
-    for node, index in enumerate(range(first_state, len(units)), inputs):
-        _, bias, links = units[index]
-        copied = next(iter(links), inputs)
-        is_copy = (kinds[index], bias, list(links.values())) == (LINEAR, 0.0, [1.0])
-        if is_copy and not inputs <= copied < cell.features:
+    for index, (node, copied) in enumerate(remembered.items(), first_state):
+        if copied != cell.features + index:  # A unit that only copies needs no gene.
             del keys[index]
-        else:
-            copied = cell.features + index
         key, scale, offset = senders[copied]
         if offset:
             raise InputError("start keeps a unit with an offset in its state, which NEAT cannot")
@@ -67,7 +63,7 @@ def _neat_name(activation: Activation) -> str:
     plain = replace(activation, scale=1.0, offset=0.0)
     for name, each in NEAT_ACTIVATIONS.items():
         own = replace(each.activation, scale=1.0)
-        # Within neat-python's clip at ±60, these are the functions without it.
+        # Within that clip, these are the functions without it.
         if own == plain or (own.high == _WIDE_CLIP and replace(own, low=None, high=None) == plain):
             return name
     raise InputError(
