@@ -1,7 +1,7 @@
 from ._util.errors import InputError as InputError
-from .analysis.analyzing import Analysis as Analysis
 from .analysis.analyzing import analyze as analyze
 from .analysis.environment import environmental_bias as environmental_bias
+from .analysis.results import Analysis as Analysis
 from .data.proben1 import read_proben1 as read_proben1
 from .data.problem import Problem as Problem
 from .data.sources import load_problem as load_problem
@@ -26,11 +26,11 @@ from .models.activations.catalogue import Activation as Activation
 from .models.box import Box as Box
 from .models.error import Error as Error
 from .models.formula import Formula as Formula
-from .models.model import OutsideDomainWarning as OutsideDomainWarning
 from .models.network import Network as Network
 from .models.network import Unit as Unit
 from .models.polynomial import Polynomial as Polynomial
 from .models.recurrent import Recurrent as Recurrent
+from .models.rows import OutsideDomainWarning as OutsideDomainWarning
 from .reports.generations import plot_history as plot_history
 from .trainers.backprop import Backprop as Backprop
 from .trainers.cascade.trainer import Cascade as Cascade

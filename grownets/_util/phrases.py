@@ -1,6 +1,9 @@
-"""Lists and counts, as messages spell them."""
+"""Lists, counts and other phrases that messages and files have in common."""
 
 from collections.abc import Iterable
+
+SIGNATURE = "Written by grownets"
+"""It stands in exported code and in figures, so that a command knows which files it may replace."""
 
 
 def listing(items: Iterable[object], limit: int = 20) -> str:

@@ -1,6 +1,6 @@
 """How the function and each unit's role changed over the stages of training."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -224,9 +224,6 @@ class Development:
         columns = ["likeness", "weight", "contribution", "total"]
         return pd.DataFrame(map_threads(row, present), pd.Index(present, name="stage"), columns)
 
-    def slices(self, stages: Sequence[int], output: Receiver, x: Floats) -> Iterator[Floats]:
-        return (np.asarray(self.contributions(stage, output, x)) for stage in stages)
-
     def _network(self, stage: int) -> Network:
         check_count("stage", stage, 0, len(self) - 1)
         return self.stages[stage]
@@ -293,3 +290,8 @@ def _standard(values: Floats) -> Floats:
     varies = np.ptp(finite, axis=1, keepdims=True) > 0
     centred = np.where(varies, finite - finite.mean(axis=1, keepdims=True), 1.0)
     return np.asarray(centred / np.linalg.norm(centred, axis=1, keepdims=True).clip(1e-300))
+
+
+def evenly(count: int, limit: int) -> list[int]:
+    """At most `limit` of range(count), evenly spread, with the first and the last."""
+    return [round(at) for at in np.linspace(0, count - 1, min(count, limit))]

@@ -1,6 +1,6 @@
 """PARAFAC: slice k of a stack of contributions is about U·diag(weights[k])·Vᵀ."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,8 @@ import pandas as pd
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import check_count
-from grownets.analysis.context import AnalysisContext
+from grownets.analysis.context import AnalysisContext, Receiver
+from grownets.analysis.development import Development, evenly
 from grownets.analysis.labels import Labelled
 from grownets.analysis.ranks import principal_axes
 
@@ -21,6 +22,8 @@ _MAX_DIRECTIONS = 100
 # Alternating least squares has local minima and slow stretches, so it is restarted and cut short.
 _STARTS = 3
 _SWEEPS = 300
+# Neighbouring stages are much alike, so more would only slow the decomposition.
+_MAX_STAGES = 24
 
 Slices = Callable[[Floats], Iterable[Floats]]
 """For rows x, gives each slice in turn: (rows, senders)."""
@@ -40,7 +43,37 @@ class Factors:
     """The scores of other rows."""
 
 
-def parafac(
+def over_stages(
+    context: AnalysisContext, history: Development, output: Receiver, rank: int, center: bool
+) -> Factors:
+    """A slice for each stage: the contributions into one receiver."""
+    stages = evenly(len(history), _MAX_STAGES)
+
+    def slices(x: Floats) -> Iterator[Floats]:
+        return (np.asarray(history.contributions(stage, output, x)) for stage in stages)
+
+    return _parafac(context, slices, history.senders, pd.Index(stages, name="stage"), rank, center)
+
+
+def over_outputs(context: AnalysisContext, rank: int, center: bool) -> Factors:
+    """A slice for each output: the contributions into it."""
+    activity = context.activity
+    outputs = activity.output_nodes
+    senders = np.unique(activity.senders[activity.receivers >= outputs.start])
+
+    def slices(x: Floats) -> Iterator[Floats]:
+        sent = context.on(None if x is context.x else x).sent(senders)
+        for links in map(activity.links_into, outputs):
+            weights = np.zeros(len(senders))
+            weights[np.searchsorted(senders, activity.senders[links])] = activity.weights[links]
+            yield sent * weights
+
+    names = [context.names[node] for node in senders]
+    index = pd.Index([context.names[node] for node in outputs], name="output")
+    return _parafac(context, slices, names, index, rank, center)
+
+
+def _parafac(
     context: AnalysisContext,
     slices: Slices,
     senders: Sequence[str],

@@ -1,4 +1,8 @@
-"""Naming a function of the inputs by a few products, such as (x1 − 0.55)(x2 − 0.55)."""
+"""Naming a function of the inputs by a few products, such as (x1 − 0.55)(x2 − 0.55).
+
+Each product has shifts of its own, which are fitted together with the coefficients. The stepwise
+selector of `deconstruction` cannot do that, because it scores the fixed columns of a linear model.
+"""
 
 import math
 from collections import Counter

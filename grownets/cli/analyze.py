@@ -59,7 +59,7 @@ def analyze(
     from grownets.importers.loading import load_network
     from grownets.models.spelling import find_names
     from grownets.reports.analysis import write_page
-    from grownets.reports.analysis.plots import scored
+    from grownets.reports.analysis.captions import scored
     from grownets.trainers.training import train
 
     if model is not None and (method or settings or parameters is not None):

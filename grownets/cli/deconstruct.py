@@ -1,7 +1,6 @@
 """`grownets deconstruct`."""
 
 import json
-import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -13,7 +12,7 @@ from grownets._util.interrupts import InterruptedWarning, exit_status, time_limi
 from grownets.cli import options as opt
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_reading_options
-from grownets.cli.terminal import announce_compiling, note, occasional_notes
+from grownets.cli.terminal import announce_compiling, note, occasional_notes, warnings_as_notes
 
 if TYPE_CHECKING:
     from grownets.models.error import Decision
@@ -128,10 +127,9 @@ def deconstruct(
     if played is not None and not isinstance(played, Game):
         raise InputError(f"{game} is not a game: --game takes a built-in game or gym:ID")
     announce_compiling()
-    recording = warnings.catch_warnings(record=True, action="always", category=InterruptedWarning)
-    with recording as caught, time_limit(seconds):
+    with warnings_as_notes(InterruptedWarning) as interrupted, time_limit(seconds):
         if taylor is None:
-            formula = dispatch.deconstruct(
+            result = dispatch.deconstruct(
                 network,
                 form=form,
                 symbols=symbols,
@@ -148,26 +146,24 @@ def deconstruct(
                 progress=occasional_notes(),
             )
         else:
-            formula = series.measured_taylor(network, taylor, average, domain, seed)
+            result = series.measured_taylor(network, taylor, average, domain, seed)
         if prove and tolerance is None:
-            proof = proving.prove(network, formula, seconds=seconds, progress=occasional_notes())
-            formula = replace(formula, error=proof)
-    for warning in caught:
-        note(f"warning: {warning.message}")
+            proof = proving.prove(network, result, seconds=seconds, progress=occasional_notes())
+            result = replace(result, error=proof)
     if out is not None:
-        formula.save(out)
+        result.save(out)
         note(f"Saved {out}")
-    interrupted = any(warning.category is InterruptedWarning for warning in caught)
     if played is not None and not interrupted:
-        rewards = fresh_rewards(played, [network, formula], seed, seconds).mean(axis=1)
-        note("mean reward on fresh episodes: network {:,.6g}, formula {:,.6g}".format(*rewards))
-    error = formula.error
+        rewards = fresh_rewards(played, [network, result], seed, seconds).mean(axis=1)
+        scores = f"network {rewards[0]:,.6g}, {verdict.result_noun(result)} {rewards[1]:,.6g}"
+        note(f"mean reward on fresh episodes: {scores}")
+    error = result.error
     if as_json:
-        print(json.dumps(verdict.figures(network, formula)))
+        print(json.dumps(verdict.figures(network, result)))
     else:
-        print(f"{formula}\n\n{verdict.describe_cost(network, formula)}")
-    if error is not None and not as_json:
-        print(f"\n{describe_fidelity(formula)}\n{verdict.describe_error(formula, error)}")
+        print(f"{result}\n\n{verdict.describe_cost(network, result)}")
+        if error is not None:
+            print(f"\n{describe_fidelity(result)}\n{verdict.describe_error(result, error)}")
     if interrupted:
         raise typer.Exit(exit_status())
     if error is not None and error.met is False:

@@ -1,6 +1,5 @@
 """`grownets export`."""
 
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +7,7 @@ import typer
 
 from grownets.cli import options as opt
 from grownets.cli.outputs import check_output
-from grownets.cli.terminal import note
+from grownets.cli.terminal import note, warnings_as_notes
 
 
 def export(
@@ -39,8 +38,6 @@ def export(
     loaded = load(model, opt.output_names(outputs))
     ranges = read_domain(loaded, box, None, {})
     assert ranges is None or isinstance(ranges, Box)
-    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:
+    with warnings_as_notes(UserWarning):
         written = writing.export(loaded, file, dtype, box=ranges, test_vectors=test_vectors)
-    for warning in caught:
-        note(str(warning.message))
     note(f"Saved {' and '.join(map(str, written))}")

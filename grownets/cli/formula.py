@@ -1,19 +1,18 @@
 """`grownets formula`."""
 
 import json
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from grownets._util.errors import InputError, check_choice
+from grownets._util.errors import InputError
 from grownets._util.interrupts import InterruptedWarning, exit_status
 from grownets._util.phrases import counted, listing
 from grownets.cli import options as opt
 from grownets.cli.outputs import check_output
 from grownets.cli.table_options import with_table_options
-from grownets.cli.terminal import announce_compiling, note, progress_bar
+from grownets.cli.terminal import announce_compiling, note, progress_bar, warnings_as_notes
 
 if TYPE_CHECKING:
     from grownets.deconstruction.formulas.finding import FoundFormulas
@@ -63,15 +62,14 @@ def formula(
     for path in (out, plot):
         check_output(path, experiment.files, force)
     if plot is not None:
-        from grownets.reports.formulas import FIGURE_ENDINGS
+        from grownets.reports.drawing import check_figure_path
 
-        check_choice("--plot ending", plot.suffix.lower(), FIGURE_ENDINGS)
+        check_figure_path(plot)
         if out is not None and out.resolve() == plot.resolve():
             raise InputError("--out and --plot need different files")
     note(describe_problem(problem))
     announce_compiling()
-    recording = warnings.catch_warnings(record=True, action="always", category=InterruptedWarning)
-    with recording as caught, progress_bar("searching") as show:
+    with warnings_as_notes(InterruptedWarning) as interrupted, progress_bar("searching") as show:
         found = find_formula(
             problem,
             symbols,
@@ -83,8 +81,6 @@ def formula(
             seconds=seconds,
             progress=lambda fraction: show(round(100 * fraction), 100),
         )
-    for warning in caught:
-        note(f"warning: {warning.message}")
     if out is not None:
         found.formula.save(out)
         note(f"Saved {out}")
@@ -94,7 +90,7 @@ def formula(
 
         plot_formulas(found, plot)
         note(f"Saved {plot}")
-    if any(warning.category is InterruptedWarning for warning in caught):
+    if interrupted:
         raise typer.Exit(exit_status())
 
 

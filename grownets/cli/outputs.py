@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from grownets._util.errors import InputError
+from grownets._util.phrases import SIGNATURE
 
 _OWN_OPENINGS = (
     b'{"format": "grownets-',
     b"<!DOCTYPE html>\n<!-- grownets report -->",
-    *(comment + b" Written by grownets" for comment in (b"//", b"#", b"%")),
+    *(f"{comment} {SIGNATURE}".encode() for comment in ("//", "#", "%")),
     b"\x08\x08\x12\x08grownets",  # ONNX: the format's version, then the producer's name.
 )
 
@@ -48,6 +49,6 @@ def _check_replaceable(path: Path, inputs: Iterable[Path | None]) -> None:
         is_own = file.read(256).startswith(_OWN_OPENINGS)
     # A figure names its maker in its metadata, which has no fixed place.
     if path.suffix.lower() in (".png", ".svg", ".pdf"):
-        is_own = is_own or b"Written by grownets" in path.read_bytes()
+        is_own = is_own or SIGNATURE.encode() in path.read_bytes()
     if not is_own:
         raise InputError(f"{path} exists and grownets did not write it: give --force to replace it")

@@ -38,6 +38,7 @@ def predict(
     from grownets.importers.loading import load
     from grownets.models.formula import Formula
     from grownets.models.recurrent import Recurrent
+    from grownets.models.rows import outside_message
 
     loaded = load(model, opt.output_names(outputs))
     if probabilities and loaded.classes is None:
@@ -51,6 +52,6 @@ def predict(
     sys.stdout.write(spreadsheet_csv(predictions))
     if isinstance(loaded, Recurrent):
         note("The model is recurrent, so the rows were taken as one sequence, from the top.")
-    for message in (*sheet.notes, loaded.outside_message(x), score_line(loaded, sheet, values)):
+    for message in (*sheet.notes, outside_message(loaded, x), score_line(loaded, sheet, values)):
         if message:
             note(message)

@@ -2,7 +2,6 @@
 
 import json
 import sys
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +11,7 @@ from grownets._util.errors import check_number
 from grownets._util.interrupts import InterruptedWarning, exit_status
 from grownets.cli import options as opt
 from grownets.cli.table_options import with_reading_options
-from grownets.cli.terminal import announce_compiling, note, occasional_notes
+from grownets.cli.terminal import announce_compiling, note, occasional_notes, warnings_as_notes
 
 if TYPE_CHECKING:
     from grownets.models.error import Error
@@ -67,13 +66,8 @@ def prove(
     check_number("--seconds", seconds)
     check_number("--margin", margin or 0)
     source = load(first, opt.output_names(outputs))
-    with warnings.catch_warnings(
-        record=True, action="always", category=DroppedBoundWarning
-    ) as on_loading:
+    with warnings_as_notes(DroppedBoundWarning) as was_changed:
         model = load(second)
-    for warning in on_loading:
-        note(f"warning: {warning.message}")
-    was_changed = any(warning.category is DroppedBoundWarning for warning in on_loading)
     domain = read_domain(source, box, data, reading)
     stored = model.error
     asked: dict[str, Any] = {"tolerance": tolerance, "decision": decision, "margin": margin or 0.0}
@@ -96,14 +90,10 @@ def prove(
     else:
         stored = None
     announce_compiling()
-    with warnings.catch_warnings(
-        record=True, action="always", category=InterruptedWarning
-    ) as caught:
+    with warnings_as_notes(InterruptedWarning) as interrupted:
         error = proving.prove(
             source, model, domain, seconds=seconds, progress=occasional_notes(), **asked
         )
-    for warning in caught:
-        note(f"warning: {warning.message}")
     if as_json:
         print(json.dumps(_figures(error, stored)))
     else:
@@ -111,7 +101,7 @@ def prove(
         row = ("missing" if x is None else str(x) for x in error.worst_input or ())
         print(f"Worst input: {', '.join(row)}")
         print(f"Digests: {error.source} and {error.subject}")
-    if any(warning.category is InterruptedWarning for warning in caught):
+    if interrupted:
         raise typer.Exit(exit_status())
     # Without a tolerance, success would pass for a confirmation of the file's figures.
     if error.met is False or error.proven is None or (was_changed and tolerance is None):
@@ -119,10 +109,10 @@ def prove(
 
 
 def _figures(error: "Error", stored: "Error | None") -> dict[str, object]:
+    from grownets.cli.verdict import error_figures
+
     def of(each: "Error") -> dict[str, object]:
-        return {
-            key: getattr(each, key) for key in ("seen", "proven", "tolerance", "met", "worst_input")
-        }
+        return error_figures(each) | {"worst_input": each.worst_input}
 
     assert error.box is not None
     return {

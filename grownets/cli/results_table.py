@@ -13,6 +13,7 @@ from grownets.models.recurrent import Recurrent
 from grownets.models.text import printable
 from grownets.reports.experiment.records import ProblemSummary, RowSummary, solvers
 
+# The narrowest usual terminal.
 _WIDTH = 80
 # A model of more lines would push the table off the screen.
 _MAX_MODEL_LINES = 12

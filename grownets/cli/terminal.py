@@ -3,6 +3,7 @@
 import math
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from grownets.trainers.run import Record
 
+# Often enough to show that the work goes on, and seldom enough to keep a log short.
 SECONDS_BETWEEN_LINES = 5.0
 _SECONDS_BETWEEN_NOTES = 2.0
 
@@ -17,6 +19,18 @@ _SECONDS_BETWEEN_NOTES = 2.0
 def note(message: str) -> None:
     with suppress(OSError):  # A log that cannot be written is no reason to lose the work.
         print(message, file=sys.stderr)
+
+
+@contextmanager
+def warnings_as_notes(category: type[Warning]) -> Iterator[list[Warning | str]]:
+    """Note the block's warnings as it ends. The list then holds those of this category."""
+    found: list[Warning | str] = []
+    with warnings.catch_warnings(record=True, action="always", category=category) as caught:
+        yield found
+    for warning in caught:
+        note(f"warning: {warning.message}")
+        if warning.category is category:
+            found.append(warning.message)
 
 
 def announce_compiling() -> None:

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from grownets._util.errors import InputError
-from grownets._util.files import read_bytes
 from grownets._util.interrupts import InterruptedWarning, exit_status
 from grownets._util.phrases import counted, listing
 from grownets.cli import options as opt
@@ -20,8 +19,6 @@ if TYPE_CHECKING:
     from grownets.environments.game import Game
     from grownets.trainers.contract import Trainer
     from grownets.trainers.training import Result
-
-_MAX_FIGURE_BYTES = 2**26
 
 
 @with_table_options
@@ -70,11 +67,9 @@ def train(
     """
     from grownets.cli.problem_summary import describe_problem
     from grownets.cli.sources import Experiment
-    from grownets.cli.summaries import describe_size
     from grownets.data.problem import training_part
     from grownets.environments.game import Game
     from grownets.importers.loading import load
-    from grownets.models.text import printable
     from grownets.trainers import training
     from grownets.trainers.checkpoint import split_as_begun
 
@@ -97,7 +92,7 @@ def train(
     check_output(out, sources, force)
     if plot is not None:
         _check_plot(plot, trainer)
-        check_output(plot, [*sources, out, checkpoint], force or _is_own_figure(plot))
+        check_output(plot, [*sources, out, checkpoint], force)
     if checkpoint is not None and checkpoint.resolve() == out.resolve():
         raise InputError("--checkpoint and --out need different files")
     first = None if start is None else load(start, opt.output_names(outputs))
@@ -121,19 +116,8 @@ def train(
             checkpoint=checkpoint,
             jobs=jobs,
         )
-    network = result.network
-    network.save(out)
-    units = getattr(network, "hidden_units", None)
-    form = "a formula" if units is None else counted(units, "hidden unit")
-    print(f"{name}: {form}, {describe_size(network)}")
-    logged = [column.name for column in network.encoding.columns if column.logged]
-    if logged:
-        print(f"logged inputs: {printable(listing(logged))}")
-    work = f"epoch {result.epochs:,}"
-    if isinstance(problem, Game):
-        played = f", {result.steps:,} steps" if steps is not None else ""
-        work = f"generation {result.epochs:,} ({result.evaluations:,} evaluations{played})"
-    print(f"stopped after {work}: {result.stop}")
+    result.network.save(out)
+    _print_summary(name, result, isinstance(problem, Game), steps is not None)
     note(f"Saved {out}")
     if plot is not None and result.statistics:
         from grownets.reports.generations import plot_history
@@ -164,18 +148,30 @@ def _configured(trainer: "Trainer", path: Path, given: dict[str, Any]) -> "Train
 
 
 def _check_plot(path: Path, trainer: "Trainer") -> None:
-    from grownets.reports.generations import figure_format
+    from grownets.reports.drawing import check_figure_path
     from grownets.trainers.evolution.search import EvolutionaryTrainer
 
-    figure_format(path)
+    check_figure_path(path)
     if not isinstance(trainer, EvolutionaryTrainer):
         raise InputError("--plot shows generations, so it needs an evolutionary method")
 
 
-def _is_own_figure(path: Path) -> bool:
-    from grownets.reports.generations import CREATOR
+def _print_summary(method: str, result: "Result", plays: bool, counts_steps: bool) -> None:
+    from grownets.cli.summaries import describe_size
+    from grownets.models.text import printable
 
-    return path.is_file() and CREATOR.encode() in read_bytes(path, _MAX_FIGURE_BYTES)
+    network = result.network
+    units = getattr(network, "hidden_units", None)
+    form = f"a {network.kind}" if units is None else counted(units, "hidden unit")
+    print(f"{method}: {form}, {describe_size(network)}")
+    logged = [column.name for column in network.encoding.columns if column.logged]
+    if logged:
+        print(f"logged inputs: {printable(listing(logged))}")
+    work = f"epoch {result.epochs:,}"
+    if plays:
+        played = f", {result.steps:,} steps" if counts_steps else ""
+        work = f"generation {result.epochs:,} ({result.evaluations:,} evaluations{played})"
+    print(f"stopped after {work}: {result.stop}")
 
 
 def _print_reward(game: "Game", result: "Result", seed: int, seconds: float | None) -> None:

@@ -1,6 +1,7 @@
-"""What a formula saves, and how far it is from its network, for the terminal."""
+"""What a smaller model saves, and how far it is from its network, for the terminal."""
 
-from decimal import ROUND_CEILING, Context
+import math
+from decimal import ROUND_CEILING, Context, Decimal
 
 from grownets.models import text
 from grownets.models.error import Error
@@ -10,17 +11,22 @@ from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 
 
-def describe_cost(network: Network, formula: Model) -> str:
+def result_noun(model: Model) -> str:
+    """What to call a model beside the network that it came from."""
+    return "result" if isinstance(model, Network) else model.kind
+
+
+def describe_cost(network: Network, model: Model) -> str:
     sizes = {
-        "parameters": (network.parameters, formula.parameters),
-        "operations": (network.operations, formula.operations),
+        "parameters": (network.parameters, model.parameters),
+        "operations": (network.operations, model.operations),
     }
-    noun = "result" if isinstance(formula, Network) else "formula"
-    lines = [f"{'':<8}{'parameters':>12}{'operations':>12}"]
+    noun = result_noun(model)
+    lines = [f"{'':<10}{'parameters':>12}{'operations':>12}"]
     for side, label in enumerate(("network", noun)):
-        lines.append(f"{label:<8}" + "".join(f"{pair[side]:>12,}" for pair in sizes.values()))
-    if isinstance(formula, Polynomial) and formula.pieces > 1:
-        lines[-1] += f"   in {formula.pieces} pieces"
+        lines.append(f"{label:<10}" + "".join(f"{pair[side]:>12,}" for pair in sizes.values()))
+    if isinstance(model, Polynomial) and model.pieces > 1:
+        lines[-1] += f"   in {model.pieces} pieces"
     dearer = [name for name, (theirs, ours) in sizes.items() if ours >= theirs]
     if dearer:
         lines.append(f"The {noun} is not cheaper than the network in {' or '.join(dearer)}.")
@@ -33,12 +39,12 @@ def describe_cost(network: Network, formula: Model) -> str:
     return "\n".join(lines)
 
 
-def describe_error(formula: Model, error: Error, goal: str = "tolerance") -> str:
+def describe_error(model: Model, error: Error, goal: str = "tolerance") -> str:
     """The figures, for each output if there are several, and then whether they suffice."""
-    if formula.outputs == 1 or not error.by_output:
+    if model.outputs == 1 or not error.by_output:
         lines = [_figures(error, goal)]
     else:
-        pairs = zip(formula.target.output_names, error.by_output, strict=True)
+        pairs = zip(model.target.output_names, error.by_output, strict=True)
         lines = [f"{text.printable(name)}: {_figures(each, goal)}" for name, each in pairs]
     parts = error.by_output or (error,)
     if error.met:
@@ -53,34 +59,37 @@ def describe_error(formula: Model, error: Error, goal: str = "tolerance") -> str
 def _figures(error: Error, goal: str) -> str:
     proven = "no bound proven"
     if error.proven is not None:
-        # Rounded up, so that the printed bound is one too; and not past a tolerance that it meets.
-        most = error.tolerance if error.met and error.tolerance else float("inf")
-        roundings = (
-            Context(digits, ROUND_CEILING).create_decimal_from_float(error.proven)
-            for digits in range(4, 18)
-        )
-        proven = (
-            f"proven at most {next((each for each in roundings if each <= most), error.proven):g}"
-        )
+        limit = error.tolerance if error.met and error.tolerance else math.inf
+        proven = f"proven at most {_rounded_up(error.proven, limit):g}"
     asked = "" if error.tolerance is None else f", {goal} {error.tolerance:.6g}"
     return f"worst {'regret' if error.decision else 'error'} seen {error.seen:.4g}, {proven}{asked}"
 
 
-def figures(network: Network, formula: Model) -> dict[str, object]:
+def _rounded_up(bound: float, limit: float) -> Decimal | float:
+    """The bound in four digits, or in as many more as keep it within `limit`."""
+    for digits in range(4, 18):
+        rounded = Context(digits, ROUND_CEILING).create_decimal_from_float(bound)
+        if rounded <= limit:
+            return rounded
+    return bound
+
+
+def figures(network: Network, model: Model) -> dict[str, object]:
     """The same for `--json`."""
 
-    def of(error: Error | None) -> dict[str, object]:
-        return {key: getattr(error, key, None) for key in ("seen", "proven", "tolerance", "met")}
-
     return {
-        "parameters": formula.parameters,
+        "parameters": model.parameters,
         "network_parameters": network.parameters,
-        "form": formula.kind,
-        "fidelity": formula.fidelity,
-        "operations": formula.operations,
+        "form": model.kind,
+        "fidelity": model.fidelity,
+        "operations": model.operations,
         "network_operations": network.operations,
-        "pieces": formula.pieces if isinstance(formula, Polynomial) else 1,
-        "symbols": formula.symbols if isinstance(formula, Formula) else None,
-        **of(formula.error),
-        "by_output": list(map(of, formula.error.by_output if formula.error else ())),
+        "pieces": model.pieces if isinstance(model, Polynomial) else 1,
+        "symbols": model.symbols if isinstance(model, Formula) else None,
+        **error_figures(model.error),
+        "by_output": list(map(error_figures, model.error.by_output if model.error else ())),
     }
+
+
+def error_figures(error: Error | None) -> dict[str, object]:
+    return {key: getattr(error, key, None) for key in ("seen", "proven", "tolerance", "met")}

@@ -19,6 +19,7 @@ from grownets.models.encoding import Column
 from grownets.models.formula import Formula
 from grownets.models.model import Model
 from grownets.models.number_text import is_number
+from grownets.models.rows import takes_in_order
 from grownets.models.spelling import find_names
 
 
@@ -26,7 +27,7 @@ def open_for(model: Model, path: Path, reading: dict[str, Any], predicting: bool
     """A table with the model's inputs under their names."""
     sheet = open_sheet(path, model.columns, Reading(**reading), predicting)
     sheet.check_places(model.columns, model.target.names)
-    if not model.takes_in_order(sheet.columns):
+    if not takes_in_order(model, sheet.columns):
         return sheet
     if reading.get("header") is None and _may_be_data(model, sheet):
         raise InputError(

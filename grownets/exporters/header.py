@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from grownets._util.phrases import counted
+from grownets._util.phrases import SIGNATURE, counted
 from grownets.exporters.bounds import Rounding, bound_lines
 from grownets.exporters.float32 import Checked
 from grownets.models import text
@@ -11,8 +11,6 @@ from grownets.models.box import Box
 from grownets.models.encoding import MISSING, Column
 from grownets.models.model import Model
 from grownets.models.model_text import fidelity_measure
-
-SIGNATURE = "Written by grownets"
 
 
 def quoted(label: object) -> str:

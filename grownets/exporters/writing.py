@@ -8,12 +8,12 @@ from numpy.typing import DTypeLike
 
 from grownets._util.errors import InputError, check_choice, check_count, keyword
 from grownets._util.files import PathLike, write_atomically
+from grownets._util.phrases import SIGNATURE
 from grownets.exporters.bounds import Rounding, float_rounding
 from grownets.exporters.braces import glsl_source
 from grownets.exporters.c_interface import CFiles
 from grownets.exporters.float32 import checked
 from grownets.exporters.float_c import float_files
-from grownets.exporters.header import SIGNATURE
 from grownets.exporters.identifiers import header_name
 from grownets.exporters.integer.files import integer_files, integer_model, integer_rounding
 from grownets.exporters.latex import latex_source

@@ -1,8 +1,9 @@
-"""What printing reads from a model. `Model` imports the printers, so they cannot import it."""
+"""What the modules that `Model` itself imports, such as the printers, may read from a model."""
 
 from typing import Protocol
 
 from grownets.models.box import Box
+from grownets.models.domain import Domain
 from grownets.models.encoding import Encoding
 from grownets.models.expression import Cases, Equations
 from grownets.models.link import Link
@@ -18,6 +19,9 @@ class ModelDescription(Protocol):
 
     @property
     def target(self) -> Target: ...
+
+    @property
+    def domain(self) -> Domain | None: ...
 
     @property
     def link(self) -> Link: ...

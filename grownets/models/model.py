@@ -4,7 +4,7 @@ import copy
 import json
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -14,17 +14,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import TypeAdapter
 
-from grownets._util.arrays import STORED, Bools, Floats, as_floats
+from grownets._util.arrays import STORED, Bools, Floats
 from grownets._util.envelope import FileFormat
 from grownets._util.errors import InputError
 from grownets._util.files import PathLike, write_atomically
-from grownets._util.phrases import counted, listing, size
+from grownets._util.phrases import counted, size
 from grownets._util.threads import map_threads
 from grownets.models import notebook
 from grownets.models.actor import Actor
 from grownets.models.box import Box, check_covers
 from grownets.models.domain import Domain
-from grownets.models.encoding import MISSING, Column, Encoding
+from grownets.models.encoding import Encoding
 from grownets.models.error import Error, is_intact
 from grownets.models.expression import Cases, Equations
 from grownets.models.link import Link
@@ -32,7 +32,14 @@ from grownets.models.lowering import lower
 from grownets.models.model_text import model_text
 from grownets.models.policy import Policy
 from grownets.models.program import Builder, Program
-from grownets.models.spelling import find_names
+from grownets.models.rows import (
+    OutsideDomainWarning,
+    as_matrix,
+    check_usable,
+    outside_cells,
+    outside_message,
+    with_named_levels,
+)
 from grownets.models.target import Label, Target
 
 # Version 2 only adds fields, so a document of version 1 is read as it is.
@@ -42,17 +49,6 @@ MODEL_FILE = FileFormat("grownets-model", "model file", migrations=(dict,))
 _ROWS_AT_ONCE = 16384
 # Filled by `recording`. It is not kept on the models, which are immutable and may be pickled.
 _RECORDINGS: dict["Model", list[Floats]] = {}
-
-
-class OutsideDomainWarning(UserWarning):
-    """Some rows lie beyond the data or the box that the model was made for.
-
-    Examples
-    --------
-    >>> import warnings
-    >>> with warnings.catch_warnings():
-    ...     warnings.simplefilter("ignore", gn.OutsideDomainWarning)
-    """
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -212,9 +208,7 @@ class Model(ABC):
         array([[7.]])
         """
         rows = self.matrix(x)
-        if not np.isfinite(rows).all():
-            for column, values in zip(self.encoding.columns, rows.T, strict=True):
-                _check_usable(column, values)
+        check_usable(self.encoding, rows)
         if self in _RECORDINGS:
             _RECORDINGS[self].append(rows.copy())
         return self._evaluate_all(rows)
@@ -273,13 +267,7 @@ class Model(ABC):
         return self.target.decode(self(x))
 
     def _rows_to_predict(self, table: Any) -> Floats:
-        if not _is_frame(table) and self.encoding.is_category.any():
-            from grownets.models.cells import with_names
-
-            values = table if isinstance(table, np.ndarray) else np.asarray(table, dtype=object)
-            self._check_shape(values)
-            table = with_names(values, self.encoding.columns)
-        return self.matrix(table)
+        return self.matrix(with_named_levels(self.encoding, table))
 
     def warn_outside(self, x: Floats) -> None:
         """Give the caller's caller an `OutsideDomainWarning` if a row lies outside the domain.
@@ -294,31 +282,9 @@ class Model(ABC):
         >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
         >>> model.warn_outside(np.zeros((1, 1)))
         """
-        message = self.outside_message(x)
+        message = outside_message(self, x)
         if message:
             warnings.warn(message, OutsideDomainWarning, stacklevel=3)
-
-    def takes_in_order(self, names: Collection[str]) -> bool:
-        """Tell whether a table's columns are taken by position and not by name.
-
-        Parameters
-        ----------
-        names : collection of str
-            The table's column names.
-
-        Returns
-        -------
-        bool
-            True if the inputs are x1, x2, ..., and the table has as many under other names.
-
-        Examples
-        --------
-        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
-        >>> model.takes_in_order(["speed"])
-        True
-        """
-        unnamed = self.columns == Encoding.plain(len(names)).names
-        return unnamed and not any(find_names([*self.columns, *self.target.names], names))
 
     def matrix(self, table: Any) -> Floats:
         """Turn a table into the numbers that the model takes.
@@ -339,20 +305,7 @@ class Model(ABC):
         >>> model.matrix([[3]])
         array([[3.]])
         """
-        if _is_frame(table):
-            from grownets.models.cells import as_pandas, to_matrix
-
-            frame = as_pandas(table)
-            if self.takes_in_order(list(map(str, frame.columns))):
-                frame = frame.set_axis(self.columns, axis=1)
-            return to_matrix(frame, self.encoding.columns)
-        x = as_floats(table, "x")
-        self._check_shape(x)
-        return x
-
-    def _check_shape(self, x: NDArray[Any]) -> None:
-        if x.ndim != 2 or x.shape[1] != self.inputs:
-            raise InputError(f"expected x of shape (rows, {self.inputs}), not {x.shape}")
+        return as_matrix(self, table)
 
     def outside(self, x: Any) -> Bools:
         """Mark the rows that lie beyond the box, or have a level that training did not see.
@@ -373,45 +326,7 @@ class Model(ABC):
         >>> model.outside([[3]])
         array([False])
         """
-        return np.asarray(self._outside_cells(self.matrix(x)).any(axis=1))
-
-    def outside_message(self, x: Floats) -> str | None:
-        """Say how many rows lie outside the domain, and in which columns.
-
-        Parameters
-        ----------
-        x : ndarray
-            (rows, inputs) floats, as `matrix` gives them.
-
-        Returns
-        -------
-        str or None
-            None if no row does.
-
-        Examples
-        --------
-        >>> model = gn.Network.from_layers([[[2.0]]], [[1.0]], ["linear"])
-        >>> model.outside_message(np.zeros((1, 1))) is None
-        True
-        """
-        cells = self._outside_cells(x)
-        if not cells.any():
-            return None
-        names = listing(np.array(self.columns)[cells.any(axis=0)])
-        count = cells.any(axis=1).sum()
-        return f"{count} of {len(x)} rows lie outside the model's domain, in {names}"
-
-    def _outside_cells(self, x: Floats) -> Bools:
-        cells = np.zeros(x.shape, dtype=bool)
-        if self.domain is not None:
-            cells = (x < self.domain.box.low) | (x > self.domain.box.high)
-        for index, column in enumerate(self.encoding.columns):
-            if column.levels is not None:
-                unseen = ~np.isin(x[:, index], [level for level in column.seen if level != MISSING])
-                cells[:, index] |= np.where(
-                    np.isnan(x[:, index]), MISSING not in column.seen, unseen
-                )
-        return cells
+        return np.asarray(outside_cells(self, self.matrix(x)).any(axis=1))
 
     def to_json(self) -> str:
         """Give the content of the model's file.
@@ -477,8 +392,8 @@ class Model(ABC):
         return model_text(self, between_terms="\n    ")
 
     def __repr__(self) -> str:
-        sizes = {"input": self.inputs, "output": self.outputs, "parameter": self.parameters}
-        return f"<{type(self).__name__}: {', '.join(map(counted, sizes.values(), sizes))}>"
+        shape = f"{counted(self.inputs, 'input')}, {counted(self.outputs, 'output')}"
+        return f"<{type(self).__name__}: {shape}, {counted(self.parameters, 'parameter')}>"
 
 
 @contextmanager
@@ -495,17 +410,3 @@ def recording(model: Model, inputs: list[Floats]) -> Iterator[Model]:
 @cache
 def adapter(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
-
-
-def _is_frame(table: Any) -> bool:
-    # Asking a lazy frame itself for its columns would run its query.
-    return hasattr(type(table), "columns") and not isinstance(table, np.ndarray)
-
-
-def _check_usable(column: Column, values: Floats) -> None:
-    if np.isinf(values).any():
-        raise InputError(f"column {column.name!r} holds an infinity")
-    if column.levels is None and column.fill is None and np.isnan(values).any():
-        raise InputError(
-            f"column {column.name!r} has a missing value, and the model has no fill-in for it"
-        )

@@ -7,6 +7,7 @@ import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import matplotlib.style
@@ -15,6 +16,9 @@ from matplotlib import ticker
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
+from grownets._util.errors import check_choice
+from grownets._util.files import PathLike, write_atomically
+from grownets._util.phrases import SIGNATURE
 from grownets.models.text import printable
 from grownets.reports.page import number
 
@@ -54,7 +58,14 @@ _STYLE: dict[str, Any] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "grownets",
 }
+# For each file ending, the metadata that names the maker, and leaves out the date.
+FIGURE_ENDINGS: dict[str, dict[str, str | None]] = {
+    ".png": {"Software": SIGNATURE},
+    ".svg": {"Creator": SIGNATURE, "Date": None},
+    ".pdf": {"Creator": SIGNATURE, "CreationDate": None},
+}
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+# At this scale, the text of a figure is about as large as the small print of a page.
 _PIXELS_PER_INCH = 108
 
 # matplotlib's settings belong to the whole process.
@@ -80,6 +91,18 @@ def inline(figure: Figure, description: str) -> Markup:
     width, height = (round(inches * _PIXELS_PER_INCH) for inches in figure.get_size_inches())
     tag = Markup('<img alt="{}" width="{}" height="{}" src="data:image/svg+xml;base64,{}">')
     return tag.format(description, width, height, content)
+
+
+def check_figure_path(path: PathLike) -> None:
+    check_choice("figure ending", Path(path).suffix.lower(), FIGURE_ENDINGS)
+
+
+def save_figure(figure: Figure, path: PathLike) -> None:
+    """Write a file whose path has passed `check_figure_path`. Call it inside `canvas`."""
+    ending = Path(path).suffix.lower()
+    content = io.BytesIO()
+    figure.savefig(content, format=ending[1:], metadata=FIGURE_ENDINGS[ending])
+    write_atomically(path, content.getvalue())
 
 
 def label(text: object, width: int = 28) -> str:

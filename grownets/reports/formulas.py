@@ -1,30 +1,31 @@
 """The figure of `find_formula`: score against size, and how the chosen formula predicts."""
 
-import io
 import textwrap
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from grownets._util.errors import InputError, check_choice
-from grownets._util.files import PathLike, write_atomically
+from grownets._util.errors import InputError
+from grownets._util.files import PathLike
 from grownets._util.phrases import counted
 from grownets.data.metrics import class_columns
 from grownets.deconstruction.formulas.finding import FoundFormulas
-from grownets.exporters.header import SIGNATURE
 from grownets.models.model_text import one_line
-from grownets.reports.drawing import GREY, NEGATIVE, POSITIVE, canvas, label
+from grownets.reports.drawing import (
+    GREY,
+    NEGATIVE,
+    POSITIVE,
+    canvas,
+    check_figure_path,
+    label,
+    save_figure,
+)
 
-# For each file ending, the metadata that names the maker, and leaves out the date.
-FIGURE_ENDINGS: dict[str, dict[str, str | None]] = {
-    ".png": {"Software": SIGNATURE},
-    ".svg": {"Creator": SIGNATURE, "Date": None},
-    ".pdf": {"Creator": SIGNATURE, "CreationDate": None},
-}
+# In characters, and in lines: a longer formula would crowd out the plots.
 _TITLE_WIDTH = 115
 _MAX_TITLE_LINES = 4
+# More points would hide one another, and swell a vector file.
 _MAX_POINTS = 2000
 # More targets or classes than this would need a legend as large as the plot.
 _MAX_SERIES = 9
@@ -42,11 +43,9 @@ def plot_formulas(found: FoundFormulas, path: PathLike) -> None:
     path : str or Path
         The file to write. It ends in .png, .svg or .pdf.
     """
-    ending = Path(path).suffix.lower()
-    check_choice("file ending", ending, FIGURE_ENDINGS)
+    check_figure_path(path)
     if not len(found.held_out):
         raise InputError("there is nothing to plot, because no rows could be held out and scored")
-    content = io.BytesIO()
     title = textwrap.wrap(
         one_line(found.formula), _TITLE_WIDTH, max_lines=_MAX_TITLE_LINES, placeholder=" …"
     )
@@ -58,8 +57,7 @@ def plot_formulas(found: FoundFormulas, path: PathLike) -> None:
             _plot_predictions(right, found)
         else:
             _plot_probabilities(right, found)
-        figure.savefig(content, format=ending[1:], metadata=FIGURE_ENDINGS[ending])
-    write_atomically(path, content.getvalue())
+        save_figure(figure, path)
 
 
 def _plot_front(axes: Axes, found: FoundFormulas) -> None:

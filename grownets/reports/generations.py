@@ -1,19 +1,20 @@
 """Fitness, size and species by generation."""
 
-import io
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from grownets._util.errors import InputError, check_choice
-from grownets._util.files import PathLike, write_atomically
-from grownets.reports.drawing import COLOURS, canvas, plain_log_ticks
-
-CREATOR = "grownets plot_history"
-"""Stands in each file, so that the command knows that it may replace it."""
+from grownets._util.errors import InputError
+from grownets._util.files import PathLike
+from grownets.reports.drawing import (
+    COLOURS,
+    canvas,
+    check_figure_path,
+    plain_log_ticks,
+    save_figure,
+)
 
 _PANELS = {
     "fitness": {"best_fitness": "best", "mean_fitness": "mean", "median_fitness": "median"},
@@ -43,7 +44,8 @@ def plot_history(history: Any, path: PathLike | None = None) -> Figure:
     >>> result = gn.train(gn.load_problem("xor"), gn.Neat())
     >>> figure = gn.plot_history(result.history, "history.png")
     """
-    kind = None if path is None else figure_format(path)
+    if path is not None:
+        check_figure_path(path)
     if "species" not in getattr(history, "columns", ()):
         raise InputError("plot_history needs the history of an evolution")
     history = history.dropna(subset="species").replace(-np.inf, np.nan)
@@ -69,13 +71,5 @@ def plot_history(history: Any, path: PathLike | None = None) -> Figure:
         panels[-1].xaxis.set_major_locator(MaxNLocator(integer=True))
         figure.align_ylabels()
         if path is not None:
-            content = io.BytesIO()
-            figure.savefig(content, format=kind, metadata={"Creator": CREATOR})
-            write_atomically(path, content.getvalue())
+            save_figure(figure, path)
     return figure
-
-
-def figure_format(path: PathLike) -> str:
-    kind = Path(path).suffix.lower().removeprefix(".")
-    check_choice("figure format", kind, ("png", "svg", "pdf"))
-    return kind

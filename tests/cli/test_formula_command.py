@@ -8,7 +8,8 @@ import pytest
 
 import grownets as gn
 from grownets.cli.outputs import check_output
-from grownets.reports.formulas import FIGURE_ENDINGS, plot_formulas
+from grownets.reports.drawing import FIGURE_ENDINGS
+from grownets.reports.formulas import plot_formulas
 
 LAW = ("law.csv", "--target=energy")
 

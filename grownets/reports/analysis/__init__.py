@@ -8,13 +8,10 @@ from grownets.reports.analysis.plots import (
     plot_environments,
     plot_function,
     plot_generalization,
-    plot_lesion,
     plot_parafac,
-    plot_ranks,
-    plot_rebuilding,
-    plot_role,
-    plot_stages,
 )
+from grownets.reports.analysis.stages import plot_role, plot_stages
+from grownets.reports.analysis.variants import plot_lesion, plot_ranks, plot_rebuilding
 
 __all__ = [
     "plot_components",

@@ -9,15 +9,15 @@ import pandas as pd
 from grownets._util.errors import InputError
 from grownets._util.files import PathLike, write_atomically
 from grownets._util.phrases import counted
-from grownets.analysis.analyzing import Analysis
 from grownets.analysis.context import Receiver
 from grownets.analysis.environment import Environments
 from grownets.analysis.naming import Name
 from grownets.analysis.ranks import KEPT_WITHIN, least_rank
+from grownets.analysis.results import Analysis
 from grownets.data import metrics as scores
 from grownets.data.problem import TEST
 from grownets.data.tasks import Task
-from grownets.reports.analysis import charts, plots
+from grownets.reports.analysis import captions, charts, plots, stages, variants
 from grownets.reports.analysis.maps import COLUMNS
 from grownets.reports.analysis.panels import MAX_DOTS
 from grownets.reports.analysis.slices import Inputs, InputSlice
@@ -75,7 +75,7 @@ def write_page(
     nodes = len(analysis.context.names) - 1
     if nodes > MAX_NODES:
         raise InputError(f"a page shows at most {MAX_NODES:,} inputs and units, not {nodes:,}")
-    output = analysis.outputs[plots.output_index(analysis, output)]
+    output = analysis.outputs[captions.output_index(analysis, output)]
     if unit is not None:
         analysis.context.sender(unit)
     work = nodes * len(analysis.context.activity.weights)
@@ -102,8 +102,8 @@ def write_page(
             inline=inline,
             charts=charts,
             counted=counted,
-            score_name=plots.score_name(analysis),
-            score=partial(plots.score_text, analysis),
+            score_name=captions.score_name(analysis),
+            score=partial(captions.score_text, analysis),
             **_structure(shown, effects, unit, drawn),
             **_development(shown, unit, drawn),
             **_components(shown, output, view),
@@ -154,15 +154,15 @@ def _structure(
         "contributions_figure": plots.plot_contributions(**drawn),
         "unit_names": {name: analysis.name(name) for name in analysis.hidden if name in strongest},
         "constant_units": len(analysis.hidden) - len(varying),
-        "lesion_figure": plots.plot_lesion(unit=unit, **drawn),
+        "lesion_figure": variants.plot_lesion(unit=unit, **drawn),
         "links": analysis.links(drawn["output"] if many else None),
         "all_links": not many,
         "rebuilding": analysis.rebuild().table,
-        "rebuilding_figure": plots.plot_rebuilding(**drawn),
+        "rebuilding_figure": variants.plot_rebuilding(**drawn),
         "ranks": ranks,
         "least_rank": least_rank(ranks),
         "kept_within": KEPT_WITHIN,
-        "ranks_figure": plots.plot_ranks(**drawn),
+        "ranks_figure": variants.plot_ranks(**drawn),
         "generalization": analysis.generalization() if is_task else None,
         "generalization_figure": plots.plot_generalization(**drawn) if is_task else None,
     }
@@ -178,9 +178,9 @@ def _development(analysis: Analysis, unit: str, drawn: dict[str, Any]) -> dict[s
         factors["outputs"] = analysis.parafac(_FACTORS, "outputs")
     return {
         "stages": analysis.development.table if staged else None,
-        "stages_figure": plots.plot_stages(**drawn) if staged else None,
+        "stages_figure": stages.plot_stages(**drawn) if staged else None,
         "role": role,
-        "role_figure": plots.plot_role(unit=unit, **drawn) if staged and len(role) else None,
+        "role_figure": stages.plot_role(unit=unit, **drawn) if staged and len(role) else None,
         "factors": {
             over: (found, plots.plot_parafac(analysis, found, drawn["inputs"]))
             for over, found in factors.items()

@@ -11,7 +11,7 @@ from matplotlib.patches import Patch, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from grownets._util.arrays import Floats
-from grownets.reports.analysis.scales import CLASS_COLOURS, Scale
+from grownets.reports.analysis.scales import CLASS_COLOURS, Scale, signed
 from grownets.reports.analysis.slices import InputSlice
 from grownets.reports.drawing import COLOURS, INK, label
 from grownets.reports.page import number
@@ -147,3 +147,8 @@ def draw_key(axes: Axes, group: Group, across: float) -> None:
     bar.set_label(label(scale.title, int(across / LETTER)), fontsize=8, labelpad=1)
     axes.tick_params(labelsize=7.5, length=2, pad=1)
     axes.spines[:].set(linewidth=0.4)
+
+
+def signed_group(title: str, panels: list[Panel]) -> Group:
+    """The panels under one scale that is white at zero."""
+    return Group(signed(title, [each.values for each in panels if each.values is not None]), panels)

@@ -8,8 +8,8 @@ from matplotlib import colormaps
 from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap, to_rgba_array
 
 from grownets._util.arrays import Floats
-from grownets.analysis.analyzing import Analysis
 from grownets.analysis.context import Receiver
+from grownets.analysis.results import Analysis
 from grownets.reports.drawing import COLOURS
 
 _UNSURE = np.array([0.97, 0.97, 0.97, 1.0])

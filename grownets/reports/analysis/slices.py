@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, unknown
-from grownets.analysis.analyzing import Analysis
+from grownets.analysis.results import Analysis
 from grownets.reports.drawing import label
 from grownets.reports.page import number
 
