@@ -13,7 +13,7 @@ _PLAIN = (type(None), str, bytes, int, float, complex, np.generic)
 
 
 def digest(*parts: object) -> str:
-    """Arrays and bytes count by their content, and anything else by its `repr`."""
+    """A short hash. Arrays and bytes count by their content, and anything else by its `repr`."""
     total = hashlib.sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
@@ -26,7 +26,7 @@ def digest(*parts: object) -> str:
 
 
 def value_digest(value: object) -> str:
-    """Of all that a value holds, and the same in every process.
+    """A digest of all that a value holds, which is the same in every process.
 
     A `repr` would abridge long arrays and show addresses. A class counts by its name, and a
     function by its name, defaults and closure.
@@ -35,7 +35,7 @@ def value_digest(value: object) -> str:
 
 
 def loaded_digest(code: object) -> str:
-    """Of a class or function as this process runs it, which its file may no longer tell.
+    """A digest of a class or function as it was loaded, even if its file has since changed.
 
     It covers the bytecode, and the numbers and text that it finds in its class and its module.
     """

@@ -16,7 +16,7 @@ _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def map_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """Map over threads, in order. It pays for kernels, which release the interpreter's lock."""
+    """Map over threads, in order. This speeds up kernels, which release the GIL."""
     import numba
 
     workers = min(_threads.get() or numba.config.NUMBA_NUM_THREADS, len(items))

@@ -275,7 +275,7 @@ def _pair(then: Activity, now: Activity) -> tuple[Ints, Floats]:
     likeness = np.ones(len(known_as))
     values = [each.values[features : each.output_nodes.start] for each in (then, now)]
     alike = np.abs(_standard(values[0]) @ _standard(values[1]).T)
-    # Squares favour one exact pair over two fair ones, and equals pair in their order.
+    # Squaring prefers one exact match to two loose ones. Ties go to units in the same position.
     apart = np.abs(np.subtract.outer(*(np.arange(len(each)) for each in values)))
     for old, new in zip(*linear_sum_assignment(1e-9 * apart - alike**2), strict=True):
         if alike[old, new] >= MIN_LIKENESS:
@@ -285,7 +285,7 @@ def _pair(then: Activity, now: Activity) -> tuple[Ints, Floats]:
 
 
 def _standard(values: Floats) -> Floats:
-    """Rows of length 1 about their mean. Constant rows, whose mean is all they have, keep it."""
+    """Each row centred and scaled to length 1. Constant rows are not centred, so they match."""
     finite = np.where(np.isfinite(values), values, 0.0)
     varies = np.ptp(finite, axis=1, keepdims=True) > 0
     centred = np.where(varies, finite - finite.mean(axis=1, keepdims=True), 1.0)

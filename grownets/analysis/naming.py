@@ -21,11 +21,11 @@ from grownets.models.printer import Printer
 
 # Enough to choose a few terms. Their coefficients then come from all rows.
 _FITTED_ROWS = 1000
-# A name describes, so no term is added beyond this R².
+# A name should be short, so no term is added beyond this R².
 _CLOSE_ENOUGH = 0.99
 # The fraction of the variance that each factor must account for.
 _FACTOR_PRICE = 0.012
-# In standard deviations. A product with a root farther out is a plainer term in disguise.
+# In standard deviations. A factor whose root lies farther out is nearly constant on the rows.
 _FARTHEST_SHIFT = 4.0
 # A beam search over degrees: its width, and how many of each degree get their shifts fitted.
 _CARRIED = 80

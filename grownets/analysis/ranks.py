@@ -39,7 +39,7 @@ class Reduction:
         return weights
 
     def explained_fraction(self, rank: int) -> float:
-        """Of the contributions' sum of squares."""
+        """The fraction of the contributions' sum of squares that this rank keeps."""
         total = sum(each.sum() for each in self._squares)
         return float(sum(each[:rank].sum() for each in self._squares) / total) if total else 1.0
 

@@ -103,7 +103,7 @@ def prove(
         print(f"Digests: {error.source} and {error.subject}")
     if interrupted:
         raise typer.Exit(exit_status())
-    # Without a tolerance, success would pass for a confirmation of the file's figures.
+    # A changed file fails unless a tolerance was given, or its old bound would seem confirmed.
     if error.met is False or error.proven is None or (was_changed and tolerance is None):
         raise typer.Exit(1)
 

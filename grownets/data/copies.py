@@ -51,7 +51,7 @@ def _are_coarse(columns: list[Floats], rows: Ints) -> bool:
 
 
 def _match_probability(codes: Ints) -> float:
-    """Of two values drawn from these being equal."""
+    """The probability that two values drawn from these are equal."""
     return float(np.sum((np.bincount(codes) / len(codes)) ** 2))
 
 

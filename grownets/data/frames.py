@@ -147,18 +147,9 @@ def _read_text_inputs(
     if time is None and find_time and isinstance(inputs.index, pd.DatetimeIndex | pd.PeriodIndex):
         time = inputs.index.to_series().rank().to_numpy()
         notes.append(time_note(["the index"]))
-    reasons = defaultdict(list)
     # An array's columns are known by their places, so they all stay.
-    for name, cells in read.items() if isinstance(given, pd.DataFrame) else ():
-        if cells.dtype.kind == "O" and name not in categories and cells.nunique() > 1:
-            reasons[reason_to_drop(name, cells)].append(name)
-    # Only a name condemns whole numbers, since a frame has no way to keep a mere count.
-    for name, cells in inputs.items() if isinstance(given, pd.DataFrame) else ():
-        cells = read.get(name, cells)
-        if cells.dtype.kind in "iuf" and name not in categories and is_identifier(name, cells):
-            reasons["an identifier"].append(name)
-    for reason, names in reasons.items():
-        if reason is not None:
+    if isinstance(given, pd.DataFrame):
+        for reason, names in _useless(inputs, read, categories).items():
             notes.append(f"not used: {listing(names)} ({reason})")
             unused += names
     if read or unused:
@@ -169,6 +160,22 @@ def _read_text_inputs(
     if inputs.empty:
         raise InputError("; ".join(["x has no column to use as an input", *notes]))
     return inputs, time, notes
+
+
+def _useless(inputs: Any, read: dict[str, Any], categories: list[str]) -> dict[str, list[str]]:
+    """The columns to leave out, under the reason for it. `read` has those that were text."""
+    found = defaultdict(list)
+    for name, cells in read.items():
+        if cells.dtype.kind == "O" and name not in categories and cells.nunique() > 1:
+            reason = reason_to_drop(name, cells)
+            if reason is not None:
+                found[reason].append(name)
+    # Numbers are dropped only for their column's name, since a frame has no `keep` to overrule it.
+    for name, cells in inputs.items():
+        cells = read.get(name, cells)
+        if cells.dtype.kind in "iuf" and name not in categories and is_identifier(name, cells):
+            found["an identifier"].append(name)
+    return found
 
 
 def _read_text_targets(outputs: Any, task: str | None) -> Any:

@@ -8,7 +8,7 @@ from grownets.environments.game import Game
 
 
 def problem_digest(problem: Problem | Game) -> str:
-    """Of the content. A table keeps its digest under another name or in another file format."""
+    """A digest of the content, which does not depend on a table's name or file format."""
     if isinstance(problem, Game):
         episodes = (problem.training_episodes, problem.validation_episodes, problem.varies)
         goal = None if problem.goal is None else float(problem.goal)

@@ -156,6 +156,6 @@ def evidence(
 
 
 def _log_likelihoods(targets: Floats, probabilities: Floats) -> Floats:
-    """Of the rows' classes, in nats. A probability that has rounded to 0 counts as 1e-15."""
+    """The log of each row's probability for its class. One that rounded to 0 counts as 1e-15."""
     given = (class_columns(targets) * class_columns(probabilities)).sum(axis=1)
     return np.asarray(np.log(given.clip(1e-15)))

@@ -9,6 +9,7 @@ from grownets._util.files import PathLike, read_bytes
 from grownets.data.problem import Problem
 from grownets.data.readers.grid import MAX_BYTES
 
+# The numbers of Boolean and real inputs and outputs, and of the rows in the three parts.
 _HEADER_LINES = 7
 
 

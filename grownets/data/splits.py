@@ -51,7 +51,7 @@ def validation_rows(problem: Problem, seed: int) -> Bools:
     if problem.time is None:
         return spared(first)
     # Blocks are not stratified, so take the latest of those that can judge the most classes.
-    return max(map(spared, reversed(range(folds))), key=lambda held: len(np.unique(labels[held])))
+    return max(map(spared, reversed(range(folds))), key=lambda rows: len(np.unique(labels[rows])))
 
 
 def separable_units(problem: Problem) -> int:

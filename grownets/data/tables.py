@@ -112,7 +112,7 @@ def read_table(
         raise InputError(
             f"name the column to predict with {keyword('target')}: {listing(table.columns)}"
         )
-    targets, weighers, groups, timers = (
+    targets, weight_columns, groups, time_columns = (
         list(map(table.find, _listed(names))) for names in (target, weights, group, time)
     )
     ignored, categories, kept = (
@@ -127,25 +127,26 @@ def read_table(
     if not has_target.all():
         notes.append(f"left out {counted((~has_target).sum(), 'row')} without a target")
     row_weights = None
-    if weighers:
-        row_weights = _read_weights(table, weighers[0], has_target)
+    if weight_columns:
+        row_weights = _read_weights(table, weight_columns[0], has_target)
         weighed = row_weights > 0
         if not weighed.all():
             notes.append(f"left out {counted((~weighed).sum(), 'row')} of weight 0")
         has_target[has_target] = weighed
         y, row_weights = y.loc[weighed], row_weights[weighed]
-    reader, others = Reader(table, has_target), {*targets, *ignored, *weighers, *groups, *timers}
+    reader = Reader(table, has_target)
+    others = {*targets, *ignored, *weight_columns, *groups, *time_columns}
     x, dates = read_inputs(
         reader, [name for name in table.columns if name not in others], categories
     )
-    dates += [name for name in groups if name not in timers and holds_times(reader, name)]
-    times, time_notes = find_order(reader, dates, wanted=not timers and split != "shuffled")
-    if timers and split != "shuffled":
-        times = read_times(reader, timers[0])
-        notes.append(time_note(timers))
+    dates += [name for name in groups if name not in time_columns and holds_times(reader, name)]
+    times, time_notes = find_order(reader, dates, wanted=not time_columns and split != "shuffled")
+    if time_columns and split != "shuffled":
+        times = read_times(reader, time_columns[0])
+        notes.append(time_note(time_columns))
     notes += time_notes
     # A time column that is kept, such as a year, is an input as well.
-    for name in kept.intersection(timers):
+    for name in kept.intersection(time_columns):
         x[name] = read_column(reader, name)
     for reason, names in _useless(table, x, kept | categories).items():
         advice = f"; {keyword('keep')} uses it" if reason == ROW_NUMBER else ""
@@ -225,7 +226,7 @@ def _useless(sheet: Sheet, x: dict[str, Any], wanted: Collection[str]) -> dict[s
         reason = None if name in wanted else reason_to_drop(heading, _whole(sheet, name, values))
         if reason:
             found[reason].append(name)
-    # With nothing else to predict from, a count is what the table is about.
+    # A column that counts the rows is kept if it is the only input.
     if sum(map(len, found.values())) == len(x):
         found.pop(ROW_NUMBER, None)
     return found

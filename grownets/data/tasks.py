@@ -19,6 +19,7 @@ from grownets.models.target import class_targets
 # Each bit doubles the rows, of which this gives 65,536.
 MAX_PARITY_BITS = 16
 
+# The people of the pronoun task.
 _CHILD = 0
 _PEOPLE = range(-2, 3)
 

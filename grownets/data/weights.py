@@ -59,7 +59,7 @@ def _parsed(text: str) -> dict[str, float]:
 
 
 def with_mean_one(weights: Floats | None) -> Floats | None:
-    """The weights as training takes them: a large weight adds importance, but no information."""
+    """The weights scaled to a mean of 1, so that their sum is the number of rows."""
     if weights is None:
         return None
     relative = weights / weights.max()

@@ -16,6 +16,7 @@ from grownets.models.policy import Policy, respond
 from grownets.models.recurrent import AnyNetwork
 from grownets.models.target import Target
 
+# The benchmark's goal, which is over half an hour of simulated time.
 STEPS = 100_000
 
 _SCALES = {

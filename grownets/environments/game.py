@@ -23,12 +23,14 @@ from grownets.models.network import Network, Unit
 from grownets.models.recurrent import AnyNetwork, Recurrent
 from grownets.models.target import Target
 
+# Gymnasium's reward thresholds are for the mean of this many episodes.
 SCORING_EPISODES = 100
 # Fresh episodes follow a search, so they may take only a part of the overrun that a limit allows.
 _FRACTION_OF_THE_LIMIT = 0.1
 _MIN_FRESH_SECONDS = 0.3
 PROBING_EPISODES = 8
 """The episodes of random actions that show what a game's inputs are like."""
+# Evolution cannot search the weights of a larger policy, so images are refused at once.
 MAX_INPUTS = 1024
 MAX_OUTPUTS = 256
 MAX_STATES = 1000
@@ -151,7 +153,7 @@ class Game(ABC):
 
     @property
     def _random_play(self) -> list[tuple[Floats, Floats]]:
-        """Each episode's observations and actions, with a choice as a 0 or 1 for each."""
+        """Each episode's observations and actions, with discrete actions one-hot encoded."""
         return []
 
     @property

@@ -21,7 +21,8 @@ class GivenGym(Gym):
         gymnasium = gymnasium_module()
         kinds = gymnasium.Env | gymnasium.vector.VectorEnv
         self._factory = source if callable(source) and not isinstance(source, kinds) else None
-        self._given = given = source if self._factory is None else self._factory()
+        given = source if self._factory is None else self._factory()
+        self._given = given
         if not isinstance(given, kinds):
             raise InputError(
                 "expected a name, a Gymnasium environment or a function that makes one, "

@@ -39,6 +39,7 @@ PREFIX = "gym:"
 STEPS_WITHOUT_LIMIT = 1000
 """Where an episode is cut off if the environment sets no limit."""
 
+# The second shows whether an episode depends on its seed, or on the one before.
 _IDENTIFYING_EPISODES = 2
 _NO_BOUND = 1e30
 """Bounds as wide as a float stand for none."""
@@ -213,10 +214,8 @@ class Gym(Game):
         policy = Policy.of(model)
         nodes, space = policy.nodes(), self._actions
         arguments, classes = (*policy, nodes), self.target.classes
-        inputs, outputs = (
-            nodes[: self.inputs],
-            nodes[-model.outputs - policy.memory :][: model.outputs],
-        )
+        inputs = nodes[: self.inputs]
+        outputs = nodes[-model.outputs - policy.memory :][: model.outputs]
 
         def choose(observation: Any) -> Any:
             inputs[:] = observation

@@ -11,6 +11,7 @@ from grownets._util.arrays import Floats
 _UNEXPLAINED = 0.05
 # With fewer rows for each coefficient, a regression explains too much by chance.
 _ROWS_PER_COEFFICIENT = 3
+# This keeps the test far cheaper than training. It allows 26 inputs and actions.
 _MAX_COEFFICIENTS = 400
 
 

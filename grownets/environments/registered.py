@@ -31,9 +31,10 @@ class RegisteredGym(Gym):
     def __init__(
         self, identifier: str, goal: float | None, episode_steps: int | None, vector: bool
     ) -> None:
-        self._spec = spec = _find(identifier)
+        spec = _find(identifier)
         if episode_steps is not None:
-            self._spec = spec = replace(spec, max_episode_steps=episode_steps)
+            spec = replace(spec, max_episode_steps=episode_steps)
+        self._spec = spec
         self._creator, self._wrappers = _entry_points(spec)
         spaces = self._environment.observation_space, self._environment.action_space
         limit = spec.max_episode_steps or STEPS_WITHOUT_LIMIT

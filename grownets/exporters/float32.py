@@ -43,6 +43,8 @@ _WORK = 10**8
 # The fewest rows still include 16 corners. A small model gets more, at no noticeable cost.
 _MIN_ROWS = 256
 _MAX_ROWS = 4096
+# Rounding each column of a wide model in turn would take long, so only the coarsest are tried.
+_COLUMNS_TRIED = 8
 
 
 class Checked(NamedTuple):
@@ -69,7 +71,7 @@ def checked(model: Model, ending: str) -> Checked:
                 overflow = overflow or str(error)
                 continue
             error_fraction = reference.fraction(y)
-            # A longer way to write it has to gain more than the luck of rounding.
+            # A longer rewriting must halve the error, since smaller gains are rounding noise.
             if error_fraction < least / 2 or error_fraction <= TOLERANCE < least:
                 least = error_fraction
                 best = Checked(candidate, float(np.abs(y - reference.y).max(initial=0)))
@@ -124,8 +126,7 @@ class _ReferenceRows:
         losses = np.nan_to_num(np.abs(rounded - self._x)).max(axis=0)
         losses = np.nan_to_num(losses / (self.box.high - self.box.low))
         effects = {}
-        # Trying every column of a wide model would take long, so only the coarsest are tried.
-        for index in np.argsort(-losses)[:8].tolist():
+        for index in np.argsort(-losses)[:_COLUMNS_TRIED].tolist():
             x = self._x.copy()
             x[:, index] = rounded[:, index]
             effects[index] = self.fraction(self._model(x))
@@ -179,7 +180,7 @@ def _is_linear(network: Network) -> bool:
 def _at_jumps(model: Model, x: Floats, y: Floats, box: Box) -> Bools:
     """The rows at a pole or a step of the model, where any rounding changes the outputs.
 
-    A model that jumps almost anywhere has no such excuse.
+    No row is marked if the model jumps at most of them.
     """
     steps = np.where(model.encoding.is_category, 0.0, _NUDGE * box.high - _NUDGE * box.low)
     # One direction may run along a pole, but hardly two.
@@ -196,14 +197,14 @@ def _at_jumps(model: Model, x: Floats, y: Floats, box: Box) -> Bools:
     return np.zeros_like(jumps)
 
 
-def _round_at_splits(formula: Polynomial, x: Floats, box: Box) -> None:
+def _round_at_splits(polynomial: Polynomial, x: Floats, box: Box) -> None:
     """Round the cells of x that a caller's rounding would carry across a split.
 
     Pieces need not meet, so that jump is the model's own, unless the column is too coarse in
     float32 to place the split.
     """
-    for split in formula.body.splits():
-        test = column_threshold(formula.encoding, split)
+    for split in polynomial.body.splits():
+        test = column_threshold(polynomial.encoding, split)
         if test is None:
             continue
         index, threshold = test

@@ -25,7 +25,8 @@ _DOUBLE_ALLOWANCE = 1e-8
 
 def float_files(model: Model, stem: str, precision: Precision, test_vectors: int) -> CFiles:
     c = C(stem, precision)
-    single = rounding = None
+    single = None
+    rounding = None
     parameters = f"const {c.real} x[], {c.real} y[]"
     usage = [c.name + USAGE]
     macros = Macros(c.name)

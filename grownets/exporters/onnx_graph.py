@@ -20,7 +20,8 @@ from grownets.models.onnx_record import record
 from grownets.models.program import Instruction, Program
 
 # Both are old enough for the runtimes in use.
-_OPSET, _IR_VERSION = 17, 8
+_OPSET = 17
+_IR_VERSION = 8
 
 
 def onnx_file(model: Model, precision: Precision) -> bytes:

@@ -70,8 +70,8 @@ def with_exact_branches(program: Program, precision: Precision) -> Program:
     """The program with tests that choose the model's own piece for every input of the type.
 
     Pieces need not meet, so no rounding may decide between them. A threshold is rounded down,
-    and a test of a log becomes a test of its argument. A fill-in, limit or floor that can take a
-    tested input's place is rounded so that it stays on its side of each threshold.
+    and a test of a log becomes a test of its argument. A fill value, limit or floor that can take
+    a tested input's place is rounded so that it stays on its side of each threshold.
     """
     if not any(isinstance(step, ops.Branch) for step in program.steps):
         return program

@@ -1,4 +1,4 @@
-"""A rigorous bound on how far exported C is from its formula in exact arithmetic.
+"""A rigorous bound on how far exported C is from its model in exact arithmetic.
 
 Each value carries a range that holds its exact value, and a bound on the distance of the computed
 value from that. Every operation may err by half a unit in the last place, or by the smallest
@@ -98,8 +98,8 @@ class _RoundingErrors:
             case ops.Read():
                 low, high = float(self._box.low[step.column]), float(self._box.high[step.column])
                 if self._precision.is_single:
-                    # The caller rounds an input. Beside a threshold, a fill-in or a limit that
-                    # takes its place may be rounded the far way.
+                    # The caller rounds an input. Beside a threshold, a fill value or a limit
+                    # that takes its place may be rounded the far way.
                     is_replaced = step.fill is not None or self._has_branches
                     return [self._rounded(low, high, 0.0, 2 if is_replaced else 1)]
                 return [_Value(low, high, 0.0)]

@@ -20,7 +20,7 @@ _FARTHEST = 1e30
 _WEAKEST_DIRECTION = 1e-3
 # Networks made for inputs near the origin have biases well below this, which costs two digits.
 _MAX_CENTRED_BIAS = 100.0
-# Enough to reach each fill-in a few times in the smallest sample.
+# Enough to reach each fill value a few times in the smallest sample.
 _MISSING_FRACTION = 0.02
 # The fewest rows in which `_rows` still gives each piece two of its corners.
 _MIN_ROWS_PER_PIECE = 32
@@ -80,9 +80,9 @@ def _active_range(network: Network) -> tuple[Floats, Floats]:
     return shift + scale * radius * centre, scale * radius
 
 
-def _bending_range(formula: Polynomial) -> tuple[Floats, Floats]:
+def _bending_range(polynomial: Polynomial) -> tuple[Floats, Floats]:
     """Around each variable's shift or, if that is multiplied out, the mean of its roots."""
-    piece = next(formula.body.leaves())
+    piece = next(polynomial.body.leaves())
     centre, radius = piece.shifts.copy(), np.ones(len(piece.shifts))
     for variable in piece.used[piece.shifts[piece.used] == 0]:
         powers = piece.powers[:, variable]

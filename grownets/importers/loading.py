@@ -72,5 +72,5 @@ def load_network(path: PathLike, outputs: Sequence[str] | None = None) -> Networ
     if isinstance(model, Recurrent):
         raise InputError(f"{path} holds a recurrent network, and this needs a feed-forward one")
     if not isinstance(model, Network):
-        raise InputError(f"{path} holds a formula, and this needs a network")
+        raise InputError(f"{path} holds a {model.kind}, and this needs a network")
     return model

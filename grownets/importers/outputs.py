@@ -32,7 +32,8 @@ def with_outputs(model: AnyModel, names: Sequence[str] | None) -> AnyModel:
         check_choice("output", name, model.target.names)
     refuse_recurrent("choosing outputs", model)
     if not isinstance(model, Network) or model.softmax:
-        raise InputError("the outputs of a formula or of a softmax cannot be taken apart")
+        kind = "softmax" if isinstance(model, Network) else model.kind
+        raise InputError(f"the outputs of a {kind} cannot be taken apart")
     kept = [model.target.names.index(name) for name in names]
     units = model.units
     ends = [units[model.hidden_units + index] for index in kept]

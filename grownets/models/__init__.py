@@ -1,1 +1,1 @@
-"""Networks and polynomials: what they compute, their domains, and how they are stored."""
+"""The kinds of model: what they compute, their domains, and how they are stored."""

@@ -62,7 +62,7 @@ class Model(ABC):
     target: Target
     domain: Domain | None = None
     noise: tuple[float, ...] | None = None
-    """Each output's mean squared error on validation rows: finer detail is not worth copying."""
+    """Each output's mean squared error on validation rows. A copy need be no more accurate."""
     fidelity: float | None = None
     """Agreement with the network that it came from: R², or the fraction of equal labels."""
 

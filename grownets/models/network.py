@@ -206,7 +206,8 @@ class Network(Model):
         ends_in_softmax = activations[-1] == "softmax"
         kinds = [*activations[:-1], LINEAR] if ends_in_softmax else activations
         matrices = [as_floats(matrix, "weights") for matrix in weights]
-        inputs = width = len(np.atleast_1d(matrices[0]))
+        inputs = len(np.atleast_1d(matrices[0]))
+        width = inputs
         units: list[Unit] = []
         for layer, (matrix, given, kind) in enumerate(zip(matrices, biases, kinds, strict=True)):
             if matrix.ndim != 2 or len(matrix) != width or not matrix.size:

@@ -1,4 +1,4 @@
-"""A formula: a polynomial of the user's columns, with limits and a link."""
+"""A polynomial of the user's columns, with limits and a link."""
 
 import hashlib
 from collections.abc import Mapping
@@ -157,7 +157,7 @@ class Polynomial(Model):
 
     def _only_piece(self) -> Piece:
         if isinstance(self.body, Split):
-            raise InputError(f"this formula has {self.pieces} pieces: read them from body.leaves()")
+            raise InputError(f"this polynomial has {self.pieces} pieces: read body.leaves()")
         return self.body
 
     def _evaluate(self, x: Floats) -> Floats:

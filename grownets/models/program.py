@@ -185,7 +185,8 @@ class Builder:
 
     def sum(self, constant: float, terms: Iterable[tuple[float, int]]) -> int:
         pairs = [(float(weight), value) for weight, value in terms if weight != 0]
-        weights, values = tuple(pair[0] for pair in pairs), tuple(pair[1] for pair in pairs)
+        weights = tuple(weight for weight, _ in pairs)
+        values = tuple(value for _, value in pairs)
         if constant == 0 and weights == (1,):
             return values[0]
         return self._add(Sum(next(self._numbers), float(constant), weights, values))

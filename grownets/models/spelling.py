@@ -41,8 +41,11 @@ def without_unit(name: str) -> str:
 
 def find_names(wanted: Collection[str], names: Collection[str]) -> list[str | None]:
     """Each wanted name among `names`, or else the only other one that is it typed another way."""
-    exact, near = set(names) & set(wanted), defaultdict(list)
-    for name in names if len(exact) < len(wanted) else ():
+    exact = set(names) & set(wanted)
+    if len(exact) == len(wanted):
+        return list(wanted)
+    near = defaultdict(list)
+    for name in names:
         if name not in exact:
             near[fold(name)].append(name)
     found = ([name] if name in exact else near[fold(name)] for name in wanted)

@@ -12,6 +12,7 @@ from grownets._util.errors import InputError
 # A file is parsed at a few MB a second. These allow the inputs of a colour image of 224 by 224.
 MAX_BYTES = 32 * 2**20
 MAX_INPUTS = 200_000
+# Real properties nest a few brackets. This keeps a damaged file from exhausting Python's stack.
 MAX_DEPTH = 64
 
 _TOKEN = re.compile(r";[^\r\n]*|[()]|[^\s;()\[\]]*\[[^;()\[\]]*\]|[^\s;()]+")
@@ -22,6 +23,7 @@ _COMMANDS = (
     *("assert", "declare-const", "declare-network", "vnnlib-version"),
     *("set-logic", "set-info", "check-sat", "get-model", "exit"),
 )
+# A message quotes about one line of the file.
 _MAX_SHOWN = 80
 
 Term = str | list[Any]

@@ -16,6 +16,8 @@ from grownets.reports.drawing import GREY, INK, NEGATIVE, POSITIVE, canvas, inli
 # More links than this blur into a block, and more names would overlap.
 _MAX_LINKS = 1500
 _MAX_NAMES = 24
+# In characters: longer lines would squeeze the drawing.
+_OUTPUT_NAME_WIDTH = 14
 
 
 def draw_network(model: AnyNetwork, title: str = "") -> Markup:
@@ -126,7 +128,8 @@ def _name(axes: Any, places: dict[str, tuple[float, float]], kind: str, side: in
         )
 
 
-def _two_lines(name: str, width: int = 14) -> str:
+def _two_lines(name: str) -> str:
+    width = _OUTPUT_NAME_WIDTH
     cut = max(name.rfind(joint, 0, width) for joint in " _-") + 1
     if len(name) <= width or not cut:
         return label(name, width)

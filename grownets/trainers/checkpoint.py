@@ -47,8 +47,9 @@ def _with_shared_progress(state: Document) -> Document:
     if "validation_record" in search:
         record = float(search.pop("validation_record"))
         search["best_validation_loss"] = record if math.isfinite(record) else None
-    names = ("seed", "generation", "evaluations", "most_units", "best_validation_loss", "waited")
+    names = ("seed", "generation", "evaluations", "best_validation_loss", "waited")
     progress = {name: search.pop(name) for name in names}
+    progress["max_hidden_units"] = search.pop("most_units")
     return {"progress": progress, "search": search}
 
 

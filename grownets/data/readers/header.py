@@ -109,7 +109,7 @@ def _is_subheader(rows: Rows, missing: Collection[str]) -> bool:
         elif head in body:
             like_data += 1
         else:
-            # A new label tells only where the others all repeat.
+            # A new label is evidence only if all others in its column repeat.
             counts = Counter(body[_MAX_SUBHEADERS - 1 :])
             new_labels += min(counts.values(), default=0) > 1
     if words_over_values:

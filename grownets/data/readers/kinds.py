@@ -10,7 +10,7 @@ import pandas as pd
 
 from grownets._util.errors import keyword
 from grownets.data.readers.reader import Reader
-from grownets.data.readers.times import holds_times
+from grownets.data.readers.times import CELLS_JUDGED, holds_times
 from grownets.data.readers.units import FEW_LEVELS, have_units
 from grownets.models.number_text import read_number
 from grownets.models.spelling import without_unit
@@ -34,6 +34,10 @@ _MEASURE_NAME = re.compile(
 # In fewer rows, measurements often count upwards and labels fail to repeat.
 _MIN_ROWS_TO_JUDGE = 8
 
+# A scale such as 1, 2, 3, 4+ has few grades, and each fills more rows than a typing error would.
+_MAX_GRADES = 12
+_MIN_ROWS_OF_A_GRADE = 3
+_MIN_FRACTION_OF_A_GRADE = 0.05
 ROW_NUMBER = "a row number"
 
 
@@ -47,12 +51,13 @@ def read_column(reader: Reader, name: str) -> Any:
     is_number = np.array([read_number(cell).is_number for cell in distinct])
     numbers, words = counts[is_number], counts[~is_number]
     # In "1, 2, 3, 4+" the odd one out is a level like the others.
-    like_levels = len(counts) <= 12 and len(words) and words.min() >= max(3, 0.05 * counts.sum())
+    usual_rows = max(_MIN_ROWS_OF_A_GRADE, _MIN_FRACTION_OF_A_GRADE * counts.sum())
+    like_levels = len(counts) <= _MAX_GRADES and len(words) and words.min() >= usual_rows
     # So are "PC 17599" and "113803" among tickets, if many are lettered.
     lettered = sum(bool(_CODE.match(cell)) for cell in compress(distinct, ~is_number))
     like_codes = lettered > max(FEW_LEVELS, len(distinct) / 10)
     mostly_numbers = numbers.sum() >= words.sum() and not (like_levels or like_codes)
-    # A word such as "<0.5" can fill most cells, but levels would repeat.
+    # Text such as "<0.5" may fill most cells. Many distinct numbers still show a number column.
     varied = len(numbers) > (FEW_LEVELS if numbers.sum() >= 2 * len(numbers) else 4) * len(words)
     or_labels = (
         f"leave the column out, or mark it as labels with {keyword('categorical')} or a frame's "
@@ -63,7 +68,7 @@ def read_column(reader: Reader, name: str) -> Any:
         return pd.Series(reader.numbers(name, advice), copy=False)
     if holds_times(reader, name):
         raise reader.fault(name, codes >= 0, "is a date or a time: turn the column into a number")
-    if have_units(distinct[:200]):
+    if have_units(distinct[:CELLS_JUDGED]):
         has_digit = [bool(re.search(r"\d", cell)) for cell in distinct]
         worded = np.append(~is_number & has_digit, False)[codes]
         problem = (
@@ -111,11 +116,8 @@ def reason_to_drop(name: str, values: Any) -> str | None:
         repeats = distinct < len(known) and (distinct <= FEW_LEVELS or 2 * distinct <= len(known))
         if repeats or len(known) < _MIN_ROWS_TO_JUDGE:
             return None
-        return (
-            "free text"
-            if known.head(200).astype(str).str.count(" ").mean() >= 2
-            else "an identifier"
-        )
+        spaces = known.head(CELLS_JUDGED).astype(str).str.count(" ").mean()
+        return "free text" if spaces >= 2 else "an identifier"
     if (known % 1).any() or without_unit(name) != name:
         return None
     if is_identifier(name, values):

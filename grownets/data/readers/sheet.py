@@ -275,7 +275,7 @@ def _aligned(heads: list[str], width: int, body: _Body) -> tuple[list[str], int]
 
 
 def _check_no_second_header(header: list[str], body: _Body, missing: Collection[str]) -> None:
-    """Files that were joined end to end have one, which among labels nothing else would show."""
+    """Refuse the repeated header of joined files, which columns of labels would take for data."""
     named = [(fold(name), cells) for name, cells in zip(header, body.columns, strict=True) if name]
     # A header of numbers, or of one word, can equal a row by chance.
     if len(named) < 2 or named[-1][0][:1].isdigit() or any(c.numbers is not None for _, c in named):
@@ -285,7 +285,7 @@ def _check_no_second_header(header: list[str], body: _Body, missing: Collection[
     for name, cells in named:
         same += cells.where(lambda text, name=name: fold(text) == name)  # type: ignore[misc]
         is_unique = np.bincount(cells.texts.codes)[cells.texts.codes] == 1
-        # A label that occurs once tells only where the others all repeat.
+        # A label that occurs once is evidence only if all others in its column repeat.
         if is_unique.sum() == 1:
             unique += is_unique & ~cells.texts.isin(missing)
     for row in np.flatnonzero(same == len(named))[:1]:

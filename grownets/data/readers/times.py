@@ -13,8 +13,8 @@ from grownets._util.phrases import counted, listing
 from grownets.data.readers.dates import is_clock, is_date, is_duration, read_seconds
 from grownets.data.readers.reader import Reader
 
-# The first cells tell a column of dates from one of labels; the others are checked when read.
-_CELLS_JUDGED = 200
+# The first cells show what a column holds. The others are checked when it is read.
+CELLS_JUDGED = 200
 
 
 def holds_times(reader: Reader, name: str) -> bool:
@@ -117,7 +117,7 @@ def _duration_advice() -> str:
 def _opening(reader: Reader, name: str) -> list[str]:
     """The first cells that are not missing."""
     known = np.flatnonzero(~reader.missing(name, numeric=True))
-    return reader.columns[name].sample(known[:_CELLS_JUDGED])
+    return reader.columns[name].sample(known[:CELLS_JUDGED])
 
 
 def _is_sorted(times: Floats) -> bool:

@@ -290,7 +290,7 @@ def _other_statistics(
 
 
 def _plain_totals(values: Floats, labels: _Labels, found: Bools) -> Bools:
-    """Rows that say "total" and have a hole or tower over the data, though they do not add up."""
+    """Rows that say "total" and do not add up, but have an empty cell or exceed all the data."""
     data = np.abs(values[~found & (labels.name < 0)])
     largest = np.fmax.reduce(data, initial=0)
     towers = (np.abs(values) > largest).any(axis=1)

@@ -24,6 +24,7 @@ _INPUT_LIMITS = {16: 32_000, 32: 2_000_000_000}
 # The work of the two analyses, in `part_cost`'s units: about one second, and two.
 _RANGE_WORK = 4 * 10**8
 _ERROR_WORK = 8 * 10**8
+# A small model would otherwise use all of that work, on bounds that hardly tighten.
 _MAX_PARTS = 2048
 
 
@@ -129,7 +130,7 @@ def _quantised(
             width = quantising.least_width(node, scalings, arithmetic.limit)
             high[at] = max(high[at], low[at] + width)
     # A constant output of 0 still needs a scale.
-    high = np.where(high - low > 1e-250, high, low + 1.0)
+    high = np.where(high - low > quantising.MIN_SPAN, high, low + 1.0)
     if shared:
         low, high = np.full(count, low.min()), np.full(count, high.max())
     limit = 2 ** (bits - 1) - 1

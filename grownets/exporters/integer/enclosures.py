@@ -26,7 +26,7 @@ _BATCH = 16
 _MIN_PARTS = 64
 # Splitting stops once eight times the parts have gained less than this fraction.
 _MIN_GAIN = 0.1
-# It also stops at bounds of this fraction of their goals, where tighter ones would serve nobody.
+# It also stops at bounds of this fraction of their goals, since tighter ones are not needed.
 _CLOSE_ENOUGH = 0.1
 
 

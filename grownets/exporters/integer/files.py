@@ -25,7 +25,7 @@ from grownets.models.recurrent import refuse_recurrent
 
 # Wider arithmetic is used where the proven rounding would exceed this much of an output's range.
 _GOAL = 0.005
-# Less of a tolerance than this is left by chance, and does not justify slower arithmetic.
+# A proof may leave almost none of its tolerance. Rounding always gets this fraction of it.
 _MIN_SPARE = 0.02
 # Code that is seen to be further from the model, as a fraction of a range, is refused.
 _MAX_DIFFERENCE = 0.02

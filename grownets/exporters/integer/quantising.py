@@ -24,6 +24,8 @@ from grownets.models.graph import ancestors
 _CONSTANT = 2.0**-34
 # Room beyond a proven range, so that the error analysis sees that a value does not saturate.
 _PADDING = 1 / 32
+MIN_SPAN = 1e-250
+"""A narrower range counts as constant, because its steps would come near to underflow."""
 
 
 class Arithmetic(NamedTuple):
@@ -79,8 +81,7 @@ class IntegerGraph:
 def _is_constant(node: SumNode, ranges: NodeRanges, at: int) -> bool:
     low, high = ranges.low[at], ranges.high[at]
     size = max(-low, high) + (0.0 if node.function is None else rounding_floor(node.function))
-    # Beside underflow, the second term leaves room to divide the range into steps.
-    return bool(high - low <= _CONSTANT * size + 1e-250)
+    return bool(high - low <= _CONSTANT * size + MIN_SPAN)
 
 
 def plan_tables(

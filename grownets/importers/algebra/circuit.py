@@ -64,7 +64,8 @@ class Circuit:
         self.gates: dict[int, Gate] = {}
         self._softmaxes: dict[tuple[int, ...], list[Signal]] = {}
         self._huge: set[int] = set()
-        self._work = self._links = 0
+        self._work = 0
+        self._links = 0
 
     def spend(self, signals: int, links: int) -> None:
         """Count work before it is done, so that no file keeps an importer busy for long."""

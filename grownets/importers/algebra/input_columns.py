@@ -1,4 +1,4 @@
-"""What an importer learns about the input columns: names, fill-ins and categories."""
+"""What an importer learns about the input columns: names, fill values and categories."""
 
 import math
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ class InputColumns:
             raise InputError(_IMPUTER)
 
     def missing_levels(self, index: int) -> list[str | None]:
-        """The levels that the column's fill-in replaces."""
+        """The levels that the column's fill value replaces."""
         if index not in self.markers:
             return [None]
         marker = level_name(self.markers[index])

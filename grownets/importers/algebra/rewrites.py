@@ -57,7 +57,7 @@ def maximum(circuit: Circuit, a: Signal, b: Signal, sign: float = 1.0) -> Signal
             return b
         low, high = (a.constant, None) if sign > 0 else (None, a.constant)
         return circuit.unit(RELU if low == 0 else Activation("identity", low=low, high=high), b)
-    # A huge `a` that loses would swamp the winner, so none may stand there.
+    # a + (b - a) loses the digits of b if `a` is huge, so the other operand goes first.
     if circuit.is_huge(a):
         if circuit.is_huge(b):
             both = (circuit.scaled(each, sign) for each in (a, b))

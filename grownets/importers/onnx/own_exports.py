@@ -52,7 +52,8 @@ def read_onnx_file(content: bytes, folder: Path, outputs: Sequence[str] | None) 
         network = read_onnx(proto, folder, None if is_by_name else outputs)
     except InputError as error:
         if original is not None and not isinstance(original, Network) and not is_unedited:
-            raise InputError(f"its formula was edited after the export, and {error}") from error
+            edited = f"its {original.kind} was edited after the export"
+            raise InputError(f"{edited}, and {error}") from error
         raise
     if encoding is not None:
         if network.encoding.unscaled != _as_named(Encoding.plain(len(encoding.features)), network):
@@ -200,7 +201,7 @@ def _single_number(tensor: onnx.TensorProto) -> Any:
 
 
 def _reading(tree: Any) -> _FeatureSource | None:
-    """Recognise the nodes that the exporter writes for a log, a level and a fill-in."""
+    """Recognise the nodes that the exporter writes for a log, a level and a fill value."""
     match tree:
         case "Log", ("Where", ("LessOrEqual", tested, 0), float(floor), value) if tested == value:
             number = _number(value)

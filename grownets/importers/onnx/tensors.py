@@ -16,6 +16,9 @@ from grownets.importers.algebra.circuit import MAX_LINKS, Circuit, Signal
 
 Tensor = NDArray[Any]
 
+# Such a list is walked in Python, and no real graph has one nearly as long.
+_MAX_LIST_LENGTH = 2**16
+
 OTHER_ROW = Signal(math.nan)
 """Stands for each value that depends on any row of the batch but the one being traced."""
 
@@ -91,7 +94,7 @@ class OnnxNode:
 
     def integers(self, index: int, attribute: str = "") -> list[int] | None:
         values = self.constant(index, attribute)
-        if values is not None and np.size(values) > 2**16:
+        if values is not None and np.size(values) > _MAX_LIST_LENGTH:
             raise self.refusal("with so long a list of sizes or axes")
         return None if values is None else [int(value) for value in np.ravel(values)]
 

@@ -5,6 +5,7 @@ import numpy as np
 from grownets._util.jit import kernel
 
 _LOG2_E = 1.4426950408889634
+# ln 2 in two parts. The first ends in zero bits, so its whole multiples are exact.
 _LN2_HIGH = 0.6931471803691238
 _LN2_LOW = 1.9082149292705877e-10
 # Adding this leaves a number rounded to an integer in the low bits of the sum.

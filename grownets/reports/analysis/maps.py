@@ -13,6 +13,7 @@ from grownets.reports.analysis.panels import LETTER, Group, Panel, draw_curve, d
 from grownets.reports.analysis.slices import InputSlice
 from grownets.reports.drawing import GREY, canvas, label
 
+# With more maps to a line, each is too small for its title and ticks.
 COLUMNS = 5
 
 # In inches: the page's width, the space between maps and between groups of maps, and the heights

@@ -37,6 +37,7 @@ _MAX_LINKS_RANKED = 2500
 # Each name is a search of its own, and a reader takes in only the strongest few.
 _MAX_UNITS_NAMED = 12
 _COMPONENTS_NAMED = 3
+# As many as the components that are named.
 _FACTORS = 3
 
 
@@ -189,7 +190,7 @@ def _development(analysis: Analysis, unit: str, drawn: dict[str, Any]) -> dict[s
 
 
 def _shortest_name(analysis: Analysis, values: Any) -> Name:
-    """One product says more than three that fit only a little better."""
+    """A name of one product, unless the longer one fits clearly better."""
     single = analysis.name(values, terms=1)
     full = analysis.name(values)
     return single if single.fit >= max(0.5, 0.8 * full.fit) else full

@@ -133,7 +133,7 @@ def draw_key(axes: Axes, group: Group, across: float) -> None:
         spacing = {"borderpad": 0, "borderaxespad": 0, "labelspacing": 0.15, "columnspacing": 1}
         axes.legend(handles, names, loc=2, ncols=fitting, fontsize=7.5, handlelength=1, **spacing)
         return
-    (low, high) = group.span
+    low, high = group.span
     slack = 0.01 * (scale.high - scale.low)
     under = low < scale.low - slack
     over = high > scale.high + slack

@@ -17,6 +17,7 @@ Inputs = Sequence[str] | None
 
 # Grid points along a side: about one for each pixel of a small map.
 _STEPS = 120
+# More tick labels would overlap on a small map.
 _MAX_LEVELS_NAMED = 10
 
 

@@ -1,1 +1,1 @@
-"""Four genetic encodings of a network, and the evolution that they share."""
+"""Evolution by ask and tell, and four genetic encodings of a network that use it."""

@@ -163,7 +163,7 @@ class RunProgress(NamedTuple):
     seed: Annotated[int, Field(ge=0, lt=2**63)]
     generation: NonNegativeInt = 0
     evaluations: NonNegativeInt = 0
-    most_units: int = -1
+    max_hidden_units: int = -1
     """The hidden units of the largest champion. A larger one is a growth stage."""
     best_validation_loss: FiniteFloat | None = None
     waited: NonNegativeInt = 0
@@ -256,7 +256,10 @@ class EvolutionaryTrainer(ABC):
             front = front_of(search.members(asked), scores) if self.minimize_size else []
             # Only games have recurrent networks, and a game job takes those as it takes others.
             champion = cast(Network, search.champion(run.state))
-            grew = getattr(champion, "hidden_units", 0) > run.progress.most_units
+            units = champion.hidden_units if isinstance(champion, AnyNetwork) else 0
+            grew = units > run.progress.max_hidden_units
+            if grew:
+                run.progress = run.progress._replace(max_hidden_units=units)
             others = cast(list[Network], front)
             run.progress = _judged(run.progress, champion, others, search, job)
             cost = job.steps - steps_before
@@ -297,10 +300,7 @@ def _limit_ahead(
 def _judged(
     progress: RunProgress, champion: Network, front: list[Network], search: Search[Any], job: Job
 ) -> RunProgress:
-    """The progress, with the champion counted toward growth and patience."""
-    progress = progress._replace(
-        most_units=max(progress.most_units, getattr(champion, "hidden_units", 0))
-    )
+    """The progress, with the champion counted toward the patience."""
     sizes = [each.size for each in map(job.assess, front) if each.solved]
     if sizes and min(sizes) < (progress.smallest_solution or math.inf):
         return progress._replace(smallest_solution=min(sizes), waited=0)

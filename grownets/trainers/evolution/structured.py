@@ -9,6 +9,7 @@ from grownets._util.errors import check_count, check_number
 from grownets.trainers.evolution.phenotype import Frame, Neurons
 from grownets.trainers.evolution.truncation import TruncationTrainer, tournament
 
+# For each weight. They give steps of at most a sixteenth, and far finer ones near zero.
 BITS = 8
 # One link of this weight saturates a tanh unit.
 _MAX_WEIGHT = 4.0

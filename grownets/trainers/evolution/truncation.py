@@ -1,4 +1,4 @@
-"""The selection that the four older encodings share: the better half survives."""
+"""Truncation selection, in which the better half survives. All encodings but NEAT use it."""
 
 import json
 import math
@@ -44,7 +44,8 @@ class TruncationTrainer(EvolutionaryTrainer, Generic[G]):
 
     genome: ClassVar[Any]
     """The type of a genome: plain data that is never changed in place."""
-
+    recurrent = False
+    """An encoding that has delayed links makes this a setting."""
     population: int = 100
     generations: int = 1000
     patience: int = 100
@@ -105,7 +106,7 @@ class _TruncationSearch(Search[_TruncationState[G]]):
     def __init__(self, trainer: TruncationTrainer[G], space: SearchSpace) -> None:
         gain = _GAIN_FOR_CLASSES if space.classifies else _GAIN_FOR_VALUES
         activation = as_activation(trainer.activation)
-        recurrent = space.has_memory(getattr(trainer, "recurrent", False))
+        recurrent = space.has_memory(trainer.recurrent)
         if recurrent:
             gain = _GAIN_FOR_MEMORY
         self.patience = trainer.patience

@@ -68,13 +68,13 @@ class Breeder:
                 "species_elitism": _SPECIES_ELITISM,
             }
         )
-        reporters = self._reporters = ReporterSet()
+        self._reporters = ReporterSet()
         self._reproduction = _Reproduction(
             neat.DefaultReproduction.parse_config(
                 {"elitism": elitism, "survival_threshold": survival}
             ),
-            reporters,
-            neat.DefaultStagnation(stagnating, reporters),
+            self._reporters,
+            neat.DefaultStagnation(stagnating, self._reporters),
         )
 
     def first(self, seed: int) -> GenePool:
@@ -84,10 +84,11 @@ class Breeder:
         with _seeded(seed, 0):
             for genome in genomes:
                 genome.configure_new(genes)
-            nodes = genes.node_indexer = count(max(genomes[0].nodes) + 1)
-            for genome in genomes[1:] if genes.start is not None else ():
-                genome.mutate(genes)
-        return GenePool(genomes, [], next(nodes))
+            genes.node_indexer = count(max(genomes[0].nodes) + 1)
+            if genes.start is not None:
+                for genome in genomes[1:]:
+                    genome.mutate(genes)
+        return GenePool(genomes, [], next(genes.node_indexer))
 
     def next(
         self, pool: GenePool, fitness: Sequence[float], seed: int, generation: int
@@ -95,7 +96,7 @@ class Breeder:
         """The offspring, given a finite fitness for each genome of this generation."""
         for genome, value in zip(pool.genomes, fitness, strict=True):
             genome.fitness = value
-        nodes = self._genes.node_indexer = count(pool.next_node)
+        self._genes.node_indexer = count(pool.next_node)
         keys = count(1 + max(genome.key for genome in pool.genomes))
         with _seeded(seed, generation):
             species = self.speciate(pool, generation)
@@ -104,7 +105,7 @@ class Breeder:
             SpeciesRecord(each.representative, max(each.fitness_history), each.last_improved)
             for each in species
         ]
-        return GenePool(children, lineages, next(nodes))
+        return GenePool(children, lineages, next(self._genes.node_indexer))
 
     def _reproduce(self, species: list[Any], generation: int, keys: "count[int]") -> list[Genome]:
         """The next genomes. Species that die out are removed from the list."""

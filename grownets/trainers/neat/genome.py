@@ -148,8 +148,8 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
         check_time()
         if one.fitness <= other.fitness:
             one, other = other, one
-        self.connections = links = one.connections.copy()
-        self.nodes = nodes = one.nodes.copy()
+        links = one.connections.copy()
+        nodes = one.nodes.copy()
         for key, match in other.connections.items():
             # Compared by value, because a resumed run shares no genes and must draw the same.
             link = links.get(key, match)
@@ -162,6 +162,8 @@ class Genome(neat.DefaultGenome):  # type: ignore[misc]
         for number, node in other.nodes.items():
             if number in nodes and random() < 0.5:
                 nodes[number] = node
+        self.connections = links
+        self.nodes = nodes
 
     def mutate(self, config: GenomeConfig) -> None:
         variation = config.variation

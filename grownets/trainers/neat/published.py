@@ -24,8 +24,10 @@ PAPER_VARIATION = Variation(
     # A uniform draw between -1 and 1.
     initial_spread=1 / math.sqrt(3),
 )
+# The paper's generations without improvement, after which a species has no offspring.
 PAPER_STAGNATION = 15
 
+# The paper's probabilities of these four events.
 _MUTATE_WEIGHTS = 0.8
 _REPLACE_WEIGHT = 0.1
 _WITHOUT_CROSSOVER = 0.25
@@ -98,16 +100,16 @@ class PaperBreeder(Breeder):
         genomes = [genome for members in ranked for genome in members]
         floor = min(0.0, *(genome.fitness for genome in genomes))
         best = max(members[0].fitness for members in ranked)
-        shares = np.zeros(len(species))
+        merits = np.zeros(len(species))
         for index, (each, members) in enumerate(zip(species, ranked, strict=True)):
             if members[0].fitness > max(each.fitness_history, default=-math.inf):
                 each.last_improved = generation
             each.fitness_history.append(members[0].fitness)
             stagnant = generation - each.last_improved >= self._stagnation
             if not stagnant or members[0].fitness == best:
-                shares[index] = np.mean([genome.fitness - floor for genome in members])
+                merits[index] = np.mean([genome.fitness - floor for genome in members])
         children = []
-        for members, offspring in zip(ranked, _apportioned(shares, self._size), strict=True):
+        for members, offspring in zip(ranked, _apportioned(merits, self._size), strict=True):
             elites = members[: min(offspring, len(members) > _MEMBERS_FOR_AN_ELITE)]
             parents = members[: int(self._survival * len(members)) + 1]
             children += elites
@@ -132,8 +134,8 @@ def _mutated(weight: float, power: float) -> float:
     return uniform(-power, power) + (0.0 if random() < _REPLACE_WEIGHT else weight)
 
 
-def _apportioned(shares: Floats, total: int) -> list[int]:
-    """Whole numbers in proportion to the shares, which add up to the total."""
-    edges = np.cumsum(shares if shares.any() else np.ones(len(shares)))
+def _apportioned(merits: Floats, total: int) -> list[int]:
+    """Whole numbers in proportion to the merits, which add up to the total."""
+    edges = np.cumsum(merits if merits.any() else np.ones(len(merits)))
     counts: list[int] = np.diff(np.rint(edges / edges[-1] * total), prepend=0).astype(int).tolist()
     return counts

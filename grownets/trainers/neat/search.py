@@ -65,7 +65,8 @@ class NeatSearch(Search[NeatState]):
         evaluations = len(genomes)
         measures = decoder.measure(genomes, table)
         losses = measures[0]
-        for index in worth_tuning(losses, measures[1:]) if self._tuning_job else ():
+        chosen = worth_tuning(losses, measures[1:]) if self._tuning_job else []
+        for index in chosen:
             network, decay, used = tune(table, decoder.network(genomes[index]), decay)
             genomes[index] = decoder.with_weights(genomes[index], network)
             losses[index] = decoder.measure([genomes[index]], table)[0, 0]

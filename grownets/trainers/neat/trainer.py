@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from grownets._util.errors import InputError, check_choice, check_count, check_number
 from grownets._util.files import PathLike
 from grownets.importers.neat_activations import NEAT_ACTIVATIONS
+from grownets.trainers.contract import Capabilities
 from grownets.trainers.evolution.search import EvolutionaryTrainer, SearchSpace
 from grownets.trainers.layers import varying_inputs
 from grownets.trainers.neat.breeding import Breeder
@@ -143,7 +144,7 @@ class Neat(EvolutionaryTrainer):
     output_activation: str | None = None
     original: bool = False
 
-    continues: ClassVar[bool] = True
+    capabilities: ClassVar[Capabilities] = Capabilities(continues=True)
 
     def __post_init__(self) -> None:
         check_count("population", self.population, 4, 100_000)
@@ -255,5 +256,5 @@ class Neat(EvolutionaryTrainer):
 
 
 def _is_table(space: SearchSpace) -> bool:
-    """False for a game, and for a task, whose classes are to be learnt by heart."""
+    """False for a game, and for a task, which is trained and scored on the same rows."""
     return space.table is not None and not isinstance(space.table, TaskJob)
