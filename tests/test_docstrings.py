@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import grownets as gn
+from grownets.reports import analysis as figures
 
 PUBLIC = {name: getattr(gn, name) for name in gn.__all__}
 CALLED = [
@@ -28,8 +29,8 @@ def sections(docstring):
 
 def entries(section):
     """The names that a section describes. An entry without a description does not count."""
-    headers = re.findall(r"^([\w*, ]+?)(?: :.*)?\n    +\S", section, re.M)
-    return [name.strip("* ") for header in headers for name in header.split(",")]
+    headers = re.findall(r"^([\w*]+(?:, [\w*]+)*)(?: :.*)?\n    +\S", section, re.M)
+    return [name.strip("*") for header in headers for name in header.split(", ")]
 
 
 def faults(item):
@@ -56,6 +57,11 @@ def test_the_docstring_matches_the_signature(name):
     assert list(faults(PUBLIC[name])) == []
 
 
+@pytest.mark.parametrize("name", figures.__all__)
+def test_the_docstring_of_a_figure_matches_its_signature(name):
+    assert list(faults(getattr(figures, name))) == []
+
+
 def test_a_docstring_that_does_not_match_is_found():
     def scale(x, factor) -> float:
         """Scale.
@@ -73,6 +79,11 @@ def test_a_docstring_that_does_not_match_is_found():
         "no Returns section",
         "no example",
     ]
+
+
+def test_a_line_of_a_description_is_no_entry():
+    section = "x, *rest : float\n    Lengths, widths, or heights\n    in metres.\n"
+    assert entries(section) == ["x", "rest"]
 
 
 @pytest.mark.parametrize("name", PUBLIC)

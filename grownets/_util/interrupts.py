@@ -250,7 +250,8 @@ def _module(frame: FrameType) -> str:
 
 def _warn(message: str) -> None:
     """Warn at the line that called grownets."""
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame is not None and _module(frame).startswith(("grownets.", "contextlib")):
         frame = frame.f_back
         level += 1

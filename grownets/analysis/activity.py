@@ -37,7 +37,8 @@ class Activity:
                 f"{len(x):,} rows of {nodes:,} nodes are more than {MAX_VALUES:,} values: "
                 f"analyse a sample, with rows={max_rows(network)} or fewer"
             )
-        self.network, self.x = network, x
+        self.network = network
+        self.x = x
         self.weights: Floats = np.append(network.weight, network.bias)
         self.senders: Ints = np.append(network.source, np.full(units, BIAS))
         self.receivers: Ints = network.features + np.append(network.receiver, np.arange(units))
@@ -90,8 +91,11 @@ class Activity:
         if weights is None:
             return self.values[nodes.start : nodes.stop]
         kept = int(self.receivers[weights != self.weights].min(initial=nodes.start))
-        wiring, features = self.network.wiring, self.network.features
-        first, end, links = kept - features, nodes.stop - features, len(wiring.weight)
+        wiring = self.network.wiring
+        features = self.network.features
+        first = kept - features
+        end = nodes.stop - features
+        links = len(wiring.weight)
         rest = wiring._replace(
             start=wiring.start[first : end + 1],
             weight=weights[:links],

@@ -78,7 +78,8 @@ def components(context: AnalysisContext, node: int, known: Known | None, stem: s
         rest -= explained(context.activity)
     squares, axes = principal_axes(rest)
     real = squares > max(_BESIDE_THE_FIRST * squares[0], _BESIDE_THE_WHOLE * whole)
-    squares, axes = squares[real], axes[:, real]
+    squares = squares[real]
+    axes = axes[:, real]
     # Signs are arbitrary: with this one, a high score raises the net input.
     axes = axes * np.where(axes.sum(axis=0) < 0, -1.0, 1.0)
     names = [f"{stem}{index + 1}" for index in range(len(squares))]
@@ -103,7 +104,8 @@ def components(context: AnalysisContext, node: int, known: Known | None, stem: s
 def _regression(known: Known, own: Activity, values: Floats) -> Known:
     """Least squares on effects that start with the bias, and may be collinear or ill scaled."""
     effects = known(own)
-    mean, scale = effects.mean(axis=0), np.ptp(effects, axis=0)
+    mean = effects.mean(axis=0)
+    scale = np.ptp(effects, axis=0)
     mean[0] = 0.0
     scale[scale == 0] = 1.0
     slopes = np.linalg.pinv((effects - mean) / scale, 1e-11) @ values

@@ -151,7 +151,8 @@ class Development:
         >>> analysis.development.contributions(1).columns[-1]
         'other units'
         """
-        activity, known_as = self._activity(stage, x), self._paired(stage)[0]
+        activity = self._activity(stage, x)
+        known_as = self._paired(stage)[0]
         table = np.zeros((len(self.senders), len(activity.x)))
         for node in np.flatnonzero(known_as == self._context.receiver(output)).tolist():
             senders = known_as[activity.senders[activity.links_into(node)]]
@@ -214,7 +215,8 @@ class Development:
         present = [stage for stage in range(len(self)) if len(self._nodes_of(stage, unit))]
 
         def row(stage: int) -> tuple[float, ...]:
-            activity, (known_as, likeness) = self._activity(stage, None), self._paired(stage)
+            activity = self._activity(stage, None)
+            known_as, likeness = self._paired(stage)
             [node] = self._nodes_of(stage, unit)
             link = (activity.senders == node) & (known_as[activity.receivers] == receiver)
             weight = float(activity.weights[link].sum())
@@ -270,7 +272,8 @@ def _weights(network: Network) -> Floats:
 
 
 def _pair(then: Activity, now: Activity) -> tuple[Ints, Floats]:
-    features, hidden = now.network.features, then.network.hidden_units
+    features = now.network.features
+    hidden = then.network.hidden_units
     known_as = np.r_[:features, np.full(hidden, _UNMATCHED), now.output_nodes, BIAS]
     likeness = np.ones(len(known_as))
     values = [each.values[features : each.output_nodes.start] for each in (then, now)]

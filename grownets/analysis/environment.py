@@ -104,7 +104,8 @@ def environmental_bias(
     for seed in seeds:
         check_count("seed", seed, 0)
         is_test = assign_folds(pool, 2, np.random.default_rng(seed)) == 0
-        test, offered = pool.subset(is_test), pool.subset(~is_test)
+        test = pool.subset(is_test)
+        offered = pool.subset(~is_test)
         count = min(_USUAL_ROWS, len(offered) // 3) if rows is None else rows
         for place in PLACES:
             drawn = draw_rows(offered, place, count, seed)
@@ -122,7 +123,8 @@ def draw_rows(problem: Problem, place: str, rows: int, seed: int = 0) -> Problem
     """Random rows: from the third of each class nearest to another class, the farthest, or all."""
     check_choice("place", place, PLACES)
     _check_classes(problem)
-    labels, rng = class_indices(problem.targets), np.random.default_rng(seed)
+    labels = class_indices(problem.targets)
+    rng = np.random.default_rng(seed)
     classes, counts = np.unique(labels, return_counts=True)
     thirds = (counts + 2) // 3
     check_count(f"rows to draw from these {len(problem)}", rows, len(classes), int(thirds.sum()))
@@ -147,18 +149,22 @@ def sharpness(network: Network, x: Floats) -> float:
     It is in probability per standard deviation of x: 1 means that at this slope the answer would
     go from one class to the other within one standard deviation.
     """
-    features, plain = network.encoding(network.matrix(x)), on_features(network)
+    features = network.encoding(network.matrix(x))
+    plain = on_features(network)
     labels = class_indices(plain(features))
     one, other = np.random.default_rng(0).integers(len(features), size=(2, 10 * _CROSSINGS))
     crossing = np.flatnonzero(labels[one] != labels[other])[:_CROSSINGS]
     if not len(crossing):
         return np.nan
-    inside, outside, own = features[one[crossing]], features[other[crossing]], labels[one[crossing]]
+    inside = features[one[crossing]]
+    outside = features[other[crossing]]
+    own = labels[one[crossing]]
     for _ in range(_HALVINGS):
         middle = (inside + outside) / 2
         stays = (class_indices(plain(middle)) == own)[:, None]
         inside, outside = np.where(stays, middle, inside), np.where(stays, outside, middle)
-    rival, each = class_indices(plain(outside)), np.arange(len(own))
+    rival = class_indices(plain(outside))
+    each = np.arange(len(own))
 
     def lead(points: Floats) -> Floats:
         probabilities = plain(points)

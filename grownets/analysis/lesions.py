@@ -64,7 +64,8 @@ def named_links(context: AnalysisContext, links: Iterable[tuple[str, Receiver]])
     for link in links:
         if not isinstance(link, tuple | list) or len(link) != 2:
             raise InputError(f"links must be a list of (sender, receiver) pairs; found {link!r}")
-        sender, receiver = context.sender(link[0]), context.receiver(link[1])
+        sender = context.sender(link[0])
+        receiver = context.receiver(link[1])
         found = (activity.senders == sender) & (activity.receivers == receiver)
         if not found.any():
             raise InputError(f"there is no link from {link[0]!r} to {context.names[receiver]!r}")

@@ -50,7 +50,8 @@ def with_names_of(problem: Problem, network: Network) -> Network:
 
 def targets_for(network: Network, problem: Problem) -> Floats:
     """The problem's targets, in the order of the network's outputs."""
-    wanted, classes = network.target.output_names, problem.target.classes
+    wanted = network.target.output_names
+    classes = problem.target.classes
     columns = dict(zip(problem.target.output_names, problem.targets.T, strict=True))
     if classes is not None:
         columns = {f"P({label})": problem.labels == index for index, label in enumerate(classes)}

@@ -74,7 +74,8 @@ def name_of(context: AnalysisContext, values: Floats, terms: int, degree: int) -
     printer = _CompactPrinter(context.network.encoding)
     if np.ptp(values) <= 1e-12 * np.abs(values).max():
         return Name((printer.number(values[0]),), 1.0)
-    encoding, rows = context.network.encoding, context.drawn(_FITTED_ROWS)
+    encoding = context.network.encoding
+    rows = context.drawn(_FITTED_ROWS)
     features = encoding.unscaled(context.x).T
     flags = ((features == 0) | (features == 1)).all(axis=1)
     # A 0/1 feature stays as it is, so that a product reads as "only where this holds".
@@ -160,9 +161,11 @@ def _refined(
         return np.asarray(_design(terms, shifts_in(numbers), x) @ numbers[: len(terms) + 1] - y)
 
     def slopes(numbers: Floats) -> Floats:
-        shifts, columns = shifts_in(numbers), []
+        shifts = shifts_in(numbers)
+        columns = []
         for index, feature in free:
-            term, at = terms[index], terms[index].index(feature)
+            term = terms[index]
+            at = terms[index].index(feature)
             rest = _product(term[:at] + term[at + 1 :], shifts[index], x)
             columns.append(-numbers[index] * term.count(feature) * rest)
         return np.column_stack([_design(terms, shifts, x), *columns])

@@ -232,7 +232,8 @@ class Analysis:
         >>> analysis.without("h1").score < analysis.score
         True
         """
-        activity, nodes = self.context.activity, self.context.receivers(output)
+        activity = self.context.activity
+        nodes = self.context.receivers(output)
         cut = lesions.links_of_effect(activity, self.context.sender(unit), kind, nodes)
         return lesions.variant(self.context, activity.without(cut), nodes)
 

@@ -74,7 +74,8 @@ def analyze(
     if loaded is not None and loaded.encoding != loaded.encoding.plain(loaded.inputs):
         table = _keeping(loaded.columns, table, Path(source))
     experiment = Experiment.open(source, table, settings, seed=seed, parameters=parameters)
-    config, problem = experiment.config, with_rows(experiment.problem)
+    config = experiment.config
+    problem = with_rows(experiment.problem)
     rows = len(problem.x)
     check_output(out, [*experiment.files, model], force)
     columns = [column.name for column in problem.columns]
@@ -96,12 +97,14 @@ def analyze(
                 progress=lambda record: progress(record.epochs, None),
                 keep_on_interrupt=False,
             )
-        network, stages = result.network, result.stages
+        network = result.network
+        stages = result.stages
         number = _stage_to_show(result, stage)
         if result.solved is False:
             note("The task is not solved: the page shows the network as far as it got.")
     else:
-        network, stages = loaded, ()
+        network = loaded
+        stages = ()
     rows = min(rows, *map(max_rows, (network, *stages)))
     analysis = analyzing.analyze(
         network, problem, stages=stages, stage=number, rows=rows, seed=config.seed

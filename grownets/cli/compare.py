@@ -102,7 +102,8 @@ def compare(
         time_limit=time_limit,
         retries=retries,
     )
-    config, problems = experiment.config, experiment.problems
+    config = experiment.config
+    problems = experiment.problems
     trainers = experiment.grid_trainers(config.method_names(problems))
     if out is not None:
         Folder(out).check(force)

@@ -46,7 +46,8 @@ def _are_coarse(columns: list[Floats], rows: Ints) -> bool:
         distinct_match *= _match_probability(codes[distinct])
     # The product takes the columns as independent. The factors of 2 allow for their not being so.
     fills_the_combinations = 2 * len(distinct) * distinct_match >= 1
-    pairs, expected_pairs = counts @ (counts - 1), match * len(rows) * (len(rows) - 1)
+    pairs = counts @ (counts - 1)
+    expected_pairs = match * len(rows) * (len(rows) - 1)
     return bool(fills_the_combinations or pairs <= 2 * expected_pairs)
 
 

@@ -46,7 +46,8 @@ def drifts(x: Floats, categorical: Bools, targets: Floats, labels: Ints | None) 
     if len(x) < _MIN_ROWS or (labels is not None and _is_in_blocks(labels)):
         return False
     count = min(_MAX_ROWS, max(_MAX_VALUES // (x.shape[1] + targets.shape[1]), 1000))
-    x, targets = x[:count], targets[:count]
+    x = x[:count]
+    targets = targets[:count]
     correlations = np.max([_autocorrelations(_ranks(each)) for each in targets.T], axis=0)
     lags = [1] if _is_clear(correlations[1], _MIN_TARGET_CORRELATION, len(x)) else []
     # Several series that take turns, row by row, resemble themselves at a longer lag.
@@ -107,7 +108,8 @@ def _an_input_wanders(x: Floats, categorical: Bools, targets: Floats, lags: list
     # A missing value takes the one before it, and so does not break a sort.
     filled = pd.DataFrame(x).ffill().bfill().fillna(0).to_numpy()
     keys = [each for each in targets.T if np.ptp(each) > 0 and _is_swept(each)]
-    blocks, candidates = np.zeros(len(x), dtype=np.int64), []
+    blocks = np.zeros(len(x), dtype=np.int64)
+    candidates = []
     for at, column in enumerate(filled.T):
         if _is_in_blocks(column) and len(_runs(column)) * _MIN_RUN <= len(x):
             blocks[1:] |= np.diff(column) != 0
@@ -117,7 +119,8 @@ def _an_input_wanders(x: Floats, categorical: Bools, targets: Floats, lags: list
             keys.append(column)
         else:
             candidates.append(at)
-    keys, blocks = keys[:_MAX_KEYS], blocks.cumsum()
+    keys = keys[:_MAX_KEYS]
+    blocks = blocks.cumsum()
     free = [at for at in candidates if not any(_follows(filled[:, at], key) for key in keys)]
     if not free:
         return False
@@ -189,7 +192,8 @@ def _moves_freely(column: Floats) -> bool:
 
 def _follows(column: Floats, key: Floats) -> bool:
     """Whether it is a smooth function of the key: its neighbours fix it to a tenth of a step."""
-    steps, widths = np.diff(column), np.diff(key)
+    steps = np.diff(column)
+    widths = np.diff(key)
     with np.errstate(all="ignore"):
         slopes = steps / widths
     slopes = slopes[np.isfinite(slopes) & (slopes != 0)]

@@ -65,13 +65,15 @@ def read_rows(
     Only the rows marked in `used`, which are those with a weight, are read.
     """
     x = as_pandas(x)
-    inputs, outputs = as_frame(x, "x"), as_frame(as_pandas(y), "y")
+    inputs = as_frame(x, "x")
+    outputs = as_frame(as_pandas(y), "y")
     if len(inputs) != len(outputs):
         raise InputError(f"x has {len(inputs)} rows but y has {len(outputs)}")
     if used is not None and len(used) != len(inputs):
         raise InputError(f"x has {len(inputs)} rows but there are {len(used)} weights")
     if used is not None and not used.all():
-        inputs, outputs = inputs.loc[used], outputs.loc[used]
+        inputs = inputs.loc[used]
+        outputs = outputs.loc[used]
     categories = [categorical] if isinstance(categorical, str) else list(categorical)
     for name in categories:
         if name not in inputs.columns:

@@ -70,7 +70,8 @@ def skewed_columns(problem: Problem) -> list[int]:
 
 def _sample(problem: Problem) -> Ints:
     """The commonest classes take turns, so that a rare one among them keeps its rows."""
-    order, labels = np.random.default_rng(0).permutation(len(problem)), problem.labels
+    order = np.random.default_rng(0).permutation(len(problem))
+    labels = problem.labels
     if labels is not None:
         commonest = np.argsort(-np.bincount(labels), kind="stable")[:_MAX_OUTPUTS]
         order = order[np.isin(labels[order], commonest)]
@@ -85,7 +86,9 @@ def _better_logged(problem: Problem, raw: Floats, logs: Floats, places: Sequence
     varying = problem.targets[:, np.ptp(problem.targets, axis=0) > 0]
     if not (varying.size and places):
         return set()
-    raw, logs, targets = _standardised(raw), _standardised(logs), _standardised(varying)
+    raw = _standardised(raw)
+    logs = _standardised(logs)
+    targets = _standardised(varying)
     relevance = np.maximum(np.abs(raw.T @ targets), np.abs(logs.T @ targets)).max(axis=1)
     ranking = np.argsort(-relevance, kind="stable")
     weights = with_mean_one(problem.weights)
@@ -168,7 +171,8 @@ def _own_terms(values: Floats, partners: Floats) -> Floats:
 
 def _criteria(shared: Floats, own: Floats, responses: Sequence[_Response], task: str) -> Floats:
     """The BIC, up to a constant, with the first one, two, ... of the column's own terms."""
-    terms, rows = np.hstack([shared, own]), len(own)
+    terms = np.hstack([shared, own])
+    rows = len(own)
     sizes = np.arange(1, own.shape[1] + 1)
     criteria = sizes * math.log(rows) * len(responses)
     for values, multipliers in responses:

@@ -17,7 +17,8 @@ SOLVED_WITHIN = 0.4
 _UNEVEN_RATIO = 1.5
 # From 90:10 on, a good model may be no more accurate than the constant. A class of fewer rows than
 # this may be a stray label.
-_RARE_RATIO, _MIN_RARE_ROWS = 9, 5
+_RARE_RATIO = 9
+_MIN_RARE_ROWS = 5
 # In nats. With it, one slope must pass a likelihood-ratio test at about the 1% level.
 _MIN_EVIDENCE = 2.0
 MIN_ROWS_TO_LEARN = 10
@@ -28,7 +29,8 @@ def score(targets: Floats, outputs: Floats, classes: bool, weights: Floats | Non
     """Accuracy for classes, else R² averaged over the outputs."""
     if classes:
         return float(mean(class_indices(targets) == class_indices(outputs), weights))
-    missed, spread = mean((targets - outputs) ** 2, weights), variance(targets, weights)
+    missed = mean((targets - outputs) ** 2, weights)
+    spread = variance(targets, weights)
     # A constant target has no R²: it scores 1 if matched and 0 if not.
     tiny = 1e-24 * np.mean(targets**2, axis=0)
     unexplained = np.divide(missed, spread, out=(missed > tiny).astype(float), where=spread > tiny)

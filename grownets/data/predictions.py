@@ -66,7 +66,8 @@ def prediction_table(
     if all(each.levels is not None or each.fill is not None for each in model.encoding.columns):
         empty = np.full((len(sheet.empty_lines), model.inputs), np.nan)
         lines = np.append(lines, sheet.empty_lines)
-        x, outputs = np.vstack([x, empty]), np.vstack([outputs, model(empty)])
+        x = np.vstack([x, empty])
+        outputs = np.vstack([outputs, model(empty)])
     single = len(model.target.names) == 1 or model.target.decision is not None
     names = ["prediction"] if single else model.target.names
     frame = pd.DataFrame(model.target.decode(outputs), columns=names)
@@ -102,7 +103,8 @@ def score_line(model: Model, sheet: Sheet, outputs: Floats) -> str | None:
     known = ~np.isnan(targets).any(axis=1)
     if not known.any():
         return None
-    targets, outputs = targets[known], outputs[known]
+    targets = targets[known]
+    outputs = outputs[known]
     if levels is not None:
         # A last column stands for labels that the model does not have, which it always misses.
         targets = np.eye(len(levels) + 1)[targets[:, 0].astype(int)]

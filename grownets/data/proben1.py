@@ -52,7 +52,8 @@ def read_proben1(path: PathLike) -> Problem:
         parts = np.repeat([0, 1, 2], sizes)
     except (ValueError, KeyError) as error:
         raise InputError(f"{path} is not a sound Proben1 file: {error}") from error
-    x, y = rows[:, :inputs], rows[:, inputs:]
+    x = rows[:, :inputs]
+    y = rows[:, inputs:]
     if counts["real_out"] or not np.isin(y, (0, 1)).all():
         return Problem(x, y, "regression", name=Path(path).stem, parts=parts)
     labels = y.argmax(axis=1) if y.shape[1] > 1 else y[:, 0]

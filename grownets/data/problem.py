@@ -173,7 +173,8 @@ class Problem:
     def _find_order(self, times: NDArray[Any] | None, asked: bool) -> None:
         ranks = None if times is None else time_ranks(times)
         if ranks is not None and ranks.any():
-            self.time, self.split_reason = ranks, "by the time of each row"
+            self.time = ranks
+            self.split_reason = "by the time of each row"
         elif asked:
             self.time = np.arange(len(self))
         elif not self.exhaustive and self._drifts():
@@ -265,7 +266,8 @@ class Problem:
             Those rows, with the same columns, levels and classes.
         """
         chosen = copy.copy(self)
-        chosen.x, chosen.targets = self.x[rows], self.targets[rows]
+        chosen.x = self.x[rows]
+        chosen.targets = self.targets[rows]
         chosen.weights = None if self.weights is None else self.weights[rows]
         chosen.groups = None if self.groups is None else self.groups[rows]
         chosen.parts = None if self.parts is None else self.parts[rows]
@@ -293,7 +295,8 @@ class Problem:
         """
         own = self.without_test_rows()
         joined = copy.copy(own)
-        joined.x, joined.targets = np.vstack([own.x, x]), np.vstack([own.targets, targets])
+        joined.x = np.vstack([own.x, x])
+        joined.targets = np.vstack([own.targets, targets])
         earlier = np.ones(len(own)) if own.weights is None else own.weights
         added = self._times_class_weights(weights, targets)
         joined.weights = _unless_equal(np.append(earlier, added))

@@ -39,7 +39,8 @@ def validation_rows(problem: Problem, seed: int) -> Bools:
         return np.zeros(len(problem), dtype=bool)
     assigned = assign_folds(problem, folds, np.random.default_rng([seed, 1]))
     first = 0 if problem.time is None else folds - 1
-    labels, units = problem.labels, _units(problem)
+    labels = problem.labels
+    units = _units(problem)
     if labels is None:
         return np.asarray(assigned == first)
 

@@ -133,7 +133,8 @@ def read_table(
         if not weighed.all():
             notes.append(f"left out {counted((~weighed).sum(), 'row')} of weight 0")
         has_target[has_target] = weighed
-        y, row_weights = y.loc[weighed], row_weights[weighed]
+        y = y.loc[weighed]
+        row_weights = row_weights[weighed]
     reader = Reader(table, has_target)
     others = {*targets, *ignored, *weight_columns, *groups, *time_columns}
     x, dates = read_inputs(
@@ -253,7 +254,8 @@ def _read_targets(
 
 
 def _rows_with_targets(sheet: Sheet, targets: list[str]) -> Bools:
-    reader, rows = Reader(sheet), np.ones(len(sheet), dtype=bool)
+    reader = Reader(sheet)
+    rows = np.ones(len(sheet), dtype=bool)
     for name in targets:
         numbers = reader.plain_numbers(name)
         rows &= ~(reader.missing(name) if numbers is None else np.isnan(numbers))

@@ -42,7 +42,8 @@ class Task(Problem):
         target: str = "y",
         unseen: tuple[Floats, Floats] | None = None,
     ) -> None:
-        inputs, labels = pd.DataFrame(x, columns=columns), pd.Series(rule(x), name=target)
+        inputs = pd.DataFrame(x, columns=columns)
+        labels = pd.Series(rule(x), name=target)
         super().__init__(inputs, labels, "classification", name=name, exhaustive=True)
         self.rule = rule
         self.between, self.beyond = unseen or probe_rows(x, np.ones(len(columns), dtype=bool))
@@ -68,7 +69,8 @@ def xor() -> Problem:
 
 def two_spirals() -> Task:
     step = np.arange(97)
-    angle, radius = step * np.pi / 16, 6.5 * (104 - step) / 104
+    angle = step * np.pi / 16
+    radius = 6.5 * (104 - step) / 104
     arm = np.column_stack([radius * np.sin(angle), radius * np.cos(angle)])
     return Task("two-spirals", np.vstack([arm, -arm]), _nearer_arm)
 
@@ -88,7 +90,9 @@ def _one_is_high(x: Floats) -> NDArray[Any]:
 
 def addition_multiplication() -> Task:
     """Is x1 + x2 (x4 = 0) or x1 × x2 (x4 = 1) below, equal to or above x3?"""
-    digits, halves, totals = range(1, 10), np.arange(1.5, 9), range(1, 83)
+    digits = range(1, 10)
+    halves = np.arange(1.5, 9)
+    totals = range(1, 83)
     wider = _grid(range(12), range(12), totals, (0, 1))
     beyond = wider[~np.isin(wider[:, :2], digits).all(axis=1)]
     return Task(

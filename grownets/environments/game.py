@@ -114,7 +114,8 @@ class Game(ABC):
 
     @property
     def description(self) -> str:
-        classes, names = self.target.classes, listing(self.target.names)
+        classes = self.target.classes
+        names = listing(self.target.names)
         actions = f"outputs: {names}" if classes is None else f"actions: {listing(classes)}"
         goal = "" if self.goal is None else f", solved at a mean reward of {self.goal:,g}"
         return f"{self.name}: a game{goal}; inputs: {listing(self.encoding.names)}; {actions}"

@@ -192,7 +192,8 @@ class Gym(Game):
         seed: int,
         states: list[Floats] | None = None,
     ) -> float:
-        step, total = environment.step, 0.0
+        step = environment.step
+        total = 0.0
         observation, _ = environment.reset(seed=seed)
         for _ in range(self._limit):
             if self._flatten is not None:
@@ -212,8 +213,10 @@ class Gym(Game):
     def _actor(self, model: Model) -> Callable[[Any], Any]:
         """From an observation to a legal action, or None for a NaN. It serves one episode."""
         policy = Policy.of(model)
-        nodes, space = policy.nodes(), self._actions
-        arguments, classes = (*policy, nodes), self.target.classes
+        nodes = policy.nodes()
+        space = self._actions
+        arguments = (*policy, nodes)
+        classes = self.target.classes
         inputs = nodes[: self.inputs]
         outputs = nodes[-model.outputs - policy.memory :][: model.outputs]
 

@@ -113,7 +113,8 @@ class RegisteredGym(Gym):
             return gymnasium_module().make_vec(deepcopy(self._spec), size, "vector_entry_point")
 
     def _make(self) -> Any:
-        gymnasium, limit = gymnasium_module(), self._spec.max_episode_steps or STEPS_WITHOUT_LIMIT
+        gymnasium = gymnasium_module()
+        limit = self._spec.max_episode_steps or STEPS_WITHOUT_LIMIT
         bare = replace(self._spec, entry_point=self._creator, additional_wrappers=())
         try:
             with warnings.catch_warnings(action="ignore", category=DeprecationWarning):

@@ -28,7 +28,8 @@ def play_together(
     count: Callable[[int], None],
 ) -> list[float]:
     """The reward of each model's episode. `count` is told how many episodes take each step."""
-    space, slots = vector.single_action_space, vector.num_envs
+    space = vector.single_action_space
+    slots = vector.num_envs
     team = _packed_together(models)
     outputs = np.zeros((slots, models[0].outputs))
     is_playing = np.arange(slots) < len(models)

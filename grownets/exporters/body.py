@@ -60,7 +60,8 @@ def _thresholds(model: Model, column: int) -> list[float]:
 
 
 def _looped(network: Network, language: Language, outputs: list[str]) -> FunctionBody:
-    writer, features = StatementWriter(language), network.features
+    writer = StatementWriter(language)
+    features = network.features
     nodes = features + len(network.bias)
     lines = language.array("v", nodes)
     if layout.reads_plainly(network):
@@ -70,7 +71,8 @@ def _looped(network: Network, language: Language, outputs: list[str]) -> Functio
             layout.features_program(network), [f"v[{node}]" for node in range(features)]
         )
     # Only the runs that are not matrices list their links.
-    start, source = [0], []
+    start = [0]
+    source = []
     for run in layout.loops(network):
         lines += _loop(network, run, language, writer, len(start) - 1, start[-1])
         if run.senders is None:

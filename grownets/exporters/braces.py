@@ -134,7 +134,8 @@ class _Glsl(_Braces):
     index = "highp int"
 
     def table(self, name: str, items: Sequence[str], is_index: bool = False) -> list[str]:
-        kind, size = "int" if is_index else "float", len(items)
+        kind = "int" if is_index else "float"
+        size = len(items)
         *full, last = rows(items)
         return [f"const highp {kind} {name}[{size}] = {kind}[{size}](", *full, last[:-1], ");"]
 

@@ -133,7 +133,8 @@ def _run_layers(machine: _Machine, network: Network, rows: int, bias_last: bool)
     nodes[: network.features] = machine.run(layout.features_program(network), {})
     for units, activation, senders in layout.layers(network):
         span = slice(units.start, units.stop)
-        firsts, counts = network.start[span], np.diff(network.start)[span]
+        firsts = network.start[span]
+        counts = np.diff(network.start)[span]
         net = np.zeros((len(units), rows), np.float32)
         if not bias_last:
             net += bias[span]

@@ -63,7 +63,9 @@ def checked(model: Model, ending: str) -> Checked:
     """
     with np.errstate(all="ignore"):
         reference = _ReferenceRows(model)
-        best, least, overflow = None, math.inf, None
+        best = None
+        least = math.inf
+        overflow = None
         for candidate in chain([model], rewritings(model, reference.box)):
             try:
                 y = emulate(candidate, reference.rounded, ending)
@@ -105,9 +107,11 @@ class _ReferenceRows:
         y = model(x)
         # Where the model has no value, the code cannot differ from it.
         is_defined = np.isfinite(y).all(axis=1)
-        x, y = x[is_defined], y[is_defined]
+        x = x[is_defined]
+        y = y[is_defined]
         is_kept = ~_at_jumps(model, x, y, self.box)
-        self._x, self.y = x[is_kept], y[is_kept]
+        self._x = x[is_kept]
+        self.y = y[is_kept]
         self.rounded = self._x.astype(np.float32)
         self._ranges = _ranges(model, self.y)
 
@@ -150,7 +154,8 @@ def _ranges(model: Model, y: Floats) -> Floats:
     """For each row and output, the range that its difference is a fraction of."""
     if not len(y):
         return y
-    spread, size = np.ptp(y, axis=0), np.abs(y).max(axis=0)
+    spread = np.ptp(y, axis=0)
+    size = np.abs(y).max(axis=0)
     # What is left of a constant after rounding in doubles is no range.
     natural = np.where(spread <= 1e-12 * size, size, 0.0)
     for index, activation in enumerate(model.link.activations):

@@ -96,7 +96,8 @@ def _self_test(model: Model, c: C, count: int) -> CFunction:
     with np.errstate(all="ignore"):
         y = model(x)
     is_usable = (np.abs(y) <= c.precision.largest).all(axis=1)
-    x, y = x[is_usable], y[is_usable]
+    x = x[is_usable]
+    y = y[is_usable]
     if not len(y):
         raise InputError("the model has no finite outputs to make test vectors from")
     spread = np.ones(model.outputs) if model.gives_probabilities else np.ptp(y, axis=0)

@@ -211,7 +211,8 @@ def _cases(
     # Each case numbers its own hidden units from 1.
     del printer.names[len(printer.encoding.features) :]
     for at, (activation, net) in enumerate(body.hidden):
-        unit, z = _subscripted("h", at), _subscripted("z", at)
+        unit = _subscripted("h", at)
+        z = _subscripted("z", at)
         printer.names.append(unit)
         rows += _equation(unit if activation == LINEAR else z, printer.terms(net))
         if activation != LINEAR:

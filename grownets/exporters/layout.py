@@ -93,10 +93,12 @@ def padded(network: Network, weight_bytes: int) -> Network:
     if any(each.name in _UNBOUNDED for each in network.activations[: network.hidden_units]):
         return network
     counts = np.diff(network.start)
-    sources, weights = [], []
+    sources = []
+    weights = []
     for units, _, senders in layers(network):
         links = slice(network.start[units.start], network.start[units.stop])
-        source, weight = network.source[links], network.weight[links]
+        source = network.source[links]
+        weight = network.weight[links]
         if senders is None and len(source) and is_smaller_dense(len(units), source, weight_bytes):
             matrix = np.zeros((len(units), np.ptp(source) + 1))
             matrix[network.receiver[links] - units.start, source - source.min()] = weight
@@ -129,7 +131,8 @@ def reads_plainly(network: Network) -> bool:
 
 def features_program(network: Network) -> Program:
     """The input nodes of a network that `layered` gave: each feature less its shift."""
-    builder, encoding = Builder(), network.encoding
+    builder = Builder()
+    encoding = network.encoding
     return builder.program(
         builder.sum(-shift, [(1.0, builder.feature(encoding, at))])
         for at, shift in enumerate(encoding.shift.tolist())

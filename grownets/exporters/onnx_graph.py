@@ -84,7 +84,8 @@ class _NodeWriter:
     """Each value of a program becomes a tensor with one row for each row of x."""
 
     def __init__(self, graph: OnnxBuilder, given: Mapping[int, str] | None = None) -> None:
-        self._graph, self._values = graph, dict(given or {})
+        self._graph = graph
+        self._values = dict(given or {})
 
     def results(self, program: Program) -> list[str]:
         for step in program.steps:
@@ -104,7 +105,8 @@ class _NodeWriter:
         return [self._value(step, values)]
 
     def _value(self, step: Instruction, values: list[str]) -> str:
-        graph, add = self._graph, self._graph.add
+        graph = self._graph
+        add = self._graph.add
         match step:
             case ops.Read(_, column, fill):
                 cell = graph.column("x", column)

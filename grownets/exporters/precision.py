@@ -63,7 +63,8 @@ class Precision:
         return repr(near)
 
 
-SINGLE, DOUBLE = Precision(np.float32), Precision(np.float64)
+SINGLE = Precision(np.float32)
+DOUBLE = Precision(np.float64)
 
 
 def with_exact_branches(program: Program, precision: Precision) -> Program:

@@ -76,7 +76,8 @@ def _paths(steps: Sequence[Instruction]) -> Iterator[tuple[list[Instruction], Ce
 
 class _RoundingErrors:
     def __init__(self, box: Box, precision: Precision, has_branches: bool) -> None:
-        self._box, self._precision = box, precision
+        self._box = box
+        self._precision = precision
         self._has_branches = has_branches
         self._unit = float(np.finfo(precision.kind).eps) / 2
         self._tiny = precision.smallest

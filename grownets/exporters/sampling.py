@@ -30,7 +30,8 @@ def checked_box(model: Model) -> Box:
     """The domain's box or, without one, a guess at the inputs that the model was made for."""
     if model.domain is not None:
         return model.domain.box
-    centre, radius = model.encoding.shift, model.encoding.scale
+    centre = model.encoding.shift
+    radius = model.encoding.scale
     if isinstance(model, Network):
         centre, radius = _active_range(model)
     elif isinstance(model, Polynomial):
@@ -48,14 +49,16 @@ def checked_box(model: Model) -> Box:
 
 def _active_range(network: Network) -> tuple[Floats, Floats]:
     """The features' centre and radius at which the first nonlinear units have net inputs near 0."""
-    shift, scale = network.encoding.shift, network.encoding.scale
+    shift = network.encoding.shift
+    scale = network.encoding.scale
     # Each row is a node as a linear function of the features, with its constant last.
     linear = np.zeros((len(network.bias), network.features + 1))
     is_linear = np.zeros(len(network.bias), dtype=bool)
     first_layer = []
     for unit, activation in enumerate(network.activations):
         links = slice(network.start[unit], network.start[unit + 1])
-        source, weight = network.source[links], network.weight[links]
+        source = network.source[links]
+        weight = network.weight[links]
         is_hidden = source >= network.features
         senders = source[is_hidden] - network.features
         if not is_linear[senders].all():
@@ -83,7 +86,8 @@ def _active_range(network: Network) -> tuple[Floats, Floats]:
 def _bending_range(polynomial: Polynomial) -> tuple[Floats, Floats]:
     """Around each variable's shift or, if that is multiplied out, the mean of its roots."""
     piece = next(polynomial.body.leaves())
-    centre, radius = piece.shifts.copy(), np.ones(len(piece.shifts))
+    centre = piece.shifts.copy()
+    radius = np.ones(len(piece.shifts))
     for variable in piece.used[piece.shifts[piece.used] == 0]:
         powers = piece.powers[:, variable]
         top = int(np.argmax(powers * piece.coefficients.any(axis=1)))

@@ -68,7 +68,8 @@ class StatementWriter:
         return self._values[value].operand(precedence)
 
     def _expression(self, step: Instruction, lines: list[str]) -> Code:
-        call, number = self._language.call, self._language.number
+        call = self._language.call
+        number = self._language.number
         match step:
             case ops.Read(_, column, fill):
                 cell = f"x[{column}]"

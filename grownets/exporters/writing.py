@@ -91,7 +91,8 @@ def export(
     """
     if not isinstance(model, Model):
         raise InputError(f"export takes a network or a formula, not a {type(model).__name__}")
-    name, file = dtype_name(dtype), Path(path)
+    name = dtype_name(dtype)
+    file = Path(path)
     ending = file.suffix.lower()
     check_choice("file ending", ending, [".c", *EXPORTERS])
     check_count("test_vectors", test_vectors, 0, MAX_TEST_VECTORS)

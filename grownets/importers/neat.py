@@ -136,7 +136,8 @@ def is_neat_json(document: Any) -> bool:
 
 def from_neat_json(document: Mapping[str, Any]) -> AnyNetwork:
     """The network in what `neat.export.export_network_json` writes."""
-    kind, version = document["network_type"], str(document.get("format_version"))
+    kind = document["network_type"]
+    version = str(document.get("format_version"))
     if kind not in ("feedforward", "recurrent"):
         raise InputError(
             f"it is a {kind!s:.40} network: only feedforward and recurrent ones are supported"
@@ -156,7 +157,8 @@ def _parsed(document: Mapping[str, Any]) -> _Export:
         export = _Export.model_validate(document)
     except ValidationError as error:
         raise InputError(f"the network is damaged: {first_problem(error)}") from error
-    inputs, outputs = export.topology.input_keys, export.topology.output_keys
+    inputs = export.topology.input_keys
+    outputs = export.topology.output_keys
     nodes = {node.id: node for node in export.nodes}
     if len(nodes) < len(export.nodes) or len({*inputs, *outputs}) < len(inputs) + len(outputs):
         raise InputError("the network is damaged: two nodes have one id")
@@ -165,7 +167,8 @@ def _parsed(document: Mapping[str, Any]) -> _Export:
 
 def _recurrent(export: _Export) -> Recurrent:
     """In neat-python, a node reads the inputs of this step and the other nodes of the last one."""
-    inputs, outputs = export.topology.input_keys, export.topology.output_keys
+    inputs = export.topology.input_keys
+    outputs = export.topology.output_keys
     links = [link for link in export.connections if link.enabled]
     senders = defaultdict(list)
     for link in links:
@@ -196,7 +199,8 @@ def _zero_node(key: int) -> _NeatNode:
 
 
 def _network(export: _Export) -> Network:
-    inputs, outputs = export.topology.input_keys, export.topology.output_keys
+    inputs = export.topology.input_keys
+    outputs = export.topology.output_keys
     nodes = {node.id: node for node in export.nodes}
     incoming = defaultdict(list)
     senders = defaultdict(list)

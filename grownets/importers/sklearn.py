@@ -152,7 +152,8 @@ def _transform(circuit: Circuit, step: Any, signals: list[Signal]) -> list[Signa
 def _by_columns(circuit: Circuit, step: Any, signals: list[Signal]) -> list[Signal]:
     names = getattr(step, "feature_names_in_", None)
     positions = pd.DataFrame([range(len(signals))], columns=names)
-    results, unused = [], set(range(len(signals)))
+    results = []
+    unused = set(range(len(signals)))
     for name, transformer, columns in step.transformers_:
         if transformer == "drop":
             continue

@@ -85,7 +85,8 @@ def with_names(values: Any, columns: Sequence[Column]) -> Any:
     """An array as a DataFrame. A number stands for itself, or among words for a level's index."""
     frame = pd.DataFrame(values, columns=[column.name for column in columns]).infer_objects()
     for column in columns:
-        cells, levels = frame[column.name], column.levels
+        cells = frame[column.name]
+        levels = column.levels
         if levels and cells.dtype.kind in "iuf" and not any(map(is_number, levels)):
             indexed = cells.map(dict(enumerate(levels))).astype(object)
             frame[column.name] = indexed.where(indexed.notna(), cells)
@@ -109,7 +110,8 @@ def to_matrix(table: Any, columns: Sequence[Column]) -> Floats:
     few = table.to_numpy(object) if table.size <= _FEW_CELLS else None
     values: list[Any] = []
     for index, name in enumerate(match_columns(columns, places)):
-        at, levels = places[name], columns[index].levels
+        at = places[name]
+        levels = columns[index].levels
         if len(places) < len(labels) and labels.count(name) > 1:
             raise InputError(f"the table has more than one column named {columns[index].name!r}")
         plain = None if few is None else _plain_values(few[:, at].tolist(), levels)

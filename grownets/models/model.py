@@ -71,7 +71,9 @@ class Model(ABC):
             raise InputError("noise needs one value of at least 0 for each output")
         if self.domain is None:
             return
-        box, mixture, outputs = self.domain.box, self.domain.mixture, self.domain.outputs
+        box = self.domain.box
+        mixture = self.domain.mixture
+        outputs = self.domain.outputs
         check_covers(box, self.inputs)
         if (mixture is not None and mixture.means.shape[1] != len(self.encoding.features)) or (
             outputs is not None and len(outputs) != self.outputs

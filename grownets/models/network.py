@@ -298,7 +298,8 @@ class Network(Model):
     @cached_property
     def conditioned(self) -> "Network":
         """Like `folded`, but an input that lies far from zero keeps its shift, and its digits."""
-        shift, scale = self.encoding.shift, self.encoding.scale
+        shift = self.encoding.shift
+        scale = self.encoding.scale
         is_far = np.abs(shift) > _MAX_FOLDED_SHIFT * scale
         return recentred(self, shift * is_far) if is_far.any() else self.folded
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from grownets._util.errors import InputError, keyword
 
-POINT, COMMA = ".", ","
+POINT = "."
+COMMA = ","
 MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}\.\d{3}")
 NOT_A_NUMBER = "is not a number"
 

@@ -15,7 +15,8 @@ from grownets.models.model import Model
 from grownets.models.model_file import AnyModel, from_document
 from grownets.models.network import Network
 
-_MODEL, _DIGEST = "grownets.model", "grownets.digest"
+_MODEL = "grownets.model"
+_DIGEST = "grownets.digest"
 
 # A link takes about 25 bytes as text, so a larger network would multiply its file's size.
 _MAX_RECORDED_LINKS = 20_000

@@ -42,7 +42,8 @@ class Piece:
     coefficients: Matrix
 
     def __post_init__(self) -> None:
-        shifts, powers = freeze(self, "shifts", 1), freeze(self, "powers", 2, np.int64)
+        shifts = freeze(self, "shifts", 1)
+        powers = freeze(self, "powers", 2, np.int64)
         coefficients = freeze(self, "coefficients", 2)
         if powers.shape != (len(coefficients), len(shifts)) or not len(powers):
             raise InputError("a polynomial needs a power of each variable in each of its terms")
@@ -97,7 +98,8 @@ class Piece:
 
     def unshifted(self, variable: int) -> "Piece":
         """The same function with one variable's shift multiplied out."""
-        outputs, shift = self.coefficients.shape[1], self.shifts[variable]
+        outputs = self.coefficients.shape[1]
+        shift = self.shifts[variable]
         terms: dict[tuple[int, ...], Floats] = defaultdict(lambda: np.zeros(outputs))
         for powers, values in zip(self.powers.tolist(), self.coefficients, strict=True):
             full = powers[variable]
@@ -196,7 +198,8 @@ def _nest(builder: Builder, variables: Mapping[int, int], powers: Ints, weights:
             terms.append((1.0, builder.product(inner, variables[variable])))
         else:
             terms.append((weights[has_it].sum(), variables[variable]))
-        powers, weights = powers[~has_it], weights[~has_it]
+        powers = powers[~has_it]
+        weights = weights[~has_it]
     return builder.sum(weights.sum(), terms)
 
 

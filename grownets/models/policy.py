@@ -14,7 +14,8 @@ from grownets.models.activations.values import evaluate
 from grownets.models.encoding import Encoding
 
 # Kinds of unit that only formulas need, beside the activations' codes.
-_PRODUCT, _BRANCH = -1, -2
+_PRODUCT = -1
+_BRANCH = -2
 
 
 class _Playable(Protocol):
@@ -137,7 +138,8 @@ class _Translation:
         )
 
     def _translate(self, program: p.Program) -> None:
-        nodes, rest = self._nodes, c.LINEAR.row[1:]
+        nodes = self._nodes
+        rest = c.LINEAR.row[1:]
         for step in program.steps:
             match step:
                 case p.Read():

@@ -136,7 +136,8 @@ def readings(program: Program) -> list[int]:
 def needed(steps: Sequence[Instruction], results: Iterable[int]) -> Program:
     """The program of those steps that the results depend on."""
     results = tuple(results)
-    wanted, kept = set(results), []
+    wanted = set(results)
+    kept = []
     for step in reversed(steps):
         if not wanted.isdisjoint(written(step)):
             if isinstance(step, Branch) and not wanted.issuperset(step.outs):

@@ -215,7 +215,8 @@ class Recurrent(Model):
         builder = Builder()
         features = {at: builder.feature(cell.encoding, at) for at in cell.used_features}
         scores = cell._lower(builder, features)
-        kinds, count = cell.link.activations, self.outputs
+        kinds = cell.link.activations
+        count = self.outputs
         outputs = builder.link(Link(kinds[:count], self.softmax), scores[:count])
         state = builder.link(Link(kinds[count:]), scores[count:])
         return builder.program(outputs + state)

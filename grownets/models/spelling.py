@@ -54,7 +54,8 @@ def find_names(wanted: Collection[str], names: Collection[str]) -> list[str | No
 
 def merge_spellings(counts: Mapping[str, int]) -> dict[str, str]:
     """For each label the spelling to use: one for Male and MALE, but AA and Aa stay apart."""
-    groups, styles = defaultdict(list), Counter[str]()
+    groups = defaultdict(list)
+    styles = Counter[str]()
     for label, count in counts.items():
         groups[fold(label)].append(label)
         styles[_style(label)] += count
@@ -72,7 +73,8 @@ def merge_spellings(counts: Mapping[str, int]) -> dict[str, str]:
 
 def find_levels(labels: Collection[str], levels: Collection[str]) -> list[str | None]:
     """The level that each label stands for: plainly the same word, or the same value."""
-    exact, near = set(levels), defaultdict(list)
+    exact = set(levels)
+    near = defaultdict(list)
     for level in levels:
         near[_meaning(level)].append(level)
     initials = set(near) in _INITIALS

@@ -15,8 +15,11 @@ from grownets.models.target import Target
 
 def without_dead_units(network: Network) -> Network:
     """The same function without zero links, constant hidden units or units that feed nothing."""
-    weight, bias = network.weight.copy(), network.bias.copy()
-    source, receiver, features = network.source, network.receiver, network.features
+    weight = network.weight.copy()
+    bias = network.bias.copy()
+    source = network.source
+    receiver = network.receiver
+    features = network.features
     links = list(map(slice, network.start, network.start[1:]))
     for unit in range(network.hidden_units):
         if not weight[links[unit]].any():
@@ -40,7 +43,8 @@ def without_dead_units(network: Network) -> Network:
 
 def with_scaled_outputs(network: Network, scale: Floats, offset: Floats) -> Network:
     """A network whose outputs are `scale * output + offset`."""
-    weight, bias = network.weight.copy(), network.bias.copy()
+    weight = network.weight.copy()
+    bias = network.bias.copy()
     activations = list(network.activations)
     for unit, factor, constant in zip(
         range(network.hidden_units, len(bias)), scale, offset, strict=True

@@ -140,7 +140,8 @@ class _PropertyParser:
         if len(condition) == 3 and condition[0] in ("<=", "<", ">=", ">", "=", "=="):
             relation, left, right = list(condition)
             for term, other, is_left in ((left, right, True), (right, left, False)):
-                variable, limit = _variable(term), _number(other)
+                variable = _variable(term)
+                limit = _number(other)
                 if variable is None or limit is None:
                     continue
                 if variable[1] not in self._inputs:

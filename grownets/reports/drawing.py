@@ -28,7 +28,9 @@ COLOURS = (
     *("#6a3d9a", "#8c564b", "#999933"),
 )
 POSITIVE, NEGATIVE = COLOURS[:2]
-INK, GREY, FAINT = "#1c1e21", "#6b7280", "#e5e7eb"
+INK = "#1c1e21"
+GREY = "#6b7280"
+FAINT = "#e5e7eb"
 
 _STYLE: dict[str, Any] = {
     "text.parse_math": False,

@@ -70,7 +70,8 @@ def _plot_front(axes: Axes, found: FoundFormulas) -> None:
     scores = found.table[column].to_numpy().clip(-0.2)
     axes.step(sizes, scores, where="post", color=GREY, linewidth=0.8)
     axes.plot(sizes, scores, "o", color=POSITIVE, markersize=4)
-    size, score = sizes[found.chosen], found.table[column][found.chosen]
+    size = sizes[found.chosen]
+    score = found.table[column][found.chosen]
     title = f"The best of each size (★ chosen: {counted(size, 'symbol')}, {score:.4f})"
     axes.plot(size, scores[found.chosen], "*", color=NEGATIVE, markersize=12)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -81,11 +82,14 @@ def _plot_front(axes: Axes, found: FoundFormulas) -> None:
 def _plot_predictions(axes: Axes, found: FoundFormulas) -> None:
     names = found.formula.target.names
     step = 1 + len(found.held_out) // _MAX_POINTS
-    actual, predicted = found.held_out.targets[::step], found.held_out_outputs[::step]
+    actual = found.held_out.targets[::step]
+    predicted = found.held_out_outputs[::step]
     unit = label(names[0])
     if len(names) > 1:
-        centre, spread = actual.mean(axis=0), actual.std(axis=0).clip(1e-300)
-        actual, predicted = (actual - centre) / spread, (predicted - centre) / spread
+        centre = actual.mean(axis=0)
+        spread = actual.std(axis=0).clip(1e-300)
+        actual = (actual - centre) / spread
+        predicted = (predicted - centre) / spread
         unit = "target, in standard deviations"
     points = [
         axes.plot(predicted[:, at], actual[:, at], "o", markersize=3, alpha=0.6, mew=0)[0]

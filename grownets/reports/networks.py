@@ -59,7 +59,8 @@ def draw_network(model: AnyNetwork, title: str = "") -> Markup:
 def _layout(network: Network) -> tuple[Any, dict[int, tuple[float, float]]]:
     """Each node stands one column after its latest sender, in the order of its senders."""
     features = network.features
-    first_output, end = features + network.hidden_units, features + len(network.bias)
+    first_output = features + network.hidden_units
+    end = features + len(network.bias)
     graph = digraph(*network.wiring[:3], features)
     depths = network.node_depths[:first_output]
     hidden = [
@@ -72,7 +73,8 @@ def _layout(network: Network) -> tuple[Any, dict[int, tuple[float, float]]]:
         return float(np.mean([places[sender][1] for sender in graph.predecessors(node)] or [0.5]))
 
     for index, column in enumerate(columns):
-        x, inner = index / (len(columns) - 1), 0 < index < len(columns) - 1
+        x = index / (len(columns) - 1)
+        inner = 0 < index < len(columns) - 1
         # Without an offset, the units of a cascade would stand in a line and hide its links.
         offset = (
             0.5 - 0.42 * np.sin(np.pi * (0.15 + 0.7 * x)) if inner and len(columns) > 3 else 0.5
@@ -84,7 +86,8 @@ def _layout(network: Network) -> tuple[Any, dict[int, tuple[float, float]]]:
 
 def _draw_links(axes: Any, network: Network, places: dict[int, tuple[float, float]]) -> None:
     # Output weights are in the target's units, so each is measured against its own kind.
-    strength, is_last = np.abs(network.weight), network.receiver >= network.hidden_units
+    strength = np.abs(network.weight)
+    is_last = network.receiver >= network.hidden_units
     for kind in (is_last, ~is_last):
         strength[kind] /= strength[kind].max(initial=0) or 1
     links = [link for link in np.argsort(strength)[-_MAX_LINKS:] if strength[link] > 0]

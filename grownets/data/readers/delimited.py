@@ -191,7 +191,8 @@ def _agreement(sample: str, dialect: Dialect) -> int:
             padding = dialect.separator == " " and all(c.endswith((",", ";")) for c in row[:-1])
             found.append(1 if padding else len(row))
     # Titles can outnumber the rows, but they come first.
-    widths, last = Counter(found), Counter(found[-max(5, len(found) // 4) :])
+    widths = Counter(found)
+    last = Counter(found[-max(5, len(found) // 4) :])
     width = max(last, key=lambda each: (last[each], each), default=0)
     if width <= 1 and dialect.separator != " ":
         # Remarks below the rows, or one ragged row among few, must not hide the separator.

@@ -167,7 +167,8 @@ class Grid:
     @classmethod
     def of(cls, rows: Iterable[tuple[int, Sequence[str]]], separator: str | None) -> "Grid":
         """From each row's line number and cells."""
-        lines, content = [], io.BytesIO()
+        lines = []
+        content = io.BytesIO()
         for line, row in rows:
             text = UNIT_SEPARATOR.join(row)
             if row and text.count(UNIT_SEPARATOR) >= len(row):

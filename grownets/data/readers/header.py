@@ -64,7 +64,9 @@ def is_header(rows: Rows, missing: Collection[str], expected: Collection[str]) -
         return True
     if len(rows) < 2:
         return not _has_number(rows[0])
-    numbers, repeats, labels = [], 0, 0
+    numbers = []
+    repeats = 0
+    labels = 0
     for head, *cells in zip(*rows, strict=True):
         body = [cell for cell in cells if cell not in missing]
         if head in missing or not body:
@@ -76,7 +78,8 @@ def is_header(rows: Rows, missing: Collection[str], expected: Collection[str]) -
         elif head in found and head not in body:
             return True
         elif 2 * len(set(body)) <= len(body):
-            labels, repeats = labels + 1, repeats + (head in body)
+            labels = labels + 1
+            repeats = repeats + (head in body)
     if not numbers:
         return 2 * repeats <= labels
     # Names can be numbers: wavelengths or years beside a named label, or 0, 1, 2, ... from pandas.

@@ -49,7 +49,8 @@ def read_column(reader: Reader, name: str) -> Any:
     codes, distinct = reader.distinct(name, reader.missing(name, numeric=True))
     counts = np.bincount(codes[codes >= 0])
     is_number = np.array([read_number(cell).is_number for cell in distinct])
-    numbers, words = counts[is_number], counts[~is_number]
+    numbers = counts[is_number]
+    words = counts[~is_number]
     # In "1, 2, 3, 4+" the odd one out is a level like the others.
     usual_rows = max(_MIN_ROWS_OF_A_GRADE, _MIN_FRACTION_OF_A_GRADE * counts.sum())
     like_levels = len(counts) <= _MAX_GRADES and len(words) and words.min() >= usual_rows
@@ -82,7 +83,8 @@ def read_inputs(
     reader: Reader, names: Iterable[str], categories: Collection[str]
 ) -> tuple[dict[str, Any], list[str]]:
     """The columns that hold numbers or labels, and the names of those that hold dates or times."""
-    columns, times = {}, []
+    columns = {}
+    times = []
     for name in names:
         if name in categories:
             columns[name] = reader.labels(name)

@@ -253,7 +253,8 @@ def _explained(suspects: _Suspects, labels: _Labels, aside: Bools) -> Bools:
 
 def _blocks(rows: Ints, names: Ints, aside: Bools) -> list[tuple[Ints, Ints]]:
     """Each row's blocks: the table, and on each side up to the next summary, or next namesake."""
-    end, places = len(aside), pd.Series(rows)
+    end = len(aside)
+    places = pd.Series(rows)
     data_above: Ints = np.cumsum(~aside) - ~aside
     breaks = np.flatnonzero(aside)
     edges = np.concatenate([[0], breaks, [end]])

@@ -29,7 +29,8 @@ _MAX_UNITS = 3
 
 def have_units(cells: Sequence[str]) -> bool:
     """Whether most of a column's distinct cells are amounts, such as "5 kg" or "USD 12"."""
-    certain, possible = 0, []
+    certain = 0
+    possible = []
     for cell in cells:
         after = _UNIT_AFTER.fullmatch(cell)
         before = _UNIT_BEFORE.fullmatch(cell)

@@ -38,7 +38,8 @@ def read_workbook(content: bytes, reading: Reading) -> tuple[Grid, list[str]]:
         rows = sheet.to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise InputError(f"it is not a sound xlsx workbook: {error}") from error
-    skipped, mark = reading.skip_rows or 0, reading.decimal or POINT
+    skipped = reading.skip_rows or 0
+    mark = reading.decimal or POINT
     texts = [[_text(cell, mark) for cell in row] for row in rows]
     sideways = []
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
@@ -107,13 +108,15 @@ def _marked_if_uncalculated(cell: re.Match[bytes], stale: bool) -> bytes:
     if (cell["value"] or is_text) and not (stale and cell["value"] == b"0"):
         return cell[0]
     attributes = re.sub(rb'\bt="\w+"', b"", cell["attributes"])
-    space, text = cell["space"], UNCALCULATED.encode()
+    space = cell["space"]
+    text = UNCALCULATED.encode()
     return b'<%bc%b t="str"><%bv>%b</%bv></%bc>' % (space, attributes, space, text, space, space)
 
 
 def _check_extent(part: bytes) -> None:
     """A small sheet can have a far cell that the reader pads up to."""
-    last_column, last_row = b"", 0
+    last_column = b""
+    last_row = 0
     for cell in _FILLED_CELL.finditer(part):
         last_column = max(last_column, cell[1].rjust(8, b"@"))
         last_row = max(last_row, int(cell[2][:12]))

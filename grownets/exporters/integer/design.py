@@ -58,7 +58,9 @@ def design(model: Model, box: Box, bits: int, goals: Floats, shared: bool = Fals
         ranges = [enclosures.node_ranges(graph, _parts(_RANGE_WORK, cost)) for graph in graphs]
         for graph, known in zip(graphs, ranges, strict=True):
             _check_finite(graph, known)
-        best, least, fault = None, np.inf, InputError("its rounding could not be bounded")
+        best = None
+        least = np.inf
+        fault = InputError("its rounding could not be bounded")
         for arithmetic in _ARITHMETIC[bits]:
             try:
                 outputs, pieces = _quantised(graphs, ranges, inputs, bits, arithmetic, shared)

@@ -69,12 +69,14 @@ class _AffineEnclosures:
 
     def summed(self, layer: NodeGroup, weights: Floats) -> tuple[_Affine, Floats, Floats]:
         """The form of each weighted sum, and its limits."""
-        read, sizes = self.of(layer.senders, layer), np.abs(weights)
+        read = self.of(layer.senders, layer)
+        sizes = np.abs(weights)
         slack = _SLACK * (sizes @ (np.abs(read.middle) + self.size(layer.senders)))
         coefficients = np.tensordot(weights, read.coefficients, 1)
         form = _Affine(weights @ read.middle, coefficients, sizes @ read.rest + slack)
         low, high = self.low[layer.senders], self.high[layer.senders]
-        middle, radius = weights @ (low + high) / 2, sizes @ (high - low) / 2 + slack
+        middle = weights @ (low + high) / 2
+        radius = sizes @ (high - low) / 2 + slack
         spread = form.radius
         least = np.fmax(form.middle - spread, middle - radius)
         return form, least, np.fmin(form.middle + spread, middle + radius)
@@ -182,7 +184,8 @@ class _LayerRounding(NamedTuple):
 def _layer_rounding(code: IntegerGraph, layer: NodeGroup, exact: Floats) -> _LayerRounding:
     offsets, scales, _ = map(np.array, zip(*code.scalings, strict=True))
     radii = np.array([code.scalings[at].radius for at in layer.senders])
-    weights, columns = np.zeros(exact.shape), []
+    weights = np.zeros(exact.shape)
+    columns = []
     for row, node in enumerate(_sum_nodes(code.graph, layer)):
         at = layer.nodes.start + row
         if at not in code.sums:
@@ -264,7 +267,8 @@ class _Errors:
         saturates = (first < own.floor) | (last > own.ceiling)
         slopes = np.where(saturates, [slopes[0].clip(max=0), slopes[1].clip(min=0)], slopes)
         slopes = np.where(saturates & (inside[0] == inside[1]), 0.0, slopes)
-        slope, slope_radius = slopes.mean(axis=0), (slopes[1] - slopes[0]) / 2
+        slope = slopes.mean(axis=0)
+        slope_radius = (slopes[1] - slopes[0]) / 2
         new = np.abs(slope) * local + slope_radius * np.maximum(-low, high) + own.after
         corners = np.concatenate([slopes * low, slopes * high])
         slack = _SLACK * np.abs(corners).max(axis=0)
@@ -341,7 +345,8 @@ def _refined(
     history = [progress(bounds[:, 0])]
     while len(ends) and low.shape[1] < parts:
         order = np.argsort(-urgency(bounds), kind="stable")
-        chosen, kept = order[:batch], order[batch:]
+        chosen = order[:batch]
+        kept = order[batch:]
         # The widths decide where the influence is unknown, as it is beyond a pole.
         scores = influence[:, chosen] + 1e-3 * (high - low)[:, chosen] / widths
         cut = scores.argmax(axis=0), np.arange(len(chosen))

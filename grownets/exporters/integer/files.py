@@ -106,7 +106,8 @@ def _goals(model: Model, spreads: Floats) -> Floats:
 
 def integer_files(model: Model, stem: str, bits: int, box: Box | None, test_vectors: int) -> CFiles:
     code, difference = integer_model(model, bits, box)
-    name, kind = function_name(stem), f"int{bits}_t"
+    name = function_name(stem)
+    kind = f"int{bits}_t"
     source = IntegerSource(code)
     functions = [source.function]
     choice = model.target.decision
@@ -256,7 +257,8 @@ def _keep_sides(tree: Fork | int, cells: Sequence[str]) -> list[str]:
     if isinstance(tree, int):
         return []
     below, above = _keep_sides(tree.below, cells), _keep_sides(tree.above, cells)
-    q, last = f"input[{tree.column}]", tree.last
+    q = f"input[{tree.column}]"
+    last = tree.last
     if tree.level is None:
         test = f"{cells[tree.column]} <= {literal(tree.threshold)}"
         below = [f"if ({q} > {last}) {{ {q} = {last}; }}", *below]

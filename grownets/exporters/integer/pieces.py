@@ -74,7 +74,8 @@ def _tested_input(
     steps: Sequence[ops.Instruction], branch: ops.Branch
 ) -> tuple[tuple[int, int | None], float]:
     """The input that a branch tests, and the threshold that it amounts to before any clamp."""
-    value, threshold = branch.value, branch.threshold
+    value = branch.value
+    threshold = branch.threshold
     for step in reversed(steps):
         if value not in ops.written(step):
             continue

@@ -60,7 +60,8 @@ class InputColumns:
 
     def encoding(self, used: set[int]) -> tuple[Encoding, list[int]]:
         """The encoding, and the node of each of its features. The network reads `used`."""
-        columns, nodes = [], []
+        columns = []
+        nodes = []
         for index, name in enumerate(self.names):
             fill = self.fills.get(index)
             if index in used and (index in self.levels or isinstance(fill, str)):

@@ -157,7 +157,8 @@ def ratio(a: Signal, b: Signal) -> float | None:
 
 def _steep_source(circuit: Circuit, signal: Signal) -> str | None:
     """The name of a steep unit whose size reaches the signal."""
-    waiting, seen = list(signal.links), set(signal.links)
+    waiting = list(signal.links)
+    seen = set(signal.links)
     while waiting:
         gate = circuit.gates.get(waiting.pop())
         if gate is None or isinstance(gate.activation, str):
@@ -181,7 +182,8 @@ def _gated(circuit: Circuit, a: Signal, b: Signal) -> Signal | None:
     # Each case is a * kind(net) = size * whole(gain * a) - rest * a.
     gain = ratio(net, a)
     if gain and gain < 0 and kind in (TANH, ERF):
-        weight, gain = -weight, -gain
+        weight = -weight
+        gain = -gain
     gelu_gain = _gelu_tanh_gain(circuit, a, net) if gain is None and kind == TANH else None
     if gelu_gain:
         gain = gelu_gain
@@ -249,7 +251,8 @@ def logits(circuit: Circuit, row: Sequence[Signal]) -> list[Signal] | None:
     left, right = map(circuit.lone_gate, row)
     if not left or not right:
         return None
-    (sign, first), (weight, second) = left, right
+    sign, first = left
+    weight, second = right
     if not first.activation == second.activation == LOGISTIC or (weight, row[1].constant) != (1, 0):
         return None
     form = sign, row[0].constant, ratio(first.net, second.net)

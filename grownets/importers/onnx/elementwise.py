@@ -130,7 +130,8 @@ def _prelu(node: OnnxNode) -> Tensor:
 
 
 def _swish(node: OnnxNode) -> Tensor:
-    alpha, silu = node.get("alpha", 1.0), Activation("silu")
+    alpha = node.get("alpha", 1.0)
+    silu = Activation("silu")
     return node.each(lambda c, z: c.scaled(c.unit(silu, c.scaled(z, alpha)), 1 / alpha), node[0])
 
 

@@ -51,7 +51,8 @@ def _label_encoder(node: OnnxNode) -> Tensor:
     kind = next((each for each in _DEFAULTS if node.get(f"values_{each}s")), None)
     if not keys or kind is None or (kind == "string" and is_symbolic(node[0])):
         raise node.refusal("other than from an input's categories to numbers")
-    values, default = node.get(f"values_{kind}s"), node.get(f"default_{kind}", _DEFAULTS[kind])
+    values = node.get(f"values_{kind}s")
+    default = node.get(f"default_{kind}", _DEFAULTS[kind])
     if not is_symbolic(node[0]):
         node.circuit.spend(node[0].size, 0)
         table = dict(zip(keys, values, strict=True))
@@ -66,7 +67,8 @@ def _label_encoder(node: OnnxNode) -> Tensor:
 
 def imputed_text(node: OnnxNode, test: Inequality) -> Tensor:
     """A Where that replaces one level of a text input with another, as skl2onnx imputes text."""
-    fill, columns = node.constant(1).item(), node.circuit.columns
+    fill = node.constant(1).item()
+    columns = node.circuit.columns
 
     def impute(circuit: Circuit, excess: Signal, signal: Signal) -> Signal:
         found = columns.level_at(next(iter(excess.links), -1))

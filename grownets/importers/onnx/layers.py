@@ -75,7 +75,8 @@ def _gemm(node: OnnxNode) -> Tensor:
         a, b = (each.reshape(len(each), -1) if each.ndim > 2 else each for each in (a, b))
     a = a.swapaxes(-1, -2) if node.get("transA") and a.ndim > 1 else a
     result = _matmul(node, a, b.T if node.get("transB") else b)
-    alpha, beta = node.get("alpha", 1.0), node.get("beta", 1.0)
+    alpha = node.get("alpha", 1.0)
+    beta = node.get("beta", 1.0)
     bias = node[2] if len(node.inputs) > 2 and node.inputs[2] is not None else 0.0
 
     def combine(circuit: Circuit, product: Signal, addend: Signal) -> Signal:
@@ -86,7 +87,8 @@ def _gemm(node: OnnxNode) -> Tensor:
 
 
 def _conv(node: OnnxNode) -> Tensor:
-    x, kernel = node[0], node.constant(1)
+    x = node[0]
+    kernel = node.constant(1)
     same = node.get("auto_pad", "NOTSET").startswith("SAME") and math.prod(kernel.shape[2:]) > 1
     spread = zip(node.get("dilations", []), kernel.shape[2:], strict=False)
     dilated = any(step > 1 and length > 1 for step, length in spread)
@@ -109,7 +111,8 @@ def _batch_normalization(node: OnnxNode) -> Tensor:
 
 
 def _scaler(node: OnnxNode) -> Tensor:
-    scale, offset = np.array(node.get("scale", 1.0)), np.array(node.get("offset", 0.0))
+    scale = np.array(node.get("scale", 1.0))
+    offset = np.array(node.get("offset", 0.0))
     return _affine(node, node[0], scale, -offset * scale)
 
 
@@ -179,7 +182,8 @@ def _reduction(
         return _by_rows(node, rows, lambda circuit, row: [symbolic(circuit, row)])[..., 0]
 
     def operator(node: OnnxNode) -> Tensor:
-        x, axes = node[0], node.integers(1, "axes")
+        x = node[0]
+        axes = node.integers(1, "axes")
         if not axes and node.get("noop_with_empty_axes"):
             return reduced(node, x[..., None], [-1])
         axes = axes or list(range(x.ndim))

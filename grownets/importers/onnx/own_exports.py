@@ -109,7 +109,8 @@ def _take_off_encoding(proto: ModelProto, original: AnyModel | None) -> Encoding
     inputs = [each for each in graph.input if each.name not in stored]
     if len(inputs) != 1 or len(inputs[0].type.tensor_type.shape.dim) != 2:
         return None
-    x, width = inputs[0].name, inputs[0].type.tensor_type.shape.dim[1]
+    x = inputs[0].name
+    width = inputs[0].type.tensor_type.shape.dim[1]
     readings = _features(graph, x)
     if not readings or not 0 < width.dim_value <= _MAX_NUMBERED:
         return None

@@ -63,7 +63,9 @@ class _Trace(NamedTuple):
 
 class _Tracer:
     def __init__(self, model: onnx.ModelProto, folder: Path, selection: Selection) -> None:
-        self._model, self._folder, self._selection = model, folder, selection
+        self._model = model
+        self._folder = folder
+        self._selection = selection
         self._shapes = list(map(_shape, selection.inputs))
 
     def network(self) -> Network:
@@ -112,7 +114,8 @@ class _Tracer:
         runner = Runner(self._model, Weights(self._folder), circuit)
         table = np.full((batch.rows, sum(widths)), OTHER_ROW, dtype=object)
         table[batch.row] = circuit.inputs
-        given, start = {}, 0
+        given = {}
+        start = 0
         for value, shape, width, kind in zip(inputs, shapes, widths, types, strict=True):
             given[value.name] = runner.typed(table[:, start : start + width].reshape(shape), kind)
             if kind.kind == "O":

@@ -138,7 +138,8 @@ def _softmax_as_units(circuit: Circuit, row: list[Signal]) -> list[Signal]:
 def _classifier(circuit: Circuit, name: str, results: list[Any], batch: Batch) -> Network:
     """The probabilities, in the order of the sorted labels. Raw scores get a softmax."""
     choices = [result for result in results if isinstance(result, BestLabel)]
-    labels, rows = list(choices[0].labels), batch.rows
+    labels = list(choices[0].labels)
+    rows = batch.rows
     views = [_traced_row(circuit, choice.scores, batch) for choice in choices]
     if len(set(labels)) < len(labels):
         raise InputError("several of its scores share a label: name the scores in outputs")

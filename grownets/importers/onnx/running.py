@@ -50,7 +50,9 @@ class _Scope(NamedTuple):
 
 class Runner:
     def __init__(self, model: onnx.ModelProto, weights: Weights, circuit: Circuit) -> None:
-        self._model, self._weights, self._circuit = model, weights, circuit
+        self._model = model
+        self._weights = weights
+        self._circuit = circuit
         self._functions = {(f.domain, f.name, f.overload): f for f in model.functions}
         # Each entry holds on to its tensor, so that no other takes its id.
         self._types: dict[int, tuple[Any, np.dtype[Any]]] = {}
@@ -112,7 +114,8 @@ class Runner:
         for value in inputs:
             if isinstance(value, OnLabel):
                 raise value
-        name, attributes = node.op_type, self._attributes(node.attribute, scope.attributes)
+        name = node.op_type
+        attributes = self._attributes(node.attribute, scope.attributes)
         is_built_in = node.domain in _DOMAINS and name in _OPERATORS
         function = self._functions.get((node.domain, name, node.overload))
         if function and not is_built_in:
@@ -121,7 +124,8 @@ class Runner:
             opset = _opset(function.opset_import, scope.opset)
             inner = _Scope(values, opset, attributes, scope.depth + 1)
             return self._run(function.node, function.output, inner)
-        outputs, types = sum(map(bool, node.output)), list(map(self._type_of, inputs))
+        outputs = sum(map(bool, node.output))
+        types = list(map(self._type_of, inputs))
         call = OnnxNode(self._circuit, name, scope.opset, inputs, attributes, outputs, types)
         if node.domain not in _DOMAINS:
             raise call.refusal(f"of the custom domain {node.domain!r}")

@@ -91,7 +91,8 @@ def _reads(node: onnx.NodeProto) -> Iterator[str]:
 def needed_nodes(nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> list[onnx.NodeProto]:
     """The nodes that the outputs need, each after those that feed it, unless they form a cycle."""
     maker = {name: at for at, node in enumerate(nodes) for name in node.output if name}
-    order, seen = [], set()
+    order = []
+    seen = set()
     waiting = [(maker[name], False) for name in reversed(outputs) if name in maker]
     while waiting:
         at, is_ready = waiting.pop()

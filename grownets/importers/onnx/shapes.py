@@ -29,7 +29,9 @@ def _constant(node: OnnxNode) -> Tensor:
 
 
 def _cast(node: OnnxNode) -> Any:
-    value, source, kind = node.inputs[0], node.types[0], cast_type(node)
+    value = node.inputs[0]
+    source = node.types[0]
+    kind = cast_type(node)
     if isinstance(value, Inequality):
         if kind.kind != "f":
             return value
@@ -110,13 +112,15 @@ def _feature_vectorizer(node: OnnxNode) -> Any:
 
 
 def _split(node: OnnxNode) -> tuple[Tensor, ...]:
-    axis, sizes = node.get("axis", 0), node.integers(1, "split")
+    axis = node.get("axis", 0)
+    sizes = node.integers(1, "split")
     sizes = sizes or [-(-node[0].shape[axis] // node.outputs)] * node.outputs
     return tuple(np.split(node[0], np.cumsum(sizes[:-1], dtype=np.int64), axis))
 
 
 def _split_to_sequence(node: OnnxNode) -> list[Tensor]:
-    axis, split = node.get("axis", 0), node.constant(1)
+    axis = node.get("axis", 0)
+    split = node.constant(1)
     length = node[0].shape[axis]
     node.circuit.spend(length, 0)
     if split is None and not node.get("keepdims", 1):
@@ -127,7 +131,8 @@ def _split_to_sequence(node: OnnxNode) -> list[Tensor]:
 
 
 def _slice(node: OnnxNode) -> Tensor:
-    starts, ends = node.integers(1, "starts") or [], node.integers(2, "ends") or []
+    starts = node.integers(1, "starts") or []
+    ends = node.integers(2, "ends") or []
     axes = node.integers(3, "axes") or range(len(starts))
     steps = node.integers(4) or [1] * len(starts)
     index = [slice(None)] * node[0].ndim

@@ -146,7 +146,8 @@ def check_rows_alike(own: Tensor, operands: Sequence[Tensor]) -> None:
             if is_symbolic(operand):
                 continue
             slices = np.moveaxis(operand, axis, 0)
-            row, others = slices[in_row], slices[~in_row]
+            row = slices[in_row]
+            others = slices[~in_row]
             if len(others) % len(row) or (others.reshape(-1, *row.shape) != row).any():
                 raise MixesRows("the rows of a batch meet different constants")
 

@@ -113,7 +113,8 @@ def magnitude(interval: tuple[Floats, Floats]) -> Floats:
 def _plain_range(
     activation: Activation, order: int, low: Floats, high: Floats
 ) -> tuple[Floats, Floats]:
-    name, slope = activation.name, activation.slope
+    name = activation.name
+    slope = activation.slope
     ends = derivative(name, slope, order, low), derivative(name, slope, order, high)
     least, most = np.minimum(*ends), np.maximum(*ends)
 
@@ -201,8 +202,10 @@ def _gate(name: str, order: int, z: Floats) -> Floats:
         if order == 0:
             return np.asarray(scipy.special.ndtr(z))
         return np.asarray((1, -z, z * z - 1)[order - 1] * np.exp(-z * z / 2) * GELU_GAIN / 2)
-    gain, cubic = 2 * GELU_GAIN, 2 * GELU_GAIN * GELU_CUBIC
-    inner, first = z * (gain + cubic * z * z), gain + 3 * cubic * z * z
+    gain = 2 * GELU_GAIN
+    cubic = 2 * GELU_GAIN * GELU_CUBIC
+    inner = z * (gain + cubic * z * z)
+    first = gain + 3 * cubic * z * z
     chains: tuple[list[Floats | float], ...] = (
         [1.0],
         [0.0, first],
