@@ -4,13 +4,28 @@ import numpy as np
 
 import grownets as gn
 from grownets.models.domain import Domain
-from grownets.models.encoding import Column, Encoding
+from grownets.models.encoding import MISSING, Column, Encoding
 from grownets.models.intervals import feature_ranges, guarded, is_regular
 from grownets.models.link import Link
+from grownets.models.pieces import Piece
 from grownets.models.target import Target
 from grownets.models.terms import FACTOR_FUNCTIONS, Factor, Term
 
 A, B, C, RED, BLUE = range(5)
+
+
+MIXED = Encoding(
+    (
+        Column("age", fill=28.0, log_floor=1.0),
+        Column("depth", fill=0.1),
+        Column("site", ("a", "b", "c"), (0, 2, MISSING)),
+    )
+)
+
+
+def random_piece(rng):
+    """A polynomial piece with two outputs, on the five features of `MIXED`."""
+    return Piece(rng.normal(size=5), rng.integers(0, 2, (6, 5)), rng.normal(size=(6, 2)) / 4)
 
 
 def rows(count, seed=0):

@@ -52,7 +52,7 @@ def over_stages(
     def slices(x: Floats) -> Iterator[Floats]:
         return (np.asarray(history.contributions(stage, output, x)) for stage in stages)
 
-    return _parafac(context, slices, history.senders, pd.Index(stages, name="stage"), rank, center)
+    return parafac(context, slices, history.senders, pd.Index(stages, name="stage"), rank, center)
 
 
 def over_outputs(context: AnalysisContext, rank: int, center: bool) -> Factors:
@@ -70,10 +70,10 @@ def over_outputs(context: AnalysisContext, rank: int, center: bool) -> Factors:
 
     names = [context.names[node] for node in senders]
     index = pd.Index([context.names[node] for node in outputs], name="output")
-    return _parafac(context, slices, names, index, rank, center)
+    return parafac(context, slices, names, index, rank, center)
 
 
-def _parafac(
+def parafac(
     context: AnalysisContext,
     slices: Slices,
     senders: Sequence[str],

@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import onnx
@@ -10,11 +11,12 @@ import pytest
 import sympy
 from exported import call_c, compile_c, compile_glsl, onnx_session, run_c, run_python, validate_glsl
 from references import random_layers, random_network
+from sample_formulas import MIXED, random_piece
 
 import grownets as gn
 from grownets.models.activations.catalogue import FUNCTIONS
 from grownets.models.domain import Domain
-from grownets.models.encoding import MISSING, Column, Encoding
+from grownets.models.encoding import Column, Encoding
 from grownets.models.link import Link
 from grownets.models.pieces import Piece, Split
 from grownets.models.target import Target
@@ -45,18 +47,10 @@ def every_activation():
 def in_pieces():
     """It splits on a logged column, on a plain one and on a level, and its pieces do not meet."""
     rng = np.random.default_rng(0)
-    columns = (
-        Column("age", fill=28.0, log_floor=1.0),
-        Column("depth", fill=0.1),
-        Column("site", ("a", "b", "c"), (0, 2, MISSING)),
-    )
-
-    def leaf():
-        return Piece(rng.normal(size=5), rng.integers(0, 2, (6, 5)), rng.normal(size=(6, 2)) / 4)
-
+    leaf = partial(random_piece, rng)
     constant = Piece(np.zeros(5), np.zeros((1, 5)), [[0.5, 0.0]])
     return gn.Polynomial(
-        encoding=Encoding(columns),
+        encoding=MIXED,
         target=Target(("p", "q")),
         domain=Domain(gn.Box([1, -1, 0], [90, 1, 2])),
         body=Split(0, np.log(28.0), Split(1, 0.1, leaf(), constant), Split(3, 0.5, leaf(), leaf())),

@@ -4,18 +4,19 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from exported import STRICT
 from references import random_layers, random_network
-from sample_formulas import random_formulas
+from sample_formulas import MIXED, random_formulas, random_piece
 
 import grownets as gn
 from grownets.exporters.sampling import sample
 from grownets.models.activations.catalogue import FUNCTIONS
 from grownets.models.domain import Domain
-from grownets.models.encoding import MISSING, Column, Encoding
+from grownets.models.encoding import Encoding
 from grownets.models.link import Link
 from grownets.models.pieces import Piece, Split
 from grownets.models.target import Target
@@ -65,18 +66,10 @@ def every_activation():
 
 def table_in_pieces(rng):
     """Its pieces do not meet, and a fill-in lies on a threshold."""
-    columns = (
-        Column("age", fill=28.0, log_floor=1.0),
-        Column("depth", fill=0.1),
-        Column("site", ("a", "b", "c"), (0, 2, MISSING)),
-    )
-
-    def leaf():
-        return Piece(rng.normal(size=5), rng.integers(0, 2, (6, 5)), rng.normal(size=(6, 2)) / 4)
-
+    leaf = partial(random_piece, rng)
     body = Split(0, np.log(28.0), Split(1, 0.1, leaf(), leaf()), Split(3, 0.5, leaf(), leaf()))
     link = Link((gn.Activation("tanh", scale=2.0), gn.Activation("identity")))
-    fields = {"encoding": Encoding(columns), "link": link, "limits": gn.Box([-1.9, -3], [1.9, 3])}
+    fields = {"encoding": MIXED, "link": link, "limits": gn.Box([-1.9, -3], [1.9, 3])}
     return polynomial(body, [1, -1, 0], [90, 1, 2], holds_inputs=True, **fields)
 
 
