@@ -13,7 +13,6 @@ from grownets.models.recurrent import Recurrent
 from grownets.models.text import printable
 from grownets.reports.experiment.records import ProblemSummary, RowSummary, solvers
 
-# The narrowest usual terminal.
 _WIDTH = 80
 # A model of more lines would push the table off the screen.
 _MAX_MODEL_LINES = 12
@@ -48,13 +47,13 @@ def _print_scores(problem: ProblemSummary) -> None:
             cells = {row.form: _cell(problem, row, _size_width(problem, row.form)) for row in rows}
             lines.append([rows[0].method.label, *(cells.get(form, "n/a ") for form in forms)])
         _print_table(["", *(f"{form} " for form in forms)], lines)
-    baselines = [
+    yardsticks = [
         f"{row.label} {_cell(problem, row, 0).strip()}"
         for row in problem.rows
         if row.method.is_yardstick
     ]
-    if baselines:
-        parts = ["Yardsticks:", *(f"{each};" for each in baselines[:-1]), baselines[-1]]
+    if yardsticks:
+        parts = ["Yardsticks:", *(f"{each};" for each in yardsticks[:-1]), yardsticks[-1]]
         print(*_wrapped(parts), sep="\n")
     print(f"Each entry is {problem.merit_name} and parameters; * is on their Pareto front.")
 

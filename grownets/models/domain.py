@@ -34,10 +34,8 @@ class Mixture:
     """(parts, features): the spread that the axes leave, independent for each feature."""
 
     def __post_init__(self) -> None:
-        shares = freeze(self, "shares", 1)
-        means = freeze(self, "means", 2)
-        axes = freeze(self, "axes", 3)
-        rest = freeze(self, "rest", 2)
+        shares, means = freeze(self, "shares", 1), freeze(self, "means", 2)
+        axes, rest = freeze(self, "axes", 3), freeze(self, "rest", 2)
         shapes_agree = len(shares) == len(means) and means.shape == rest.shape == axes.shape[::2]
         if not (shapes_agree and (shares > 0).all() and abs(shares.sum() - 1) < 1e-9):
             raise InputError("the parts of the domain's mixture do not fit together")
@@ -50,10 +48,7 @@ class Mixture:
         spread = features.std(axis=0)
         standard = (features - features.mean(axis=0)) / np.where(spread > 0, spread, 1.0)
         labels = _cluster(standard, rng)
-        shares = []
-        means = []
-        axes = []
-        rest = []
+        shares, means, axes, rest = [], [], [], []
         for label in np.unique(labels):
             rows = labels == label
             count = min(len(features), features.shape[1])
