@@ -1,9 +1,10 @@
 """Compiling kernels with numba, and the cache of what it compiles."""
 
+import gc
 import hashlib
 import pickle
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from enum import EnumMeta
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -11,19 +12,47 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import caching, event
+from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import is_jitted
 
 from grownets._util.interrupts import clock, interruptible
 
 # A full disk, a damaged file, or numba's RuntimeError when no cache folder is writable.
 _CACHE_ERRORS = (OSError, EOFError, pickle.UnpicklingError, RuntimeError)
+# No kernel takes this long to compile, so the process that holds its lock has been suspended.
+_MAX_WAIT_SECONDS = 30
 
 
 def dispatcher_for(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    compiled = numba.njit(error_model="numpy", nogil=True, **options)(function)
-    compiled._cache = _Cache(compiled)  # numba has no public way to choose a cache.
-    compiled.compile = interruptible()(compiled.compile)  # It may be a model's first call.
+    compiled = numba.njit(error_model="numpy", nogil=True, no_cfunc_wrapper=True, **options)(
+        function
+    )
+    cache = _Cache(compiled)
+    compile_signature = compiled.compile
+
+    @interruptible()  # It may be a model's first call.
+    def compile_once(signature: Any) -> Any:
+        if isinstance(signature, tuple):
+            # Or else each constant that a kernel passes would get a version of its own.
+            signature = tuple(map(numba.types.unliteral, signature))
+        with global_compiler_lock, cache.locks, _without_garbage_collection():
+            return compile_signature(signature)
+
+    compiled._cache = cache  # numba has no public way to choose a cache.
+    compiled.compile = compile_once
     return compiled
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """The compiler makes so many objects that collecting would take a seventh of its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Cache(caching.NullCache):  # type: ignore[misc]
@@ -35,11 +64,29 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
 
     def __init__(self, compiled: Any) -> None:
         self._compiled = compiled
+        self.locks = ExitStack()
+        """Those on the entries that this process is compiling."""
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(*_CACHE_ERRORS):
-            return self._entry(signature).load_overload(signature, context)
+            entry = self._entry(signature)
+            found = entry.load_overload(signature, context)
+            if found is None:
+                self._wait_for_others(entry)
+                found = entry.load_overload(signature, context)
+            return found
         return None
+
+    def _wait_for_others(self, entry: Any) -> None:
+        """Of the processes that need a kernel at once, one compiles it and the others load it."""
+        from filelock import FileLock
+
+        lock = FileLock(f"{entry._cache_file._index_path}.lock", timeout=_MAX_WAIT_SECONDS)
+        clock.pause()
+        try:
+            self.locks.enter_context(lock)
+        finally:
+            clock.resume()
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with suppress(*_CACHE_ERRORS):

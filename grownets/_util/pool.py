@@ -6,6 +6,7 @@ a new worker is soon watching its parent.
 """
 
 import atexit
+import gc
 import os
 import pickle
 import signal
@@ -34,6 +35,8 @@ _ONE_THREAD = {
 }
 # glibc would hand each large temporary back to the system, and fault its pages in again.
 _KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+# Python's 700 makes it walk the libraries' million objects again and again.
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 _RETIRED = b"retired"
 
 
@@ -184,6 +187,7 @@ def _serve(pipe: Connection, lifeline: Connection, flags: bool) -> None:
     with suppress(OSError):
         os.dup2(2, 1)
     sys.stdout = sys.stderr
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     value = None
     unopened = b""
     with suppress(EOFError, OSError), naming_flags(flags):

@@ -1,10 +1,14 @@
 """The kernel cache: renewed when it must be, kept otherwise, and never a cause of failure."""
 
+import gc
 import importlib
 import sys
 
 import numba
 import pytest
+from filelock import FileLock
+
+from grownets._util.jit import kernel
 
 KERNELS = """
 import jit_constants
@@ -78,3 +82,36 @@ def test_a_full_cache_only_costs_a_compilation(run):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert results == [(1116, False)] * 2
+
+
+def test_a_process_waits_for_the_one_that_is_compiling_and_loads_its_work(
+    run, tmp_path, monkeypatch
+):
+    run()
+    cache = tmp_path / "cache"
+    compiled = {file: file.read_bytes() for file in cache.rglob("*.nb?")}
+    for file in compiled:
+        file.unlink()
+    acquire = FileLock.acquire
+
+    def once_the_other_has_finished(lock, *arguments, **keywords):
+        for file, content in compiled.items():
+            file.write_bytes(content)
+        return acquire(lock, *arguments, **keywords)
+
+    monkeypatch.setattr(FileLock, "acquire", once_the_other_has_finished)
+    assert run() == (1116, True)
+
+
+@kernel
+def double(x):
+    return 2 * x
+
+
+@kernel
+def total():
+    return double(1) + double(2)
+
+
+def test_constants_that_a_kernel_passes_share_one_version(run):
+    assert total() == 6 and len(double.dispatcher.signatures) == 1 and gc.isenabled()
