@@ -112,7 +112,9 @@ class MonomialBasis:
         self.terms: list[Term] = []
         self._known: set[Term] = set()
         self._extended: set[int] = set()
-        self._products: dict[int, Floats] = {}
+        # A row for each candidate that has been chosen at some time, and a column for every one.
+        self._products = np.empty((0, 0))
+        self._product_rows: dict[int, int] = {}
         capacity = max(_MAX_VALUES // len(x), len(self._usable) + 1)
         self._values = np.empty((capacity, len(x)))
         self._norms = np.empty(capacity)
@@ -143,18 +145,18 @@ class MonomialBasis:
         variables = {variable for index in chosen for variable in self.terms[index]}
         return int(np.count_nonzero(self._shifts[list(variables)]))
 
-    def products(self, index: int) -> Floats:
-        """The dot product of one candidate with every candidate."""
-        known = self._products.get(index, np.empty(0))
-        if len(known) < len(self.terms):
-            known = np.append(known, self.values[len(known) :] @ self._values[index])
-            self._products[index] = known
-        return known
-
-    def gram(self, chosen: Ints) -> Floats:
-        """The dot products of these candidates with each other."""
-        rows = [self.products(index)[chosen] for index in chosen.tolist()]
-        return np.reshape(rows, (len(chosen), len(chosen)))
+    def products(self, chosen: Ints) -> Floats:
+        """The dot products of these candidates with every candidate."""
+        rows = self._product_rows
+        known = self._products.shape[1]
+        if known < len(self.terms):
+            columns = self._values[list(rows)] @ self.values[known:].T
+            self._products = np.hstack([self._products, columns])
+        for index in chosen.tolist():
+            if index not in rows:
+                rows[index] = len(rows)
+                self._products = np.vstack([self._products, self.values @ self._values[index]])
+        return self._products[[rows[index] for index in chosen.tolist()]]
 
     def piece(self, chosen: Ints, outputs: Ints, coefficients: Floats, count: int) -> Piece:
         """The polynomial of `count` outputs in which each coefficient multiplies a candidate."""

@@ -41,7 +41,7 @@ _CANDIDATES_AT_ONCE = 64
 # A refit ends when its step gains less than this fraction of the loss: a tenth of a term's price.
 _NEWTON_TOLERANCE = 1e-3
 _MAX_NEWTON_STEPS = 25
-# Below this loss, slopes that are sums of dot products would be lost in their rounding.
+# Below this loss, figures that are sums of dot products would be lost in their rounding.
 _MIN_LOSS_FOR_PRODUCTS = 1e-8
 
 
@@ -78,7 +78,10 @@ class Selector(Stepwise[SparseFit]):
         self._max_parameters = max_parameters
         self._degree_penalty = degree_penalty
         self._progress = progress
-        self._slopes_at_zero = np.empty((self._outputs, 0))
+        self._loss_at_zero, predictions = loss(np.zeros((self._outputs, len(basis.weights))))
+        self._is_quadratic = loss.curvatures(predictions) is None
+        self._row_slopes_at_zero = loss.slopes(predictions)
+        self._known_slopes = np.empty((self._outputs, 0))
         nothing = np.empty(0, dtype=np.int64)
         self.best = {0: self._refit(nothing, nothing, np.empty(0))}
 
@@ -130,11 +133,13 @@ class Selector(Stepwise[SparseFit]):
         return self._refit(np.append(fit.terms, terms), np.append(fit.outputs, outputs), start)
 
     def without_weakest(self, fit: SparseFit, count: int) -> SparseFit:
-        values = self._basis.values[fit.terms]
-        predictions = self._evaluate(fit.outputs, fit.coefficients, values)[1]
-        inverse = np.asarray(
-            np.linalg.inv(self._hessian(fit.terms, fit.outputs, values, predictions)), float
-        )
+        if self._is_quadratic:
+            hessian = self._gram(fit.terms, fit.outputs)
+        else:
+            values = self._basis.values[fit.terms]
+            predictions = self._evaluate(fit.outputs, fit.coefficients, values)[1]
+            hessian = self._hessian(fit.terms, fit.outputs, values, predictions)
+        inverse = np.asarray(np.linalg.inv(hessian), float)
         penalties = self._degree_penalties()[fit.terms]
         moved = fit.coefficients
         kept = np.arange(fit.size)
@@ -142,11 +147,11 @@ class Selector(Stepwise[SparseFit]):
             weakest = int(np.argmin(saliencies(moved, inverse) / penalties[kept]))
             moved, inverse = dropped(moved, inverse, weakest)
             kept = np.delete(kept, weakest)
-        # Unless the loss is quadratic, that move is only approximate, and may overshoot.
         outputs = fit.outputs[kept]
-        starts = fit.coefficients[kept], moved
-        start = min(starts, key=lambda each: self._evaluate(outputs, each, values[kept])[0])
-        return self._refit(fit.terms[kept], outputs, start)
+        if not self._is_quadratic:  # That move is then only approximate, and may overshoot.
+            starts = fit.coefficients[kept], moved
+            moved = min(starts, key=lambda each: self._evaluate(outputs, each, values[kept])[0])
+        return self._refit(fit.terms[kept], outputs, moved)
 
     def _search(
         self, cost: Callable[[SparseFit], float], max_terms: int, patience: int
@@ -185,11 +190,13 @@ class Selector(Stepwise[SparseFit]):
     def _gains(self, fit: SparseFit) -> Floats:
         """What each candidate would gain in each output, if that output alone were refitted."""
         values = self._basis.values
-        predictions = self._evaluate(fit.outputs, fit.coefficients, values[fit.terms])[1]
-        curvatures = self._loss.curvatures(predictions)
-        if curvatures is None and fit.loss > _MIN_LOSS_FOR_PRODUCTS:
-            slopes = self._slopes_from_products(fit)
+        if self._is_quadratic and fit.loss > _MIN_LOSS_FOR_PRODUCTS:
+            curvatures = None
+            products = self._basis.products(fit.terms)
+            slopes = self._slopes_at_zero() + self._scores(fit.outputs, fit.coefficients, products)
         else:
+            predictions = self._evaluate(fit.outputs, fit.coefficients, values[fit.terms])[1]
+            curvatures = self._loss.curvatures(predictions)
             slopes = self._loss.slopes(predictions) @ values.T
         squares = self._squares(curvatures)
         gains = np.zeros_like(slopes)
@@ -197,7 +204,7 @@ class Selector(Stepwise[SparseFit]):
             own = fit.terms[fit.outputs == output]
             if curvatures is None:
                 tried = np.arange(len(values))
-                products = np.reshape([self._basis.products(at) for at in own], (-1, len(values)))
+                products = self._basis.products(own)
                 gram = products[:, own]
             else:
                 count = max(_SHORTLIST // self._outputs, _MIN_SHORTLIST)
@@ -211,15 +218,16 @@ class Selector(Stepwise[SparseFit]):
             gains[output, own] = 0.0
         return gains
 
-    def _slopes_from_products(self, fit: SparseFit) -> Floats:
-        """A quadratic loss's slope along each candidate, with no pass over the rows of old ones."""
-        new = self._basis.values[self._slopes_at_zero.shape[1] :]
-        at_zero = self._loss.slopes(self._loss(np.zeros((self._outputs, new.shape[1])))[1])
-        self._slopes_at_zero = np.hstack([self._slopes_at_zero, at_zero @ new.T])
-        slopes = self._slopes_at_zero.copy()
-        for term, output, coefficient in zip(fit.terms, fit.outputs, fit.coefficients, strict=True):
-            slopes[output] += coefficient * self._basis.products(term)
-        return slopes
+    def _slopes_at_zero(self) -> Floats:
+        """The loss's slope along each candidate, where all coefficients are 0."""
+        new = self._basis.values[self._known_slopes.shape[1] :]
+        if len(new):
+            self._known_slopes = np.hstack([self._known_slopes, self._row_slopes_at_zero @ new.T])
+        return self._known_slopes
+
+    def _gram(self, terms: Ints, outputs: Ints) -> Floats:
+        """A quadratic loss's Hessian."""
+        return np.asarray(self._basis.products(terms)[:, terms] * np.equal.outer(outputs, outputs))
 
     def _squares(self, curvatures: Floats | None) -> Floats:
         """The loss's curvature along each candidate alone, as (outputs, candidates)."""
@@ -231,6 +239,13 @@ class Selector(Stepwise[SparseFit]):
         return np.hstack(blocks) + self._loss.damping
 
     def _refit(self, terms: Ints, outputs: Ints, start: Floats) -> SparseFit:
+        if self._is_quadratic:
+            # The normal equations need no pass over the rows, but can lose a small loss's digits.
+            slopes = self._slopes_at_zero()[outputs, terms]
+            solved = np.asarray(np.linalg.solve(self._gram(terms, outputs), -slopes), float)
+            loss = (self._loss_at_zero + 0.5 * float(slopes @ solved)) / self._loss.normaliser
+            if loss > _MIN_LOSS_FOR_PRODUCTS * (1 + solved @ solved):
+                return SparseFit(terms, outputs, solved, loss)
         values = self._basis.values[terms]
 
         def evaluate(coefficients: Floats) -> tuple[float, Floats]:
@@ -257,16 +272,15 @@ class Selector(Stepwise[SparseFit]):
         return loss + 0.5 * self._loss.penalty * float(coefficients @ coefficients), predictions
 
     def _hessian(self, terms: Ints, outputs: Ints, values: Floats, predictions: Floats) -> Floats:
+        curvatures = self._loss.curvatures(predictions)
+        if curvatures is None:
+            return self._gram(terms, outputs)
         hessian = self._loss.coupling(predictions, outputs, values)
         if hessian is None:
             hessian = np.zeros((len(outputs), len(outputs)))
-        curvatures = self._loss.curvatures(predictions)
         for output in np.unique(outputs):
             own = np.flatnonzero(outputs == output)
-            if curvatures is None:
-                hessian[np.ix_(own, own)] = self._basis.gram(terms[own])
-            else:
-                block = values[own]
-                block *= np.sqrt(curvatures[output])
-                hessian[np.ix_(own, own)] = block @ block.T
+            block = values[own]
+            block *= np.sqrt(curvatures[output])
+            hessian[np.ix_(own, own)] = block @ block.T
         return hessian + self._loss.damping * np.eye(len(outputs))
