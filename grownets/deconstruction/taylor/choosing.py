@@ -7,6 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from grownets._util.arrays import Floats
+from grownets.data.region import Region
+from grownets.deconstruction.polynomials.basis import monomial_values
+from grownets.deconstruction.polynomials.stepwise import addition_gains, first_best
 from grownets.deconstruction.taylor.series import taylor
 from grownets.models.link import Link
 from grownets.models.network import Network
@@ -18,12 +21,14 @@ _DEGREES = range(1, 6)
 _MAX_TERMS = 2000
 # Each degree multiplies the terms, so a lower one is kept if its error is within this fraction.
 _NEARLY_AS_GOOD = 0.05
-# Enough rows to show the size of each term.
+# Terms are judged on so many rows and on so many points near them, with several for each term.
 _MAX_ROWS = 1000
+_POINTS = 1500
+_POINTS_FOR_A_TERM = 4
 # Dropping terms may raise the series' mean squared distance from its network by this fraction,
-# which is 1% of the distance itself. However poor the series, it may cost only this much R².
-_MAX_ADDED_ERROR = 0.02
-_MAX_LOST_FIDELITY = 0.001
+# which is 2.5% of the distance itself. However poor the series, it may cost only this much R².
+_MAX_ADDED_ERROR = 0.05
+_MAX_LOST_FIDELITY = 0.002
 
 
 def best_series(
@@ -31,7 +36,7 @@ def best_series(
 ) -> Polynomial:
     """The series of the lowest degree whose `score`, which is at most 1, is near the best.
 
-    An averaged series loses the terms that are negligible on `rows`. An exact one stays whole.
+    An averaged series loses the terms that are negligible near `rows`. An exact one stays whole.
     """
     variables = len(flat.used_features)
     candidates = [
@@ -45,37 +50,62 @@ def best_series(
     scores = np.nan_to_num([score(each) for each in candidates], nan=-np.inf)
     enough = scores.max() - _NEARLY_AS_GOOD * max(1 - scores.max(), 0.0)
     series = candidates[int(np.argmax(scores >= enough))]
-    if not average:
+    if not average or flat.domain is None or series.terms > _MAX_TERMS * series.outputs:
         return series
-    return without_negligible_terms(series, flat, rows[:: 1 + len(rows) // _MAX_ROWS])
+    nearby = Region(flat.encoding, flat.domain, rows).sample(_POINTS, np.random.default_rng(0))
+    return _economised(series, flat, np.vstack([rows[:: 1 + len(rows) // _MAX_ROWS], nearby]))
 
 
-def without_negligible_terms(series: Polynomial, network: Network, rows: Floats) -> Polynomial:
-    """Drop the terms that vary least. Their means join the constant, and nothing is refitted."""
+def _economised(series: Polynomial, network: Network, x: Floats) -> Polynomial:
+    """The series without the terms that the others can make up for at the points x.
+
+    Powers of correlated inputs are nearly collinear, so few terms are negligible by size alone.
+    """
     piece = series.body
     assert isinstance(piece, Piece)
-    powers = piece.powers[piece.powers.any(axis=1)]
-    coefficients = piece.coefficients[piece.powers.any(axis=1)]
-    constant = piece.coefficients[~piece.powers.any(axis=1)].sum(axis=0)
-    centred = (series.encoding(rows) - piece.shifts).T
-    values = np.ones((len(powers), len(rows)))
-    for variable in piece.used:
-        for power in range(1, powers[:, variable].max() + 1):
-            values[powers[:, variable] >= power] *= centred[variable]
-    means = values.mean(axis=1)
-    scores = network.with_link(Link.plain(network.outputs))(rows)
-    residuals = scores - constant - values.T @ coefficients
-    values -= means[:, None]
-    spreads = values.std(axis=1)
-    for output, residual in enumerate(residuals.T):
-        own = coefficients[:, output]
-        order = np.argsort(np.abs(own) * spreads, kind="stable")
-        changes = np.vstack([residual, own[order, None] * values[order]])
-        errors = np.mean(changes.cumsum(axis=0) ** 2, axis=1)
-        slack = min(_MAX_ADDED_ERROR * errors[0], _MAX_LOST_FIDELITY * scores[:, output].var())
-        dropped = order[: np.flatnonzero(errors <= errors[0] + slack)[-1]]
-        constant[output] += own[dropped] @ means[dropped]
-        own[dropped] = 0.0
-    terms = dict(zip(map(tuple, powers.tolist()), coefficients, strict=True))
-    terms[(0,) * len(piece.shifts)] = constant
-    return replace(series, body=Piece.from_terms(piece.shifts, terms, series.outputs))
+    terms = [tuple(np.repeat(np.arange(len(row)), row).tolist()) for row in piece.powers]
+    centred = (series.encoding(x) - piece.shifts).T
+    scales = np.abs(centred).max(axis=1).clip(1e-300)
+    values = monomial_values(terms, centred / scales[:, None])
+    sizes = np.prod(scales**piece.powers, axis=1)[:, None]
+    coefficients = piece.coefficients * sizes
+    fitted = values.T @ coefficients
+    scores = network.with_link(Link.plain(network.outputs))(x)
+    slacks = np.minimum(
+        _MAX_ADDED_ERROR * np.mean((scores - fitted) ** 2, axis=0),
+        _MAX_LOST_FIDELITY * scores.var(axis=0),
+    )
+    gram = values @ values.T / len(x)
+    for own, slack in zip(coefficients.T, slacks, strict=True):
+        own[:] = _fewest_terms(gram, own, slack, len(x) // _POINTS_FOR_A_TERM)
+    kept = dict(zip(map(tuple, piece.powers.tolist()), coefficients / sizes, strict=True))
+    return replace(series, body=Piece.from_terms(piece.shifts, kept, series.outputs))
+
+
+def _fewest_terms(gram: Floats, coefficients: Floats, slack: float, max_terms: int) -> Floats:
+    """Coefficients whose mean squared distance from these is within `slack`, or else these.
+
+    It is forward selection by orthogonal least squares (Chen, Billings and Luo 1989).
+    """
+    slopes = gram @ coefficients
+    distance = coefficients @ slopes
+    unexplained = gram.diagonal().copy()
+    factor = np.empty((max_terms, len(gram)))
+    chosen: list[int] = []
+    while distance > slack:
+        gains = addition_gains(slopes, gram.diagonal(), unexplained)
+        if len(chosen) == max_terms or not gains.max() > 0:
+            return coefficients
+        # The constant comes first, or else a term would be chosen for its mean.
+        term = first_best(gains) if chosen or not gains[0] else 0
+        earlier = factor[: len(chosen)]
+        root = math.sqrt(unexplained[term])
+        row = (gram[term] - earlier[:, term] @ earlier) / root
+        factor[len(chosen)] = row
+        chosen.append(term)
+        distance -= gains[term]
+        slopes -= row * (slopes[term] / root)
+        unexplained -= row**2
+    sparse = np.zeros(len(gram))
+    sparse[chosen] = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen] @ coefficients)
+    return sparse
