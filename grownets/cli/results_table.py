@@ -1,16 +1,20 @@
 """A comparison for the terminal, on one screen: a line for each method, and the recommendation."""
 
 import math
+import shlex
 import textwrap
 from collections.abc import Iterable, Sequence
 
 from grownets.cli.summaries import describe_size
 from grownets.experiments.results import Results
+from grownets.experiments.store import Folder
 from grownets.experiments.summary import summarize_problem
 from grownets.models.model import Model
 from grownets.models.model_text import model_text
+from grownets.models.polynomial import Polynomial
 from grownets.models.recurrent import Recurrent
 from grownets.models.text import printable
+from grownets.reports.experiment.formula import shortened
 from grownets.reports.experiment.records import ProblemSummary, RowSummary, solvers
 
 _WIDTH = 80
@@ -32,6 +36,9 @@ def print_results(results: Results) -> None:
             print()
             _print_paragraph(_recommendation(problem, model), problem.reason())
             print("", *_model_lines(model), sep="\n")
+            if isinstance(results.store, Folder):
+                path = results.store.shown / str(problem.recommendation.row.path)
+                print(f"To see all of it: grownets show {shlex.quote(printable(str(path)))}")
 
 
 def _print_scores(problem: ProblemSummary) -> None:
@@ -53,9 +60,9 @@ def _print_scores(problem: ProblemSummary) -> None:
         if row.method.is_yardstick
     ]
     if yardsticks:
-        parts = ["Yardsticks:", *(f"{each};" for each in yardsticks[:-1]), yardsticks[-1]]
+        parts = ["Baselines:", *(f"{each};" for each in yardsticks[:-1]), yardsticks[-1]]
         print(*_wrapped(parts), sep="\n")
-    print(f"Each entry is {problem.merit_name} and parameters; * is on their Pareto front.")
+    print(f"Each entry gives {problem.merit_name} and parameters. A * marks the Pareto front.")
 
 
 def _size_width(problem: ProblemSummary, form: str) -> int:
@@ -104,15 +111,16 @@ def _recommendation(problem: ProblemSummary, model: Model) -> str:
 
 def _model_lines(model: Model) -> list[str]:
     """A formula is never cut short. A long list of limits, or a large network, is."""
+    if isinstance(model, Polynomial):
+        model = shortened(model)[0]
     text = str(model) if isinstance(model, Recurrent) else model_text(model, _BETWEEN_TERMS)
     lines = text.split("\n")
     end = lines.index("where") if "where" in lines else len(lines)
     equations = [part for line in lines[:end] for part in _wrapped(line.split(_BETWEEN_TERMS))]
-    advice = "With --out, `grownets show` gives"
     if model.kind not in ("formula", "polynomial") and len(equations) > _MAX_MODEL_LINES:
-        return [f"{advice} the network."]
+        return ["The network is too large to print here."]
     if len(lines) - end - 1 > _MAX_RULES:
-        return [*equations, f"It has limits or fill values. {advice} them."]
+        return [*equations, "Its limits and fill values are not printed here."]
     rules = (textwrap.fill(line, _WIDTH, subsequent_indent="    ") for line in lines[end:])
     return [*equations, *rules]
 

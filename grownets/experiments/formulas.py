@@ -5,6 +5,7 @@ rows. A method's network then helps to fit the constants, if it predicts better 
 """
 
 import time
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -25,15 +26,20 @@ from grownets.models.network import Network
 from grownets.models.sampling import rank_jittered_rows
 from grownets.optim.dataset import Dataset
 
-# Of the work of `find_formula`, since each worker may have to search once for each fold.
+# Of the work of `find_formula`, since each fold needs a search.
 _EFFORT = 0.6
+# Each method refits and scores the whole front, so only sizes this far apart are kept.
+_SIZE_STEP = 1.15
+# Of a teacher's point, beside a real row's. On nine splits of five tables, it changed the large
+# formulas' held-out R² by -0.007 to 0.031. A weight of 0.5 lost up to 0.024.
+_TEACHER_WEIGHT = 0.2
 # How far a teacher's row moves from a real one in each column, as in the search.
 _JITTER = 0.07
 # With more rows than this, the noise of the targets hardly moves a few dozen constants.
 _MAX_TAUGHT_ROWS = 5000
 
 _latest: dict[str, "_SharedSearch"] = {}
-"""This process's last search, by its split. A plan lists the runs of one split together."""
+"""This process's last search, by its split. A worker gets the runs of one split together."""
 
 
 class FormulaFront(NamedTuple):
@@ -70,9 +76,18 @@ def formula_front(
         formulas = search.formulas(front)
     if run.keeps_models:
         data = Dataset(rows.x, rows.targets, rows.weights)
-        formulas[front.chosen] = with_uncertainty(formulas[front.chosen], data, front.relative)
+        formulas = [with_uncertainty(each, data, front.relative) for each in formulas]
     seconds = search.seconds + time.perf_counter() - began
     return FormulaFront(formulas, earlier, front.chosen, seconds)
+
+
+def _thinned(front: Front) -> Front:
+    chosen = front.candidates[front.chosen]
+    kept = front.candidates[:1]
+    for each in front.candidates[1:]:
+        if each is chosen or each.symbols >= _SIZE_STEP * kept[-1].symbols:
+            kept.append(each)
+    return replace(front, candidates=kept, chosen=kept.index(chosen))
 
 
 class _SharedSearch:
@@ -94,7 +109,7 @@ class _SharedSearch:
             link=(Link.for_classes if classifies else Link.plain)(outputs),
             body=((),) * outputs,
         )
-        self.front = search_formulas(
+        front = search_formulas(
             self._searched.x,
             self._searched.targets,
             encoding,
@@ -107,6 +122,7 @@ class _SharedSearch:
             effort=_EFFORT,
             seed=seed,
         )
+        self.front = _thinned(front)
         self.seconds = time.perf_counter() - began
 
     def formulas(self, front: Front) -> list[Formula]:
@@ -132,10 +148,12 @@ class _SharedSearch:
         return self.refitted(self.front, rows, teacher)
 
     def refitted(self, front: Front, rows: Problem, teacher: Network) -> Front:
-        """Fitted to the rows, and with half their weight to points nearby that it labels."""
+        """Fitted to the rows, and with less weight to points nearby that it labels."""
         rng = np.random.default_rng(self._seed)
         nearby = rank_jittered_rows(rows.x, np.arange(len(rows)), _JITTER, rng)
         labels = teacher(nearby).clip(rows.targets.min(axis=0), rows.targets.max(axis=0))
         weights = np.ones(len(rows)) if rows.weights is None else rows.weights
         x = np.vstack([rows.x, nearby])
-        return front.refit(x, np.vstack([rows.targets, labels]), np.append(weights, weights / 2))
+        return front.refit(
+            x, np.vstack([rows.targets, labels]), np.append(weights, weights * _TEACHER_WEIGHT)
+        )

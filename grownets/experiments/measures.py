@@ -52,14 +52,16 @@ def evidence(training: Problem, model: Network | Polynomial | Formula) -> float:
     return scores.evidence(training.targets, model(training.x), *sizes, training.weights)
 
 
-def predictions(held_out: Problem, outputs: Floats, run: Run) -> dict[str, Any]:
+def predictions(
+    held_out: Problem, outputs: Floats, run: Run, points: int = _SAMPLED_POINTS
+) -> dict[str, Any]:
     """A confusion matrix, or a sample of predictions that is bounded over all folds."""
     if held_out.labels is not None:
         shape = (len(run.subject.classes),) * 2
         cells = np.ravel_multi_index((held_out.labels, class_indices(outputs)), shape)
         used, counts = np.unique(cells, return_counts=True)
         return {"confusion": np.column_stack([*np.unravel_index(used, shape), counts]).tolist()}
-    count = _SAMPLED_POINTS // (1 if run.fold is None else run.design.folds) or 1
+    count = points // (1 if run.fold is None else run.design.folds) or 1
     rows = np.random.default_rng(run.seed).choice(
         len(held_out), min(count, len(held_out)), replace=False
     )

@@ -32,6 +32,8 @@ class Outcome(BaseModel, frozen=True):
     balanced_accuracy: float | None = None
     auc: float | None = None
     """Both are measured only where classes are uneven."""
+    training_score: float | None = None
+    """For a formula of a front: the same measure as `validation_score`, on the training rows."""
     validation_score: float | None = None
     """The score on validation rows inside the training rows, which the recommendation rests on.
 
@@ -49,7 +51,7 @@ class Outcome(BaseModel, frozen=True):
     evaluations: int | None = None
     """The networks that training scored, on a task or a game."""
     front: tuple["Outcome", ...] = ()
-    """For the form `formula`, the sizes and scores of the run's formulas, smallest first."""
+    """For the form `formula`, the run's formulas, smallest first."""
     fidelity: float | None = None
     seconds: float | None = None
     model: str | None = None

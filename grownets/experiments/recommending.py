@@ -9,9 +9,15 @@ from grownets.experiments.design import Design
 from grownets.experiments.subjects import ProblemInfo
 from grownets.experiments.table import Row, size_of
 
+# A search can miss at one size what the other runs found, and their scores would flatter its
+# formula. Fewer rows raise the training score too, but by less than this on a few hundred.
+_MAX_TRAINING_SHORTFALL = 0.01
+
 
 def recommend(rows: Sequence[Row], subject: ProblemInfo, design: Design) -> None:
     """Mark the smallest contender that is close enough to the best."""
+    for row in rows:
+        row.other_sizes = list(filter(_fits_as_in_other_runs, row.other_sizes))
     entered = contenders(rows, design)
     if not entered:
         return
@@ -29,15 +35,20 @@ def recommend(rows: Sequence[Row], subject: ProblemInfo, design: Design) -> None
 
     close = filter(is_close, entered)
     chosen = min(close, key=lambda row: (size_of(row), -row.mean("validation_score")))
+    for row in rows:
+        if chosen in row.other_sizes:
+            row.resize(chosen)
+            chosen = row
     chosen.recommended = True
     chosen.keep_typical_model(design.parameters)
 
 
 def contenders(rows: Sequence[Row], design: Design) -> list[Row]:
-    """The rows of one problem that may be recommended."""
+    """The rows of one problem that may be recommended, with the formulas of every size."""
+    others = [each for row in rows for each in row.other_sizes]
     sound = [
         row
-        for row in rows
+        for row in (*rows, *others)
         if row.model_json is not None and math.isfinite(row.mean("validation_score"))
     ]
     entered = [row for row in sound if fits(row, design.parameters)] or sound
@@ -45,6 +56,12 @@ def contenders(rows: Sequence[Row], design: Design) -> list[Row]:
     if any(row.mean("evidence") > 0 for row in entered):
         return [row for row in entered if not _is_constant(row)] or entered
     return entered
+
+
+def _fits_as_in_other_runs(row: Row) -> bool:
+    if row.saved is None or row.saved.training_score is None:
+        return False
+    return row.saved.training_score >= row.mean("training_score") - _MAX_TRAINING_SHORTFALL
 
 
 def _is_constant(row: Row) -> bool:

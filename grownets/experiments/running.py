@@ -1,9 +1,11 @@
 """Filling a store with the runs that it lacks."""
 
 import queue
-from collections.abc import Callable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from itertools import count, groupby
 
 from grownets._util.errors import check_count
 from grownets._util.interrupts import interruptible
@@ -65,20 +67,47 @@ def complete(
             if progress is not None:
                 progress(reused + dispatch.stored, total)
 
-        for run in plan:
-            record = store.get(run)
-            if record is not None and record.finished:
-                reused += 1
-            else:
-                while dispatch.is_full():
-                    dispatch.store_next()
+        def missing() -> Iterator[Run]:
+            nonlocal reused
+            for run in plan:
+                record = store.get(run)
+                if record is not None and record.finished:
+                    reused += 1
                     report()
-                dispatch.submit(problems[run.subject.name], run)
-            report()
-        while dispatch.pending:
-            dispatch.store_next()
+                else:
+                    yield run
+
+        backlog = _Backlog(missing())
+        while backlog.has_runs() or dispatch.pending:
+            if backlog.has_runs() and not dispatch.is_full():
+                worker = dispatch.free_worker()
+                run = backlog.take(worker)
+                dispatch.submit(problems[run.subject.name], run, worker)
+            else:
+                dispatch.store_next()
             report()
     return reused
+
+
+class _Backlog:
+    """Keeps each worker on one split of the rows, so that it makes the shared search only once."""
+
+    def __init__(self, runs: Iterable[Run]) -> None:
+        self._splits = (deque(split) for _, split in groupby(runs, lambda run: run.split_key))
+        self._next = next(self._splits, None)
+        self._begun: dict[int, deque[Run]] = {}
+
+    def has_runs(self) -> bool:
+        return self._next is not None or any(self._begun.values())
+
+    def take(self, worker: int) -> Run:
+        if not self._begun.get(worker):
+            # Once every split is begun, a worker helps with the one that has the most left.
+            self._begun[worker] = self._next or max(self._begun.values(), key=len)
+            self._next = next(self._splits, None)
+        # From opposite ends, two workers need different kernels first, and share the compiling.
+        split = self._begun[worker]
+        return split.pop() if worker % 2 else split.popleft()
 
 
 class _Dispatch:
@@ -88,9 +117,11 @@ class _Dispatch:
         self._store = store
         self._stack = stack
         self._config = executor
-        self._ended: queue.SimpleQueue[tuple[Run, Collect]] = queue.SimpleQueue()
+        self._ended: queue.SimpleQueue[tuple[Run, int, Collect]] = queue.SimpleQueue()
         self._opened: Executor | None = None
-        self.pending = self.stored = 0
+        self._busy: set[int] = set()
+        self.pending = 0
+        self.stored = 0
 
     @property
     def _executor(self) -> Executor:
@@ -103,19 +134,29 @@ class _Dispatch:
     def is_full(self) -> bool:
         return not self._ended.empty() or self.pending >= self._executor.capacity()
 
-    def submit(self, problem: Problem | Game, run: Run) -> None:
+    def free_worker(self) -> int:
+        """A cluster places each run itself, so there all count as one worker."""
+        if self._config.scheduler is not None:
+            return 0
+        return next(worker for worker in count() if worker not in self._busy)
+
+    def submit(self, problem: Problem | Game, run: Run, worker: int) -> None:
         self.pending += 1
-        self._executor.submit(problem, run, lambda collect: self._ended.put((run, collect)))
+        self._busy.add(worker)
+        self._executor.submit(
+            problem, run, worker, lambda collect: self._ended.put((run, worker, collect))
+        )
 
     def store_next(self) -> None:
         """Store one run, or return within a second."""
         try:
-            run, collect = self._ended.get(timeout=1)
+            run, worker, collect = self._ended.get(timeout=1)
         except queue.Empty:
             self._executor.capacity()
             return
         names = {"problem": run.subject.name, "method": run.method.label}
         self._store.put(RunRecord(key=run.key, seed=run.seed, outcomes=tuple(collect()), **names))
+        self._busy.discard(worker)
         self.pending -= 1
         self.stored += 1
 

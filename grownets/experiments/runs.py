@@ -30,6 +30,9 @@ from grownets.trainers.training import Result, train
 
 T = TypeVar("T")
 
+# A front has dozens of formulas, so each stores fewer of its predictions for the plot.
+_POINTS_FOR_A_FORMULA = 250
+
 
 def carry_out(problem: Problem | Game, run: Run) -> list[Outcome]:
     """An outcome for each of the run's forms. What goes wrong is recorded there."""
@@ -76,6 +79,10 @@ class _Execution:
     def _validation(self) -> Problem:
         return self._training.subset(self._validates) if self._validates.any() else self._training
 
+    @cached_property
+    def _learnt(self) -> Problem:
+        return self._training.subset(~self._validates)
+
     def outcomes(self) -> list[Outcome]:
         return [self._yardstick()] if self._run.method.is_yardstick else self._forms()
 
@@ -86,8 +93,7 @@ class _Execution:
         model, seconds = _timed(lambda: fit(rows, seed, self._budget))
 
         def twin() -> Model | Boosting:
-            unseen = self._validates
-            return fit(rows.subset(~unseen), seed, self._budget) if unseen.any() else model
+            return fit(self._learnt, seed, self._budget) if self._validates.any() else model
 
         return self._outcome("yardstick", model, twin, None, seconds=seconds)
 
@@ -127,24 +133,34 @@ class _Execution:
         return self._outcome(form, model, twin, network, seconds=seconds, **found)
 
     def _formulas(self, result: Result, **found: Any) -> Outcome:
-        """The chosen formula, and the scores of all others: the table needs the saved size's."""
+        """The chosen formula, with the whole front, since any size may be recommended."""
         run = self._run
         validates = self._validates & run.scored
         front = formula_front(run, self._training, validates, result.network, result.validated)
+        source = result.network(self._held_out.x)
         members = []
-        if run.scored:
-            source = result.network(self._held_out.x)
-            for formula, validated in zip(front.formulas, front.validated, strict=True):
-                with suppress(OverflowError):
-                    measured = self._scored(formula(self._held_out.x), source)
-                    measured |= self._validated(formula, validated)
-                    measured |= {"symbols": formula.symbols, "parameters": formula.parameters}
-                    members.append(Outcome(form="formula", **measured))
+        for formula, validated in zip(front.formulas, front.validated, strict=True):
+            with suppress(OverflowError):
+                members.append(self._member(formula, validated, source))
         chosen = front.formulas[front.chosen]
         found |= {"seconds": front.seconds, "symbols": chosen.symbols, "front": members}
+        found["training_score"] = self._choosing_score(chosen, self._training)
         return self._outcome(
             "formula", chosen, lambda: front.validated[front.chosen], result.network, **found
         )
+
+    def _member(self, formula: Formula, validated: Formula, source: Floats) -> Outcome:
+        run = self._run
+        found: dict[str, Any] = {"symbols": formula.symbols, "parameters": formula.parameters}
+        found["training_score"] = self._choosing_score(formula, self._training)
+        if run.keeps_models:
+            found |= {"model": formula.to_json(), "operations": formula.operations}
+        if run.scored:
+            outputs = formula(self._held_out.x)
+            found |= self._scored(outputs, source) | self._validated(formula, validated)
+            if run.detailed:
+                found |= measures.predictions(self._held_out, outputs, run, _POINTS_FOR_A_FORMULA)
+        return Outcome(form="formula", **found)
 
     def _convert(self, network: Network, form: str) -> Model:
         rows, seed = self._training, self._run.seed
@@ -207,22 +223,25 @@ class _Execution:
         rows, noise = self._validation, None
         if self._run.subject.scoring == "test rows" and self._validates.any():
             if self._judges_probabilities:
-                blocks = measures.block_means(rows, self._skills(model))
+                blocks = measures.block_means(rows, self._skills(model, rows))
             else:
                 blocks = measures.block_scores(rows, model(rows.x))
             noise = measures.standard_error(blocks)
         return {"validation_score": self._validation_score(model), "validation_noise": noise}
 
     def _validation_score(self, model: Model | Boosting) -> float:
+        return self._choosing_score(model, self._validation)
+
+    def _choosing_score(self, model: Model | Boosting, rows: Problem) -> float:
+        """The measure by which models are chosen."""
         if self._judges_probabilities:
-            return float(self._skills(model).mean())
-        rows = self._validation
+            return float(self._skills(model, rows).mean())
         return scores.score(
             rows.targets, model(rows.x), rows.task == "classification", rows.weights
         )
 
-    def _skills(self, model: Model | Boosting) -> Floats:
-        rows, learnt = self._validation, self._training.subset(~self._validates)
+    def _skills(self, model: Model | Boosting, rows: Problem) -> Floats:
+        learnt = self._learnt
         return scores.brier_skills(
             rows.targets, model(rows.x), learnt.targets, rows.weights, learnt.weights
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+import scipy  # It loads `stats` on first use, which takes a second.
 
 from grownets._util.arrays import Floats
 from grownets.experiments.design import Design
@@ -25,7 +25,8 @@ class Difference(NamedTuple):
 
     def margin(self, comparisons: int = 1) -> float:
         """Half of a 95% interval that holds for that many comparisons at once (Bonferroni)."""
-        return float(stats.t.isf(RISK / 2 / comparisons, self.freedom) * self.standard_error)
+        quantile = -scipy.special.stdtrit(self.freedom, RISK / 2 / comparisons)
+        return float(quantile * self.standard_error)
 
     def is_clear(self, comparisons: int = 1) -> bool:
         """Whether noise is unlikely to explain it, as one of that many comparisons."""
@@ -79,11 +80,11 @@ def ranks(problems: Sequence[Sequence[Row]]) -> dict[Method, Floats]:
     scores = [{row.method: row.merit for row in rows} for rows in problems]
     shared = [method for method in scores[0] if all(method in each for each in scores)]
     table = np.array([[each[method] for method in shared] for each in scores])
-    ranked = stats.rankdata(-np.nan_to_num(table.round(12), nan=-np.inf), axis=1)
+    ranked = scipy.stats.rankdata(-np.nan_to_num(table.round(12), nan=-np.inf), axis=1)
     return dict(sorted(zip(shared, ranked.T, strict=True), key=lambda pair: pair[1].mean()))
 
 
 def critical_difference(methods: int, problems: int) -> float:
     """Nemenyi's: mean ranks that are closer than this may differ by chance (Demšar 2006)."""
-    quantile = stats.studentized_range.isf(RISK, methods, math.inf) / math.sqrt(2)
+    quantile = scipy.stats.studentized_range.isf(RISK, methods, math.inf) / math.sqrt(2)
     return float(quantile * math.sqrt(methods * (methods + 1) / (6 * problems)))

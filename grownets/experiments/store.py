@@ -90,17 +90,17 @@ _MANIFEST = TypeAdapter(Manifest)
 class Folder(Store):
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).absolute()
-        self._shown = Path(path)
+        self.shown = Path(path)
 
     def check(self, force: bool) -> None:
         """Refuse a folder in which something else holds a name that results need."""
-        files = [each for each in (self._shown, *self._shown.parents) if each.is_file()]
+        files = [each for each in (self.shown, *self.shown.parents) if each.is_file()]
         if files:
-            raise InputError(f"cannot keep results in {self._shown}: {files[0]} is a file")
+            raise InputError(f"cannot keep results in {self.shown}: {files[0]} is a file")
         taken = [name for name in (MANIFEST, TABLE, REPORT, "models", "runs") if self._holds(name)]
         if taken and self._document() is None and not force:
             raise InputError(
-                f"{self._shown / taken[0]} exists and grownets did not write it: "
+                f"{self.shown / taken[0]} exists and grownets did not write it: "
                 f"choose another folder, or give {keyword('force', True)}"
             )
 
@@ -116,10 +116,10 @@ class Folder(Store):
             try:
                 lock.acquire(timeout=0)
             except Timeout:
-                _log.warning("Waiting for another command to finish with %s.", self._shown)
+                _log.warning("Waiting for another command to finish with %s.", self.shown)
                 lock.acquire()
         except OSError as error:
-            raise InputError(f"cannot write in {self._shown}: {error.strerror}") from error
+            raise InputError(f"cannot write in {self.shown}: {error.strerror}") from error
         try:
             for draft in self.path.glob(f"runs/.{'[0-9a-f]' * 32}.part"):
                 draft.unlink(missing_ok=True)
@@ -130,12 +130,12 @@ class Folder(Store):
     def manifest(self) -> Manifest:
         document = self._document()
         if document is None:
-            raise InputError(f"{self._shown} is not a grownets result folder")
+            raise InputError(f"{self.shown} is not a grownets result folder")
         try:
             return _MANIFEST.validate_python(document)
         except ValidationError as error:
             raise InputError(
-                f"{self._shown / MANIFEST} is damaged: {first_problem(error)}"
+                f"{self.shown / MANIFEST} is damaged: {first_problem(error)}"
             ) from error
 
     def keep_earlier(self, plan: Plan, models: Iterable[str]) -> None:
@@ -166,8 +166,8 @@ class Folder(Store):
                     shutil.copy2(file, copy)
                 Path(scratch, name).rename(self.path / name)
         except OSError as error:
-            raise InputError(f"cannot write in {self._shown}: {error.strerror}") from error
-        _log.warning("The earlier experiment is kept in %s.", self._shown / name)
+            raise InputError(f"cannot write in {self.shown}: {error.strerror}") from error
+        _log.warning("The earlier experiment is kept in %s.", self.shown / name)
 
     def _holds(self, name: str) -> bool:
         path = self.path / name
@@ -183,7 +183,7 @@ class Folder(Store):
         try:
             return RESULT_FOLDER.unwrap(document)
         except InputError as error:
-            raise InputError(f"cannot open {self._shown}: {error}") from error
+            raise InputError(f"cannot open {self.shown}: {error}") from error
 
     def _read(self, key: str) -> bytes:
         return read_bytes(f"{self.path}/runs/{key}.json", _MAX_BYTES)

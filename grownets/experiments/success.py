@@ -7,7 +7,7 @@ run used, whether it succeeded or not.
 import math
 
 import numpy as np
-from scipy import stats
+import scipy  # It loads `stats` on first use, which takes a second.
 
 from grownets._util.arrays import Floats
 
@@ -20,7 +20,7 @@ _UNKNOWN = (math.nan, math.nan)
 
 def rate_interval(solved: Floats) -> tuple[float, float]:
     """Wilson's 95% interval for the success rate."""
-    interval = stats.binomtest(int(solved.sum()), len(solved)).proportion_ci(method="wilson")
+    interval = scipy.stats.binomtest(int(solved.sum()), len(solved)).proportion_ci(method="wilson")
     return float(interval.low), float(interval.high)
 
 
@@ -44,7 +44,7 @@ def rate_p_value(solved: Floats, rival: Floats) -> float:
     """McNemar's exact test, which looks at the seeds that only one of the two solved."""
     wins = int((solved > rival).sum())
     losses = int((solved < rival).sum())
-    return float(stats.binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
+    return float(scipy.stats.binomtest(wins, wins + losses).pvalue) if wins + losses else 1.0
 
 
 def evaluations_p_value(first: Floats, second: Floats) -> float:

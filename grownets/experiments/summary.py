@@ -142,7 +142,7 @@ def _recommendation(
     if any(row.uses_spare for row in entered):
         origin = f"from the {'fold' if subject.scoring == 'folds' else 'run'} of median size"
     return records.Recommendation(
-        chosen, len(entered), summaries[best], threshold, measure, beats_constant, origin
+        chosen, len(entered), _summarize_row(best), threshold, measure, beats_constant, origin
     )
 
 

@@ -5,7 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -27,7 +27,7 @@ COLUMNS = (
     *("evaluations", "evaluations_low", "evaluations_high"),
 )
 _MEASURES = (
-    *("score", "error", "validation_score", "validation_noise"),
+    *("score", "error", "training_score", "validation_score", "validation_noise"),
     *("parameters", "operations", "fidelity", "seconds"),
     *("balanced_accuracy", "auc", "evidence", "symbols", "solved", "evaluations"),
 )
@@ -57,6 +57,8 @@ class Row:
     spares: list[Outcome] = field(default_factory=list)
     """Those of the first runs, with their models."""
     uses_spare: bool = False
+    other_sizes: list["Row"] = field(default_factory=list)
+    """For a formula, what this row would be with each other formula of the saved front."""
     applies: bool = True
     path: str | None = None
     recommended: bool = False
@@ -86,16 +88,32 @@ class Row:
         if run.keeps_models:
             self.saved = outcome
             self.model_json = outcome.model
+            members = (each for each in outcome.front if each.model is not None)
+            self.other_sizes = list(map(self._with_model, members))
         elif outcome.model is not None:
             self.spares.append(outcome)
+        for row in (self, *self.other_sizes) if run.scored else ():
+            row._add_scores(run, outcome)
+
+    def _with_model(self, saved: Outcome) -> "Row":
+        measured = self.measured.copy()
+        return replace(self, measured=measured, details=[], saved=saved, model_json=saved.model)
+
+    def _add_scores(self, run: Run, outcome: Outcome) -> None:
         if outcome.front and self.saved is not None:
             outcome = _at_size_of(self.saved, outcome)
-        if run.scored:
-            self.measured[run.index] = [getattr(outcome, name) for name in _MEASURES]
+        self.measured[run.index] = [getattr(outcome, name) for name in _MEASURES]
         if run.detailed:
             self.details.append(outcome)
         if outcome.blocks:
             self.blocks += np.array(outcome.blocks) / len(self.measured)
+
+    def resize(self, other: "Row") -> None:
+        """Become one of `other_sizes`, which takes this row's former place among them."""
+        for name in ("measured", "details", "blocks", "saved", "model_json"):
+            own = getattr(self, name)
+            setattr(self, name, getattr(other, name))
+            setattr(other, name, own)
 
     def keep_typical_model(self, budget: int | None) -> None:
         """If the saved model's size is not the one that was scored, take a run's model that is."""
@@ -211,11 +229,13 @@ def _at_size_of(saved: Outcome, outcome: Outcome) -> Outcome:
     Runs choose sizes that are far apart, and the score to show is that of the size delivered.
     """
 
-    def distance(member: Outcome) -> float:
-        return abs(math.log1p(member.symbols or 0) - math.log1p(saved.symbols or 0))
+    def distance(member: Outcome) -> tuple[float, bool]:
+        apart = math.log1p(member.symbols or 0) - math.log1p(saved.symbols or 0)
+        return abs(apart), member.parameters != saved.parameters
 
-    measured = min(outcome.front, key=distance).model_dump(exclude_defaults=True)
-    sizes = saved.model_dump(include={"symbols", "parameters", "operations"})
+    nearest = min(outcome.front, key=distance)
+    measured = {name: getattr(nearest, name) for name in nearest.model_fields_set}
+    sizes = {name: getattr(saved, name) for name in ("symbols", "parameters", "operations")}
     return outcome.model_copy(update=measured | sizes)
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.metrics import r2_score
@@ -7,6 +9,7 @@ from grownets.cli.results_table import print_results
 from grownets.experiments import formulas
 from grownets.experiments.outcomes import Outcome, RunRecord
 from grownets.experiments.results import Results
+from grownets.experiments.running import _Backlog
 from grownets.experiments.store import Memory
 from grownets.experiments.summary import summarize_problem
 
@@ -78,3 +81,35 @@ def test_the_recommended_model_has_the_size_in_the_table(quick, line, refit, wan
     found = results(plan, {"linear": [refit, 20, 13, 11]}, {"linear": [0.5] * 4})
     assert (found.records[0]["parameters"], found.best.parameters) == (13, wanted)
     assert ("another run" in found.notes[-1]) == (wanted != refit)
+
+
+@pytest.mark.parametrize(("saved_fit", "wanted"), [(0.9, 20), (0.8, 40)])
+def test_any_size_on_the_front_competes_if_it_fits_as_the_scored_ones_did(
+    quick, line, saved_fit, wanted
+):
+    plan = quick(line, "backprop", yardsticks=()).plan
+    plan = replace(plan, design=replace(plan.design, forms=("polynomial", "formula")))
+
+    def outcome(form, size, score, **more):
+        sizes = {"parameters": size, "symbols": size, "model": linear_model(size)}
+        scores = {"score": score - 0.1, "validation_score": score, "training_score": score}
+        return Outcome(form=form, **sizes | scores | more)
+
+    store = Memory()
+    for run in plan:
+        larger = outcome("formula", 20, 0.9, training_score=0.9 if run.scored else saved_fit)
+        front = (outcome("formula", 10, 0.7), larger)
+        outcomes = (outcome("polynomial", 40, 0.89), outcome("formula", 10, 0.7, front=front))
+        store.put(RunRecord(key=run.key, problem="", method="", seed=0, outcomes=outcomes))
+    found = Results(plan, store)
+    [row] = [each for each in found.records if each["recommended"]]
+    assert row["parameters"] == found.best.parameters == wanted
+    assert row["score"] == pytest.approx(0.8 if wanted == 20 else 0.79)
+    assert "has the best" in summarize_problem(found, plan.subjects[0]).reason()
+
+
+def test_each_worker_stays_with_a_split_and_then_helps_another(quick, line):
+    runs = list(quick(line, [], yardsticks=["constant", "linear", "boosting"], folds=2).plan)
+    backlog = _Backlog(runs)
+    taken = [runs.index(backlog.take(worker)) for worker in (0, 1, 0, 0, 1, 0, 1, 1, 0)]
+    assert taken == [0, 5, 1, 2, 4, 6, 3, 8, 7] and not backlog.has_runs()

@@ -21,7 +21,7 @@ from grownets._util.pool import ProcessPool, pickled
 from grownets.data.problem import Problem
 from grownets.environments.game import Game
 from grownets.experiments.executors.contract import (
-    Collect,
+    Ended,
     Executor,
     ExecutorError,
     RetryPolicy,
@@ -77,7 +77,7 @@ class DaskExecutor(Executor):
             raise ExecutorError(f"the cluster has had no worker for {SECONDS_WITHOUT_WORKERS} s")
         return 2 * self._threads
 
-    def submit(self, problem: Problem | Game, run: Run, ended: Callable[[Collect], None]) -> None:
+    def submit(self, problem: Problem | Game, run: Run, worker: int, ended: Ended) -> None:
         key = run.subject.key
         remote = RemoteRun.of(run, self._policy)
         if key not in self._problem:

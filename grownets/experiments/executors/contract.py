@@ -15,6 +15,7 @@ _LONGEST_TIME_LIMIT = 10**7
 
 Collect = Callable[[], list[Outcome]]
 """Gives the outcomes of a run that has ended."""
+Ended = Callable[[Collect], None]
 
 
 class ExecutorError(RuntimeError):
@@ -47,8 +48,8 @@ class Executor(ABC):
         """How many runs to keep submitted. It raises ExecutorError if none can ever end."""
 
     @abstractmethod
-    def submit(self, problem: Problem | Game, run: Run, ended: Callable[[Collect], None]) -> None:
-        """Start the run. `ended` is called once, from any thread."""
+    def submit(self, problem: Problem | Game, run: Run, worker: int, ended: Ended) -> None:
+        """Start the run, on that worker if it can choose. Any thread calls `ended`, once."""
 
     @abstractmethod
     def close(self) -> None:

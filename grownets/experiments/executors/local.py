@@ -1,6 +1,6 @@
 """Running on this machine."""
 
-from collections.abc import Callable
+from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -9,10 +9,9 @@ from grownets._util.pool import ProcessPool, pickled
 from grownets._util.threads import single_threaded
 from grownets.data.problem import Problem
 from grownets.environments.game import Game
-from grownets.experiments.executors.contract import Collect, Executor, RetryPolicy
+from grownets.experiments.executors.contract import Ended, Executor, RetryPolicy
 from grownets.experiments.executors.worker import RemoteRun
 from grownets.experiments.plan import Run
-from grownets.experiments.runs import carry_out
 
 
 class SerialExecutor(Executor):
@@ -26,7 +25,9 @@ class SerialExecutor(Executor):
     def capacity(self) -> int:
         return 1
 
-    def submit(self, problem: Problem | Game, run: Run, ended: Callable[[Collect], None]) -> None:
+    def submit(self, problem: Problem | Game, run: Run, worker: int, ended: Ended) -> None:
+        from grownets.experiments.runs import carry_out
+
         with interruptible():  # It raises after Ctrl-C, so a run that was cut short is not stored.
             outcomes = self._policy.run(lambda: carry_out(problem, run))
         ended(lambda: outcomes)
@@ -40,21 +41,23 @@ class LocalExecutor(Executor):
         self._jobs = jobs
         self._policy = policy
         self._threads = ThreadPoolExecutor(jobs)
-        self._pool = ProcessPool()
-        self._problem: dict[str, bytes] = {}
+        self._pools: defaultdict[int, ProcessPool] = defaultdict(ProcessPool)
+        # Workers move on to the next problem one by one, so two are in use at a time.
+        self._pickled: dict[str, bytes] = {}
 
     def capacity(self) -> int:
         # No more than are running: a worker goes on only once its last result is stored.
         return self._jobs
 
-    def submit(self, problem: Problem | Game, run: Run, ended: Callable[[Collect], None]) -> None:
+    def submit(self, problem: Problem | Game, run: Run, worker: int, ended: Ended) -> None:
         key = run.subject.key
         remote = RemoteRun.of(run, self._policy)
-        if key not in self._problem:
-            self._problem = {key: pickled(problem)}
-        future = self._threads.submit(remote.carry_out, self._pool, self._problem[key])
+        if key not in self._pickled:
+            self._pickled = dict([*self._pickled.items()][-1:]) | {key: pickled(problem)}
+        future = self._threads.submit(remote.carry_out, self._pools[worker], self._pickled[key])
         future.add_done_callback(lambda done: ended(done.result))
 
     def close(self) -> None:
-        self._pool.close()
+        for pool in self._pools.values():
+            pool.close()
         self._threads.shutdown(cancel_futures=True)

@@ -18,7 +18,6 @@ from grownets.environments.game import Game
 from grownets.experiments.executors.contract import ExecutorError, RetryPolicy, failed
 from grownets.experiments.outcomes import Outcome
 from grownets.experiments.plan import Run
-from grownets.experiments.runs import carry_out
 
 _OVERTIME_STATUS = 1
 """How faulthandler's watchdog ends a process."""
@@ -57,6 +56,9 @@ class RemoteRun:
             return [Outcome.of_error(form, error) for form in self.forms]
 
     def _in_worker(self, problem: Problem | Game) -> list[Outcome]:
+        # The parent does without the modules that train, and so starts its workers sooner.
+        from grownets.experiments.runs import carry_out
+
         run = pickle.loads(self.run)
         limit = self.policy.time_limit
         with nullcontext() if limit is None else _deadline(limit):

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup, escape
 
-from grownets.models.encoding import Encoding
 from grownets.models.formula import Formula
 from grownets.models.model_text import link_lines, score_names
 from grownets.models.pieces import Piece
@@ -43,19 +42,24 @@ def typeset(formula: Polynomial | Formula) -> Typeset | None:
         scores = formula.equations.scores
         digits = None  # The search has rounded its constants already.
     elif isinstance(formula.body, Piece) and formula.terms <= MAX_TERMS:
-        scores = formula.body.equations.scores
-        digits = _digits_needed(formula, formula.body)
+        short, digits = shortened(formula)
+        assert isinstance(short.body, Piece)
+        scores = short.body.equations.scores
     else:
         return None
-    printer = _HtmlPrinter(formula.encoding, digits)
+    printer = _HtmlPrinter(formula.encoding)
     terms = [list(map(Markup, printer.terms(score))) for score in scores]
     return Typeset(list(zip(score_names(formula), terms, strict=True)), link_lines(formula), digits)
 
 
-def _digits_needed(formula: Polynomial, piece: Piece) -> int:
-    """Terms can nearly cancel, and then a few digits would describe another function."""
-    if formula.domain is None:
-        return _MAX_DIGITS
+def shortened(formula: Polynomial) -> tuple[Polynomial, int | None]:
+    """The polynomial rounded for reading, and to how many digits. None if it is left as it is.
+
+    Terms can nearly cancel, and then a few digits would describe another function.
+    """
+    piece = formula.body
+    if formula.domain is None or not isinstance(piece, Piece):
+        return formula, None
     x = uniform_rows(formula.encoding, formula.domain.box, _PROBES, np.random.default_rng(0))
     exact = formula(x)
     spread = np.ptp(exact, axis=0)
@@ -63,22 +67,18 @@ def _digits_needed(formula: Polynomial, piece: Piece) -> int:
     for digits in range(_MIN_DIGITS, _MAX_DIGITS):
         cut = np.vectorize(lambda value, digits=digits: float(f"{value:.{digits}g}"), [float])
         rounded = Piece(cut(piece.shifts), piece.powers, cut(piece.coefficients))
-        if (np.abs(replace(formula, body=rounded)(x) - exact) <= allowed).all():
-            return digits
-    return _MAX_DIGITS
+        short = replace(formula, body=rounded)
+        if (np.abs(short(x) - exact) <= allowed).all():
+            return short, digits
+    return formula, None
 
 
 class _HtmlPrinter(Printer):
     minus = "−"
     times = " · "
 
-    def __init__(self, encoding: Encoding, digits: int | None) -> None:
-        super().__init__(encoding)
-        self._digits = digits
-
     def number(self, value: float) -> str:
-        text = super().number(value) if self._digits is None else f"{value:.{self._digits}g}"
-        mantissa, _, exponent = text.partition("e")
+        mantissa, _, exponent = super().number(value).partition("e")
         if exponent:
             mantissa += f"×10<sup>{int(exponent)}</sup>"
         return mantissa.replace("-", self.minus)

@@ -72,6 +72,8 @@ def plot_frontier(figure: Figure, problem: ProblemSummary, palette: Palette) -> 
             axes.plot(*place, "o", markersize=15, markerfacecolor="none", color=INK, zorder=5)
     axes.set(xscale="log", xlim=(min(sizes) / 1.5, right), ylim=(low, high))
     axes.set(xlabel="parameters", ylabel=problem.merit_name)
+    if problem.task != "game":  # No score exceeds 1, though the markers need room above it.
+        axes.set_yticks([tick for tick in axes.get_yticks() if low <= tick <= min(high, 1 + 1e-9)])
     axes.grid(axis="y")
     plain_log_ticks(axes.xaxis)
     _legend(figure, rows, palette, any(row.merit < floor for row in rows), bool(formulas))
@@ -98,7 +100,10 @@ def _legend(
         entries.append((mark(""), ""))
     for form in dict.fromkeys(row.form for row in rows):
         entries.append(
-            (mark(MARKERS[form], INK if form in FORM_NAMES else GREY), FORM_NAMES.get(form, form))
+            (
+                mark(MARKERS[form], INK if form in FORM_NAMES else GREY),
+                FORM_NAMES.get(form, "baseline"),
+            )
         )
     if any_below:
         entries.append((mark("o", markerfacecolor="white"), "below the axis"))

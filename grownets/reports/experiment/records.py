@@ -163,14 +163,14 @@ class ProblemSummary:
             for row in (why.row, why.best)
         )
         if why.contenders == 1:
-            return "It is the only model that competes."
+            return "It is the only candidate."
         if why.row.validation_score >= why.best.validation_score - 1e-9:
             return (
-                f"It has the best {why.measure} of the {why.contenders} that compete, {own}, "
+                f"It has the best {why.measure} of the {why.contenders} candidates, {own}, "
                 "and no smaller one is close enough."
             )
         return (
-            f"It is the smallest of the {why.contenders} that compete whose {why.measure}, {own}, "
+            f"Of the {why.contenders} candidates, it is the smallest whose {why.measure} ({own}) "
             f"is close to the best ({best}, with {why.best.parameters:,.0f} parameters)."
         )
 
