@@ -8,6 +8,11 @@ def decimals(step: float) -> int:
     return -math.floor(math.log10(step))
 
 
+def round_to_digits(value: float, digits: int) -> float:
+    """`value` with this many significant digits."""
+    return float(f"{value:.{digits}g}")
+
+
 def round_to_step(value: float, step: float) -> float:
     """`value` with few digits. It moves by at most half of `step`."""
     if abs(value) <= step / 2:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import uuid
+from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any
 
@@ -70,3 +71,15 @@ def spreadsheet_csv(frame: Any) -> str:
     # pandas spells numbers through NumPy, whose legacy print mode drops digits.
     with np.printoptions(legacy=False):
         return str(safe.to_csv(index=False, lineterminator="\n"))
+
+
+def as_utf8(content: bytes) -> bytes | None:
+    """Text that was saved as UTF-8, UTF-16 or Windows-1252, as UTF-8. Other bytes give None."""
+    from charset_normalizer import from_bytes
+
+    # The library's scores are made for prose. With a sample of one byte, validity alone decides.
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    match = from_bytes(content, steps=1, chunk_size=1, threshold=10, cp_isolation=encodings).best()
+    if match is None:
+        return None
+    return (content if match.encoding == "utf_8" else str(match).encode()).removeprefix(BOM_UTF8)

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from grownets._util.arrays import Bools, Floats
-from grownets._util.digits import decimals
+from grownets._util.digits import decimals, round_to_digits
 from grownets._util.errors import InputError, check_count
 from grownets.analysis.context import AnalysisContext
 from grownets.models.expression import Expression, Variable, add, monomial, shifted
@@ -184,7 +184,7 @@ def _spelt(
     products = _design(terms, shifts, x)[:, :-1]
     sizes = products.std(axis=0).clip(1e-300)
     exact = np.linalg.lstsq((products - products.mean(axis=0)) / sizes, y - y.mean())[0] / sizes
-    coefficients = np.array([float(f"{value:.3g}") for value in exact])
+    coefficients = np.array([round_to_digits(value, 3) for value in exact])
     left = y - products @ coefficients
     constant = _rounded(float(left.mean()), float(y.std()))
     parts: list[tuple[float, Expression | None]] = []

@@ -82,7 +82,8 @@ def analyze(
     drawn = None if inputs is None else _columns_meant(inputs, columns)
     note(describe_problem(problem))
     announce_compiling()
-    found = number = None
+    found = None
+    number = None
     if loaded is None:
         [trainer] = experiment.trainers([method or (config.methods or ["cascade"])[0]])
         if environments:
@@ -136,7 +137,7 @@ def _columns_meant(typed: list[str], columns: list[str]) -> list[str]:
 
 
 def _stage_to_show(result: "Result", asked: str | None) -> int | None:
-    """None stands for the kept network. One with no hidden units has no inside to show."""
+    """None stands for the kept network. If that has no hidden units, the last stage is shown."""
     if asked is not None:
         return None if asked == KEPT else int(asked)
     if result.network.hidden_units or not result.stages[-1].hidden_units:

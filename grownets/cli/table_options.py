@@ -9,80 +9,41 @@ from typer import Option
 
 Command = Callable[..., None]
 
-Target = Annotated[
-    list[str] | None, Option(metavar="COLUMN", help="The column to predict; repeat for several.")
-]
-Task = Annotated[str | None, Option(metavar="TASK", help="regression or classification.")]
-Ignore = Annotated[list[str] | None, Option(metavar="COLUMN,...", help="Columns to leave out.")]
-Categorical = Annotated[
-    list[str] | None, Option(metavar="COLUMN,...", help="Numeric columns to treat as categorical.")
-]
-Weights = Annotated[str | None, Option(metavar="COLUMN", help="A column of sample weights.")]
-ClassWeight = Annotated[
-    str | None,
-    Option(metavar="WEIGHTS", help="balanced, or a weight for each class, as in yes=5,no=1."),
-]
-Group = Annotated[
-    str | None, Option(metavar="COLUMN", help="A column whose equal values stay in one fold.")
-]
-Keep = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN,...", help="Columns to use though they look like identifiers."),
-]
-Time = Annotated[
-    str | None,
-    Option(metavar="COLUMN", help="The column that orders the rows; it is not used as an input."),
-]
-Split = Annotated[
-    str | None, Option(metavar="SPLIT", help="ordered (in contiguous blocks) or shuffled.")
-]
-Sep = Annotated[
-    str | None, Option(metavar="CHARACTER", help="The separator: one character, tab or space.")
-]
-DecimalMark = Annotated[
-    str | None, Option(metavar="MARK", help="The decimal mark: a point or a comma.")
-]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")
-]
-SkipRows = Annotated[int | None, Option(help="The number of lines above the table.")]
-SheetName = Annotated[str | None, Option(metavar="NAME", help="The name of a workbook's sheet.")]
-TextEncoding = Annotated[
-    str | None,
-    Option(
-        "--encoding",
-        metavar="NAME",
-        help="The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.",
-    ),
-]
-Missing = Annotated[
-    list[str] | None,
-    Option(
-        metavar="TEXT,...",
-        help="Spellings of a missing value, besides a blank.  [default: NA,N/A,#N/A,NaN,?]",
-    ),
-]
+
+def _option(kind: Any, metavar: str | None, text: str, *flags: str) -> Any:
+    return Annotated[kind | None, Option(*flags, metavar=metavar, help=text)]
+
 
 _COLUMN_OPTIONS = {
-    "target": Target,
-    "task": Task,
-    "ignore": Ignore,
-    "categorical": Categorical,
-    "keep": Keep,
-    "weights": Weights,
-    "class_weight": ClassWeight,
-    "group": Group,
-    "time": Time,
-    "split": Split,
+    "target": _option(list[str], "COLUMN", "The column to predict; repeat for several."),
+    "task": _option(str, "TASK", "regression or classification."),
+    "ignore": _option(list[str], "COLUMN,...", "Columns to leave out."),
+    "categorical": _option(list[str], "COLUMN,...", "Numeric columns to treat as categorical."),
+    "keep": _option(list[str], "COLUMN,...", "Columns to use though they look like identifiers."),
+    "weights": _option(str, "COLUMN", "A column of sample weights."),
+    "class_weight": _option(
+        str, "WEIGHTS", "balanced, or a weight for each class, as in yes=5,no=1."
+    ),
+    "group": _option(str, "COLUMN", "A column whose equal values stay in one fold."),
+    "time": _option(str, "COLUMN", "The column that orders the rows; it is not used as an input."),
+    "split": _option(str, "SPLIT", "ordered (in contiguous blocks) or shuffled."),
 }
 _READING_OPTIONS = {
-    "sep": Sep,
-    "decimal": DecimalMark,
-    "header": Header,
-    "skip_rows": SkipRows,
-    "sheet": SheetName,
-    "encoding": TextEncoding,
-    "missing": Missing,
+    "sep": _option(str, "CHARACTER", "The separator: one character, tab or space."),
+    "decimal": _option(str, "MARK", "The decimal mark: a point or a comma."),
+    "header": _option(
+        bool, None, "Whether the first row names the columns.", "--header/--no-header"
+    ),
+    "skip_rows": _option(int, None, "The number of lines above the table."),
+    "sheet": _option(str, "NAME", "The name of a workbook's sheet."),
+    "encoding": _option(
+        str, "NAME", "The text encoding, if it is not UTF-8, UTF-16 or Windows-1252.", "--encoding"
+    ),
+    "missing": _option(
+        list[str],
+        "TEXT,...",
+        "Spellings of a missing value, besides a blank.  [default: NA,N/A,#N/A,NaN,?]",
+    ),
 }
 
 

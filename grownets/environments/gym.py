@@ -13,6 +13,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.digests import digest
+from grownets._util.digits import round_to_digits
 from grownets._util.errors import InputError
 from grownets._util.interrupts import OutOfTime, check_time
 from grownets.environments.game import (
@@ -140,7 +141,7 @@ class Gym(Game):
         sizes = np.nan_to_num(np.abs(states), posinf=0.0)
         # The maximum counts too, so that a rare signal is not blown up.
         scales = np.maximum(np.sqrt(np.mean(sizes**2, axis=0)), sizes.max(axis=0) / 4)
-        rounded = [float(f"{scale:.2g}") if scale > 1e-12 else 1.0 for scale in scales]
+        rounded = [round_to_digits(scale, 2) if scale > 1e-12 else 1.0 for scale in scales]
         return Encoding(tuple(Column(f"x{at + 1}", scale=s) for at, s in enumerate(rounded)))
 
     def adapted(self, model: M) -> M:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from grownets._util.digits import round_to_digits
 from grownets._util.errors import InputError
 from grownets.exporters import c_interface
 from grownets.exporters.body import body, outside_tests
@@ -106,5 +107,5 @@ def _self_test(model: Model, c: C, count: int) -> CFunction:
     given, expected = (
         [list(map(c.number, row)) for row in each[:count].tolist()] for each in (x, y)
     )
-    limits = [c.number(float(f"{each:.2g}")) for each in allowed]
+    limits = [c.number(round_to_digits(each, 2)) for each in allowed]
     return c_interface.self_test_function(c.real, given, expected, limits)

@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from grownets._util.arrays import Floats
+from grownets._util.digits import round_to_digits
 from grownets._util.jit import kernel
 from grownets.models import terms as t
 from grownets.models.box import Box
@@ -136,7 +137,7 @@ def _guarded(factor: t.Factor, low: Floats, high: Floats) -> t.Factor:
 
 
 def _short_of_zero(nearest: float) -> float:
-    return float(f"{_GUARD_FRACTION * nearest:.0e}")
+    return round_to_digits(_GUARD_FRACTION * nearest, 1)
 
 
 def _sum_floor(base: int | t.Terms) -> float:

@@ -11,9 +11,9 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
-from charset_normalizer import from_bytes
 
 from grownets._util.errors import InputError, keyword
+from grownets._util.files import as_utf8
 from grownets.data.readers.footer import MAX_REMARKS
 from grownets.data.readers.grid import (
     MAX_COLUMNS,
@@ -45,7 +45,7 @@ _ONE_COLUMN = Dialect(UNIT_SEPARATOR)
 
 def read_delimited(content: bytes, reading: Reading) -> tuple[Grid, bool]:
     """The file's cells, and whether it is a FANN training file."""
-    content = _as_utf8(content, reading.encoding).removeprefix(BOM_UTF8).rstrip(b"\x1a")
+    content = _recoded(content, reading.encoding).rstrip(b"\x1a")
     if b"\0" in content:
         raise InputError(f"it holds NUL bytes: it is no table, or it needs {keyword('encoding')}")
     if b"\r" in content:
@@ -99,21 +99,19 @@ def _split(content: bytes, dialect: Dialect) -> Grid:
     return Grid(data.tobytes(), UNIT_SEPARATOR, separator)
 
 
-def _as_utf8(content: bytes, encoding: str | None) -> bytes:
+def _recoded(content: bytes, encoding: str | None) -> bytes:
+    """The text in UTF-8, without a byte order mark."""
     if encoding is not None:
         try:
-            return content.decode(encoding).encode()
+            return content.decode(encoding).encode().removeprefix(BOM_UTF8)
         except (LookupError, UnicodeError) as error:
             raise InputError(f"it cannot be read as {encoding}: {error}") from error
-    # The library's scores are made for prose. With a sample of one byte, validity alone decides.
-    match = from_bytes(
-        content, steps=1, chunk_size=1, threshold=10, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
-    if match is None:
+    text = as_utf8(content)
+    if text is None:
         raise InputError(
             f"it is not UTF-8, UTF-16 or Windows-1252 text: give {keyword('encoding')}"
         )
-    return content if match.encoding == "utf_8" else str(match).encode()
+    return text
 
 
 def _fann_rows(content: bytes) -> list[tuple[int, list[str]]]:

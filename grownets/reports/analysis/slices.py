@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from grownets._util.arrays import Floats
+from grownets._util.digits import round_to_digits
 from grownets._util.errors import InputError, unknown
 from grownets.analysis.results import Analysis
 from grownets.reports.drawing import label
@@ -47,7 +48,7 @@ class Side:
         places = np.array([at for at in locator.tick_values(low, high) if low <= at <= high])
         if not self.logged:
             return places, [number(at, "z.10g") for at in places]
-        values = np.array([float(f"{10**at:.2g}") for at in places])
+        values = np.array([round_to_digits(10**at, 2) for at in places])
         return np.log10(values), [f"{value:g}" for value in values]
 
 

@@ -5,10 +5,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
-from charset_normalizer import from_bytes
-
 from grownets._util.errors import InputError
-from grownets._util.files import PathLike, read_bytes
+from grownets._util.files import PathLike, as_utf8, read_bytes
 
 # The longest of neat-python's examples has 4 kB.
 _MAX_BYTES = 2**20
@@ -74,13 +72,11 @@ def read_settings(path: PathLike) -> dict[str, Any]:
 
 def _values(path: PathLike) -> dict[str, str]:
     """All keys of all sections. People name the sections after their own classes."""
-    content = read_bytes(path, _MAX_BYTES)
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = from_bytes(content, steps=1, chunk_size=1, threshold=10, cp_isolation=encodings).best()
+    text = (as_utf8(read_bytes(path, _MAX_BYTES)) or b"").decode()
     parser = configparser.ConfigParser(inline_comment_prefixes=("#", ";"), interpolation=None)
     try:
         # No value spans lines, so a line that is indented by accident is a line like any other.
-        parser.read_file(map(str.strip, str(text or "").splitlines()), str(path))
+        parser.read_file(map(str.strip, text.splitlines()), str(path))
     except configparser.Error as error:
         cause = " ".join(error.message.split())[:200]
         raise InputError(f"{path} is not a neat-python config: {cause}") from error

@@ -4,13 +4,10 @@ from dataclasses import replace
 
 from grownets._util.errors import InputError
 from grownets._util.phrases import listing
-from grownets.importers.neat_activations import NEAT_ACTIVATIONS
+from grownets.importers.neat_activations import NEAT_ACTIVATIONS, WIDE_CLIP
 from grownets.models.activations.catalogue import LINEAR, Activation, as_activation
 from grownets.models.recurrent import AnyNetwork, as_delayed_links
 from grownets.trainers.neat.genome import Genome, LinkGene, NodeGene, delayed
-
-# neat-python clips the net input of several activations at this size.
-_WIDE_CLIP = 60.0
 
 
 def genome_of(start: AnyNetwork, output_gain: float) -> Genome:
@@ -63,8 +60,8 @@ def _neat_name(activation: Activation) -> str:
     plain = replace(activation, scale=1.0, offset=0.0)
     for name, each in NEAT_ACTIVATIONS.items():
         own = replace(each.activation, scale=1.0)
-        # Within that clip, these are the functions without it.
-        if own == plain or (own.high == _WIDE_CLIP and replace(own, low=None, high=None) == plain):
+        # Within so wide a clip, these are the functions without it.
+        if own == plain or (own.high == WIDE_CLIP and replace(own, low=None, high=None) == plain):
             return name
     raise InputError(
         f"start has a unit with the activation {plain}, and NEAT has only neat-python's: "
