@@ -1,5 +1,7 @@
 """The `grownets` command. Its modules import the numerical libraries only when a command runs."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -21,6 +23,9 @@ from grownets.cli.prove import prove
 from grownets.cli.show import show
 from grownets.cli.terminal import note
 from grownets.cli.train import train
+
+# With this, the oldest objects are scanned only after two million allocations, not while importing.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -52,6 +57,8 @@ def _before_any_command(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if arguments is None:
+        _collect_garbage_less_often()
     for stream in (sys.stdout, sys.stderr):
         # A pipe's default encoding may lack R², or the letters of a user's labels.
         if isinstance(stream, io.TextIOWrapper):
@@ -69,6 +76,12 @@ def main(arguments: list[str] | None = None) -> None:
         sys.exit(2)
     finally:
         _drop_unwritable_text()
+
+
+def _collect_garbage_less_often() -> None:
+    """Scanning the libraries' objects as they load, and at exit, took a third of a short command."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _run(arguments: list[str] | None) -> None:

@@ -16,6 +16,7 @@ from grownets._util.arrays import as_floats
 from grownets._util.envelope import FileFormat, first_problem
 from grownets._util.errors import InputError, check_count
 from grownets._util.files import PathLike, read_bytes
+from grownets._util.garbage import collector_paused
 from grownets._util.interrupts import interruptible
 from grownets._util.phrases import listing
 from grownets.environments.fitness import named_columns
@@ -216,6 +217,7 @@ class Evolution:
         rows = [(*row[:-1], *row.statistics) for row in self._history]
         return pd.DataFrame(rows, columns=[*_HistoryRow._fields[:-1], *Statistics._fields])
 
+    @collector_paused()
     def save(self, path: PathLike) -> None:
         """Write the run as JSON. After loading, `ask` gives the generation that it would now.
 
@@ -253,7 +255,7 @@ class Evolution:
         """
         content = read_bytes(path, MAX_BYTES)
         try:
-            with interruptible():
+            with interruptible(), collector_paused():
                 return cls._restored(parse_run(content, EVOLUTION_FILE)["run"])
         except InputError as error:
             raise InputError(f"cannot resume from {path}: {error}") from error

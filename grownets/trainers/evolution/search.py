@@ -11,6 +11,7 @@ from pydantic import Field, FiniteFloat, NonNegativeInt, TypeAdapter
 
 from grownets._util.arrays import Floats, Ints
 from grownets._util.errors import InputError, keyword
+from grownets._util.garbage import collector_paused
 from grownets.models.network import Network
 from grownets.models.recurrent import AnyNetwork, Recurrent
 from grownets.optim.model_selection import EarlyStopping, pareto_front
@@ -178,6 +179,7 @@ class EvolutionRun(Generic[S]):
         self.progress = progress
         self.state = state
 
+    @collector_paused()
     def ask(self) -> S:
         return self.search.ask(self.state, self.progress.seed, self.progress.generation + 1)
 
