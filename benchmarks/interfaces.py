@@ -2,7 +2,7 @@
 has it. The inputs are random, and no default was tuned on them: a table of six numbers, some of
 them missing, and a category, and networks with three inputs and two hidden layers.
 
-Times are CPU seconds on one thread. The Python call is timed after a first call, on data that is
+Times are CPU seconds on one thread. Each call is timed after a first call, on data that is
 already in memory. Memory is the peak of its process, libraries included. The command is a whole
 fresh process on the large input, so it also starts Python, loads the kernels, and reads and writes
 the files. Estimators and peers run on the large input too.
@@ -405,6 +405,7 @@ def _row(name: str, factor: int, folder: str) -> list[str]:
     if feature.beside is None:
         return [*row, ""]
     title, call = feature.beside
+    call(small)
     return [*row, f"{title}: {_seconds(call, large) / seconds:.2f}×"]
 
 

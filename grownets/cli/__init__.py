@@ -79,7 +79,7 @@ def main(arguments: list[str] | None = None) -> None:
 
 
 def _collect_garbage_less_often() -> None:
-    """Scanning the libraries' objects as they load, and at exit, took a third of a short command."""
+    """Scanning the libraries as they load, and again at exit, is a third of a short command."""
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
 

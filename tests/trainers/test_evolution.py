@@ -258,7 +258,7 @@ def places(data):
         yield from places(data[key])
 
 
-@pytest.mark.parametrize("trainer", [*METHODS, "neat-2002", *RECURRENT])
+@pytest.mark.parametrize("trainer", [*METHODS, "neat-2002", *RECURRENT, "cma", gn.Cma(memory=2)])
 def test_an_edited_file_is_refused_or_goes_on(trainer, tmp_path):
     """The digest is made anew, so that the checks behind it are reached."""
     path = tmp_path / "run.json"

@@ -15,6 +15,8 @@ _MAX_FULL_DIMENSIONS = 200
 # Weights are of about size 1, so narrower steps change nothing, and wider ones have run away.
 _MIN_WIDTH = 1e-9
 _MAX_WIDTH = 1e6
+# Far beyond what a run reaches, and small enough for the products of an update.
+_MAX_MAGNITUDE = 1e50
 
 
 def default_population(dimensions: int) -> int:
@@ -38,8 +40,10 @@ class Distribution:
         for field in ("mean", "covariance", "step_path", "covariance_path"):
             freeze(self, field, 1)
         size = len(self.mean)
+        vectors = self.mean, self.covariance, self.step_path, self.covariance_path
         sound = (
-            self.step_size > 0
+            0 < self.step_size < _MAX_MAGNITUDE
+            and all(np.abs(each).max(initial=0) < _MAX_MAGNITUDE for each in vectors)
             and self.updates >= 0
             and len(self.covariance) == (size * size if _is_full(size) else size)
             and len(self.step_path) == len(self.covariance_path) == size > 0
