@@ -75,7 +75,7 @@ class Sheet:
         [found] = find_names([name], self.columns)
         if found is not None:
             return found
-        with_unit = [each for each in self.columns if fold(without_unit(each)) == fold(name)]
+        with_unit = [each for each in self.columns if without_unit(fold(each)) == fold(name)]
         if len(with_unit) != 1:
             choices = str(unknown("column", name, self.columns)).removesuffix(".")
             raise InputError(f"{choices}{self.hint}")
