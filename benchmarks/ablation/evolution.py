@@ -79,7 +79,7 @@ _SELECTION = [
     Ablation("tournaments", replaced(f"{_EVOLUTION}.truncation._TOURNAMENT", 1)),
     Ablation(
         "the gain on the outputs",
-        edited(f"{_EVOLUTION}.phenotype.Frame.network", "(LINEAR, self.gain)", "(LINEAR, 1.0)"),
+        edited(f"{_EVOLUTION}.phenotype.Frame.network", "else self.gain", "else 1.0"),
     ),
 ]
 

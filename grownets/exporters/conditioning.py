@@ -54,7 +54,7 @@ def rewritings(model: Model, box: Box) -> Iterator[Model]:
 
 def _feature_ranges(encoding: Encoding, box: Box) -> tuple[Floats, Floats]:
     ends = encoding.unscaled(np.array([box.low, box.high]))
-    is_level = np.array([level is not None for _, level in encoding.features], dtype=bool)
+    is_level = encoding.is_level
     # This range leaves a level's 0 or 1 as it is: the centre is 0 and the scale is 1.
     return np.where(is_level, -0.5, ends.min(axis=0)), np.where(is_level, 0.5, ends.max(axis=0))
 
@@ -121,7 +121,7 @@ def _rewritten(
         low, high = _feature_ranges(encoding, box)
         middles = _as_float32(low / 2 + high / 2)
         degrees = body.powers.max(axis=0) * (high > low)
-        degrees[[level is not None for _, level in encoding.features]] = 0
+        degrees[encoding.is_level] = 0
         if not halvings or degrees.max(initial=0) < 2:
             centres = body.shifts if halvings is None else middles
             return _moved(body, centres, _scales(low, high, centres))

@@ -1,4 +1,4 @@
-"""Where a model holds: a box, and a summary of where in it the rows lay."""
+"""The inputs that a model was made for: a box, and a summary of where in it the rows lay."""
 
 from dataclasses import dataclass
 
@@ -12,10 +12,12 @@ from grownets.models.encoding import Encoding
 # The mixture is stored in every model file, so its parts and their axes are few.
 _MAX_PARTS = 8
 _MAX_AXES = 24
-# No part describes fewer rows, so that a model file gives no row away.
+# No part describes fewer rows, so that no single row can be recovered from a model file.
 _ROWS_PER_PART = 10
 # More rows would slow the clustering, and hardly move so few parts.
 _MAX_ROWS = 5000
+# The parts only have to cover the rows, so k-means is not run to convergence.
+_CLUSTERING_ROUNDS = 6
 # Beyond this many features, finding every direction of spread would take seconds.
 _MAX_FEATURES_FOR_ALL_AXES = 200
 
@@ -34,8 +36,10 @@ class Mixture:
     """(parts, features): the spread that the axes leave, independent for each feature."""
 
     def __post_init__(self) -> None:
-        shares, means = freeze(self, "shares", 1), freeze(self, "means", 2)
-        axes, rest = freeze(self, "axes", 3), freeze(self, "rest", 2)
+        shares = freeze(self, "shares", 1)
+        means = freeze(self, "means", 2)
+        axes = freeze(self, "axes", 3)
+        rest = freeze(self, "rest", 2)
         shapes_agree = len(shares) == len(means) and means.shape == rest.shape == axes.shape[::2]
         if not (shapes_agree and (shares > 0).all() and abs(shares.sum() - 1) < 1e-9):
             raise InputError("the parts of the domain's mixture do not fit together")
@@ -48,7 +52,10 @@ class Mixture:
         spread = features.std(axis=0)
         standard = (features - features.mean(axis=0)) / np.where(spread > 0, spread, 1.0)
         labels = _cluster(standard, rng)
-        shares, means, axes, rest = [], [], [], []
+        shares = []
+        means = []
+        axes = []
+        rest = []
         for label in np.unique(labels):
             rows = labels == label
             count = min(len(features), features.shape[1])
@@ -107,7 +114,7 @@ def _cluster(points: Floats, rng: np.random.Generator) -> Ints:
     parts = int(np.clip(len(points) // (3 * _ROWS_PER_PART), 1, _MAX_PARTS))
     centres = points[rng.choice(len(points), parts, replace=False)]
     labels = np.zeros(len(points), dtype=np.int64)
-    for _ in range(6 if parts > 1 else 0):
+    for _ in range(_CLUSTERING_ROUNDS if parts > 1 else 0):
         labels = vq(points, centres, check_finite=False)[0]
         big = np.flatnonzero(np.bincount(labels) >= _ROWS_PER_PART)
         labels = vq(points, centres[big], check_finite=False)[0]

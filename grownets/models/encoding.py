@@ -125,6 +125,11 @@ class Encoding:
         return np.array([column.levels is not None for column in self.columns], dtype=bool)
 
     @cached_property
+    def is_level(self) -> Bools:
+        """For each feature."""
+        return np.array([feature.level is not None for feature in self.features], dtype=bool)
+
+    @cached_property
     def is_numeric(self) -> bool:
         """Whether no column is a category or is logged."""
         return not any(each.logged or each.levels is not None for each in self.columns)
@@ -194,7 +199,9 @@ def _learn_column(column: Column, values: Floats, logged: bool) -> Column:
     known = values[~np.isnan(values)]
     if column.levels is not None:
         seen = [int(level) for level in np.unique(known) if level >= 0]
-        return Column(column.name, column.levels, (*seen, *[MISSING] * (len(known) < len(values))))
+        if len(known) < len(values):
+            seen.append(MISSING)
+        return Column(column.name, column.levels, tuple(seen))
     if len(known) == 0:
         return Column(column.name, fill=0.0)
     low, high = float(known.min()), float(known.max())
@@ -203,7 +210,8 @@ def _learn_column(column: Column, values: Floats, logged: bool) -> Column:
     if ((known == low) | (known == high)).all():
         return replace(plain, two_valued=True, shift=low, scale=high - low or 1.0)
     if logged:
-        known, plain = np.log(known), replace(plain, log_floor=low)
+        known = np.log(known)
+        plain = replace(plain, log_floor=low)
     return replace(plain, shift=float(known.mean()), scale=float(known.std()) or 1.0)
 
 

@@ -110,8 +110,7 @@ def is_regular(terms: t.Terms, low: Floats, high: Floats) -> bool:
 def feature_ranges(encoding: Encoding, box: Box) -> tuple[Floats, Floats]:
     """Each raw feature's limits in the box. A level runs from 0 to 1."""
     low, high = encoding.raw(np.array([box.low, box.high]))
-    is_level = np.array([feature.level is not None for feature in encoding.features], dtype=bool)
-    return np.where(is_level, 0.0, low), np.where(is_level, 1.0, high)
+    return np.where(encoding.is_level, 0.0, low), np.where(encoding.is_level, 1.0, high)
 
 
 def guarded(terms: t.Terms, low: Floats, high: Floats) -> t.Terms:
