@@ -7,6 +7,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets.models.activations.values import activate
+from grownets.models.graph import layer_end
 from grownets.models.wiring import Wiring
 
 # With fewer links to a layer, or with more of them absent, the kernel's loops are as fast.
@@ -28,16 +29,14 @@ def dense_layers(wiring: Wiring, features: int, outputs: int) -> list[Layer]:
     start, source, weight, bias, table = wiring
     if len(weight) < _MIN_LINKS_PER_LAYER:
         return []
-    firsts = [0]
-    for unit in range(1, len(bias)):
-        has_links = start[unit + 1] > start[unit]
-        if has_links and source[start[unit + 1] - 1] >= features + firsts[-1]:
-            firsts.append(unit)
-    if len(weight) < _MIN_LINKS_PER_LAYER * len(firsts) or firsts[-1] != len(bias) - outputs:
+    edges = [0]
+    while edges[-1] < len(bias):
+        edges.append(layer_end(start, source, features, edges[-1], len(bias)))
+    if len(weight) < _MIN_LINKS_PER_LAYER * (len(edges) - 1) or edges[-2] != len(bias) - outputs:
         return []
     layers = []
     low = 0
-    for first, end in pairwise([*firsts, len(bias)]):
+    for first, end in pairwise(edges):
         links = slice(start[first], start[end])
         shape = features + first - low, end - first
         is_sparse = start[end] - start[first] < _MIN_DENSITY * shape[0] * shape[1]
