@@ -12,6 +12,7 @@ on uniform points. The last table asks for `exact_at` the origin.
 """
 
 import json
+import sys
 import time
 from typing import Any
 
@@ -77,6 +78,11 @@ def _shrunk(network: gn.Network, box: gn.Box, **request: Any) -> tuple[Any, list
 _HEADINGS = ["Network", "Its parameters", "Result's", "Form", "Checked", "Proven", "Seconds"]
 
 
+def _shown(work: str, row: list[object]) -> list[object]:
+    print(work, *row, sep=" | ", file=sys.stderr, flush=True)
+    return row
+
+
 def _chosen(options: Options, names: tuple[str, ...], work: str) -> list[str]:
     if options.only:
         return [name for name in names if {name, work, f"{name}@{work}"} & set(options.only)]
@@ -90,7 +96,7 @@ def _to_a_tolerance(options: Options, tolerance: str) -> str:
     for name in names:
         network, box = _case(options, name)
         model, cells = _shrunk(network, box, tolerance=tolerance)
-        rows.append([name, *cells])
+        rows.append(_shown(tolerance, [name, *cells]))
         if name in NETWORKS and model.error.met and model.parameters <= SHRUNK * network.parameters:
             factors.append(network.parameters / model.parameters)
     if not rows:
@@ -107,9 +113,8 @@ def _choosers(options: Options) -> str:
         network, box = _case(options, name)
         chooser, cells = _shrunk(network, box, tolerance="5%", decision="max")
         x = np.random.default_rng(2).uniform(box.low, box.high, (200_000, len(box)))
-        rows.append(
-            [name, *cells, f"{(chooser.predict(x) == network(x).argmax(axis=1)).mean():.2%}"]
-        )
+        agreement = (chooser.predict(x) == network(x).argmax(axis=1)).mean()
+        rows.append(_shown("max", [name, *cells, f"{agreement:.2%}"]))
     return markdown_table([*_HEADINGS, "Agreement"], rows) if rows else ""
 
 
@@ -119,7 +124,8 @@ def _exact(options: Options) -> str:
         network, box = _case(options, name)
         origin = np.zeros((1, len(box)))
         model, cells = _shrunk(network, box, tolerance="5%", exact_at=origin)
-        rows.append([name, *cells, f"{np.abs(model(origin) - network(origin)).max():.0e}"])
+        error = np.abs(model(origin) - network(origin)).max()
+        rows.append(_shown("exact", [name, *cells, f"{error:.0e}"]))
     return markdown_table([*_HEADINGS, "Error at the origin"], rows) if rows else ""
 
 

@@ -26,10 +26,16 @@ from grownets.verification.enclosure import CellSet, Enclosure, initial_cells
 from grownets.verification.formulas import FormulaEnclosure
 from grownets.verification.networks import NetworkEnclosure
 from grownets.verification.polynomials import PolynomialEnclosure
-from grownets.verification.regret import Choice, check_decision
+from grownets.verification.regret import Choice, check_decision, onto_borders
 from grownets.verification.relu.descent import Question
 from grownets.verification.relu.search import DepthFirstSearch, joined
-from grownets.verification.space import SEARCH_POINTS, Space, affordable, check_cases
+from grownets.verification.space import (
+    SEARCH_POINTS,
+    Space,
+    affordable,
+    check_cases,
+    seconds_per_point,
+)
 from grownets.verification.tolerances import Tolerance, resolve
 
 Progress = Callable[[str], None]
@@ -60,9 +66,12 @@ _USABLE_FRACTION = 0.998
 # The allowance for rounding varies little from point to point, so a few give its median.
 _ROUNDING_PROBES = 16
 # Kinks and choices make many narrow peaks, and the first search ends some 5% below the highest.
-# So it starts again from this many of the best points, after this much work and at each doubling.
-_RESTART_POINTS = 512
+# So it starts again from the best points and fresh ones, after this much work and at each doubling.
 _WORK_BEFORE_RESTART = 0.05
+_RESTART_POINTS = 64
+# The fresh points' fraction of the work so far. A miss that is found late wastes a whole proof.
+_FOR_A_RESTART = 0.04
+_MAX_FRESH_POINTS = 200_000
 
 
 def prove(
@@ -345,14 +354,26 @@ class Proof:
 
     def _climb_again(self) -> None:
         self._next_restart = 2 * self.work + _WORK_BEFORE_RESTART
-        space, points = self._space, self.counterexamples(_RESTART_POINTS)
-        if len(points):
-            points = np.resize(points, (_RESTART_POINTS, len(space.low)))
-            budget = min(affordable(self._first), affordable(self._second))
-            corners = space.low, space.high
-            space.peaks(
-                self._errors_at, points, self._errors_at(points), corners, self._rng, budget
-            )
+        space, models = self._space, (self._first, self._second)
+        count = int(_FOR_A_RESTART * self.work / sum(map(seconds_per_point, models)))
+        count = min(SEARCH_POINTS + count, _MAX_FRESH_POINTS, *map(affordable, models))
+        fresh = space.sample(space.low, space.high, count, self._rng)
+        scales = (self.seen if self._tolerance is None else self._tolerance) + TINY
+        space.highest_peaks(
+            lambda points: (self._errors_at(points) / scales).max(axis=1),
+            np.vstack([self.counterexamples(_RESTART_POINTS), fresh]),
+            self._rng,
+            self._projected,
+        )
+
+    def _projected(self, points: Floats) -> Floats:
+        if self._choice is None:
+            return points
+        sign = 1.0 if self._choice.decision == "max" else -1.0
+        space = self._space
+        return onto_borders(
+            lambda at: sign * self._second(space.rows(at)), space, self._rng, points
+        )
 
     def _errors_at(self, points: Floats) -> Floats:
         """Evaluate both models, and remember the worst points."""

@@ -1,5 +1,6 @@
 """Regret: how far the first model's score for the second's choice falls below its best score."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,14 @@ from grownets.models.activations.ranges import SLACK, TINY
 from grownets.models.error import Decision
 from grownets.models.model import Model
 from grownets.verification.error_bounds import CellBounds
+from grownets.verification.space import Space
 from grownets.verification.taylor_models import QuadraticBasis, TaylorModel
+
+# Of the box's width: the first secant, and how far to one side of a border a point ends.
+_SECANT = 1e-3
+_ASIDE = 1e-7
+# One step is exact unless a kink lies in the way.
+_SECANT_STEPS = 3
 
 
 class Choice(NamedTuple):
@@ -26,6 +34,32 @@ class Choice(NamedTuple):
         may_choose = second.max(axis=1, keepdims=True) - second <= self.margin
         chosen = first.min(axis=1, keepdims=True, where=may_choose, initial=np.inf)
         return np.asarray(first.max(axis=1, keepdims=True) - chosen)
+
+
+def onto_borders(
+    merits: Callable[[Floats], Floats], space: Space, rng: np.random.Generator, points: Floats
+) -> Floats:
+    """The points, each moved along a random line to where its two best actions about tie.
+
+    A regret is 0 nearly everywhere and peaks on those borders, so a search must stay on them.
+    A point stays on the faces of the box that it lies on.
+    """
+    is_inside = (space.low < points) & (points < space.high)
+    lines = is_inside * (space.high - space.low) * rng.standard_normal(points.shape)
+    rows = np.arange(len(points))
+    scores = merits(points)
+    second, best = np.argsort(scores, axis=1)[:, -2:].T
+    lead = scores[rows, best] - scores[rows, second]
+    step = np.full(len(points), _SECANT)
+    distance = step
+    for _ in range(_SECANT_STEPS):
+        scores = merits((points + distance[:, None] * lines).clip(space.low, space.high))
+        earlier = lead
+        lead = scores[rows, best] - scores[rows, second]
+        with np.errstate(all="ignore"):
+            step = np.nan_to_num(step * lead / (earlier - lead), posinf=0, neginf=0).clip(-1, 1)
+        distance = distance + step
+    return np.asarray((points + (distance[:, None] + _ASIDE) * lines).clip(space.low, space.high))
 
 
 def check_decision(decision: Decision | None, model: Model, margin: float = 0.0) -> None:

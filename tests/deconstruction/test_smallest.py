@@ -1,12 +1,14 @@
 """`deconstruct(tolerance=)` over all forms: smaller networks, exact points and choosers."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from references import random_layers
 
 import grownets as gn
+from grownets._util.threads import single_threaded
 from grownets.deconstruction.certified.goal import Goal
 from grownets.deconstruction.networks.choosing import ChoiceTask
 from grownets.deconstruction.networks.fitter import Fitter
@@ -58,6 +60,49 @@ def test_a_smooth_network_becomes_a_polynomial_unless_another_form_is_forced():
     assert checked(network, "5%").parameters == 1
     for form in ("polynomial", "formula", "network"):
         assert checked(network, "5%", form=form).kind == form
+
+
+def test_a_network_has_few_digits_and_a_bound_near_its_error():
+    small = checked(padded_ridges(), "5%", form="network")
+    assert all(float(f"{weight:.6g}") == weight for weight in small.weight)
+    assert small.error.proven <= 1.25 * small.error.seen < small.error.tolerance
+
+
+def test_the_result_does_not_depend_on_the_threads():
+    network = random_layers(np.random.default_rng(3), [2, 8, 8, 1], ["relu", "relu", "identity"])
+    with single_threaded():
+        alone = checked(network, "3%", form="network")
+    assert checked(network, "3%", form="network").to_json() == alone.to_json()
+
+
+def test_a_proven_network_outlasts_later_misses(monkeypatch):
+    network = random_layers(np.random.default_rng(3), [2, 30, 1], ["relu", "identity"])
+    sizes = []
+
+    def spoilt_after_the_first(task, student):
+        sizes.append(student.size)
+        found = finished(task, student)
+        return found if len(sizes) == 1 else replace(found, bias=found.bias + 100)
+
+    finished = DistillationTask.finished
+    monkeypatch.setattr(DistillationTask, "finished", spoilt_after_the_first)
+    monkeypatch.setattr("grownets.deconstruction.networks.search._MAX_MISSES", 2)
+    small = checked(network, "5%", form="network")
+    assert small.parameters == sizes[0] > min(sizes)
+
+
+def test_where_no_fit_succeeds_the_source_still_loses_units(monkeypatch):
+    monkeypatch.setattr("grownets.deconstruction.networks.descent.Descent._record", lambda _: None)
+    monkeypatch.setattr("grownets.deconstruction.networks.search._MAX_FITTED", 10)
+    network = padded_ridges()
+    assert checked(network, "1%", form="network").parameters < network.parameters / 5
+
+
+def test_no_other_form_is_tried_after_an_affine_one(monkeypatch):
+    monkeypatch.delattr("grownets.deconstruction.smallest.NetworkSearch")
+    monkeypatch.delattr("grownets.deconstruction.smallest.fit_certified_formula")
+    network = gn.Network.from_layers([[[0.1], [0.2]], [[5.0]]], [[0], [1]], ["tanh", "linear"])
+    assert checked(network, "5%").parameters == 2
 
 
 def test_a_formula_wins_where_it_is_shortest():
@@ -135,6 +180,7 @@ def test_a_chooser_has_a_bounded_regret(decision, form, tmp_path):
     regrets = merits.max(axis=1) - merits[np.arange(len(GRID)), actions]
     assert len(set(actions)) > 1
     assert regrets.max() <= chooser.error.proven <= chooser.error.tolerance
+    assert regrets.max() <= chooser.error.seen
     assert chooser.error.tolerance == pytest.approx(np.ptp(merits, axis=1).max() / 20, rel=1e-3)
     assert chooser.fidelity == pytest.approx((regrets == 0).mean(), abs=0.01)
     assert f"action = arg{decision}(y1, y2, y3)" in str(chooser)

@@ -27,6 +27,8 @@ _AIM = 0.96
 _SEARCHING = 0.6
 # Of the tolerance. The search need not fit finer detail than this.
 _NOISE = 0.05
+# There are fewer formulas to try below so many parameters, so the work falls in proportion.
+_FULL_EFFORT_SIZE = 30
 
 
 def fit_certified_formula(goal: Goal, max_size: int | None = None) -> Formula | None:
@@ -59,6 +61,7 @@ def fit_certified_formula(goal: Goal, max_size: int | None = None) -> Formula | 
             noise=((_NOISE * goal.tolerance) ** 2).tolist(),
             parameters=None if max_size is None else max(max_size, network.outputs),
             functions=goal.functions,
+            effort=1.0 if max_size is None else min(max_size / _FULL_EFFORT_SIZE, 1.0),
             seed=int(goal.rng.integers(2**31)),
             progress=lambda fraction: goal.report(f"searching for a formula: {fraction:.0%}"),
         )

@@ -10,6 +10,7 @@ from grownets.deconstruction.networks.task import DistillationTask, TeacherSampl
 from grownets.models.link import Link
 from grownets.models.network import Network
 from grownets.models.sampling import uniform_rows
+from grownets.verification.regret import onto_borders
 from grownets.verification.space import affordable
 
 PRICE_OF_AGREEMENT = 30
@@ -91,6 +92,12 @@ class ChoiceTask(DistillationTask):
 
     def pinned(self, student: Student) -> Student | None:
         return student
+
+    def projected(self, student: Student, points: Floats) -> Floats:
+        goal = self.goal
+        return onto_borders(
+            lambda at: student.scores(self.inputs(at)).T, goal.space, goal.rng, points
+        )
 
     def cost(self, student: Student) -> float:
         chosen = student.scores(self._uniform.x).argmax(axis=0)

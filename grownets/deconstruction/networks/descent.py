@@ -66,9 +66,8 @@ class Descent:
                 self.current = trial
         self._record()
 
-    def repair(self, aim: float) -> None:
+    def repair(self) -> None:
         """Refit the best student, which new points or a lower aim have overthrown."""
-        self.aim = aim
         self.current = self._settled((self.best or self.current).student)
         self.best = None
         self._record()

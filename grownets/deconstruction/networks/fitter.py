@@ -1,5 +1,6 @@
 """Fitting students on the points where they err most, which are sought as the fit goes."""
 
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +12,6 @@ from grownets.deconstruction.networks.objective import StudentObjective
 from grownets.deconstruction.networks.student import Student
 from grownets.deconstruction.networks.task import DistillationTask, TeacherSample
 from grownets.optim.second_order import levenberg_marquardt
-from grownets.verification.space import affordable
 
 # Measuring a student on so many points costs about one step of its fit.
 _POOL_POINTS = 40_000
@@ -21,14 +21,19 @@ _HARD_POINTS_A_PARAMETER = 4
 # Points that were hard of late stay, or a fit would swing between two sets of them.
 _MEMORY = 0.9
 _MAX_OVERLOOKED = 2000
-# With an eighth of this search, most students that passed it were refuted by their proof.
-_FRESH_POINTS = 6000
-_CLIMBERS = 256
+# A search for counterexamples starts from so many fresh points, and a few of those fitted.
+_FRESH_POINTS = 14_000
+_KNOWN_POINTS = 200
+# Of the worst error at the fitted points. A lower peak would teach the next fit nothing.
+_KEPT_PEAKS = 0.9
 # With less damping a fit runs wild between its points. More is due to one kink, and soon over.
 _MIN_DAMPING = 0.1
 _MAX_DAMPING = 10.0
 # It stands in for an overflow, and its powers are still finite.
 _MAX_ERROR = 1e30
+# Polynomials in the parameters, fitted to timings. They only balance the threads.
+_WORK_A_STEP = (6e-11, 0.0, 1.2e-5, 1e-3)
+_WORK_A_SEARCH = (5e-6, 0.015)
 
 
 class StudentFit(NamedTuple):
@@ -57,6 +62,8 @@ class Fitter:
         self._hardness = np.zeros(self._pool.length)
         self.sample = self._anchors
         self._dampings: dict[int, float] = {}
+        self.work = 0.0
+        """Counted as a proof's is, in about the seconds that it takes on one core."""
 
     def objective(self, student: Student, squarings: int, sparse: bool = False) -> StudentObjective:
         return StudentObjective(student, self.task, self.sample, squarings, sparse)
@@ -69,6 +76,7 @@ class Fitter:
         vector = objective.initial
         for moved in islice(levenberg_marquardt(objective, self._dampings.get(squarings)), steps):
             vector = moved
+            self.work += float(np.polyval(_WORK_A_STEP, len(vector)))
             if out_of_time():
                 break
         if objective.damping is not None:
@@ -97,36 +105,26 @@ class Fitter:
         if pinned is None:
             # It has too few weights to be exact, so it counts as a clear miss.
             return self.judged(student)._replace(worst=2.0, fitted=2.0)
-        # The fit has flattened the peaks that it knew, so half of the climbers start afresh.
-        starts = []
-        for sample in (self.sample, task.sample(task.draw(_FRESH_POINTS))):
-            errors = self._errors(pinned, sample)
-            starts.append(sample.x[:, np.argsort(-errors)[: 2 * _CLIMBERS]])
-        x = task.goal.rng.permutation(np.hstack(starts), axis=1)
-        peaks, heights = self._climbed(pinned, task.points(x))
-        self.add(peaks[heights >= 0.85 * heights.max()])
+        # The fit has flattened the peaks that it knew, so most climbers start afresh.
+        known = task.points(task.goal.rng.permutation(self.sample.x, axis=1)[:, :_KNOWN_POINTS])
+        peaks, heights = task.goal.space.highest_peaks(
+            lambda points: self._errors(pinned, task.sample(points)),
+            np.vstack([known, task.draw(_FRESH_POINTS)]),
+            task.goal.rng,
+            partial(task.projected, pinned),
+        )
+        self.work += float(np.polyval(_WORK_A_SEARCH, task.goal.network.parameters + student.size))
+        fitted = self._errors(pinned, self.sample).max()
+        self.add(peaks[heights >= _KEPT_PEAKS * min(heights.max(), fitted)])
         return self.judged(pinned)
+
+    def worst(self, student: Student) -> float:
+        """The largest error in the pool, with no effect on later fits."""
+        return float(self._errors(student, self._pool).max())
 
     def add(self, points: Floats) -> None:
         self._pool = self._pool.joined(self.task.sample(points))
         self._hardness = np.append(self._hardness, np.ones(len(points)))
-
-    def _climbed(self, student: Student, points: Floats) -> tuple[Floats, Floats]:
-        """Local peaks of the error, and their heights."""
-        task = self.task
-        space = task.goal.space
-        # `peaks` starts a few dozen climbers for each column, from the points that are high in it.
-        columns = _CLIMBERS // 32
-
-        def height(at: Floats) -> Floats:
-            return np.tile(self._errors(student, task.sample(at))[:, None], columns)
-
-        heights = height(points)
-        heights *= np.arange(len(points))[:, None] * columns // len(points) == np.arange(columns)
-        corners = space.low, space.high
-        most = min(affordable(task.goal.network), 100 * _CLIMBERS)
-        peaks, heights = space.peaks(height, points, heights, corners, task.goal.rng, most)
-        return peaks, heights.max(axis=1)
 
     def _hard_points(self, size: int) -> Ints:
         """The hardest crowd on a few peaks, so lesser ones are drawn too, by their hardness."""

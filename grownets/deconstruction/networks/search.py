@@ -1,13 +1,17 @@
-"""Counterexample-guided shrinking: descend, prove, and refit where the proof finds a miss."""
+"""Counterexample-guided shrinking: one thread fits ever smaller students, and one proves them."""
 
 import math
+from bisect import bisect_right
+from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from grownets._util.interrupts import Deadline, clock, current_deadline, out_of_time, time_limit
+from grownets._util.interrupts import current_deadline, out_of_time, time_limit
+from grownets._util.threads import map_threads
 from grownets.deconstruction.certified.goal import Goal
+from grownets.deconstruction.networks.candidate import Candidate
 from grownets.deconstruction.networks.choosing import ChoiceTask
 from grownets.deconstruction.networks.descent import Descent
 from grownets.deconstruction.networks.fitter import Fitter
@@ -17,38 +21,41 @@ from grownets.deconstruction.networks.task import DistillationTask
 from grownets.deconstruction.networks.trimming import trimmed
 from grownets.models.domain import Domain
 from grownets.models.network import Network
-from grownets.verification.proving import Proof
 
 # A step of Levenberg-Marquardt takes a fifth of a second with so many parameters.
 _MAX_FITTED = 2000
-
 # The matrix of a source with more units would pass 70 MB, so its student starts empty.
 _MAX_UNITS_REDUCED = 3000
 _REDUCTION_POINTS = 3000
 _TRIMMING_POINTS = 50_000
 # Pruning ends smaller than growing does, but costs more. So a start should be just large enough.
-_START_SIZES = (150, 450, 1200)
+_MIN_START = 150
+_MAX_START = 1200
 _NEAR = 1.3
-# The steps without a gain that end a draft, and the whole search.
+# The steps without a gain that end a draft, and the whole search. A tiny student gets fewer.
 _DRAFT_PATIENCE = 3
 _PATIENCE = 60
+_PATIENCE_A_PARAMETER = 2
 # Fractions of the time that is left.
-_FOR_A_DRAFT = 0.3
-_FOR_A_FIRST_FIT = 0.7
+_FOR_A_START = 0.4
+_FOR_A_DRAFT = 0.08
 _FOR_THE_SOURCE = 0.1
-_BEFORE_THE_LAST_RESORT = 0.94
-# A last proof is given so many times what the one before took, for it may need repairs.
-_PROOF_RESERVE = 2.5
-# In seconds of one core. A proof that takes longer gets a better fit, and twice as long.
-_FIRST_PROOF_WORK = 10.0
-_PROOF_SLICE = 0.5
-_PROVABLE = 0.995
-# Factors on the aim. A search that missed one peak has missed others, and a slow proof needs room.
-_AFTER_A_MISS = 0.98
-_AFTER_A_SLOW_PROOF = 0.94
-# It only bounds the work where no repair helps.
-_MAX_REPAIRS = 20
+# The threads meet after so much counted work, not time, so that a seed fixes the result.
+_ROUND_WORK = 0.4
+# Reductions that are proven without a fit, by their errors as fractions of the tolerance. The
+# less one errs, the quicker is its proof.
+_UNFITTED_ERRORS = (0.1, 0.4, 0.8)
+_MAX_UNFITTED_WORK = 8.0
+# A search that missed one peak has missed others. So each failed proof lowers the aim by this
+# factor, and by as much again for each `_DEAR_PROOF` seconds of work that it has wasted.
+_AFTER_A_MISS = 0.985
+_DEAR_PROOF = 1.5
 _COUNTEREXAMPLES = 256
+# It only bounds the work where no repair helps.
+_MAX_MISSES = 20
+# In seconds of one core. A proof that takes longer gives way to a closer fit, which is given twice
+# as long, if there is time for that.
+_FIRST_PROOF_WORK = 15.0
 
 
 class NetworkSearch:
@@ -60,18 +67,25 @@ class NetworkSearch:
         self._fitter = Fitter(self._task)
         # The proof needs the rest of the tolerance, and more of it in more inputs.
         # The regret peaks on the borders between actions, where a search finds less of it.
-        aims = (0.96, 0.92) if goal.decision is None else (0.85, 0.7)
-        self._aim = aims[0] if len(goal.space.free) <= 4 else aims[1]
+        aims = (0.96, 0.9) if goal.decision is None else (0.9, 0.82)
+        self._max_aim = aims[0] if len(goal.space.free) <= 4 else aims[1]
         self._max_size = min(goal.network.parameters, _MAX_FITTED)
+        self._size_to_beat = goal.network.parameters
+        self._round_work = _ROUND_WORK
         self._descent: Descent | None = None
-        self._proof_seconds = 0.0
-        self._proof_work = _FIRST_PROOF_WORK
+        self._found: Candidate | None = None
+        self._cost_to_beat = math.inf
+        self._misses = 0
+        self._needs_repair = False
+        self._max_proof_work = _FIRST_PROOF_WORK
 
     def draft(self, rival: int | None = None) -> float:
         """About the size that a short search reaches. It gives up at twice the `rival`'s size."""
         descent = self._started(rival)
-        max_size = self._max_size if rival is None else min(2 * rival, self._max_size)
-        self._descend(_part(_FOR_A_DRAFT), _DRAFT_PATIENCE, max_size)
+        with time_limit(_FOR_A_DRAFT * current_deadline().seconds_left):
+            while self._can_gain(descent, _DRAFT_PATIENCE) and not out_of_time():
+                descent.step()
+                self._report(descent)
         return min(descent.forecast, self._goal.network.parameters)
 
     def finished(self, rival: int | None = None) -> Network | None:
@@ -79,36 +93,101 @@ class NetworkSearch:
 
         Without a rival it is at worst the source, trimmed.
         """
-        if rival is not None:
-            return self._refitted(rival)
-        source = self._trimmed_source()
-        with time_limit(_BEFORE_THE_LAST_RESORT * current_deadline().seconds_left):
-            found = self._refitted(source.parameters)
-        return found or self._lightly_reduced(source.parameters) or source
-
-    def _refitted(self, rival: int) -> Network | None:
+        unfitted: Iterator[Candidate] = iter(())
+        if rival is None:
+            self._found = self._trimmed_source()
+            rival = self._found.network.parameters
+            unfitted = self._unfitted()
+        self._size_to_beat = rival
         descent = self._started(rival)
-        deadline = current_deadline()
-        max_size = min(2 * rival, self._max_size)
-        self._descend(_part(_FOR_A_FIRST_FIT), 0, max_size)
-        self._descend(_part(_FOR_A_DRAFT), _DRAFT_PATIENCE, max_size)
-        found: Network | None = None
-        cost = rival if self._goal.decision is None else math.inf
-        while descent.best is not None and not deadline.passed:
-            if descent.best.cost < cost:
-                proven = self._proven(descent, deadline)
-                if proven is None:
-                    break
-                if descent.best.cost < cost:
-                    found, cost = proven, descent.best.cost
-            reserve = _PROOF_RESERVE * self._proof_seconds + 0.1 * deadline.seconds_left
-            if descent.failures >= _PATIENCE or deadline.seconds_left < 1.5 * reserve + 1:
+        fitted = fallback = None
+        while not out_of_time():
+            fitted = fitted or self._proposal(descent)
+            jobs: list[Callable[[], None]] = []
+            if self._is_worth_fitting(descent, fitted):
+                jobs.append(partial(self._fit, descent, fitted is None))
+            if fitted is not None:
+                jobs.append(partial(fitted.prove, self._round_work))
+            if len(jobs) < 2 and (self._found is None or self._found.fit is None):
+                fallback = fallback or next(unfitted, None)
+                if fallback is not None:
+                    jobs.append(partial(fallback.prove, self._round_work))
+            if not jobs:
                 break
-            # Proofs on the way supply counterexamples, and a result in case the last one fails.
-            spare = deadline.seconds_left - reserve
-            is_long = spare > 10 * reserve
-            self._descend(deadline.within(0.6 * spare if is_long else spare), _PATIENCE, max_size)
-        return found if found is not None and found.parameters < rival else None
+            map_threads(lambda job: job(), jobs)
+            if fallback is not None and self._settles_fallback(fallback):
+                fallback = None
+            if fitted is not None and self._settles(fitted, descent):
+                fitted = None
+            self._report(descent)
+        return None if self._found is None else self._found.result()
+
+    def _can_gain(self, descent: Descent, patience: int) -> bool:
+        if descent.best is None:
+            return descent.current.size < self._max_size
+        return descent.failures < min(patience, _PATIENCE_A_PARAMETER * descent.best.size)
+
+    def _is_worth_fitting(self, descent: Descent, fitted: Candidate | None) -> bool:
+        """Not if the time that is left would be too short for another proof."""
+        works = [each.proof.work for each in (fitted, self._found) if each and each.fit]
+        is_late = fitted is not None and current_deadline().seconds_left < 2 * max(works)
+        can_gain = self._needs_repair or self._can_gain(descent, _PATIENCE)
+        return can_gain and not is_late and self._misses < _MAX_MISSES
+
+    def _fit(self, descent: Descent, is_awaited: bool) -> None:
+        """A round of steps. It ends at the first gain if the prover has nothing to do."""
+        began = self._fitter.work
+        if self._needs_repair:
+            self._needs_repair = False
+            descent.repair()
+        while self._can_gain(descent, _PATIENCE) and not out_of_time():
+            if self._fitter.work - began > _ROUND_WORK or (is_awaited and self._has_gain(descent)):
+                break
+            descent.step()
+        self._round_work = max(self._fitter.work - began, _ROUND_WORK)
+
+    def _has_gain(self, descent: Descent) -> bool:
+        best = descent.best
+        if best is None or self._needs_repair:
+            return False
+        return best.cost < self._cost_to_beat and best.size < self._size_to_beat
+
+    def _proposal(self, descent: Descent) -> Candidate | None:
+        if descent.best is None or not self._has_gain(descent):
+            return None
+        return Candidate(self._goal, self._task.finished(descent.best.student), descent.best)
+
+    def _settles(self, fitted: Candidate, descent: Descent) -> bool:
+        """Whether its proof has ended. The descent then learns from it."""
+        assert fitted.fit is not None
+        work = fitted.proof.work
+        if fitted.is_proven:
+            self._found = fitted
+            self._cost_to_beat = fitted.fit.cost
+            self._misses = 0
+            descent.aim = (descent.aim + self._max_aim) / 2
+        elif fitted.has_failed or self._max_proof_work < work < current_deadline().seconds_left / 3:
+            self._max_proof_work = max(self._max_proof_work, 2 * work)
+            self._misses += 1
+            self._needs_repair = True
+            descent.aim *= _AFTER_A_MISS ** (1 + work / _DEAR_PROOF)
+        else:
+            return False
+        self._fitter.add(fitted.proof.counterexamples(_COUNTEREXAMPLES))
+        return True
+
+    def _settles_fallback(self, fallback: Candidate) -> bool:
+        if fallback.is_proven:
+            self._found = fallback
+            self._size_to_beat = fallback.network.parameters
+        return fallback.is_proven or fallback.has_failed or fallback.proof.work > _MAX_UNFITTED_WORK
+
+    def _report(self, descent: Descent) -> None:
+        shown = descent.best or descent.current
+        line = f"shrinking: {shown.size:,} parameters, {shown.worst:.3g} times the tolerance"
+        if self._found is not None and self._found.is_proven:
+            line += f"; {self._found.network.parameters:,} proven"
+        self._goal.report(line)
 
     @cached_property
     def _reductions(self) -> list[Student]:
@@ -120,113 +199,50 @@ class NetworkSearch:
         return [*reductions(task.source(), x, self._goal.rng), task.empty()]
 
     def _started(self, rival: int | None) -> Descent:
+        if rival is not None:
+            self._max_size = min(2 * rival, self._max_size)
         if self._descent is None:
-            max_size = self._max_size if rival is None else min(2 * rival, self._max_size)
-            with time_limit(_FOR_A_DRAFT * current_deadline().seconds_left):
-                self._descent = self._first_descent(max_size)
+            with time_limit(_FOR_A_START * current_deadline().seconds_left):
+                self._descent = self._first_descent(self._max_size)
         return self._descent
 
     def _first_descent(self, max_size: int) -> Descent:
         """From the smallest of a few reductions that comes near the aim, or else the largest."""
-        small = [each for each in self._reductions if each.size <= min(_START_SIZES[0], max_size)]
+        small = [each for each in self._reductions if each.size <= min(_MIN_START, max_size)]
         for start in reversed(small):
-            if not out_of_time() and self._fitter.judged(start).worst <= self._aim:
-                return Descent(self._fitter, start.balanced(), self._aim)
-        tried = None
-        for size in _START_SIZES:
+            if not out_of_time() and self._fitter.judged(start).worst <= self._max_aim:
+                return Descent(self._fitter, start.balanced(), self._max_aim)
+        size = float(_MIN_START)
+        while True:
             start = next(each for each in self._reductions if each.size <= min(size, max_size))
-            if start is not tried:
-                descent = Descent(self._fitter, start.balanced(), self._aim)
-            if descent.current.fitted <= _NEAR * self._aim or out_of_time():
-                break
-            tried = start
-        return descent
+            descent = Descent(self._fitter, start.balanced(), self._max_aim)
+            excess = descent.current.fitted / self._max_aim
+            if excess <= _NEAR or size >= min(_MAX_START, max_size) or out_of_time():
+                return descent
+            size = min(size * max(excess, 2.0), _MAX_START)
 
-    def _descend(self, deadline: Deadline, patience: int, max_size: int) -> None:
-        descent = self._started(None)
-        with time_limit(deadline.seconds_left):
-            while not deadline.passed:
-                if descent.best is None and descent.current.size >= max_size:
-                    return
-                if descent.best is not None and descent.failures >= patience:
-                    return
-                descent.step()
-                shown = descent.best or descent.current
-                self._goal.report(
-                    f"shrinking: {shown.size:,} parameters, {shown.worst:.3g} times the tolerance"
-                )
-
-    def _proven(self, descent: Descent, deadline: Deadline) -> Network | None:
-        """The descent's best student, repaired until it is proven."""
-        began = clock.now()
-        for _ in range(_MAX_REPAIRS):
-            if descent.best is None or deadline.passed:
-                break
-            network = self._task.finished(descent.best.student)
-            proof = self._goal.proof(network)
-            is_missed = self._is_missed(proof, deadline)
-            if proof.met and self._goal.is_exact(network):
-                self._proof_seconds = clock.now() - began
-                descent.aim = (descent.aim + self._aim) / 2
-                return replace(network, error=proof.error)
-            self._fitter.add(proof.counterexamples(_COUNTEREXAMPLES))
-            if not is_missed:
-                self._aim *= _AFTER_A_SLOW_PROOF
-                self._proof_work *= 2
-            descent.repair(descent.aim * (_AFTER_A_MISS if is_missed else _AFTER_A_SLOW_PROOF))
-            self._descend(deadline, 0, self._max_size)
-        return None
-
-    def _is_missed(self, proof: Proof, deadline: Deadline) -> bool:
-        """Run the proof. True if it finds an error beyond the tolerance, or too near to prove."""
-        while not (proof.met or deadline.passed) and proof.work < self._proof_work:
-            if (proof.seen > _PROVABLE * self._goal.tolerance).any():
-                return True
-            cells = proof.cells
-            proof.run(deadline, self._goal.progress, True, until_met=True, work=_PROOF_SLICE)
-            if proof.cells == cells:
-                break
-        return proof.refuted
-
-    def _trimmed_source(self) -> Network:
+    def _trimmed_source(self) -> Candidate:
         """With its proof. A tolerance below the rounding of a sum is not met even so."""
         goal = self._goal
         domain = Domain(goal.space.box)
         source = replace(goal.network, target=goal.target, domain=domain, noise=None)
         rows = goal.space.rows(np.vstack([goal.exact_at, self._task.draw(_TRIMMING_POINTS)]))
-        found = self._checked(trimmed(source, rows), _part(_FOR_THE_SOURCE))
-        if found is not None:
-            return found
-        proof = goal.proof(source)
-        proof.run(_part(_FOR_THE_SOURCE), goal.progress, until_met=True)
-        return replace(source, error=proof.error)
-
-    def _lightly_reduced(self, max_size: int) -> Network | None:
-        """The smallest reduction of the source that needs no fit and is proven in time."""
-        errors: list[float] = []
-        for student in self._reductions:
-            if out_of_time() or (errors and errors[-1] > self._aim):
+        for network in (trimmed(source, rows), source):
+            candidate = Candidate(goal, network)
+            deadline = current_deadline()
+            part = deadline.within(_FOR_THE_SOURCE * deadline.seconds_left)
+            candidate.proof.run(part, goal.progress, network is not source, until_met=True)
+            if candidate.is_proven:
                 break
-            errors.append(self._fitter.judged(student).worst)
-        # The less a reduction errs, the quicker is its proof.
-        for aim in (self._aim, self._aim / 2, self._aim / 8):
-            within = [at for at, error in enumerate(errors) if error <= aim]
-            if not within or out_of_time():
-                break
-            network = self._task.finished(self._reductions[within[-1]])
-            del errors[within[-1] :]
-            found = self._checked(network, _part(0.5)) if network.parameters < max_size else None
-            if found is not None:
-                return found
-        return None
+        return candidate
 
-    def _checked(self, network: Network, deadline: Deadline) -> Network | None:
-        proof = self._goal.proof(network)
-        proof.run(deadline, self._goal.progress, until_refuted=True, until_met=True)
-        is_good = proof.met and self._goal.is_exact(network)
-        return replace(network, error=proof.error) if is_good else None
-
-
-def _part(fraction: float) -> Deadline:
-    deadline = current_deadline()
-    return deadline.within(fraction * deadline.seconds_left)
+    def _unfitted(self) -> Iterator[Candidate]:
+        """Ever smaller reductions of the source, for as long as each is proven."""
+        for error in _UNFITTED_ERRORS:
+            within = bisect_right(self._reductions, error, key=self._fitter.worst)
+            network = self._task.finished(self._reductions[max(within - 1, 0)])
+            if within and network.parameters < self._size_to_beat:
+                candidate = Candidate(self._goal, network)
+                yield candidate
+                if not candidate.is_proven:
+                    return

@@ -128,6 +128,10 @@ class DistillationTask:
             student = student.with_entries(student.matrix[units, senders] + change)
         return None
 
+    def projected(self, student: Student, points: Floats) -> Floats:
+        """The points, moved to where the student's error can peak."""
+        return points
+
     def cost(self, student: Student) -> float:
         """What the search minimises among the students that meet the tolerance."""
         return self.size(student)
