@@ -47,7 +47,10 @@ def smallest_proven(goal: Goal, form: str | None = None) -> Proven:
     if form in ("polynomial", "formula"):
         found = _of_closed_form(goal, form)
     elif form == "network" or goal.decision is not None:
-        found = NetworkSearch(goal).finished()
+        networks = NetworkSearch(goal)
+        # There may be time for only one proof, which should not go to the first fit.
+        networks.draft()
+        found = networks.finished()
     else:
         found = _of_any_form(goal)
     if found is None or not goal.is_exact(found):

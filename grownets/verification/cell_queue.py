@@ -23,6 +23,8 @@ class Goals(NamedTuple):
     """The bound that must be reached."""
     enough: Floats
     """The bound that is not worth bettering."""
+    is_all_or_nothing: bool = False
+    """Whether a bound short of the goal is of no use."""
 
 
 class CellQueue(ABC):

@@ -286,7 +286,7 @@ class Proof:
         while not deadline.passed and self.cells < max_cells and self.work < max_work:
             if until_refuted and self.refuted:
                 return
-            seen, goal, enough = self._goals()
+            seen, goal, enough, _ = self._goals()
             if all((each.open_bound <= goal).all() for each in self._searches):
                 if until_met:
                     return
@@ -298,7 +298,8 @@ class Proof:
             stored = sum(each.numbers_stored for each in self._searches)
             if (worst.open_bound <= goal).all() or stored > _MAX_NUMBERS_STORED:
                 return
-            worst.refine(Goals(seen, goal, enough), deadline, self._errors_at)
+            goals = Goals(seen, goal, enough, is_all_or_nothing=until_refuted and until_met)
+            worst.refine(goals, deadline, self._errors_at)
             if self.work > self._next_restart and not deadline.passed:
                 self._climb_again()
             if progress is not None:

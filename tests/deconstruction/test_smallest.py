@@ -87,6 +87,7 @@ def test_a_proven_network_outlasts_later_misses(monkeypatch):
     finished = DistillationTask.finished
     monkeypatch.setattr(DistillationTask, "finished", spoilt_after_the_first)
     monkeypatch.setattr("grownets.deconstruction.networks.search._MAX_MISSES", 2)
+    monkeypatch.setattr("grownets.deconstruction.networks.search._DRAFT_PATIENCE", 0)
     small = checked(network, "5%", form="network")
     assert small.parameters == sizes[0] > min(sizes)
 

@@ -118,9 +118,9 @@ class Fitter:
         self.add(peaks[heights >= _KEPT_PEAKS * min(heights.max(), fitted)])
         return self.judged(pinned)
 
-    def worst(self, student: Student) -> float:
-        """The largest error in the pool, with no effect on later fits."""
-        return float(self._errors(student, self._pool).max())
+    def roughly_worst(self, student: Student) -> float:
+        """The largest error on the present sample, which is quick even for a large student."""
+        return float(self._errors(student, self.sample).max())
 
     def add(self, points: Floats) -> None:
         self._pool = self._pool.joined(self.task.sample(points))

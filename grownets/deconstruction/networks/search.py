@@ -31,11 +31,13 @@ _TRIMMING_POINTS = 50_000
 # Pruning ends smaller than growing does, but costs more. So a start should be just large enough.
 _MIN_START = 150
 _MAX_START = 1200
-_NEAR = 1.3
+_NEAR = 1.15
+# Growth ends halfway if it seems to need so many times the size that is allowed.
+_HOPELESS = 3
 # The steps without a gain that end a draft, and the whole search. A tiny student gets fewer.
 _DRAFT_PATIENCE = 3
 _PATIENCE = 60
-_PATIENCE_A_PARAMETER = 2
+_PATIENCE_A_PARAMETER = 3
 # Fractions of the time that is left.
 _FOR_A_START = 0.4
 _FOR_A_DRAFT = 0.08
@@ -44,18 +46,26 @@ _FOR_THE_SOURCE = 0.1
 _ROUND_WORK = 0.4
 # Reductions that are proven without a fit, by their errors as fractions of the tolerance. The
 # less one errs, the quicker is its proof.
-_UNFITTED_ERRORS = (0.1, 0.4, 0.8)
-_MAX_UNFITTED_WORK = 8.0
+_UNFITTED_ERRORS = (0.1, 0.35, 0.7)
+# A fit's proof that takes more work than this may never end, so they then get as much.
+_FALLBACK_WORK = 3.0
+# Fits aim at a fraction of the tolerance, for a proof finds errors that their searches missed: up
+# to 8% more in four inputs, and 15% in six. Each proven model takes the aim halfway to a limit.
+_FIRST_AIM = 0.92
+_FIRST_AIM_IN_MANY_INPUTS = 0.78
+_MAX_AIM = 0.97
 # A search that missed one peak has missed others. So each failed proof lowers the aim by this
 # factor, and by as much again for each `_DEAR_PROOF` seconds of work that it has wasted.
 _AFTER_A_MISS = 0.985
 _DEAR_PROOF = 1.5
 _COUNTEREXAMPLES = 256
+# Times a proof's work so far: about the seconds in which it ends, and one more could follow.
+_LATE = 4
 # It only bounds the work where no repair helps.
 _MAX_MISSES = 20
 # In seconds of one core. A proof that takes longer gives way to a closer fit, which is given twice
 # as long, if there is time for that.
-_FIRST_PROOF_WORK = 15.0
+_FIRST_PROOF_WORK = 25.0
 
 
 class NetworkSearch:
@@ -65,15 +75,15 @@ class NetworkSearch:
         self._goal = goal
         self._task = DistillationTask(goal) if goal.decision is None else ChoiceTask(goal)
         self._fitter = Fitter(self._task)
-        # The proof needs the rest of the tolerance, and more of it in more inputs.
-        # The regret peaks on the borders between actions, where a search finds less of it.
-        aims = (0.96, 0.9) if goal.decision is None else (0.9, 0.82)
-        self._max_aim = aims[0] if len(goal.space.free) <= 4 else aims[1]
+        self._first_aim = _FIRST_AIM if len(goal.space.free) <= 4 else _FIRST_AIM_IN_MANY_INPUTS
         self._max_size = min(goal.network.parameters, _MAX_FITTED)
         self._size_to_beat = goal.network.parameters
         self._round_work = _ROUND_WORK
         self._descent: Descent | None = None
         self._found: Candidate | None = None
+        self._fitted: Candidate | None = None
+        self._fallbacks: Iterator[Candidate] = iter(())
+        self._fallback_work = 0.0
         self._cost_to_beat = math.inf
         self._misses = 0
         self._needs_repair = False
@@ -93,50 +103,83 @@ class NetworkSearch:
 
         Without a rival it is at worst the source, trimmed.
         """
-        unfitted: Iterator[Candidate] = iter(())
-        if rival is None:
+        descent = self._started(rival)
+        if rival is not None:
+            descent.aim = (descent.aim + _MAX_AIM) / 2
+        else:
             self._found = self._trimmed_source()
             rival = self._found.network.parameters
-            unfitted = self._unfitted()
+            self._fallbacks = self._unfitted()
         self._size_to_beat = rival
-        descent = self._started(rival)
-        fitted = fallback = None
         while not out_of_time():
-            fitted = fitted or self._proposal(descent)
+            candidate = self._next_candidate(descent)
             jobs: list[Callable[[], None]] = []
-            if self._is_worth_fitting(descent, fitted):
-                jobs.append(partial(self._fit, descent, fitted is None))
-            if fitted is not None:
-                jobs.append(partial(fitted.prove, self._round_work))
-            if len(jobs) < 2 and (self._found is None or self._found.fit is None):
-                fallback = fallback or next(unfitted, None)
-                if fallback is not None:
-                    jobs.append(partial(fallback.prove, self._round_work))
+            if self._is_worth_fitting(descent):
+                jobs.append(partial(self._fit, descent))
+            if candidate is not None:
+                jobs.append(partial(candidate.prove, self._round_work))
             if not jobs:
                 break
+            # A job that is alone has all threads.
             map_threads(lambda job: job(), jobs)
-            if fallback is not None and self._settles_fallback(fallback):
-                fallback = None
-            if fitted is not None and self._settles(fitted, descent):
-                fitted = None
+            if candidate is not None:
+                self._review(candidate, descent)
             self._report(descent)
         return None if self._found is None else self._found.result()
 
+    def _next_candidate(self, descent: Descent) -> Candidate | None:
+        """The fit whose proof has begun, or else the latest one, unless a fallback has its turn."""
+        if self._fitted is None and descent.best is not None and self._has_gain(descent):
+            network = self._task.finished(descent.best.student)
+            self._fitted = Candidate(self._goal, network, descent.best)
+        if self._fitted is None or self._fallback_work < _FALLBACK_WORK < self._fitted.proof.work:
+            return next(self._fallbacks, self._fitted)
+        return self._fitted
+
+    def _review(self, candidate: Candidate, descent: Descent) -> None:
+        """If its proof has ended, keep it or let the descent learn from it."""
+        if candidate.is_proven and candidate.network.parameters < self._size_to_beat:
+            self._found = candidate
+        if candidate.fit is None:
+            self._size_to_beat = (self._found or candidate).network.parameters
+            return
+        work = candidate.proof.work
+        is_slow = self._max_proof_work < work < current_deadline().seconds_left / 3
+        if candidate.is_proven:
+            self._fallbacks = iter(())
+            self._cost_to_beat = candidate.fit.cost
+            self._misses = 0
+            descent.aim = (descent.aim + _MAX_AIM) / 2
+        elif candidate.has_failed or is_slow:
+            self._max_proof_work = max(self._max_proof_work, 2 * work)
+            self._misses += 1
+            self._needs_repair = True
+            descent.aim *= _AFTER_A_MISS ** (1 + work / _DEAR_PROOF)
+        else:
+            return
+        self._fitter.add(candidate.proof.counterexamples(_COUNTEREXAMPLES))
+        self._fitted = None
+
     def _can_gain(self, descent: Descent, patience: int) -> bool:
         if descent.best is None:
-            return descent.current.size < self._max_size
+            size = descent.current.size
+            is_hopeless = (
+                2 * size > self._max_size and descent.forecast > _HOPELESS * self._max_size
+            )
+            return size < self._max_size and not is_hopeless
         return descent.failures < min(patience, _PATIENCE_A_PARAMETER * descent.best.size)
 
-    def _is_worth_fitting(self, descent: Descent, fitted: Candidate | None) -> bool:
+    def _is_worth_fitting(self, descent: Descent) -> bool:
         """Not if the time that is left would be too short for another proof."""
-        works = [each.proof.work for each in (fitted, self._found) if each and each.fit]
-        is_late = fitted is not None and current_deadline().seconds_left < 2 * max(works)
+        works = [each.proof.work for each in (self._fitted, self._found) if each and each.fit]
+        is_late = self._fitted is not None and current_deadline().seconds_left < _LATE * max(works)
         can_gain = self._needs_repair or self._can_gain(descent, _PATIENCE)
         return can_gain and not is_late and self._misses < _MAX_MISSES
 
-    def _fit(self, descent: Descent, is_awaited: bool) -> None:
-        """A round of steps. It ends at the first gain if the prover has nothing to do."""
+    def _fit(self, descent: Descent) -> None:
+        """A round of steps. It ends at the first gain if no fit is being proven."""
         began = self._fitter.work
+        is_awaited = self._fitted is None
         if self._needs_repair:
             self._needs_repair = False
             descent.repair()
@@ -151,36 +194,6 @@ class NetworkSearch:
         if best is None or self._needs_repair:
             return False
         return best.cost < self._cost_to_beat and best.size < self._size_to_beat
-
-    def _proposal(self, descent: Descent) -> Candidate | None:
-        if descent.best is None or not self._has_gain(descent):
-            return None
-        return Candidate(self._goal, self._task.finished(descent.best.student), descent.best)
-
-    def _settles(self, fitted: Candidate, descent: Descent) -> bool:
-        """Whether its proof has ended. The descent then learns from it."""
-        assert fitted.fit is not None
-        work = fitted.proof.work
-        if fitted.is_proven:
-            self._found = fitted
-            self._cost_to_beat = fitted.fit.cost
-            self._misses = 0
-            descent.aim = (descent.aim + self._max_aim) / 2
-        elif fitted.has_failed or self._max_proof_work < work < current_deadline().seconds_left / 3:
-            self._max_proof_work = max(self._max_proof_work, 2 * work)
-            self._misses += 1
-            self._needs_repair = True
-            descent.aim *= _AFTER_A_MISS ** (1 + work / _DEAR_PROOF)
-        else:
-            return False
-        self._fitter.add(fitted.proof.counterexamples(_COUNTEREXAMPLES))
-        return True
-
-    def _settles_fallback(self, fallback: Candidate) -> bool:
-        if fallback.is_proven:
-            self._found = fallback
-            self._size_to_beat = fallback.network.parameters
-        return fallback.is_proven or fallback.has_failed or fallback.proof.work > _MAX_UNFITTED_WORK
 
     def _report(self, descent: Descent) -> None:
         shown = descent.best or descent.current
@@ -210,13 +223,13 @@ class NetworkSearch:
         """From the smallest of a few reductions that comes near the aim, or else the largest."""
         small = [each for each in self._reductions if each.size <= min(_MIN_START, max_size)]
         for start in reversed(small):
-            if not out_of_time() and self._fitter.judged(start).worst <= self._max_aim:
-                return Descent(self._fitter, start.balanced(), self._max_aim)
+            if not out_of_time() and self._fitter.judged(start).worst <= self._first_aim:
+                return Descent(self._fitter, start.balanced(), self._first_aim)
         size = float(_MIN_START)
         while True:
             start = next(each for each in self._reductions if each.size <= min(size, max_size))
-            descent = Descent(self._fitter, start.balanced(), self._max_aim)
-            excess = descent.current.fitted / self._max_aim
+            descent = Descent(self._fitter, start.balanced(), self._first_aim)
+            excess = descent.current.fitted / self._first_aim
             if excess <= _NEAR or size >= min(_MAX_START, max_size) or out_of_time():
                 return descent
             size = min(size * max(excess, 2.0), _MAX_START)
@@ -237,12 +250,15 @@ class NetworkSearch:
         return candidate
 
     def _unfitted(self) -> Iterator[Candidate]:
-        """Ever smaller reductions of the source, for as long as each is proven."""
+        """Ever smaller reductions of the source, each repeated until its proof ends."""
         for error in _UNFITTED_ERRORS:
-            within = bisect_right(self._reductions, error, key=self._fitter.worst)
+            within = bisect_right(self._reductions, error, key=self._fitter.roughly_worst)
             network = self._task.finished(self._reductions[max(within - 1, 0)])
             if within and network.parameters < self._size_to_beat:
                 candidate = Candidate(self._goal, network)
-                yield candidate
-                if not candidate.is_proven:
-                    return
+                while not candidate.is_proven:
+                    if candidate.has_failed or candidate.proof.work > _FIRST_PROOF_WORK:
+                        return
+                    began = candidate.proof.work
+                    yield candidate
+                    self._fallback_work += candidate.proof.work - began

@@ -125,6 +125,8 @@ class DepthFirstSearch(CellQueue):
 
     def _target(self, goals: Goals) -> Floats:
         """This stage's bound: a fraction of the last one's slack above a typical cell's error."""
+        if goals.is_all_or_nothing:
+            return goals.goal
         factor = _GROWTH ** (-2 / max(len(self._question.free), 2))
         typical = _TYPICAL_FRACTION * goals.seen
         slack = factor * (self._stage_began - typical)
