@@ -117,7 +117,8 @@ def _cluster(points: Floats, rng: np.random.Generator) -> Ints:
     for _ in range(_CLUSTERING_ROUNDS if parts > 1 else 0):
         labels = vq(points, centres, check_finite=False)[0]
         big = np.flatnonzero(np.bincount(labels) >= _ROWS_PER_PART)
-        labels = vq(points, centres[big], check_finite=False)[0]
+        if len(big) < len(centres):
+            labels = vq(points, centres[big], check_finite=False)[0]
         members = np.eye(len(big))[labels]
         centres = members.T @ points / members.sum(axis=0)[:, None]
     return labels

@@ -206,9 +206,12 @@ def _learn_column(column: Column, values: Floats, logged: bool) -> Column:
         return Column(column.name, fill=0.0)
     low, high = float(known.min()), float(known.max())
     middle = len(known) // 2
+    is_low = known == low
+    if (is_low | (known == high)).all():
+        # The median by counting, because partitioning so many ties is slow.
+        fill = low if np.count_nonzero(is_low) > middle else high
+        return Column(column.name, fill=fill, two_valued=True, shift=low, scale=high - low or 1.0)
     plain = Column(column.name, fill=float(np.partition(known, middle)[middle]))
-    if ((known == low) | (known == high)).all():
-        return replace(plain, two_valued=True, shift=low, scale=high - low or 1.0)
     if logged:
         known = np.log(known)
         plain = replace(plain, log_floor=low)

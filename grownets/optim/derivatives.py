@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.jit import kernel
+from grownets._util.jit import kernel, summing_kernel
 from grownets.models.activations.values import differentiate
 from grownets.models.wiring import BLOCK, Wiring, propagate
-from grownets.optim.losses import NO_LINK, SIGMOID_LINK, apply_link, block_loss, dot
+from grownets.optim.losses import NO_LINK, SIGMOID_LINK, apply_link, block_loss
 
 
 @kernel
@@ -39,16 +39,40 @@ def _backward(wiring: Wiring, features: int, slopes: Floats, deltas: Floats) -> 
                     sender[row] += weight * delta[row]
 
 
+@summing_kernel
+def _add_gradient(wiring: Wiring, values: Floats, deltas: Floats, gradient: Floats) -> None:
+    start, source, _, _, _ = wiring
+    units, rows = deltas.shape
+    for unit in range(units):
+        delta = deltas[unit]
+        total = 0.0
+        for row in range(rows):
+            total += delta[row]
+        gradient[len(source) + unit] += total
+        last = start[unit + 1] - 1
+        # Four links a pass, which share the loads of the deltas. The last pass may repeat one.
+        for link in range(start[unit], last + 1, 4):
+            a, b = values[source[link]], values[source[min(link + 1, last)]]
+            c, d = values[source[min(link + 2, last)]], values[source[min(link + 3, last)]]
+            sum_a = sum_b = sum_c = sum_d = 0.0
+            for row in range(rows):
+                sum_a += delta[row] * a[row]
+                sum_b += delta[row] * b[row]
+                sum_c += delta[row] * c[row]
+                sum_d += delta[row] * d[row]
+            sums = (sum_a, sum_b, sum_c, sum_d)
+            for place in range(min(4, last + 1 - link)):
+                gradient[link + place] += sums[place]
+
+
 @kernel
 def loss_and_gradient(
     wiring: Wiring, link: int, x: Floats, y: Floats, weights: Floats
 ) -> tuple[float, Floats]:
     """The summed `link_loss` and its gradient, for x (features, rows) and y (outputs, rows)."""
-    start, source, _, bias, _ = wiring
-    units, links, outputs = len(bias), len(source), len(y)
+    units, outputs = len(wiring.bias), len(y)
     loss = 0.0
-    gradient = np.zeros(links + units)
-    ones = np.ones(BLOCK)
+    gradient = np.zeros(len(wiring.source) + units)
     for first in range(0, x.shape[1], BLOCK):
         rows = min(BLOCK, x.shape[1] - first)
         values, slopes = _forward(wiring, x, first, rows)
@@ -60,11 +84,7 @@ def loss_and_gradient(
             for row in range(rows):
                 delta[row] = weight[row] * (scores[output, row] - target[row])
         _backward(wiring, len(x), slopes, deltas)
-        for unit in range(units):
-            delta = deltas[unit]
-            gradient[links + unit] += dot(delta, ones)
-            for index in range(start[unit], start[unit + 1]):
-                gradient[index] += dot(delta, values[source[index]])
+        _add_gradient(wiring, values, deltas, gradient)
     return loss, gradient
 
 

@@ -43,6 +43,7 @@ class Objective(ABC):
         self.damping: float | None = None
         """The damping of the last step that Levenberg-Marquardt took."""
         self._decay = decay
+        self._penalties: Floats | None = None
         self._evaluations = 0
         self._work = 0.0
 
@@ -63,9 +64,11 @@ class Objective(ABC):
     @property
     def penalties(self) -> Floats:
         """Each entry's decay."""
-        rate, multiples = self._decay.rate, self._decay.multiples
-        rates = rate if multiples is None else rate * multiples[self.groups]
-        return np.asarray(self.decayed * rates)
+        if self._penalties is None:
+            rate, multiples = self._decay.rate, self._decay.multiples
+            rates = rate if multiples is None else rate * multiples[self.groups]
+            self._penalties = self.decayed * rates
+        return self._penalties
 
     @property
     def evaluations(self) -> int:
@@ -123,4 +126,5 @@ class Objective(ABC):
         self._decay = self._decay.reestimated(
             determined * self.decayed, squares, self.groups, self.nonlinear, residuals
         )
+        self._penalties = None
         return float(np.abs(self.penalties - before) @ squares / max(penalty, 1e-300))
