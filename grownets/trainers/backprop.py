@@ -48,6 +48,8 @@ _ROWS_PER_INPUT = 20
 _TARGETS_PER_WEIGHT = 3
 _SMALL_GAIN = 0.1
 _LARGE_GAIN = 1 / 3
+# If 2 to 2.7 times the units raised the effective parameters by less, some units are to spare.
+_MIN_GROWTH = 1.5
 
 
 class _Trained(NamedTuple):
@@ -67,8 +69,8 @@ class Backprop:
     hidden : tuple of int, optional
         Each hidden layer's width. By default, one layer is widened while that helps.
     optimizer : str
-        "levenberg-marquardt", "lbfgs", "quickprop" or "momentum". "auto" takes the first while its
-        Hessian is cheap, and otherwise the second.
+        "levenberg-marquardt", "lbfgs", their "hybrid", "quickprop" or "momentum". "auto" takes the
+        hybrid, or for a `start` Levenberg-Marquardt, while a Hessian is cheap, and else L-BFGS.
     activation : str
         The hidden units' activation.
     direct : bool
@@ -76,7 +78,7 @@ class Backprop:
     decay : float, optional
         The weight decay, against the loss summed over rows. By default the evidence sets it.
     epochs : int, optional
-        The limit for each width. By default 100 for Levenberg-Marquardt, and more for the others.
+        The limit for each width. By default 100 for Levenberg-Marquardt, and as much work for others.
     refit : bool
         Train the chosen network for a few more epochs on the validation rows too.
 
@@ -154,12 +156,14 @@ class Backprop:
         generalises = selection.generalises(job)
         per_unit = job.inputs + 1 + job.outputs
         gain = 0.0
+        uses_units = True
         # The fewer the validation rows, the larger the gain that they may hide.
         enough = max(_SMALL_GAIN - 1 / math.sqrt(len(job.validation) or math.inf), _SEARCH_GAIN)
         room = (job.budget or math.inf) - job.outputs * (job.inputs + 1 if self.direct else 1)
         for width in sorted({int(np.clip(room / per_unit, 0, most)) for most in _WIDTHS} - {0}):
             crowded = width * per_unit * _TARGETS_PER_WEIGHT > job.y.size
-            worthwhile = width <= _WIDTHS[1] or gain > (_LARGE_GAIN if crowded else enough)
+            gains = gain > (_LARGE_GAIN if crowded else enough)
+            worthwhile = width <= _WIDTHS[1] or (gains and uses_units)
             # A task may show no gain at all until the layer is wide enough.
             if generalises and not worthwhile:
                 break
@@ -170,6 +174,8 @@ class Backprop:
                 start = widened(last.scored.network, start)
             wider = yield from self._train(job, start, decay, effort, searching=True)
             gain = 1 - wider.scored.loss / (last.scored.loss + job.resolution)
+            effective = wider.decay.effective_parameters
+            uses_units = effective >= _MIN_GROWTH * last.decay.effective_parameters
             last = wider
             if selection.widening_improves(job, wider.scored, chosen.scored, linear.scored):
                 chosen = wider
@@ -206,12 +212,12 @@ class Backprop:
         objective = NetworkObjective(
             network, job.training, job.link, decay, _biases(job), _TOLERANCE
         )
-        optimizer = choose_optimizer(self.optimizer, objective)
-        limit = self.epochs or _EPOCHS * optimizer.pace
-        stopping = EarlyStopping(_PATIENCE * optimizer.pace)
+        optimizer = choose_optimizer(self.optimizer, objective, is_untrained=job.start is None)
+        limit = self.epochs or optimizer.count(_EPOCHS)
+        stopping = EarlyStopping(optimizer.count(_PATIENCE))
         patience = _SEARCH_PATIENCE_FOR_CLASSES if job.classifies else _SEARCH_PATIENCE_FOR_VALUES
-        search_stopping = EarlyStopping(patience * optimizer.pace, _SEARCH_GAIN)
-        recent: deque[float] = deque(maxlen=patience * optimizer.pace)
+        search_stopping = EarlyStopping(optimizer.count(patience), _SEARCH_GAIN)
+        recent: deque[float] = deque(maxlen=optimizer.count(patience))
         best = selection.candidate(job, network)
         stop = "converged"
         vectors = islice(optimizer.epochs(objective), limit if len(objective.initial) else 0)
