@@ -6,16 +6,14 @@ import sys
 import time
 from collections.abc import Iterator
 from fnmatch import fnmatch
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
-from benchmarks.ablation.study import Ablation, Study, log_ratios
+from benchmarks.ablation.study import Ablation, Measurement, Study, log_ratios
 from benchmarks.harness import Options, markdown_table
 
-_HEADINGS = ("Without", "Runs changed", "Loss, %", "Size, %", "Work, %", "Most harmed: loss, %")
+_HEADINGS = ("Without", "Cases", "Runs changed", "Loss, %", "Size, %", "Work, %")
 
 
 def studies() -> list[Study]:
@@ -24,16 +22,23 @@ def studies() -> list[Study]:
     return [study for module in modules for study in getattr(module, "STUDIES", ())]
 
 
-def _lines(
-    study: Study, ablations: list[Ablation], seeds: range, options: Options
-) -> Iterator[str]:
-    runs = [(case, seed) for seed in seeds for case in study.cases(options, seed)]
-    before = [study.measure(*run) for run in runs]
-    loss, size, work = np.exp(np.log(before).mean(axis=0))
+def _lines(study: Study, ablations: list[Ablation], arguments: argparse.Namespace) -> Iterator[str]:
+    cases = cache(partial(study.cases, Options(arguments.tables, quick=False)))
+    baselines: dict[tuple[str, int], Measurement] = {}
     yield f"### {study.name}\n"
-    yield f"{len(runs)} runs. Geometric means: loss {loss:.4f}, size {size:.1f}, work {work:.3g}.\n"
     yield markdown_table(_HEADINGS, [])
     for ablation in ablations:
+        count = arguments.seeds or ablation.seeds or study.seeds
+        runs = [
+            (case, seed)
+            for seed in range(arguments.first_seed, arguments.first_seed + count)
+            for case in cases(seed)
+            if any(fnmatch(case.name, pattern) for pattern in ablation.on)
+        ]
+        for case, seed in runs:
+            if (case.name, seed) not in baselines:
+                baselines[case.name, seed] = study.measure(case, seed)
+        before = [baselines[case.name, seed] for case, seed in runs]
         with ablation.applied():
             after = [study.measure(*run) for run in runs]
         changed = sum(old != new for old, new in zip(before, after, strict=True))
@@ -41,10 +46,10 @@ def _lines(
             f"{100 * each.mean:+.1f} ± {100 * each.standard_error:.1f}"
             for each in log_ratios(before, after)
         ]
-        losses = pd.Series(100 * np.log(np.divide(after, before)[:, 0]))
-        by_case = losses.groupby([case.name for case, _ in runs]).mean()
-        worst = f"{by_case.idxmax()} {by_case.max():+.0f}" if by_case.max() >= 0.5 else ""
-        yield "| " + " | ".join([ablation.name, str(changed), *changes, worst]) + " |"
+        where = ", ".join(f"`{pattern}`" for pattern in ablation.on)
+        yield (
+            "| " + " | ".join([ablation.name, where, f"{changed} of {len(runs)}", *changes]) + " |"
+        )
 
 
 def main() -> None:
@@ -64,8 +69,7 @@ def main() -> None:
         if not chosen:
             continue
         began = time.process_time()
-        seeds = range(arguments.first_seed, arguments.first_seed + (arguments.seeds or study.seeds))
-        for line in _lines(study, chosen, seeds, Options(arguments.tables, quick=False)):
+        for line in _lines(study, chosen, arguments):
             print(line, flush=True)
         print(flush=True)
         print(f"{study.name} took {time.process_time() - began:.0f} CPU s", file=sys.stderr)

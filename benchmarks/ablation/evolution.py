@@ -1,14 +1,23 @@
-"""The heuristics of NEAT, the four older encodings and successive halving."""
+"""The heuristics of NEAT, CMA-ES, the four older encodings and successive halving."""
 
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 import grownets as gn
-from benchmarks.ablation.study import Ablation, Measurement, Patch, Study, edited, replaced
+from benchmarks.ablation.study import (
+    Ablation,
+    Case,
+    Measurement,
+    Patch,
+    Study,
+    edited,
+    named,
+    replaced,
+)
 from benchmarks.ablation.tables import Table, tables
 from benchmarks.harness import Options
 from grownets.trainers.contract import Trainer
@@ -17,14 +26,6 @@ from grownets.trainers.neat import trainer as neat
 _NEAT = "grownets.trainers.neat"
 _EVOLUTION = "grownets.trainers.evolution"
 _TABLES = ("curved", "small-curved", "distractors", "curved-classes", "concrete", "diabetes")
-
-
-class Case(NamedTuple):
-    name: str
-
-
-def _named(*names: str) -> Callable[[Options, int], list[Case]]:
-    return lambda options, seed: list(map(Case, names))
 
 
 def _some_tables(options: Options, seed: int) -> list[Table]:
@@ -92,7 +93,59 @@ def _encoding(name: str, kind: Callable[..., Trainer], ablations: list[Ablation]
     return Study(name, partial(_measured, kind(generations=30)), ablations, 10, cases)
 
 
+_CMA = "grownets.trainers.cma"
+_SEARCH = f"{_CMA}.search.CmaSearch"
+
+
+def _controlled(case: Case, seed: int) -> Measurement:
+    """The loss is the cost of fresh episodes. Work is steps."""
+    game = gn.load_problem(case.name)
+    result = gn.train(game, gn.Cma(), seed=seed, steps=300_000)
+    return Measurement(-game.play(result.network).mean(), result.network.parameters, result.steps)
+
+
 STUDIES = [
+    Study(
+        "cma-exact",
+        partial(_measured, gn.Cma(generations=300)),
+        [
+            Ablation(
+                "no biases at first",
+                edited(f"{_SEARCH}._ladder", "not is_control_task", "True"),
+                on=("double-pole*",),
+            ),
+            Ablation(
+                "the gain on changes",
+                replaced(f"{_CMA}.architectures._CHANGE_GAIN", 1.0),
+                on=("*-no-velocities",),
+            ),
+            Ablation(
+                "small gains count as a stall",
+                replaced(f"{_CMA}.search._MIN_GAIN", 0.0),
+                on=("xor", "parity-3"),
+            ),
+            Ablation(
+                "quadratic policies",
+                replaced(f"{_CMA}.architectures._MAX_PRODUCTS", 0),
+                on=("xor", "parity-3"),
+            ),
+        ],
+        seeds=20,
+        cases=named("double-pole", "double-pole-no-velocities", "xor", "parity-3"),
+    ),
+    Study(
+        "cma-noisy",
+        _controlled,
+        [
+            Ablation("more episodes under noise", replaced(f"{_CMA}.search._EPISODE_FACTOR", 1.0)),
+            Ablation(
+                "twice the population", edited(f"{_SEARCH}._population", "(not is_exact)", "0")
+            ),
+            Ablation("judging rarely", replaced(f"{_CMA}.search._PLAY_PER_JUDGING", 1)),
+        ],
+        seeds=10,
+        cases=named("gym:Pendulum-v1"),
+    ),
     Study(
         "neat-games",
         partial(_measured, gn.Neat(generations=40)),
@@ -101,7 +154,7 @@ STUDIES = [
             Ablation("slow biases", _varied("_FOR_GAMES", bias_rate=0.7, bias_power=1.0)),
         ],
         seeds=20,
-        cases=_named("double-pole"),
+        cases=named("double-pole"),
     ),
     Study(
         "neat-tuned",
@@ -150,6 +203,6 @@ STUDIES = [
             )
         ],
         seeds=8,
-        cases=_named("parking"),
+        cases=named("parking"),
     ),
 ]

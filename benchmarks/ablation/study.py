@@ -27,11 +27,29 @@ class Measurement(NamedTuple):
     work: float
 
 
-class Ablation:
-    """The product without one heuristic. `name` says what is switched off."""
+class Case(NamedTuple):
+    """A built-in task or game."""
 
-    def __init__(self, name: str, *patches: Patch) -> None:
+    name: str
+
+
+def named(*names: str) -> Callable[[Options, int], list[Case]]:
+    return lambda options, seed: list(map(Case, names))
+
+
+class Ablation:
+    """The product without one heuristic. `name` says what is switched off.
+
+    `on` names the cases that the heuristic is meant for, with wildcards. `seeds` replaces the
+    study's number.
+    """
+
+    def __init__(
+        self, name: str, *patches: Patch, on: Sequence[str] = ("*",), seeds: int | None = None
+    ) -> None:
         self.name = name
+        self.on = on
+        self.seeds = seeds
         self._patches = patches
 
     @contextmanager

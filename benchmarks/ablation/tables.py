@@ -1,6 +1,6 @@
 """The tables of the ablation. Each seed draws other rows, and other synthetic functions."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -23,7 +23,7 @@ class Table(NamedTuple):
     training: gn.Problem
     held_out: gn.Problem
 
-    def loss(self, model: gn.Network | gn.Polynomial) -> float:
+    def loss(self, model: Callable[[Floats], Floats]) -> float:
         """The held-out mean squared error, or Brier score, as a fraction of a constant's."""
         targets = self.held_out.targets
         error = np.mean((model(self.held_out.x) - targets) ** 2)

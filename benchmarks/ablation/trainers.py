@@ -1,18 +1,32 @@
-"""The heuristics of Backprop, Cascade, Prune, Smallest and the evidence."""
+"""The heuristics of Backprop, Cascade, Prune, Smallest, the teacher and the evidence."""
 
 import math
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 from unittest import mock
 
 import grownets as gn
-from benchmarks.ablation.study import Ablation, Measurement, Patch, Study, edited, replaced
+from benchmarks.ablation.study import (
+    Ablation,
+    Case,
+    Measurement,
+    Patch,
+    Study,
+    edited,
+    named,
+    replaced,
+)
 from benchmarks.ablation.tables import Table
 from grownets.optim.objective import Objective
 from grownets.trainers.contract import Trainer
+from grownets.trainers.teacher.teaching import train_teacher
+
+T = TypeVar("T")
 
 
-def trained(trainer: Trainer, table: Table, seed: int) -> Measurement:
-    """Work is the objectives' count of multiplications, or else the run's evaluations."""
+def _with_work(run: Callable[[], T]) -> tuple[T, float]:
+    """The result, and the multiplications that its objectives counted."""
     objectives = []
     create = Objective.__init__
 
@@ -21,62 +35,223 @@ def trained(trainer: Trainer, table: Table, seed: int) -> Measurement:
         objectives.append(objective)
 
     with mock.patch.object(Objective, "__init__", recording):
-        result = gn.train(table.training, trainer, seed=seed)
-    work = sum(each.work for each in objectives) or result.evaluations
-    return Measurement(table.loss(result.network), max(result.network.parameters, 1), work)
+        return run(), sum(each.work for each in objectives)
+
+
+def trained(trainer: Trainer, case: Table | Case, seed: int) -> Measurement:
+    """On a task, the loss is 1 if it is solved, and else 2."""
+    problem = case.training if isinstance(case, Table) else gn.load_problem(case.name)
+    result, work = _with_work(lambda: gn.train(problem, trainer, seed=seed))
+    loss = case.loss(result.network) if isinstance(case, Table) else 2 - result.solved
+    return Measurement(loss, max(result.network.parameters, 1), work or result.evaluations)
+
+
+def taught(table: Table, seed: int) -> Measurement:
+    """The size is the number of networks in the ensemble."""
+    teacher, work = _with_work(lambda: train_teacher(table.training, seed, effort=0.5))
+    return Measurement(table.loss(teacher), len(teacher.ensemble.networks.members), work)
 
 
 def _set(target: str, value: object) -> Patch:
-    return replaced(f"grownets.trainers.{target}", value)
+    return replaced(f"grownets.{target}", value)
 
 
 def _edit(target: str, old: str, new: str) -> Patch:
-    return edited(f"grownets.trainers.{target}", old, new)
+    return edited(f"grownets.{target}", old, new)
 
 
+_FEW_ROWS = ("tiny-*", "small-*")
+_WIDE = ("wide-*",)
+_CURVED = ("curved", "noisy-curved", "curved-classes", "concrete")
+
+_EVIDENCE = [
+    Ablation(
+        "counting selection as parameters",
+        _set("optim.evidence._JUMP_FACTOR", 0),
+        on=("wide-dense", "wide-classes"),
+    ),
+    Ablation(
+        "the factor on adaptive weights",
+        _set("optim.decay._ADAPTIVE_FACTOR", 1.0),
+        on=(*_FEW_ROWS, "wide-sparse", "wide-dense"),
+    ),
+    Ablation(
+        "the penalty on relevance",
+        _set("optim.decay._RELEVANCE_PENALTY", 0.0),
+        on=("wide-sparse", "distractors", "small-noisy"),
+    ),
+    Ablation(
+        "the shared decay as a floor",
+        _edit("optim.decay.Decay.reestimated", "own[1:].clip(shared)", "own[1:]"),
+        on=("wide-sparse", "distractors", "small-*"),
+    ),
+    Ablation(
+        "slow rises of the decay",
+        _edit("optim.decay.Decay.reestimated", "old * 2", "old * 8"),
+        on=("*-curved", "distractors"),
+    ),
+    Ablation(
+        "a first decay that depends on the table",
+        _edit("optim.decay.initial_decay", "300 * (inputs / targets) ** 2", "0.5"),
+        on=("*-curved", "distractors"),
+    ),
+    Ablation(
+        "cross-validation for linear models",
+        _edit("optim.evidence.expected_deviance", "not objective.nonlinear", "False"),
+        on=("tiny-linear", "wide-sparse", "wide-dense"),
+    ),
+]
 _BACKPROP = [
-    Ablation("the refit", _set("backprop._REFIT_EPOCHS", 0)),
-    Ablation("the sparse linear model", _set("backprop._FEW_INPUTS", math.inf)),
-    Ablation("the expected deviance", _set("selection._ROWS_FOR_DEVIANCE", 0)),
+    Ablation("the refit", _set("trainers.backprop._REFIT_EPOCHS", 0), seeds=5),
+    Ablation(
+        "the sparse linear model",
+        _set("trainers.backprop._FEW_INPUTS", math.inf),
+        on=("wide-sparse",),
+    ),
+    Ablation(
+        "the expected deviance", _set("trainers.selection._ROWS_FOR_DEVIANCE", 0), on=_FEW_ROWS
+    ),
     Ablation(
         "preferring the last epoch",
-        _edit("selection.epoch_to_keep", "last if keeps_last else best", "best"),
-    ),
-    Ablation("the short patience of the search", _set("backprop._SETTLED_RATIO", 0)),
-    Ablation("waiting for the decay to settle", _set("backprop._SETTLED_RATIO", math.inf)),
-    Ablation(
-        "the gain needed to widen depends on the rows",
-        _edit("backprop.Backprop._widen", "_LARGE_GAIN if crowded else enough", "_SMALL_GAIN"),
+        _edit("trainers.selection.epoch_to_keep", "last if keeps_last else best", "best"),
+        on=("*-curved", "distractors"),
     ),
     Ablation(
-        "counting selection as parameters", replaced("grownets.optim.evidence._JUMP_FACTOR", 0)
+        "the short patience of the search", _set("trainers.backprop._SETTLED_RATIO", 0), seeds=5
+    ),
+    Ablation(
+        "waiting for the decay to settle",
+        _set("trainers.backprop._SETTLED_RATIO", math.inf),
+        on=("distractors",),
+    ),
+    Ablation(
+        "more patience for classes",
+        _set("trainers.backprop._SEARCH_PATIENCE_FOR_CLASSES", 7),
+        on=("curved-classes", "three-classes", "wine", "iris"),
+    ),
+    Ablation(
+        "the lead over the linear model",
+        _edit("trainers.selection.widening_improves", "return ahead and", "return"),
+        on=("small-noisy", "small-classes", "linear", "diabetes"),
+    ),
+    Ablation(
+        "a large gain in place of a clear one",
+        _edit("trainers.selection.widening_improves", "0.9 * linear.loss", "0"),
+        on=_FEW_ROWS,
     ),
 ]
 _CASCADE = [
-    Ablation("the candidates' decay", _set("cascade.trainer._CANDIDATE_DECAY", 0.0)),
-    Ablation("less decay on few rows", _set("cascade.trainer._DECAY_PER_ROW", math.inf)),
-    Ablation("the paired test of growth", _set("selection._GROWTH_STANDARD_ERRORS", 0.0)),
-    Ablation("less decay in a wide refit", _set("selection._WIDE_DECAY_FACTOR", 1.0)),
+    Ablation(
+        "the candidates' decay",
+        _set("trainers.cascade.trainer._CANDIDATE_DECAY", 0.0),
+        on=(*_CURVED, "distractors"),
+    ),
+    Ablation(
+        "less decay on few rows",
+        _set("trainers.cascade.trainer._DECAY_PER_ROW", math.inf),
+        on=("tiny-curved", "small-curved"),
+    ),
+    Ablation(
+        "the paired test of growth",
+        _set("trainers.selection._GROWTH_STANDARD_ERRORS", 0.0),
+        on=("small-noisy", "linear", "diabetes", "wine"),
+    ),
+    Ablation(
+        "less decay in a wide refit",
+        _set("trainers.selection._WIDE_DECAY_FACTOR", 1.0),
+        on=("wide-classes",),
+    ),
 ]
 _PRUNING = [
     Ablation(
         "the check of the training loss",
-        _edit("selection.pruning_optimum", "and stage.loss <=", "and -math.inf <="),
+        _edit("trainers.selection.pruning_optimum", "and stage.loss <=", "and -math.inf <="),
+        on=("small-*", "wide-sparse", "wide-dense"),
     ),
-    Ablation("a decay for each input of a sparse model", _set("pruner._SPARSE_MEDIAN", 0.0)),
+    Ablation(
+        "a decay for each input of a sparse model",
+        _set("trainers.pruner._SPARSE_MEDIAN", 0.0),
+        on=("wide-sparse",),
+    ),
+    Ablation(
+        "smaller margins for a rare class",
+        _set("trainers.table_job.TableJob._allow_for_rare_classes", lambda *_: None),
+        on=("rare-class",),
+    ),
+]
+_TEACHER = [
+    Ablation(
+        "screening the inputs",
+        _set("trainers.teacher.networks._MAX_INPUTS_UNSCREENED", math.inf),
+        on=("distractors",),
+    ),
+    Ablation(
+        "a narrow network on all inputs",
+        _edit("trainers.teacher.networks.NetworkTrainer._screen", "inputs.all()", "True"),
+        on=("distractors", "wine"),
+    ),
+    Ablation(
+        "stopping where networks do not help",
+        _edit("trainers.teacher.networks.NetworkTrainer.train", "and not helps", "and False"),
+        on=("linear",),
+    ),
+    Ablation(
+        "members that select their inputs",
+        _edit("trainers.teacher.networks.NetworkTrainer.train", "len(members) % 3 == 2", "False"),
+        on=("curved", "noisy-curved", "distractors"),
+    ),
+    Ablation(
+        "dropping members of twice the loss",
+        _edit("trainers.teacher.networks.NetworkTrainer._weighted", "2 * loss", "math.inf"),
+        on=("curved", "small-curved", "distractors"),
+    ),
+    Ablation(
+        "the prior against trees",
+        _set("trainers.teacher.ensemble._PRIOR_ROWS", 0),
+        on=("curved", "noisy-curved", "linear"),
+    ),
 ]
 _SMALLEST = [
     Ablation(
         "probes near the validation rows",
-        _edit("smallest.tables.search_table", "teacher, unseen", "teacher, data"),
+        _edit("trainers.smallest.tables.search_table", "teacher, unseen", "teacher, data"),
+        on=("wine", "small-curved"),
     ),
-    Ablation("the distance from the teacher", _set("selection._ROWS_FOR_TEACHER", 1e-9)),
-    Ablation("screening the inputs", _set("teacher.networks._MAX_INPUTS_UNSCREENED", math.inf)),
+    Ablation(
+        "the distance from the teacher",
+        _set("trainers.selection._ROWS_FOR_TEACHER", 1e-9),
+        on=("small-*",),
+    ),
+]
+_TASKS = [
+    Ablation("other cuts after one that fails", _set("trainers.smallest.tasks._RETRIES", 0)),
+    Ablation("longer training after those", _set("trainers.pruner._RETRY_EPOCHS_FACTOR", 1)),
+    Ablation(
+        "steep first weights",
+        _edit("trainers.smallest.tasks._TaskSearch._start", "if not layers:", "if True:"),
+    ),
+    Ablation(
+        "random links to the outputs",
+        _edit("trainers.smallest.tasks._TaskSearch._start", "bool(self.rng.integers(2))", "False"),
+    ),
+    Ablation(
+        "restarting near the last width",
+        _edit("trainers.smallest.tasks._TaskSearch._grow", "max(place - 1, 0)", "0"),
+    ),
+    Ablation("trying the surgeon's removals", _set("trainers.saliency._TRIALS_PER_REMOVAL", 0)),
 ]
 
 STUDIES = [
-    Study("cascade", partial(trained, gn.Cascade()), _CASCADE),
-    Study("backprop", partial(trained, gn.Backprop()), _BACKPROP),
-    Study("pruning", partial(trained, gn.Prune()), _PRUNING),
-    Study("smallest", partial(trained, gn.Smallest(effort=0.3)), _SMALLEST, seeds=2),
+    Study("backprop", partial(trained, gn.Backprop()), _BACKPROP + _EVIDENCE, seeds=30),
+    Study("cascade", partial(trained, gn.Cascade()), _CASCADE, seeds=40),
+    Study("pruning", partial(trained, gn.Prune()), _PRUNING, seeds=30),
+    Study("teacher", taught, _TEACHER, seeds=15),
+    Study("smallest", partial(trained, gn.Smallest(effort=0.3)), _SMALLEST, seeds=15),
+    Study(
+        "tasks",
+        partial(trained, gn.Smallest(effort=0.2)),
+        _TASKS,
+        seeds=10,
+        cases=named("parity-5", "addition-multiplication", "odd-even", "two-spirals"),
+    ),
 ]
