@@ -129,16 +129,6 @@ _BACKPROP = [
         _set("trainers.backprop._SEARCH_PATIENCE_FOR_CLASSES", 7),
         on=("curved-classes", "three-classes", "wine", "iris"),
     ),
-    Ablation(
-        "the lead over the linear model",
-        _edit("trainers.selection.widening_improves", "return ahead and", "return"),
-        on=("small-noisy", "small-classes", "linear", "diabetes"),
-    ),
-    Ablation(
-        "a large gain in place of a clear one",
-        _edit("trainers.selection.widening_improves", "0.9 * linear.loss", "0"),
-        on=_FEW_ROWS,
-    ),
 ]
 _CASCADE = [
     Ablation(

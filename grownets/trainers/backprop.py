@@ -151,8 +151,8 @@ class Backprop:
         self, job: TableJob, rng: np.random.Generator, effort: Effort
     ) -> Generator[Step, None, tuple[_Trained, str]]:
         """Trains a linear model, then ever wider layers. Returns the choice, and why it ended."""
-        linear = yield from self._linear(job, rng, effort)
-        chosen = last = linear
+        chosen = yield from self._linear(job, rng, effort)
+        last = chosen
         generalises = selection.generalises(job)
         per_unit = job.inputs + 1 + job.outputs
         gain = 0.0
@@ -177,7 +177,7 @@ class Backprop:
             effective = wider.decay.effective_parameters
             uses_units = effective >= _MIN_GROWTH * last.decay.effective_parameters
             last = wider
-            if selection.widening_improves(job, wider.scored, chosen.scored, linear.scored):
+            if selection.widening_improves(wider.scored, chosen.scored):
                 chosen = wider
         return chosen, "wider networks stopped improving" if generalises else last.stop
 

@@ -32,6 +32,8 @@ _GROWTH_STANDARD_ERRORS = 1.5
 # so that it decides on a small table and fades on a large one.
 _ROWS_FOR_DEVIANCE = 50
 _ROWS_FOR_TEACHER = 100
+# In units of `selection_score`, it is what Akaike's criterion charges for one parameter.
+_WIDENING_MARGIN = 0.5
 # Random classes are separable at 2 rows for each input (Cover 1965), and real ones sooner.
 _WIDE_ROWS_PER_INPUT = 4
 _WIDE_DECAY_FACTOR = 0.3
@@ -224,10 +226,9 @@ class Scored(NamedTuple):
     """Its `selection_score`."""
 
 
-def widening_improves(job: TableJob, wider: Scored, chosen: Scored, linear: Scored) -> bool:
+def widening_improves(wider: Scored, chosen: Scored) -> bool:
     """The policy of a search over widths: whether a wider network should replace the chosen one."""
-    ahead = clearly_better(job, wider.network, linear.network) or wider.loss < 0.9 * linear.loss
-    return ahead and wider.score < chosen.score - 0.5
+    return wider.score < chosen.score - _WIDENING_MARGIN
 
 
 def pruning_optimum(job: TableJob, stages: Sequence[Network]) -> Network:
