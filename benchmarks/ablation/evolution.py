@@ -97,22 +97,15 @@ _CMA = "grownets.trainers.cma"
 _SEARCH = f"{_CMA}.search.CmaSearch"
 
 
-def _controlled(case: Case, seed: int) -> Measurement:
-    """The loss is the cost of fresh episodes. Work is steps."""
-    game = gn.load_problem(case.name)
-    result = gn.train(game, gn.Cma(), seed=seed, steps=300_000)
-    return Measurement(-game.play(result.network).mean(), result.network.parameters, result.steps)
-
-
 STUDIES = [
     Study(
-        "cma-exact",
+        "cma",
         partial(_measured, gn.Cma(generations=300)),
         [
             Ablation(
                 "no biases at first",
                 edited(f"{_SEARCH}._ladder", "not is_control_task", "True"),
-                on=("double-pole*",),
+                on=("double-pole",),
             ),
             Ablation(
                 "the gain on changes",
@@ -122,29 +115,16 @@ STUDIES = [
             Ablation(
                 "small gains count as a stall",
                 replaced(f"{_CMA}.search._MIN_GAIN", 0.0),
-                on=("xor", "parity-3"),
+                on=("xor",),
             ),
             Ablation(
                 "quadratic policies",
                 replaced(f"{_CMA}.architectures._MAX_PRODUCTS", 0),
-                on=("xor", "parity-3"),
+                on=("xor",),
             ),
         ],
-        seeds=20,
-        cases=named("double-pole", "double-pole-no-velocities", "xor", "parity-3"),
-    ),
-    Study(
-        "cma-noisy",
-        _controlled,
-        [
-            Ablation("more episodes under noise", replaced(f"{_CMA}.search._EPISODE_FACTOR", 1.0)),
-            Ablation(
-                "twice the population", edited(f"{_SEARCH}._population", "(not is_exact)", "0")
-            ),
-            Ablation("judging rarely", replaced(f"{_CMA}.search._PLAY_PER_JUDGING", 1)),
-        ],
-        seeds=10,
-        cases=named("gym:Pendulum-v1"),
+        seeds=12,
+        cases=named("double-pole", "double-pole-no-velocities", "xor"),
     ),
     Study(
         "neat-games",

@@ -147,6 +147,11 @@ _CASCADE = [
         on=("small-noisy", "linear", "diabetes", "wine"),
     ),
     Ablation(
+        "a large gain in place of a clear one",
+        _edit("trainers.selection.growth_improves", "is_large and", "False and"),
+        on=("small-curved", "noisy-curved", "concrete", "small-noisy", "diabetes"),
+    ),
+    Ablation(
         "less decay in a wide refit",
         _set("trainers.selection._WIDE_DECAY_FACTOR", 1.0),
         on=("wide-classes",),

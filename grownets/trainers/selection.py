@@ -172,15 +172,18 @@ def growth_improves(job: TableJob, network: Network, chosen: Network, linear: Ne
     """The policy of growing methods: whether a later network should replace the chosen one.
 
     Among many networks, some beat the linear model on a few validation rows by luck, so the gain
-    over it must be a clear one.
+    over it must be a clear one, or for values a large one.
     """
     if not job.validates:
         return _aicc(job, network) < _aicc(job, chosen)
     limit = job.assess(chosen).deciding_loss * (1 - DEFAULT_SLACK) - job.resolution
     if not (job.assess(network).deciding_loss < limit and job.fits(network)):
         return False
-    gain = paired_gain(_row_losses(job, network), _row_losses(job, linear))
-    return gain.is_clear(_GROWTH_STANDARD_ERRORS)
+    linear_losses = _row_losses(job, linear)
+    gain = paired_gain(_row_losses(job, network), linear_losses)
+    # A few outlying values swell the standard error, and would hide even a large gain.
+    is_large = gain.mean > linear_losses.mean() / math.sqrt(len(linear_losses))
+    return gain.is_clear(_GROWTH_STANDARD_ERRORS) or (is_large and not job.classifies)
 
 
 def outgrown(job: TableJob, network: Network) -> bool:

@@ -146,6 +146,11 @@ def test_tuning_recovers_units_that_greedy_growth_misses():
     assert tuned.history.validation_loss.min() < 0.1 * frozen.history.validation_loss.min()
 
 
+def test_outlying_validation_rows_do_not_hide_a_large_gain(concrete):
+    rows = np.random.default_rng(19).permutation(len(concrete))[:824]
+    assert gn.train(concrete.subset(rows), gn.Cascade(), seed=19).network.hidden_units > 0
+
+
 def test_noise_earns_no_units_and_the_plane_learns_from_every_row():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(300, 3))
