@@ -139,6 +139,8 @@ def score_pool(
     """
     _, basis, residuals, projector, penalty, roots = goal
     values, slopes, pulls = work[0], work[1], work[2]
+    # Every product is given its output, because each form of `np.dot` is compiled anew.
+    scratch = np.empty(weights.shape)
     np.dot(weights, basis, pulls)
     for unit in range(len(weights)):
         activate(table[unit], pulls[unit], values[unit])
@@ -150,7 +152,9 @@ def score_pool(
     if len(projector):
         # Keep only what the senders cannot already give the outputs.
         weighted = pulls if len(roots) else values
-        np.dot(np.dot(np.dot(weighted, basis.T), projector), basis, pulls)
+        np.dot(weighted, basis.T, gradient)
+        np.dot(gradient, projector, scratch)
+        np.dot(scratch, basis, pulls)
     for unit in range(len(weights)):
         value, slope, pull = values[unit], slopes[unit], pulls[unit]
         score, novelty = 0.0, 1.0
@@ -179,7 +183,8 @@ def score_pool(
             pull[row] *= slope[row]
         scores[unit] = score
     np.dot(pulls, basis.T, gradient)
-    decays = np.dot(weights, penalty)
+    decays = scratch
+    np.dot(weights, penalty, decays)
     for unit in range(len(weights)):
         scores[unit] -= dot(decays[unit], weights[unit])
         for sender in range(len(basis)):
