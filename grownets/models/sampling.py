@@ -19,6 +19,13 @@ PROBE_MARGIN = 0.25
 """How far the points beyond the rows reach, as a fraction of each input's range."""
 # An accuracy on this many points has a standard error below 0.01.
 _PROBES = 4000
+# The same for the 0/1 features of a student of `Smallest`, which sees fewer points.
+_FEATURE_SWAP_PROBABILITY = 0.05
+# Students came about as near their teacher with 30 neighbours and 0.5, but not with 5 and 1.
+_NEIGHBOURS = 12
+_DIFFERENTIAL_WEIGHT = 0.65
+# The distances from 3,000 rows to so many take 24 MB.
+_MAX_POOL = 1000
 
 
 def uniform_rows(encoding: Encoding, box: Box, count: int, rng: np.random.Generator) -> Floats:
@@ -64,19 +71,26 @@ def jittered_rows(encoding: Encoding, rows: Floats, count: int, rng: np.random.G
     return decode(encoding, chosen + scales * rng.standard_normal(chosen.shape))
 
 
-def jittered_features(
-    x: Floats, count: int, rng: np.random.Generator, scale: float, swap_probability: float
-) -> Floats:
-    """Encoded rows with noise of `scale` standard deviations, within their range.
+def differential_features(x: Floats, pool: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """Encoded rows, each moved along the difference between two of its neighbours in `pool`.
 
-    A 0/1 feature gets no noise. With `swap_probability`, it is taken from another row.
+    The moves follow the local shape of the data, as in differential evolution (Storn and Price
+    1997). A 0/1 feature does not move. Now and then it is taken from another row.
     """
     chosen = _resampled(x, count, rng)
-    others = x[rng.integers(len(x), size=count)]
-    swapped = np.where(rng.random(chosen.shape) < swap_probability, others, chosen)
-    moved = chosen + scale * x.std(axis=0) * rng.standard_normal(chosen.shape)
-    is_binary = ((x == 0) | (x == 1)).all(axis=0)
-    return np.where(is_binary, swapped, moved.clip(x.min(axis=0), x.max(axis=0)))
+    is_binary = ((pool == 0) | (pool == 1)).all(axis=0)
+    low = np.minimum(x.min(axis=0), pool.min(axis=0))
+    high = np.maximum(x.max(axis=0), pool.max(axis=0))
+    pool = _resampled(pool, min(len(pool), _MAX_POOL), rng)
+    # Squared distances, less a constant for each row. The rows repeat after `len(x)`.
+    distances = np.sum(pool**2, axis=1) - 2 * chosen[: len(x)] @ pool.T
+    neighbours = min(_NEIGHBOURS, len(pool))
+    nearest = np.argpartition(distances, neighbours - 1, axis=1)[:, :neighbours]
+    ends = nearest[np.arange(count) % len(x), rng.integers(neighbours, size=(2, count))]
+    moved = chosen + _DIFFERENTIAL_WEIGHT * (pool[ends[0]] - pool[ends[1]])
+    others = pool[rng.integers(len(pool), size=count)]
+    swapped = np.where(rng.random(chosen.shape) < _FEATURE_SWAP_PROBABILITY, others, chosen)
+    return np.where(is_binary, swapped, moved.clip(low, high))
 
 
 def rank_jittered_rows(rows: Floats, drawn: Ints, scale: float, rng: np.random.Generator) -> Floats:

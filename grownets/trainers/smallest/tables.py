@@ -1,6 +1,5 @@
 """Small networks for a table: students are distilled from an ensemble, and pruned as they learn."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -9,7 +8,7 @@ import numpy as np
 from grownets._util.arrays import Floats
 from grownets.data.weights import drawn_by_weight
 from grownets.models.network import Network
-from grownets.models.sampling import jittered_features
+from grownets.models.sampling import differential_features
 from grownets.optim.dataset import Dataset
 from grownets.optim.decay import Decay
 from grownets.trainers import selection
@@ -25,11 +24,6 @@ from grownets.trainers.teacher.ensemble import MAX_ROWS, Ensemble, rows_to_learn
 _COPIES = 2
 _MIN_SYNTHETIC_ROWS = 600
 _MAX_SYNTHETIC_ROWS = 3000
-# Synthetic rows stay near real ones, where the teacher can be trusted. The less noise there is,
-# the finer the detail to learn at the rows, so they move by half the teacher's relative error.
-_JITTER_PER_ERROR = 0.5
-_JITTER_RANGE = 0.1, 0.25
-_SWAP_PROBABILITY = 0.05
 # A student starts as a trained member and goes on after each cut, so only its last fit is long.
 _STUDENT_EPOCHS = 15
 _EPOCHS_PER_CUT = 4
@@ -94,11 +88,7 @@ def _distillation_set(teacher: Ensemble, data: Dataset, rng: np.random.Generator
 
 def _nearby(teacher: Ensemble, data: Dataset, count: int, rng: np.random.Generator) -> Floats:
     x = data.x if data.weights is None else data.x[drawn_by_weight(data.weights, count, rng)]
-    rows = teacher.networks.job.training
-    spread = rows.mean_square((rows.y - rows.mean_y).T)
-    error = math.sqrt(min(each.loss for each in teacher.networks.members) / (spread or 1.0))
-    jitter = float(np.clip(_JITTER_PER_ERROR * error, *_JITTER_RANGE))
-    return jittered_features(x, count, rng, jitter, _SWAP_PROBABILITY)
+    return differential_features(x, teacher.networks.job.x, count, rng)
 
 
 def _student_decay(teacher: Ensemble) -> Decay:
