@@ -145,7 +145,8 @@ def _inverse_hessian_times(
     triples = []
     for step, change in pairs:
         product = step @ change
-        if product > 1e-12 * (change @ change):
+        # The floor keeps the products below from underflowing at an exact fit.
+        if product > 1e-12 * (change @ change) + 1e-100:
             triples.append((step, change, product))
     result = gradient.copy()
     alphas = []

@@ -1,5 +1,6 @@
 """Small networks for a table: students are distilled from an ensemble, and pruned as they learn."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -14,6 +15,7 @@ from grownets.optim.decay import Decay
 from grownets.trainers import selection
 from grownets.trainers.contract import Steps
 from grownets.trainers.fitting import Effort
+from grownets.trainers.layers import random_layers
 from grownets.trainers.pruner import Pruner
 from grownets.trainers.saliency import brain_damage, brain_surgeon
 from grownets.trainers.smallest.regrowth import regrow
@@ -29,6 +31,10 @@ _STUDENT_EPOCHS = 15
 _EPOCHS_PER_CUT = 4
 _REFIT_EPOCHS = 25
 _MAX_STUDENTS = 3
+# Fractions of the work. The teacher's is half as much again as a formula's teacher gets. No further
+# student begins after the second, which leaves the rest for rewiring and the refit.
+_TEACHER_WORK = 0.25
+_LAST_START = 0.65
 # A student that fills this much of its budget is short of weights, so better wiring pays.
 _FULL = 0.8
 _REGROWTH_TOLERANCE = 1e-4
@@ -45,15 +51,15 @@ def search_table(
 ) -> Steps:
     effort = Effort()
     data = rows_to_learn(job, rng)
-    teacher = yield from train_ensemble(job, data, rng, effort, 0.4 * work, activations)
+    teacher = yield from train_ensemble(job, data, rng, effort, _TEACHER_WORK * work, activations)
     # Students learn near the training rows, so there they look closer to the teacher than they are.
     unseen = job.validation if job.validates else data
     nearby = _nearby(teacher, unseen, 1000, rng)
     probes = job.validation.subset(slice(2000)).joined(Dataset(nearby, teacher(nearby)))
     policy = selection.NearestToTeacher(job, teacher, probes)
     pruner = Pruner(job, _distillation_set(teacher, data, rng), _student_decay(teacher), effort)
-    for count, start in enumerate(_students(teacher)):
-        if count and start.hidden_units and effort.work > 0.75 * work:
+    for count, start in enumerate(_students(teacher, rng)):
+        if count and start.hidden_units and effort.work > _LAST_START * work:
             continue
         for network in _pruned(pruner, start, 0.4 * work):
             policy.offer(network)
@@ -98,14 +104,22 @@ def _student_decay(teacher: Ensemble) -> Decay:
     return Decay(_DECAY_PER_LOSS * min(each.loss for each in teacher.networks.members) + 1e-9)
 
 
-def _students(teacher: Ensemble) -> list[Network]:
+def _students(teacher: Ensemble, rng: np.random.Generator) -> list[Network]:
     """The best member of each shape: the networks, best first, and then a linear model."""
     shapes: dict[object, Network] = {}
     for member in sorted(teacher.networks.members, key=lambda each: each.loss):
         network = member.network
         shapes.setdefault((network.depth, network.activations[0]), network)
     networks = [each for each in shapes.values() if each.hidden_units][:_MAX_STUDENTS]
-    return networks + [each for each in shapes.values() if not each.hidden_units]
+    job = teacher.networks.job
+    if networks and job.size(networks[0]) > 2 * (job.budget or math.inf):
+        # Pruned so far, two layers leave chains of units that waste weights.
+        networks.sort(key=lambda each: each.depth)
+    linear = [each for each in shapes.values() if not each.hidden_units]
+    if not linear:
+        # A network that is pruned to a few weights can end far worse than a linear model.
+        linear = [random_layers(job, (), "linear", False, rng, networks[0].used_features)]
+    return networks + linear
 
 
 def _pruned(pruner: Pruner, network: Network, work: float) -> Iterator[Network]:
