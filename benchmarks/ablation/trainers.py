@@ -95,11 +95,6 @@ _EVIDENCE = [
         _edit("optim.decay.initial_decay", "300 * (inputs / targets) ** 2", "0.5"),
         on=("*-curved", "distractors"),
     ),
-    Ablation(
-        "cross-validation for linear models",
-        _edit("optim.evidence.expected_deviance", "not objective.nonlinear", "False"),
-        on=("tiny-linear", "wide-sparse", "wide-dense"),
-    ),
 ]
 _BACKPROP = [
     Ablation("the refit", _set("trainers.backprop._REFIT_EPOCHS", 0), seeds=5),

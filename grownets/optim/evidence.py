@@ -68,9 +68,6 @@ def expected_deviance(objective: Objective, vector: Floats) -> float:
     parameters = objective.decay.effective_parameters or len(vector)
     spare = max(targets - parameters - 1, 0.1)
     optimism = parameters / spare
-    if objective.link == NO_LINK and not objective.nonlinear:
-        # Generalised cross-validation, which suits a ridge. AICc would overcharge a wide one.
-        optimism = math.log(targets / spare)
     selection = _JUMP_FACTOR * objective.decay.selection_parameters / targets
     return float(deviance + 2 * (optimism + selection))
 
