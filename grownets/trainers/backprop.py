@@ -44,9 +44,7 @@ _SETTLED_RATIO = 1.15
 _FEW_INPUTS = 8
 _ROWS_PER_INPUT = 20
 # A wider layer is tried after a small gain, or after a large one if targets are this scarce.
-# A single threshold costs a fifth more work for the same loss.
 _TARGETS_PER_WEIGHT = 3
-_SMALL_GAIN = 0.1
 _LARGE_GAIN = 1 / 3
 # If 2 to 2.7 times the units raised the effective parameters by less, some units are to spare.
 _MIN_GROWTH = 1.5
@@ -157,12 +155,10 @@ class Backprop:
         per_unit = job.inputs + 1 + job.outputs
         gain = 0.0
         uses_units = True
-        # The fewer the validation rows, the larger the gain that they may hide.
-        enough = max(_SMALL_GAIN - 1 / math.sqrt(len(job.validation) or math.inf), _SEARCH_GAIN)
         room = (job.budget or math.inf) - job.outputs * (job.inputs + 1 if self.direct else 1)
         for width in sorted({int(np.clip(room / per_unit, 0, most)) for most in _WIDTHS} - {0}):
             crowded = width * per_unit * _TARGETS_PER_WEIGHT > job.y.size
-            gains = gain > (_LARGE_GAIN if crowded else enough)
+            gains = gain > (_LARGE_GAIN if crowded else _SEARCH_GAIN)
             worthwhile = width <= _WIDTHS[1] or (gains and uses_units)
             # A task may show no gain at all until the layer is wide enough.
             if generalises and not worthwhile:
