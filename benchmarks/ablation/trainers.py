@@ -112,12 +112,9 @@ _BACKPROP = [
         on=("*-curved", "distractors"),
     ),
     Ablation(
-        "the short patience of the search", _set("trainers.backprop._SETTLED_RATIO", 0), seeds=5
-    ),
-    Ablation(
-        "waiting for the decay to settle",
-        _set("trainers.backprop._SETTLED_RATIO", math.inf),
-        on=("distractors",),
+        "the short patience of the search",
+        _edit("trainers.backprop.Backprop._train", "and searching", "and False"),
+        seeds=5,
     ),
     Ablation(
         "more patience for classes",

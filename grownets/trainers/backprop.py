@@ -1,7 +1,6 @@
 """Backpropagation on a layered network (Rumelhart, Hinton and Williams 1986)."""
 
 import math
-from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
@@ -38,8 +37,6 @@ _TOLERANCE = 1e-4
 _SEARCH_PATIENCE_FOR_VALUES = 7
 _SEARCH_PATIENCE_FOR_CLASSES = 10
 _SEARCH_GAIN = 0.02
-# While the effective parameters move by more than this, a stalled loss may yet fall.
-_SETTLED_RATIO = 1.15
 # With so few inputs, or so many rows for each, useless inputs cost a ridge little.
 _FEW_INPUTS = 8
 _ROWS_PER_INPUT = 20
@@ -203,7 +200,7 @@ class Backprop:
     ) -> Generator[Step, None, _Trained]:
         """Yields every epoch, and then the network to keep as a stage.
 
-        While `searching`, a few epochs of little gain end it, provided that the decay has settled.
+        While `searching`, a few epochs of little gain end it.
         """
         objective = NetworkObjective(
             network, job.training, job.link, decay, _biases(job), _TOLERANCE
@@ -213,7 +210,6 @@ class Backprop:
         stopping = EarlyStopping(optimizer.count(_PATIENCE))
         patience = _SEARCH_PATIENCE_FOR_CLASSES if job.classifies else _SEARCH_PATIENCE_FOR_VALUES
         search_stopping = EarlyStopping(optimizer.count(patience), _SEARCH_GAIN)
-        recent: deque[float] = deque(maxlen=optimizer.count(patience))
         best = selection.candidate(job, network)
         stop = "converged"
         vectors = islice(optimizer.epochs(objective), limit if len(objective.initial) else 0)
@@ -224,9 +220,7 @@ class Backprop:
             latest = selection.candidate(job, network)
             if latest.loss < best.loss:
                 best = latest
-            recent.append(objective.decay.effective_parameters)
-            settled = max(recent) < _SETTLED_RATIO * min(recent)
-            slow = search_stopping.should_stop(latest.loss) and settled and searching
+            slow = search_stopping.should_stop(latest.loss) and searching
             if stopping.should_stop(latest.loss) or slow:
                 stop = "the loss stopped improving"
                 break
