@@ -67,7 +67,7 @@ class Objective(ABC):
         if self._penalties is None:
             rate, multiples = self._decay.rate, self._decay.multiples
             rates = rate if multiples is None else rate * multiples[self.groups]
-            self._penalties = self.decayed * rates
+            self._penalties = np.asarray(self.decayed * rates, np.float64)
         return self._penalties
 
     @property

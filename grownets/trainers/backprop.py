@@ -73,7 +73,7 @@ class Backprop:
     decay : float, optional
         The weight decay, against the loss summed over rows. By default the evidence sets it.
     epochs : int, optional
-        The limit for each width. By default 100 for Levenberg-Marquardt, and as much work for others.
+        The limit for each width. By default, about the work of 100 of Levenberg-Marquardt.
     refit : bool
         Train the chosen network for a few more epochs on the validation rows too.
 

@@ -31,9 +31,9 @@ _STUDENT_EPOCHS = 15
 _EPOCHS_PER_CUT = 4
 _REFIT_EPOCHS = 25
 _MAX_STUDENTS = 3
-# Fractions of the work. The teacher's is half as much again as a formula's teacher gets. No further
-# student begins after the second, which leaves the rest for rewiring and the refit.
+# A fraction of the work. It is still more than a formula's teacher gets.
 _TEACHER_WORK = 0.25
+# No student begins after this fraction of the work. The rest is for rewiring and the refit.
 _LAST_START = 0.65
 # A student that fills this much of its budget is short of weights, so better wiring pays.
 _FULL = 0.8
