@@ -151,11 +151,6 @@ _CASCADE = [
 ]
 _PRUNING = [
     Ablation(
-        "the check of the training loss",
-        _edit("trainers.selection.pruning_optimum", "and stage.loss <=", "and -math.inf <="),
-        on=("small-*", "wide-sparse", "wide-dense"),
-    ),
-    Ablation(
         "a decay for each input of a sparse model",
         _set("trainers.pruner._SPARSE_MEDIAN", 0.0),
         on=("wide-sparse",),

@@ -235,19 +235,10 @@ def widening_improves(wider: Scored, chosen: Scored) -> bool:
 
 
 def pruning_optimum(job: TableJob, stages: Sequence[Network]) -> Network:
-    """The policy of pruning: the last stage that is as good as the best on both sets of rows."""
-    seen = [job.assess(network) for network in stages]
-    best = min(seen, key=attrgetter("deciding_loss"))
-    margin = _margin(job, best.deciding_loss) + job.resolution
-    # A weight that fits only noise lowers the training loss by about this much.
-    per_weight = best.deciding_loss / job.y.size
-    good = [
-        network
-        for network, stage in zip(stages, seen, strict=True)
-        if stage.deciding_loss <= best.deciding_loss + margin
-        and stage.loss <= best.loss + (best.size - stage.size) * per_weight + margin
-    ]
-    return good[-1]
+    """The policy of pruning: the last stage that is as good as the best on the validation rows."""
+    losses = [job.assess(network).deciding_loss for network in stages]
+    limit = min(losses) + _margin(job, min(losses)) + job.resolution
+    return [network for network, loss in zip(stages, losses, strict=True) if loss <= limit][-1]
 
 
 class NearestToTeacher:
