@@ -55,7 +55,7 @@ def names_flags() -> bool:
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one suggested."""
     names = {option.lower(): option for option in known}
-    words = {word: names[each] for each in reversed(names) for word in re.split(r"[\W_]+", each)}
+    words = {word: names[each] for each in reversed(names) for word in re.findall(r"[^\W_]+", each)}
     hint = ""
     for spellings, likeness in (names, 0.6), (words, 0.8):
         nearest = difflib.get_close_matches(str(name).lower(), spellings, 1, likeness)

@@ -7,6 +7,7 @@ from itertools import combinations
 import numpy as np
 
 from grownets._util.arrays import Floats
+from grownets._util.errors import InputError
 from grownets.models.network import Network, Unit
 from grownets.models.recurrent import AnyNetwork, Recurrent
 
@@ -17,6 +18,8 @@ POLICIES = ("auto", "linear", "quadratic", "network")
 _CHANGE_GAIN = 10.0
 # With more products than this, a few hidden units are the smaller model.
 _MAX_PRODUCTS = 60
+# Building a quadratic policy takes time and memory that are cubic in its inputs.
+_MAX_QUADRATIC_WIDTH = 100
 _HIDDEN_UNITS = (4, 16)
 
 
@@ -113,6 +116,11 @@ def ladder(simplest: Architecture, policy: str, budget: int | None) -> list[Arch
     if policy == "linear":
         steps = [simplest, richer]
     elif policy == "quadratic":
+        if quadratic.width > _MAX_QUADRATIC_WIDTH:
+            raise InputError(
+                f"a quadratic policy takes at most {_MAX_QUADRATIC_WIDTH} inputs, counting their "
+                f"changes, and this one has {quadratic.width:,}"
+            )
         steps = [quadratic]
     elif policy == "network":
         steps = [replace(richer, units=units) for units in _HIDDEN_UNITS]

@@ -14,7 +14,7 @@ from grownets.trainers.cma.distribution import Distribution, default_population
 from grownets.trainers.cma.tuning import Tuning
 from grownets.trainers.contract import Job
 from grownets.trainers.evolution.population import Population
-from grownets.trainers.evolution.search import Scores, Search, SearchSpace
+from grownets.trainers.evolution.search import Scores, Search, SearchSpace, check_generation_size
 from grownets.trainers.game_job import GameJob
 
 # Two episodes are the fewest that show the noise. Members play more of them while noise makes up
@@ -102,6 +102,8 @@ class CmaSearch(Search[_CmaState]):
         self._game = space.game
         self._is_noisy = self._game is not None and self._game.has_episodes
         self._families = self._ladder()
+        weights = self._families[0].dimensions
+        check_generation_size(settings.population or default_population(weights), weights)
         self._sampled: tuple[Distribution, int, Floats] | None = None
 
     def _ladder(self) -> list[_Family]:

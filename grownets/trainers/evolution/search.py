@@ -25,6 +25,8 @@ S = TypeVar("S")
 # The fraction by which a validation loss must fall to renew the patience. Among thousands of
 # members, smaller gains come by luck.
 _MIN_GAIN = 0.005
+# A generation of NEAT with this many takes about 3 GiB, and half a minute to make.
+MAX_GENERATION_WEIGHTS = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,15 @@ class SearchSpace:
         if recurrent and self.table is not None:
             raise InputError("recurrent networks play games, and this problem has rows")
         return recurrent or isinstance(self.start, Recurrent)
+
+
+def check_generation_size(members: int, weights: int) -> None:
+    if members * weights > MAX_GENERATION_WEIGHTS:
+        raise InputError(
+            f"{members:,} members of {weights:,} weights each are beyond the limit of "
+            f"{MAX_GENERATION_WEIGHTS:,} weights in a generation: lower the population, or use "
+            "fewer inputs or outputs"
+        )
 
 
 class Scores(NamedTuple):

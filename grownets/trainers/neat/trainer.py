@@ -7,7 +7,11 @@ from grownets._util.errors import InputError, check_choice, check_count, check_n
 from grownets._util.files import PathLike
 from grownets.importers.neat_activations import NEAT_ACTIVATIONS
 from grownets.trainers.contract import Capabilities
-from grownets.trainers.evolution.search import EvolutionaryTrainer, SearchSpace
+from grownets.trainers.evolution.search import (
+    EvolutionaryTrainer,
+    SearchSpace,
+    check_generation_size,
+)
 from grownets.trainers.layers import varying_inputs
 from grownets.trainers.neat.breeding import Breeder
 from grownets.trainers.neat.config_file import read_settings
@@ -226,6 +230,9 @@ class Neat(EvolutionaryTrainer):
         gain = NEAT_ACTIVATIONS["sigmoid"].gain if self.original and space.classifies else 1.0
         start = None if space.start is None else genome_of(space.start, gain)
         linked = range(space.inputs) if table is None else varying_inputs(table.x)
+        hidden = variation.hidden
+        links = (len(linked) + hidden) * space.outputs + len(linked) * hidden
+        check_generation_size(self.population, links if start is None else len(start.connections))
         genes = GenomeConfig(linked, space.inputs, space.outputs, variation, start)
         breeding = PaperBreeder if self.original else Breeder
         breeder = breeding(genes, self.population, self.stagnation, self.survival, self.elitism)
