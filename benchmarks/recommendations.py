@@ -27,7 +27,9 @@ def _tables(options: Options) -> dict[str, gn.Problem]:
         target = path.read_text("utf-8").partition("\n")[0].split(",")[-1]
         tables[name] = gn.read_table(path, target, split="shuffled")
     tables["diabetes"] = gn.Problem(*datasets.load_diabetes(return_X_y=True), "regression")
-    tables["iris"] = gn.Problem(*datasets.load_iris(return_X_y=True), split="shuffled")
+    tables["iris"] = gn.Problem(
+        *datasets.load_iris(return_X_y=True), "classification", split="shuffled"
+    )
     friedman = datasets.make_friedman1(2000, n_features=7, noise=1.0, random_state=0)
     tables["Friedman 1"] = gn.Problem(*friedman)
     return tables

@@ -59,12 +59,7 @@ def formula_front(
 
     `validated` is the method's network before it was refitted on the validation rows.
     """
-    search = _latest.get(run.split_key)
-    if search is None:
-        search = _SharedSearch(rows, validates, run.seed, run.design.parameters)
-        _latest.clear()
-        if not out_of_time():
-            _latest[run.split_key] = search
+    search = shared_search(run, rows, validates)
     began = time.perf_counter()
     front = search.taught(validated if validates.any() else network)
     earlier = search.formulas(front)
@@ -79,6 +74,16 @@ def formula_front(
         formulas = [with_uncertainty(each, data, front.relative) for each in formulas]
     seconds = search.seconds + time.perf_counter() - began
     return FormulaFront(formulas, earlier, front.chosen, seconds)
+
+
+def shared_search(run: Run, rows: Problem, validates: Bools) -> "_SharedSearch":
+    search = _latest.get(run.split_key)
+    if search is None:
+        search = _SharedSearch(rows, validates, run.seed, run.design.parameters)
+        _latest.clear()
+        if not out_of_time():
+            _latest[run.split_key] = search
+    return search
 
 
 def _thinned(front: Front) -> Front:

@@ -18,7 +18,7 @@ from grownets.deconstruction.taylor.choosing import best_series
 from grownets.environments.game import Game
 from grownets.experiments import measures
 from grownets.experiments.baselines import FITS, Boosting, boosting
-from grownets.experiments.formulas import formula_front
+from grownets.experiments.formulas import formula_front, shared_search
 from grownets.experiments.outcomes import Outcome, curve_of
 from grownets.experiments.plan import Run
 from grownets.experiments.playing import play
@@ -99,6 +99,10 @@ class _Execution:
 
     def _forms(self) -> list[Outcome]:
         run = self._run
+        if "formula" in run.forms and run.fold is not None:
+            # The refit trains first, so on a first run two workers compile different kernels.
+            with suppress(Exception):  # The form meets it again, and fails alone.
+                shared_search(run, self._training, self._validates)
         result, seconds = _timed(
             lambda: train(
                 self._training,

@@ -26,7 +26,7 @@ SIZE = (WIDE, 4.4)
 _NARROW_SIZE = (NARROW, 5.0)
 _FORMULAS: dict[str, Any] = {"color": INK, "marker": "o", "markersize": 2.8, "linestyle": ""}
 _OFFSETS = [
-    (x * far, y * far) for far in (8, 20, 34) for y in (1, -1, 0) for x in (-1, 1, 0) if x or y
+    (x * far, y * far) for far in (8, 20, 34, 50) for y in (1, -1, 0) for x in (-1, 1, 0) if x or y
 ]
 
 
