@@ -128,6 +128,10 @@ class Row:
         nearest = min([self.saved, *allowed], key=distance)
         self.uses_spare = nearest is not self.saved
         self.model_json = nearest.model
+        if self.spares and distance(nearest) > MAX_SIZE_ERROR * size:
+            # The median of an even number of runs can lie far from all of them.
+            self.values("parameters")[:] = nearest.parameters
+            self.values("operations")[:] = nearest.operations
 
     @property
     def attempts(self) -> Floats | None:

@@ -83,6 +83,12 @@ def test_the_recommended_model_has_the_size_in_the_table(quick, line, refit, wan
     assert ("another run" in found.notes[-1]) == (wanted != refit)
 
 
+def test_a_median_size_that_no_run_has_gives_way_to_the_delivered_one(quick, line):
+    plan = quick(line, [], yardsticks="linear", folds=2).plan
+    found = results(plan, {"linear": [40, 10, 20]}, {"linear": [0.5] * 3})
+    assert found.records[0]["parameters"] == found.best.parameters == 10
+
+
 @pytest.mark.parametrize(("saved_fit", "wanted"), [(0.9, 20), (0.8, 40)])
 def test_any_size_on_the_front_competes_if_it_fits_as_the_scored_ones_did(
     quick, line, saved_fit, wanted
