@@ -42,7 +42,7 @@ def test_the_report_in_a_browser(tmp_path):
             *("Predicted against actual", "Confusion matrix", "Paired differences", "Ranks"),
         ):
             assert any(figure in each for each in descriptions), figure
-        scores = page.texts("section tbody td:nth-of-type(3)")
+        scores = page.texts("section tbody td:nth-of-type(4), td.failed")
         assert scores == [
             "2 of 2 failed" if row.failed else f"{row.score:.3f}".replace("-", "−")
             for row in comparison.table.itertuples()

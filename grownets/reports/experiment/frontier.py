@@ -1,6 +1,7 @@
 """The main figure: score against parameters."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ def plot_frontier(figure: Figure, problem: ProblemSummary, palette: Palette) -> 
     steps = np.array(pareto_front(points, lambda point: point[0], lambda point: -point[1]))
     x, y = np.append(steps[:, 0], right), np.append(steps[:, 1], steps[-1, 1])
     axes.fill_between(x, y.clip(low), low, step="post", color="#f3f7fa", zorder=0)
-    axes.step(x, y, where="post", color=INK, linewidth=0.8, zorder=2)
+    [line] = axes.step(x, y, where="post", color=INK, linewidth=0.8, zorder=2)
     for parameters, merit in formulas:
         face = "white" if merit < floor else INK
         axes.plot(parameters, max(merit, floor), **_FORMULAS, markerfacecolor=face, zorder=2.6)
@@ -77,7 +78,7 @@ def plot_frontier(figure: Figure, problem: ProblemSummary, palette: Palette) -> 
     axes.grid(axis="y")
     plain_log_ticks(axes.xaxis)
     _legend(figure, rows, palette, any(row.merit < floor for row in rows), bool(formulas))
-    _name_points(figure, axes, places, formulas, palette)
+    _name_points(figure, axes, places, formulas, line, palette)
 
 
 def _legend(
@@ -122,13 +123,16 @@ def _name_points(
     axes: Any,
     places: dict[RowSummary, tuple[float, float]],
     others: list[tuple[float, float]],
+    front: Line2D,
     palette: Palette,
 ) -> None:
-    """Put each name where it covers the fewest points and other names."""
+    """Put each name where it covers the fewest points, steps of the front and other names."""
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     points = axes.transData.transform([*places.values(), *others])
     taken = [Bbox([point - 6, point + 6]) for point in points]
+    corners = axes.transData.transform(front.get_path().vertices)
+    taken += [Bbox(np.sort(ends, axis=0)) for ends in pairwise(corners)]
     for row in sorted(places, key=lambda row: not row.recommended):
         if not (row.recommended or row.method.is_yardstick):
             continue

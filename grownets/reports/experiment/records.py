@@ -182,13 +182,13 @@ class ProblemSummary:
             return ["" if math.isnan(value) else format(value, spec(value)) for value in values]
 
         columns = {
+            "parameters": cells("parameters", lambda _: ",.0f"),
             self.measure: cells("score"),
             "± sd": cells("score_sd"),
-            "parameters": cells("parameters", lambda _: ",.0f"),
-            "symbols": cells("symbols", lambda _: ",.0f"),
             "error": cells("error", _error_format),
             "balanced": cells("balanced_accuracy"),
             "AUC": cells("auc"),
+            "symbols": cells("symbols", lambda _: ",.0f"),
             "operations": cells("operations", lambda _: ",.0f"),
             "solved": cells("solved", lambda _: ".0%"),
             "evaluations": [_evaluations(row.evaluations) for row in self.rows],
