@@ -60,6 +60,11 @@ def labels(count):
     return np.array([f"level {at // 2}" for at in range(2 * count)], dtype=object)
 
 
+def as_integers(inputs, outputs):
+    network = gn.Network.from_layers([np.ones((inputs, outputs))], None, ["linear"])
+    return gn.export(network, "wide.c", "int16", box=gn.Box([0] * inputs, [1] * inputs))
+
+
 CASES = {
     "table bytes": lambda: gn.read_table(sparse_file("big.csv"), "y"),
     "table columns": lambda: gn.read_table(file(("y" + ",1" * 500_000 + "\n") * 2), "y"),
@@ -84,6 +89,8 @@ CASES = {
     "VNN-LIB bytes": lambda: gn.Box.from_vnnlib(sparse_file("big.vnnlib")),
     "exact points": lambda: gn.deconstruct(LINE, domain=BOX, tolerance=1, exact_at=[[0]] * 101),
     "test vectors": lambda: gn.export(LINE, "line.c", "int16", box=BOX, test_vectors=10**9),
+    "integer parameters": lambda: as_integers(1000, 1000),
+    "integer sum": lambda: as_integers(10_001, 1),
     "averaged terms": lambda: gn.taylor(
         gn.Network.from_layers([np.ones((50, 2)), np.ones((2, 1))], None, ["relu", "linear"]),
         30,

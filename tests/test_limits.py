@@ -45,6 +45,8 @@ CAUSES = {
     "VNN-LIB bytes": "big.vnnlib is larger than the limit of 32 MiB",
     "exact points": "takes at most 100 points",
     "test vectors": "^test_vectors must be between 0 and 10000,",
+    "integer parameters": "^integer C takes at most 500,000 parameters",
+    "integer sum": "one of its sums is beyond the limit of 10,000 terms",
     "averaged terms": "degree 30 in 50 variables has .* terms, too many",
     "flat units": "^units must be between 0 and 1000,",
     "degree": "^degree must be between 0 and 64,",

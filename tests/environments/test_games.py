@@ -119,6 +119,7 @@ def recorder():
 @pytest.mark.parametrize(
     ("limit", "ends_after", "steps"), [(5, None, 5), (5, 3, 3), (None, None, 1000)]
 )
+@pytest.mark.filterwarnings("ignore:the model's output is unbounded")
 def test_an_episode_ends_when_terminated_or_truncated(recorder, limit, ends_after, steps):
     game = recorder(spaces.Discrete(2), limit, ends_after=ends_after)
     assert game.play(linear([1, 1]), [7, 8]).tolist() == [steps, steps]

@@ -54,6 +54,8 @@ def design(model: Model, box: Box, bits: int, goals: Floats, shared: bool = Fals
     with interruptible(), np.errstate(all="ignore"):
         inputs = _input_scalings(model, box, _INPUT_LIMITS[bits])
         tree, graphs = split_into_pieces(model, box, inputs)
+        for graph in graphs:
+            _check_sums(graph)
         cost = sum(map(enclosures.part_cost, graphs))
         ranges = [enclosures.node_ranges(graph, _parts(_RANGE_WORK, cost)) for graph in graphs]
         for graph, known in zip(graphs, ranges, strict=True):
@@ -79,6 +81,13 @@ def design(model: Model, box: Box, bits: int, goals: Floats, shared: bool = Fals
     if best is None:
         raise fault
     return best
+
+
+def _check_sums(graph: Graph) -> None:
+    limit = enclosures.MAX_SUM_TERMS
+    for layer in graph.layers:
+        if layer.weights is not None and (np.count_nonzero(layer.weights, axis=1) > limit).any():
+            raise InputError(f"one of its sums is beyond the limit of {limit:,} terms")
 
 
 def _check_finite(graph: Graph, ranges: NodeRanges) -> None:

@@ -16,7 +16,8 @@ from grownets.exporters.integer.graph import Graph, NodeGroup, ProductNode, SumN
 from grownets.exporters.integer.quantising import IntegerGraph, NodeRanges
 from grownets.models.activations import ranges
 
-# Covers the rounding of this analysis in doubles, for sums of up to 10,000 terms.
+MAX_SUM_TERMS = 10_000
+# Covers the rounding of this analysis in doubles, for sums of that many terms.
 _SLACK = 2.0**-38
 # The numbers in one set of forms: 32 MB. Nodes beyond the symbols that fit get plain intervals.
 _MAX_COEFFICIENTS = 2**22

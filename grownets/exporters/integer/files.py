@@ -23,6 +23,8 @@ from grownets.models.encoding import MISSING
 from grownets.models.model import Model
 from grownets.models.recurrent import refuse_recurrent
 
+# So many take about half a minute to bound, and more than a megabyte of flash.
+_MAX_PARAMETERS = 500_000
 # Wider arithmetic is used where the proven rounding would exceed this much of an output's range.
 _GOAL = 0.005
 # A proof may leave almost none of its tolerance. Rounding always gets this fraction of it.
@@ -38,6 +40,11 @@ _UNKNOWN_LEVEL = -2
 def integer_model(model: Model, bits: int, box: Box | None = None) -> tuple[IntegerModel, float]:
     """The model in integers, and the largest difference seen between the two."""
     refuse_recurrent("integer C", model)
+    if model.parameters > _MAX_PARAMETERS:
+        raise InputError(
+            f"integer C takes at most {_MAX_PARAMETERS:,} parameters, and this model has "
+            f"{model.parameters:,}: shrink it first, or export it as float32"
+        )
     box = _box(model, box)
     x = sample(model, box, _ROWS)
     y = model(x)
