@@ -100,7 +100,7 @@ _SEARCH = f"{_CMA}.search.CmaSearch"
 STUDIES = [
     Study(
         "cma",
-        partial(_measured, gn.Cma(generations=300)),
+        partial(_measured, gn.Cma(generations=100)),
         [
             Ablation(
                 "no biases at first",

@@ -197,12 +197,10 @@ _SMALLEST = [
     Ablation(
         "probes near the validation rows",
         _edit("trainers.smallest.tables.search_table", "teacher, unseen", "teacher, data"),
-        on=("wine", "small-curved"),
     ),
     Ablation(
         "the distance from the teacher",
         _set("trainers.selection._ROWS_FOR_TEACHER", 1e-9),
-        on=("small-*",),
     ),
 ]
 _TASKS = [
@@ -228,7 +226,7 @@ STUDIES = [
     Study("cascade", partial(trained, gn.Cascade()), _CASCADE, seeds=40),
     Study("pruning", partial(trained, gn.Prune()), _PRUNING, seeds=30),
     Study("teacher", taught, _TEACHER, seeds=15),
-    Study("smallest", partial(trained, gn.Smallest(effort=0.3)), _SMALLEST, seeds=15),
+    Study("smallest", partial(trained, gn.Smallest(effort=0.3)), _SMALLEST, seeds=2),
     Study(
         "tasks",
         partial(trained, gn.Smallest(effort=0.2)),
