@@ -225,7 +225,7 @@ STUDIES = [
     Study("backprop", partial(trained, gn.Backprop()), _BACKPROP + _EVIDENCE, seeds=30),
     Study("cascade", partial(trained, gn.Cascade()), _CASCADE, seeds=40),
     Study("pruning", partial(trained, gn.Prune()), _PRUNING, seeds=30),
-    Study("teacher", taught, _TEACHER, seeds=15),
+    Study("teacher", taught, _TEACHER, seeds=8),
     Study("smallest", partial(trained, gn.Smallest(effort=0.3)), _SMALLEST, seeds=2),
     Study(
         "tasks",
