@@ -31,10 +31,10 @@ _STUDENT_EPOCHS = 15
 _EPOCHS_PER_CUT = 4
 _REFIT_EPOCHS = 25
 _MAX_STUDENTS = 3
-# A fraction of the work. It is still more than a formula's teacher gets.
-_TEACHER_WORK = 0.25
-# No student begins after this fraction of the work. The rest is for rewiring and the refit.
-_LAST_START = 0.65
+# The teacher gets about so much work, within these fractions of the whole. On small tables, the
+# lower fraction alone raised the held-out loss by 3%.
+_TEACHER_WORK = 2e9
+_TEACHER_FRACTIONS = 0.25, 0.4
 # A student that fills this much of its budget is short of weights, so better wiring pays.
 _FULL = 0.8
 _REGROWTH_TOLERANCE = 1e-4
@@ -51,7 +51,8 @@ def search_table(
 ) -> Steps:
     effort = Effort()
     data = rows_to_learn(job, rng)
-    teacher = yield from train_ensemble(job, data, rng, effort, _TEACHER_WORK * work, activations)
+    teacher_work = work * float(np.clip(_TEACHER_WORK / work, *_TEACHER_FRACTIONS))
+    teacher = yield from train_ensemble(job, data, rng, effort, teacher_work, activations)
     # Students learn near the training rows, so there they look closer to the teacher than they are.
     unseen = job.validation if job.validates else data
     nearby = _nearby(teacher, unseen, 1000, rng)
@@ -59,7 +60,7 @@ def search_table(
     policy = selection.NearestToTeacher(job, teacher, probes)
     pruner = Pruner(job, _distillation_set(teacher, data, rng), _student_decay(teacher), effort)
     for count, start in enumerate(_students(teacher, rng)):
-        if count and start.hidden_units and effort.work > _LAST_START * work:
+        if count and start.hidden_units and effort.work > teacher_work + 0.4 * work:
             continue
         for network in _pruned(pruner, start, 0.4 * work):
             policy.offer(network)
