@@ -27,7 +27,7 @@ def compile_c(paths, *options):
 # GLSL's scalar functions and qualifiers in C++, all in float.
 GLSL_SHIM = """
 #include <cmath>
-using std::abs, std::exp, std::isnan, std::log, std::sin;
+using std::abs, std::exp, std::isnan, std::log, std::pow, std::sin, std::sqrt;
 static inline float max(float a, float b) { return a < b ? b : a; }
 static inline float sign(float z) { return z > 0 ? 1 : z < 0 ? -1 : 0; }
 #define highp

@@ -35,7 +35,7 @@ _GLSL_LIBRARY = {name: name + "({})" for name in ("exp", "log", "sin", "tanh", "
 _C_INDEX_TYPES = {1: "unsigned char", 2: "unsigned short", 4: "long"}
 _TESTS = ("beyond", "not_within")
 _DECIMAL = re.compile(r"\d\.\d+")
-_MATH = re.compile(r"\b(exp|expm1|log|log1p|sin|tanh|fabs|erf|erfc)\(")
+_MATH = re.compile(r"\b(exp|expm1|log|log1p|sin|tanh|fabs|erf|erfc|sqrt|pow)\(")
 
 _GLSL_HELPERS = {
     "filled": ("z, fill", "GROWNETS_IS_NAN(z) ? fill : z"),

@@ -113,6 +113,10 @@ class _Machine:
                 return np.where(operands[0] <= 0, _constant(floor), operands[0])
             case ops.Product():
                 return operands[0] * operands[1]
+            case ops.Quotient():
+                return operands[0] / operands[1]
+            case ops.FractionalPower(_, _, exponent):
+                return operands[0] ** _constant(exponent)
             case ops.Call(_, name, _, slope):
                 formula = exported_function(name, slope).formula_for(self._variant)
                 return interpret(formula, self._operations, z=operands[0], slope=_constant(slope))

@@ -124,6 +124,10 @@ class _NodeWriter:
                 return add("Where", add("LessOrEqual", values[0], 0.0), floor, values[0])
             case ops.Product():
                 return add("Mul", *values)
+            case ops.Quotient():
+                return add("Div", *values)
+            case ops.FractionalPower(_, _, exponent):
+                return add("Sqrt", *values) if exponent == 0.5 else add("Pow", *values, exponent)
             case ops.Call(_, function, _, slope):
                 return apply(graph, function, values[0], slope)
         assert isinstance(step, ops.Sum)

@@ -26,6 +26,8 @@ _HELPERS = {
     "at_most": ("z, high", "min(z, high)"),
     "clamp": ("z, low, high", "min(max(z, low), high)"),
     "positive": ("z, least", "least if z <= 0.0 else z"),
+    "sqrt": ("z", "math.nan if z < 0.0 else math.sqrt(z)"),
+    "pow": ("z, exponent", "math.nan if z < 0.0 else z**exponent"),
     "beyond": ("z, low, high", "z < low or z > high"),
     "not_within": ("z, low, high", "not low <= z <= high"),
 } | activation_helpers("python", _LIBRARY, "{yes} if {test} else {no}")

@@ -45,6 +45,8 @@ class _Unbounded(Exception):
 def rounding_bounds(program: Program, box: Box, precision: Precision) -> list[float] | None:
     """For each output, a bound that holds in all of `box`; None if there is none."""
     worst = [0.0] * len(program.results)
+    # The elementary steps round at least as often as the division or power that they stand for.
+    program = ops.elementary(program)
     try:
         for steps, cell in _paths(with_exact_branches(program, precision).steps):
             values = _RoundingErrors(box, precision, bool(cell)).run(steps, cell)

@@ -85,9 +85,14 @@ class StatementWriter:
                 return Code(call(kind, self._operand(value), *edges))
             case ops.Positive(_, value, floor):
                 return Code(call("positive", self._operand(value), number(floor)))
-            case ops.Product(_, left, right):
+            case ops.Product(_, left, right) | ops.Quotient(_, left, right):
+                sign = " * " if isinstance(step, ops.Product) else " / "
                 factors = self._operand(left, PRODUCT), self._operand(right, ATOM)
-                return Code(" * ".join(factors), PRODUCT)
+                return Code(sign.join(factors), PRODUCT)
+            case ops.FractionalPower(_, value, 0.5):
+                return Code(call("sqrt", self._operand(value)))
+            case ops.FractionalPower(_, value, exponent):
+                return Code(call("pow", self._operand(value), number(exponent)))
             case ops.Call(_, name, value, slope):
                 function = exported_function(name, slope)
                 constants = [number(slope)] if function.has_slope else []

@@ -211,7 +211,11 @@ def _learn_column(column: Column, values: Floats, logged: bool) -> Column:
         # The median by counting, because partitioning so many ties is slow.
         fill = low if np.count_nonzero(is_low) > middle else high
         return Column(column.name, fill=fill, two_valued=True, shift=low, scale=high - low or 1.0)
-    plain = Column(column.name, fill=float(np.partition(known, middle)[middle]))
+    median = float(np.partition(known, middle)[middle])
+    # The stand-in is printed with the model, so it drops digits that are far below the range.
+    short = float(f"{median:.6g}")
+    is_near = low <= short <= high and abs(short - median) <= 1e-4 * (high - low)
+    plain = Column(column.name, fill=short if is_near else median)
     if logged:
         known = np.log(known)
         plain = replace(plain, log_floor=low)

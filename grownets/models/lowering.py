@@ -21,9 +21,6 @@ from grownets.models.expression import (
 )
 from grownets.models.program import Builder
 
-_EXP = Activation("exp")
-_LOG = Activation("log")
-_RECIPROCAL = Activation("inv")
 _SINE = Activation("sin")
 
 
@@ -60,15 +57,12 @@ class _Lowering:
         match expression:
             case Add(terms):
                 total = sum(weight for weight, term in terms if term is None)
-                weighted = [(weight, self(term)) for weight, term in terms if term is not None]
+                weighted = [self._term(weight, term) for weight, term in terms if term is not None]
                 return builder.sum(total, weighted)
             case Multiply(factors):
                 return reduce(builder.product, map(self, factors))
             case Divide(numerator, denominator):
-                reciprocal = builder.activation(_RECIPROCAL, self(denominator))
-                if numerator == constant(1):
-                    return reciprocal
-                return builder.product(self(numerator), reciprocal)
+                return builder.quotient(self(numerator), self(denominator))
             case Power(base, exponent):
                 return self._power(base, exponent)
             case Guard():
@@ -82,14 +76,19 @@ class _Lowering:
                 return builder.activation(clamp, self(argument))
         raise TypeError(f"{expression} has no value")
 
+    def _term(self, weight: float, term: Expression) -> tuple[float, int]:
+        """2 / x takes one step less than 2 * (1 / x)."""
+        if isinstance(term, Divide) and term.numerator == constant(1):
+            return math.copysign(1.0, weight), self(Divide(constant(abs(weight)), term.denominator))
+        return weight, self(term)
+
     def _power(self, base: Expression, exponent: float) -> int:
         """Whole powers go by repeated squaring, so their base may be negative."""
         builder = self._builder
         if exponent < 0:
             return self(Divide(constant(1), Power(base, -exponent)))
         if exponent != int(exponent):
-            logarithm = builder.activation(_LOG, self(base))
-            return builder.activation(_EXP, builder.sum(0.0, [(exponent, logarithm)]))
+            return builder.fractional_power(self(base), exponent)
         if exponent <= 1:
             return self(base if exponent else constant(1))
         half = self(Power(base, exponent // 2))

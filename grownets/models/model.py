@@ -31,7 +31,7 @@ from grownets.models.link import Link
 from grownets.models.lowering import lower
 from grownets.models.model_text import model_text
 from grownets.models.policy import Policy
-from grownets.models.program import Builder, Program
+from grownets.models.program import Builder, Program, elementary
 from grownets.models.rows import (
     OutsideDomainWarning,
     as_matrix,
@@ -242,7 +242,7 @@ class Model(ABC):
         return Actor(self, policy, (self.inputs, self.outputs), softmax, _RECORDINGS.get(self))
 
     def _as_policy(self) -> Policy:
-        return Policy.of_program(self.program, self.inputs)
+        return Policy.of_program(elementary(self.program), self.inputs)
 
     def predict(self, table: Any) -> NDArray[Any]:
         """Predict values or class labels, and warn of rows outside the domain.

@@ -69,6 +69,22 @@ class Product:
 
 
 @dataclass(frozen=True)
+class Quotient:
+    out: int
+    left: int
+    right: int
+
+
+@dataclass(frozen=True)
+class FractionalPower:
+    """`value ** exponent`. The exponent is positive, and not a whole number."""
+
+    out: int
+    value: int
+    exponent: float
+
+
+@dataclass(frozen=True)
 class Call:
     """One of the activations' `FUNCTIONS`."""
 
@@ -97,7 +113,8 @@ class Branch:
     above: "Program"
 
 
-Instruction = Read | Indicator | Limit | Positive | Sum | Product | Call | Softmax | Branch
+_Scalar = Read | Indicator | Limit | Positive | Sum | Product | Quotient | FractionalPower | Call
+Instruction = _Scalar | Softmax | Branch
 
 
 @dataclass(frozen=True)
@@ -107,7 +124,7 @@ class Program:
 
     @property
     def operations(self) -> int:
-        """Multiplications, additions and calls on the longest path. Comparisons are free."""
+        """Arithmetic operations and calls on the longest path. Comparisons are free."""
         return sum(map(_operations, self.steps))
 
 
@@ -122,7 +139,7 @@ def operands(step: Instruction) -> tuple[int, ...]:
             return ()
         case Sum() | Softmax():
             return step.values
-        case Product():
+        case Product() | Quotient():
             return (step.left, step.right)
         case Branch():
             return (step.value, *readings(step.below), *readings(step.above))
@@ -160,12 +177,33 @@ def _narrowed(step: Branch, kept: Sequence[int]) -> Branch:
     return Branch(tuple(step.outs[at] for at in kept), step.value, step.threshold, below, above)
 
 
+def elementary(program: Program) -> Program:
+    """The program with each quotient as a * (1 / b), and each fractional power as exp(p log x).
+
+    Only formulas have those steps, and they have no branches.
+    """
+    numbers = count(max(readings(program), default=0) + 1)
+    steps: list[Instruction] = []
+    for step in program.steps:
+        match step:
+            case Quotient(out, left, right):
+                reciprocal = next(numbers)
+                steps += [Call(reciprocal, "inv", right), Product(out, left, reciprocal)]
+            case FractionalPower(out, value, exponent):
+                log = Call(next(numbers), "log", value)
+                scaled = Sum(next(numbers), 0.0, (exponent,), (log.out,))
+                steps += [log, scaled, Call(out, "exp", scaled.out)]
+            case _:
+                steps.append(step)
+    return Program(tuple(steps), program.results)
+
+
 def _operations(step: Instruction) -> int:
     match step:
         case Sum():
             additions = max(len(step.values) - (step.constant == 0), 0)
             return additions + sum(abs(weight) != 1 for weight in step.weights)
-        case Product() | Call():
+        case Product() | Quotient() | FractionalPower() | Call():
             return 1
         case Softmax():
             return 4 * len(step.values) - 1
@@ -194,6 +232,12 @@ class Builder:
 
     def product(self, left: int, right: int) -> int:
         return self._add(Product(next(self._numbers), left, right))
+
+    def quotient(self, left: int, right: int) -> int:
+        return self._add(Quotient(next(self._numbers), left, right))
+
+    def fractional_power(self, value: int, exponent: float) -> int:
+        return self._add(FractionalPower(next(self._numbers), value, exponent))
 
     def limit(self, value: int, low: float, high: float) -> int:
         return self._add(Limit(next(self._numbers), value, float(low), float(high)))
@@ -236,6 +280,6 @@ class Builder:
         self._steps.append(Branch(outs, value, float(threshold), below, above))
         return outs
 
-    def _add(self, step: Read | Indicator | Limit | Positive | Sum | Product | Call) -> int:
+    def _add(self, step: _Scalar) -> int:
         self._steps.append(step)
         return step.out

@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 from dataclasses import replace
@@ -65,6 +66,13 @@ def test_onnxruntime_agrees(tmp_path, dtype):
 def test_python_agrees(tmp_path):
     for formula, path in zip(FORMULAS, written(tmp_path, ".py"), strict=True):
         check(formula, lambda x, path=path: run_python(path, x)[0], "float64")
+
+
+def test_code_divides_and_takes_roots_as_the_formula_does(tmp_path):
+    law = formula_of([term(2, Factor(C, exponent=0.5), Factor(A, exponent=-1.3))])
+    gn.export(law, tmp_path / "law.c", "float32")
+    source = (tmp_path / "law.c").read_text()
+    assert re.search(r"sqrtf\(.*\) /\s+powf\(.*, 1.3f\)", source)
 
 
 def test_float32_refuses_terms_that_cancel(tmp_path):

@@ -17,7 +17,7 @@ def split_into_pieces(
     model: Model, box: Box, inputs: Sequence[Scaling]
 ) -> tuple[Fork | int, list[Graph]]:
     """The tests that choose a piece, and the graph of each piece that the box reaches."""
-    program = with_exact_branches(model.program, DOUBLE)
+    program = with_exact_branches(ops.elementary(model.program), DOUBLE)
     cell: dict[tuple[int, int | None], tuple[float, float]] = {}
     for column, level in model.encoding.features:
         span = (float(box.low[column]), float(box.high[column]))
