@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import STORED, Bools, Floats
+from grownets._util.digits import round_to_digits
 from grownets._util.errors import InputError
 from grownets._util.jit import kernel
 from grownets.models.box import Box
@@ -213,7 +214,7 @@ def _learn_column(column: Column, values: Floats, logged: bool) -> Column:
         return Column(column.name, fill=fill, two_valued=True, shift=low, scale=high - low or 1.0)
     median = float(np.partition(known, middle)[middle])
     # The stand-in is printed with the model, so it drops digits that are far below the range.
-    short = float(f"{median:.6g}")
+    short = round_to_digits(median, 6)
     is_near = low <= short <= high and abs(short - median) <= 1e-4 * (high - low)
     plain = Column(column.name, fill=short if is_near else median)
     if logged:

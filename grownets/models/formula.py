@@ -98,7 +98,10 @@ class Formula(Model):
 
     @cached_property
     def symbols(self) -> int:
-        """The numbers other than ±1, column mentions, function calls and powers."""
+        """The numbers other than ±1, column mentions, function calls and powers.
+
+        A power and its exponent are one symbol, so x^2 has two.
+        """
         return sum(map(t.count_symbols, self.body))
 
     @cached_property

@@ -14,9 +14,8 @@ def number(value: float) -> str:
 
 def coefficient(value: float) -> str:
     """As `number`, but 4.2e+07 in place of a run of zeros that a reader would have to count."""
-    plain = number(value)
-    short = f"{value:.4g}"
-    return short if plain.endswith("00000") and float(short) == value else plain
+    short = f"{value:.5g}"
+    return short if abs(value) >= 1e6 and float(short) == value else number(value)
 
 
 def printable(text: object) -> str:

@@ -9,6 +9,7 @@ al. 2021, Long-tail learning via logit adjustment).
 import numpy as np
 
 from grownets._util.arrays import Floats
+from grownets.data.metrics import auc
 
 # Up to this ratio of the classes, plain cross-entropy ranks well and is the most efficient.
 _EVEN_RATIO = 3.0
@@ -33,6 +34,20 @@ def reweighted(y: Floats, offsets: Floats) -> tuple[Floats, Floats]:
     weighted = _every_class(y) * np.exp(logs)
     weights = weighted.sum(axis=1)
     return weighted[:, -y.shape[1] :] / weights[:, None], weights
+
+
+def expected_auc(targets: Floats, scores: Floats, weights: Floats) -> float:
+    """The mean over the classes, of (classes, rows) arrays.
+
+    The targets may be probabilities, so each row counts both inside a class and outside it.
+    """
+    labels = np.repeat([[1.0], [0.0]], len(weights), axis=0)
+    areas = [
+        auc(labels, np.tile(score, 2)[:, None], np.append(weights * y, weights * (1 - y)))
+        for y, score in zip(targets, scores, strict=True)
+        if y.max() > 0 and y.min() < 1
+    ]
+    return float(np.mean(areas or [0.5]))
 
 
 def _every_class(y: Floats) -> Floats:

@@ -5,11 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from grownets._util.arrays import Floats
-from grownets.data.metrics import auc, score
+from grownets.data.metrics import score
 from grownets.data.problem import Problem
 from grownets.data.region import Region, finite_outputs
-from grownets.deconstruction.formulas.classes import class_offsets, reweighted
+from grownets.deconstruction.formulas.classes import reweighted
 from grownets.deconstruction.formulas.search import search_formulas
 from grownets.deconstruction.formulas.uncertainty import with_uncertainty
 from grownets.deconstruction.polynomials.balancing import balanced_sample
@@ -23,10 +22,6 @@ from grownets.verification.proving import Progress
 _POINTS = 2000
 # A category with many levels needs a few points in each.
 _POINTS_A_FEATURE = 10
-# A formula should keep the network's AUC within 0.01 on new rows, and half is left to chance.
-_AUC_SHORTFALL = 0.005
-# A smaller gain in AUC is not worth a longer formula.
-_AUC_GAIN = 0.002
 
 
 def fit_formula(
@@ -82,36 +77,9 @@ def fit_formula(
         **options,
     )
     formula = blank.with_body(front.candidates[front.chosen].expressions)
-    weights = options.get("weights")
-    has_rare_class = network.gives_probabilities and class_offsets(y, weights).any()
-    if has_rare_class and symbols is None and parameters is None:
-        # Beyond twice the size, a better ranking of the fitted rows is mostly their noise.
-        larger = [blank.with_body(each.expressions) for each in front.candidates[front.chosen :]]
-        larger = [each for each in larger if each.symbols <= 2 * formula.symbols]
-        formula = _keeping_ranking(larger, network, Dataset(x, y, weights))
     if rows is not None:
         formula = with_uncertainty(formula, Dataset(x, y, rows.weights), front.relative)
     return region.measured(formula, network, rng)
-
-
-def _keeping_ranking(formulas: list[Formula], network: Network, rows: Dataset) -> Formula:
-    """The smallest that ranks the rows nearly as well as the network, or as the best of them."""
-    scores = [_expected_auc(rows, formula(rows.x)) for formula in formulas]
-    goal = min(_expected_auc(rows, network(rows.x)) - _AUC_SHORTFALL, max(scores) - _AUC_GAIN)
-    enough = [each for each, value in zip(formulas, scores, strict=True) if value >= goal]
-    return (enough or formulas)[0]
-
-
-def _expected_auc(rows: Dataset, outputs: Floats) -> float:
-    """The targets may be probabilities, so each row counts both inside a class and outside it."""
-    weights = np.ones(len(rows.x)) if rows.weights is None else rows.weights
-    labels = np.repeat([[1.0], [0.0]], len(rows.x), axis=0)
-    scores = [
-        auc(labels, np.tile(output, 2)[:, None], np.append(weights * y, weights * (1 - y)))
-        for y, output in zip(rows.y.T, outputs.T, strict=True)
-        if y.max() > 0 and y.min() < 1
-    ]
-    return float(np.mean(scores or [0.5]))
 
 
 def _learnt_rows(network: Network, problem: Problem | None) -> Problem | None:

@@ -32,6 +32,16 @@ Draft = tuple[Monomial, ...]
 Path = tuple[tuple[int, int], ...]
 """Leads to an inner sum: the position of a product, and of an atom in it, for each level."""
 
+
+class Edit(NamedTuple):
+    """A new sum for the one at `path`. The whole is built only for an edit that is tried."""
+
+    path: Path
+    draft: Draft
+    loss: float = math.inf
+    """As a linear model of the edit predicts it."""
+
+
 ONE = Monomial((), 1.0)
 _SCALAR: dict[int, Callable[[float], float]] = {
     IDENTITY: lambda z: z,
@@ -75,6 +85,11 @@ def scaled(draft: Draft, factor: float) -> Draft:
 def spliced(items: tuple, at: int, *new: object) -> tuple:  # type: ignore[type-arg]
     """The tuple with `new` in place of one item."""
     return items[:at] + new + items[at + 1 :]
+
+
+def with_atoms(draft: Draft, at: int, atoms: tuple[Atom, ...]) -> Draft:
+    """The sum with other atoms in one product."""
+    return (*draft[:at], Monomial(atoms, draft[at].coefficient), *draft[at + 1 :])
 
 
 def with_sum(draft: Draft, path: Path, new: Draft) -> Draft:
@@ -166,8 +181,18 @@ def _simple_product(product: Monomial, known: Container[int]) -> Monomial:
             if function == IDENTITY and len(inner) == 1 and _opens(inner[0], power):
                 coefficient *= math.pow(inner[0].coefficient, power)
                 for atom in inner[0].atoms:
-                    powers[atom[:3]] = powers.get(atom[:3], 0.0) + atom.power * power
+                    if atom.function == EXP:
+                        exponent += scaled(atom.inner, atom.power * power)
+                    else:
+                        powers[atom[:3]] = powers.get(atom[:3], 0.0) + atom.power * power
                 continue
+            if function == IDENTITY and len(inner) == 1 and power < 0:
+                inside, factor = inner[0]
+                if any(atom.power < 0 for atom in inside):
+                    # No fraction in a denominator: 1/(a/b)^2 is (b/a)^2.
+                    inverted = tuple([raised(atom, -atom.power) for atom in inside])
+                    inner = _simple_sum((Monomial(inverted, 1 / factor),), ())
+                    power = -power
             if function == LOG and len(inner) == 1 and len(inner[0].atoms) == 1 and power == 1:
                 (only,), factor = inner[0]
                 if only.column >= 0 and only.power != 1:

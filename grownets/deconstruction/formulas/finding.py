@@ -30,6 +30,9 @@ from grownets.models.model_text import one_line
 from grownets.optim.dataset import Dataset
 from grownets.trainers.teacher.teaching import train_teacher
 
+# Here the formula is the whole job, so it gets more work than where it is one step of several.
+_EFFORT = 1.5
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FoundFormulas:
@@ -186,6 +189,7 @@ def find_formula(
             functions=functions,
             relative=relative,
             teacher=_lazy_teacher(training, seed) if teacher else None,
+            effort=_EFFORT,
             seed=seed,
             progress=progress,
         )

@@ -147,7 +147,7 @@ class Tape:
 
     @cached_property
     def code(self) -> Ints:
-        return np.array(self._code).reshape(-1, 4)
+        return np.fromiter(self._code, np.int64, len(self._code)).reshape(-1, 4)
 
     @property
     def free(self) -> list[int]:
@@ -198,6 +198,13 @@ class Fit(NamedTuple):
     @property
     def draft(self) -> Draft:
         return self.tape.with_constants(self.constants)
+
+
+def whitener(gram: Floats, count: int) -> Floats:
+    """A matrix W with W.T @ W the inverse of the first `count` rows and columns of `gram`."""
+    out = np.zeros((count, count))
+    kernels.invert_root(gram, out)
+    return out
 
 
 class Derivatives(NamedTuple):
@@ -263,10 +270,11 @@ class Sample:
     def is_regular(self, tape: Tape) -> bool:
         return kernels.is_regular(tape.code, np.array(tape.values), self.limits)
 
-    def differentiate(self, tape: Tape) -> Derivatives:
+    def differentiate(self, tape: Tape, constants: Floats | None = None) -> Derivatives:
         nodes = (len(tape.code), len(self))
         out = Derivatives(np.empty(nodes), np.empty(nodes), np.empty((len(tape.values), len(self))))
-        kernels.sweep(tape.code, np.array(tape.values), self._columns, *out)
+        constants = np.array(tape.values) if constants is None else constants
+        kernels.sweep(tape.code, constants, self._columns, *out)
         return out
 
     def evaluate(self, draft: Draft) -> Floats:
@@ -300,15 +308,11 @@ class Sample:
         constants = np.array(tape.values if start is None else start)
         linear = len(tape.outer) if free is None else len(set(tape.outer).intersection(free))
         free = tape.free if free is None else free
-        owners: list[int] = []
-        for position in tape.outer:
-            owners += [position] * (position + 1 - len(owners))
         gram = np.zeros((len(free) + 4, len(free) + 4))
         loss, made = kernels.levenberg_marquardt(
             tape.code,
             constants,
             np.array(free, dtype=np.int64),
-            np.array(owners),
             linear if projects and not self.logistic else 0,
             *self._blocks,
             self.limits,

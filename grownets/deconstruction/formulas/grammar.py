@@ -20,23 +20,36 @@ _WAVE_PRICE = 0.06
 # Enough to settle a tie in favour of plain arithmetic.
 _FUNCTION_PRICE = 0.002
 _AWKWARD_PRICE = 0.012
-# A term of this length fits on a line. Each further symbol has a price.
+# A term of this length fits on a line. Each further symbol has a price, which only settles ties:
+# five times as much cost about 5% in error at 30 symbols.
 PLAIN_TERM = 10
-LONG_TERM_PRICE = 0.005
+LONG_TERM_PRICE = 0.001
+SYMBOLS_A_PARAMETER = 2.5
+"""What formulas of real tables usually have."""
+# About what a parameter gains in a formula of medium size.
+_PARAMETER_PRICE = 0.01
 
 
 @dataclass(frozen=True)
 class Grammar:
     codes: frozenset[int]
     real_powers: bool
+    spares_parameters: bool = False
+    """Whether the budget is of parameters, so that other symbols should take their place."""
 
     @classmethod
-    def of(cls, functions: Collection[str] | None) -> "Grammar":
+    def of(cls, functions: Collection[str] | None, spares_parameters: bool = False) -> "Grammar":
         names = FUNCTIONS if functions is None else functions
         for name in names:
             check_choice("functions", name, FUNCTIONS)
         codes = frozenset(FACTOR_FUNCTIONS.index(name) for name in names if name != "power")
-        return cls(codes, "power" in names)
+        return cls(codes, "power" in names, spares_parameters)
+
+    def bias(self, tape: Tape) -> float:
+        """A price for parameters, which is about 0 for a formula with the usual share of them."""
+        if not self.spares_parameters:
+            return 0.0
+        return _PARAMETER_PRICE * (tape.parameters - tape.symbols / SYMBOLS_A_PARAMETER)
 
     def allows(self, tape: Tape) -> bool:
         if tape.depth > _MAX_DEPTH or not self.codes.issuperset(tape.functions):

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice
+from random import Random
 
 import numpy as np
 
@@ -12,39 +13,51 @@ from grownets._util.arrays import Floats
 from grownets._util.interrupts import out_of_time
 from grownets._util.threads import map_threads
 from grownets.deconstruction.formulas import rewrites
-from grownets.deconstruction.formulas.drafts import Draft, identities, simplify
+from grownets.deconstruction.formulas.drafts import Draft, Edit, identities, simplify, with_sum
 from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
 from grownets.deconstruction.formulas.grammar import price
-from grownets.deconstruction.formulas.growth import Linearization, Proposal
+from grownets.deconstruction.formulas.growth import Linearization
 from grownets.deconstruction.formulas.leverage import leverage, make_probes
-from grownets.deconstruction.formulas.patterns import patterns, shows_its_waves, starts, wave_starts
+from grownets.deconstruction.formulas.patterns import patterns, shows_its_waves, wave_starts
 from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.deconstruction.formulas.snapping import snap_exponents
 from grownets.models.terms import COS, SIN
+from grownets.optim.model_selection import pareto_front
 
-# The counts below were tried at half and double on concrete and airfoil, and mattered little.
 _WIDTH = 3
 """Formulas kept of each size."""
-_ROUND = 2
+_ROUND = 4
 """Expansions that run side by side. It is fixed, so that the threads do not change the result."""
-_GROWTHS = 7
+# The edits of each kind that an expansion fits. On hard tables, those after these gained less than
+# half as much for their time.
+_GROWTHS = 4
 _PRUNINGS = 3
-_MUTATIONS = 3
-_RANDOM_POOLS = 10
-_RANDOM_POOL_SIZE = 96
+# A short formula is cheap to fit, and near a law one edit can finish it. Those get more.
+_THOROUGH_GROWTHS = 7
+_THOROUGH_MUTATIONS = 3
+# Pools are small, so that an expansion is quick, and several, so that expansions differ.
+_RANDOM_POOLS = 6
+_POOL_SIZE = 80
+# Two formulas of one size are variants of each other, and only the better is kept, if their
+# residuals differ by less than this fraction in the square. So the others have other forms.
+_VARIANT = 0.12
+_COMPARED_ROWS = 192
+# The limits on how far behind the front, in the logarithm of the loss, a kept formula may be.
+_RIVAL_EXCESS = (0.06, 0.5)
 # In choosing what to expand, each of these counts as one more expansion at that size: being so
 # far behind the front, in the logarithm of the loss; and two thirds of an earlier expansion.
 _EXCESS = 0.015
 _VISIT = 1.5
-# Until each fraction of the work is done, no formula of more symbols is expanded. Long ones grow
-# from short ones, so work on them is lost each time that the short ones improve.
-_LIMITS = ((0.3, 18), (0.72, 32))
-# Longer formulas, which fewer people want, get fewer expansions.
-_FULL_EFFORT_SYMBOLS = 30
+# Shorter formulas are soon exhausted and longer ones fewer people want, so both get less work.
+_FULL_EFFORT_SYMBOLS = (10, 30)
+# However little work is allowed, a champion must outlast the first pools and some expansions.
+_MIN_PATIENCE = 1.2e8
 # What each further symbol is expected to gain, where the front does not say.
 _SLOPE = 0.01
 # The probes overstate how far new rows stray, so only this part of their leverage is charged.
 _LEVERAGE = 0.2
+SHORT = 8
+"""A formula of so few symbols has too little freedom to fit noise, or to be far from the best."""
 LAW_LOSS = 0.002
 """A loss below this suggests that the rows follow a law."""
 EXACT = 1e-12
@@ -56,22 +69,43 @@ class Entry:
     """A fitted formula."""
 
     fit: Fit
-    symbols: int
-    loss: float
     score: float
     """The logarithm of the loss, plus the prices of the parameters and the form."""
+    residuals: Floats
+    """In the first rows."""
     visits: int = 0
+    prunings: list[Edit] = field(default_factory=list)
+
+    @cached_property
+    def symbols(self) -> int:
+        return self.fit.tape.symbols
+
+    @property
+    def loss(self) -> float:
+        return self.fit.loss
 
     @cached_property
     def draft(self) -> Draft:
         return self.fit.draft
+
+    def ties(self, other: "Entry") -> bool:
+        """An equal loss marks the same function in another form."""
+        return abs(self.loss - other.loss) < 3e-4 * self.loss
+
+    def is_variant_of(self, other: "Entry") -> bool:
+        if self.ties(other) or self.fit.tape.key == other.fit.tape.key:
+            return True
+        change = self.residuals - other.residuals
+        is_near = change @ change < _VARIANT * (self.residuals @ self.residuals)
+        # Near a law the residuals are mostly noise, which all forms share.
+        return bool(is_near) and self.loss > LAW_LOSS
 
 
 @dataclass
 class _Visit:
     """What one expansion finds. It is merged once its round is over."""
 
-    rng: np.random.Generator
+    rng: Random
     known: set[int] = field(default_factory=set)
     entries: list[Entry] = field(default_factory=list)
     tried: dict[tuple[int, ...], tuple[float, int]] = field(default_factory=dict)
@@ -99,35 +133,67 @@ class Grower:
         self._patience_ends = math.inf
         self._record = math.inf
         self._rows = rows
-        self._grammar = vocabulary.grammar
         self._max_symbols = max_symbols
         self._rng = np.random.default_rng(seed)
         self._kept: list[list[Entry]] = [[] for _ in range(max_symbols + 1)]
-        self._spent = [0] * (max_symbols + 1)
+        self.spent = [0] * (max_symbols + 1)
+        """The expansions so far, at each size."""
         self._tried: dict[tuple[int, ...], tuple[float, int]] = {}
-        self._front = np.full(max_symbols + 1, np.inf)
-        self._gaps = np.zeros(max_symbols + 1)
+        self._front = [math.inf] * (max_symbols + 1)
         self._vocabulary = vocabulary
         self._patterns = vocabulary.pool([])
+        self._parts = self._patterns
+        self._random_pools = [self._patterns]
+        self._first_rows = sample.take(np.arange(min(len(sample), _COMPARED_ROWS)))
         self._probes = make_probes(sample, self._rng)
-        self._rounds = 0
-        self.add(starts(vocabulary, sample))
+        self._expansions = 0
+        self._makes_pools = True
 
     @property
     def entries(self) -> list[Entry]:
         return [entry for kept in self._kept for entry in kept]
 
     @property
+    def best(self) -> list[Entry]:
+        """The best for their symbols, and those that are best for their parameters."""
+        bias = self._vocabulary.grammar.bias
+        by_symbols = pareto_front(
+            self.entries,
+            lambda each: each.symbols,
+            # Some leniency fills the sizes at which nothing quite pays its price.
+            lambda each: each.score - 0.005 * each.symbols,
+        )
+        by_parameters = pareto_front(
+            self.entries,
+            lambda each: each.fit.tape.parameters,
+            lambda each: each.score - bias(each.fit.tape),
+        )
+        return list(dict.fromkeys(by_symbols + by_parameters))
+
+    @property
     def champion(self) -> Entry:
         """The best by the Bayesian information criterion."""
-        return min(self.entries, key=self._criterion)
+        return min((kept[0] for kept in self._kept if kept), key=self._criterion)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether the champion has outlasted the patience."""
+        return self.work >= self._patience_ends
 
     def _criterion(self, entry: Entry) -> float:
         return entry.score + entry.symbols * math.log(self._rows + 1) / self._rows
 
+    def restart(self, max_symbols: int, seed: int) -> "Grower":
+        """An empty grower with this one's pools, which it leaves as they are."""
+        new = Grower(self.sample, self._rows, self._vocabulary, max_symbols, math.inf, seed)
+        new._patterns = self._patterns
+        new._random_pools = self._random_pools
+        new._makes_pools = False
+        return new
+
     def add(self, drafts: Iterable[Draft]) -> None:
         """Fit these with care, and keep those that are good."""
-        visit = _Visit(self._rng)
+        visit = _Visit(Random(0))
         for draft in drafts:
             entry = self._try(draft, visit, passes=25, keep=True)
             if entry is not None:
@@ -135,76 +201,89 @@ class Grower:
             if out_of_time():
                 break
         self._merge(visit)
+        if visit.entries:
+            self._renew_patience()
 
-    def extend(self, max_symbols: int) -> None:
-        """Allow larger formulas."""
+    def extend(self, max_symbols: int, grown: int) -> None:
+        """Go on with formulas of more than `grown` symbols."""
         more = max_symbols - self._max_symbols
         self._max_symbols = max_symbols
         self._patience_ends = math.inf
+        self._patience = math.inf
         self._kept += [[] for _ in range(more)]
+        self._front += self._front[-1:] * more
         # The sizes near the old limit get another turn, to grow past it.
-        self._spent = [spent + 100 for spent in self._spent[:-8]] + [0] * (8 + more)
-        self._front = np.pad(self._front, (0, more), mode="edge")
-        self._gaps = np.pad(self._gaps, (0, more), mode="edge")
+        self.spent = [100 * (size < grown - 8) for size in range(max_symbols + 1)]
 
-    def run(self, work: float, progress: Callable[[float], None]) -> None:
-        """Expand formulas until `self.work` reaches `work`. `progress` is told how far it is."""
-        while self.work < min(work, self._patience_ends) and not out_of_time():
-            self._refresh_pools()
-            chosen = self._choose()
+    def run(self, work: float, limit: int, progress: Callable[[float], None] | None = None) -> None:
+        """Expand formulas of up to `limit` symbols until `self.work` reaches `work`."""
+        while self.work < work and not self.is_done and not out_of_time():
+            if self._makes_pools:
+                self._refresh_pools()
+            chosen = self._choose(limit)
             if not chosen:
                 break
-            jobs = list(zip(chosen, self._rng.spawn(len(chosen)), strict=True))
-            for visit in map_threads(lambda job: self._expand(*job), jobs):
-                self._merge(visit)
+            jobs = [(entry, Random(self._rng.random())) for entry in chosen]
+            visits = map_threads(lambda job: self._expand(*job), jobs)
+            self._expansions += _ROUND
             for entry in chosen:
                 entry.visits += 1
-                self._spent[entry.symbols] += 1
-            champion = self.champion
-            if self._criterion(champion) < self._record - 1 / self._rows:
-                self._record = self._criterion(champion)
-                # There are few short formulas, so one that is not soon beaten will not be.
-                wait = 0.04 + (champion.symbols / 20) ** 2
-                self._patience_ends = self.work + wait * self._patience
-            progress(self.work)
+                self.spent[entry.symbols] += 1
+            for visit in visits:
+                self._merge(visit)
+            self._renew_patience()
+            if progress is not None:
+                progress(self.work)
+
+    def _renew_patience(self) -> None:
+        champion = self.champion
+        if self._criterion(champion) < self._record - 1 / self._rows:
+            self._record = self._criterion(champion)
+            # There are few short formulas, so one that is not soon beaten will not be.
+            wait = 0.04 + (champion.symbols / 20) ** 2
+            self._patience_ends = self.work + max(wait * self._patience, _MIN_PATIENCE)
 
     def _refresh_pools(self) -> None:
-        self._rounds += 1
+        """Each pool takes as long to make as a few expansions, so they are spread among them."""
         vocabulary = self._vocabulary
-        if len(vocabulary.random_pools) < min(1 + self._rounds * _ROUND // 12, _RANDOM_POOLS):
-            vocabulary.add_random_pool(_RANDOM_POOL_SIZE)
+        done = self._expansions
+        if done % 16 == 0 and done < 16 * _RANDOM_POOLS:
+            pool = vocabulary.random_pool(_POOL_SIZE, self._rng)
+            self._random_pools = [*self._random_pools[: done // 16], pool]
             self.work += 1e7
-        if self._rounds in (1, 16 // _ROUND, 56 // _ROUND, 160 // _ROUND):
+        if done % 48 == 24:
+            drafts = [kept[0].draft for kept in self._kept if kept]
+            found = rewrites.parts(drafts, self._parts.members)
+            drawn = self._rng.permutation(len(found))[:_POOL_SIZE]
+            self._parts = vocabulary.pool(found[at] for at in drawn)
+            self.work += 1e7
+        if done in (0, 16, 56, 160):
             with np.errstate(all="ignore"):
                 # Later residuals are smaller, but a curve may have taken most of a slow wave.
-                entry = self.entries[0] if self._rounds == 1 else self.champion
-                model = Linearization(entry.draft, self.sample)
-                found = patterns(model, vocabulary, self._rng)
+                entry = self.champion if done else self.entries[0]
+                found = patterns(Linearization(entry.draft, self.sample), vocabulary, self._rng)
             self._patterns = vocabulary.pool([*found, *self._patterns.members[:48]])
             self.work += 1.5e7
-            if self._rounds == 1 and self.work < 0.1 * self._patience:
+            if not done and self.work < 0.1 * self._patience:
                 self.add(wave_starts(found, vocabulary))
 
-    def _choose(self) -> list[Entry]:
+    def _choose(self, limit: int) -> list[Entry]:
         """The entries nearest the front, of the sizes that have had least of their share."""
-        done = self.work / self._patience
-        limit = next((size for until, size in _LIMITS if done < until), self._max_symbols)
-        if self.champion.loss < EXACT:
-            limit = self.champion.symbols
-            if self.champion.visits > 3:
+        champion = self.champion
+        if champion.loss < EXACT:
+            limit = champion.symbols
+            if champion.visits > 3:
                 return []
-        front = self._front.tolist()
+        shortest, longest = _FULL_EFFORT_SYMBOLS
 
         def urgency(entry: Entry) -> float:
-            share = min(1.0, (_FULL_EFFORT_SYMBOLS / entry.symbols) ** 2)
-            excess = (entry.score - front[entry.symbols]) / _EXCESS
-            return float(
-                (self._spent[entry.symbols] + 0.5) / share + _VISIT * entry.visits + excess
-            )
+            size = entry.symbols
+            share = min(1.0, size / shortest, (longest / size) ** 2)
+            excess = (entry.score - self._front[size]) / _EXCESS
+            return (self.spent[size] + 0.5) / share + _VISIT * entry.visits + excess
 
         best = [min(kept, key=urgency) for kept in self._kept[: limit + 1] if kept]
         best.sort(key=urgency)
-        champion = self.champion
         if not champion.visits and champion.symbols <= limit and champion.loss < LAW_LOSS:
             # Near a law, one lineage matters far more than the rest of the front.
             best = list(dict.fromkeys([champion, *best]))
@@ -215,50 +294,58 @@ class Grower:
         self._tried.update(visit.tried)
         for entry in visit.entries:
             kept = self._kept[entry.symbols]
-            # An equal loss marks the same function in another form.
-            twins = [
-                old for old in kept if old.fit.tape.key == entry.fit.tape.key or _is_tie(old, entry)
-            ]
-            if all(entry.score < old.score for old in twins):
-                entry.visits = max((old.visits for old in twins if _is_tie(old, entry)), default=0)
-                kept[:] = [old for old in kept if old not in twins]
+            variants = [old for old in kept if entry.is_variant_of(old)]
+            if all(entry.score < old.score for old in variants):
+                entry.visits = max((old.visits for old in variants if entry.ties(old)), default=0)
+                kept[:] = [old for old in kept if old not in variants]
                 kept.append(entry)
                 kept.sort(key=lambda each: each.score)
                 del kept[_WIDTH:]
-        scores = [kept[0].score if kept else np.inf for kept in self._kept]
-        self._front = np.minimum.accumulate(scores)
-        # A rival is worth keeping if it is about as good as the front is a few symbols earlier.
-        front = self._front.clip(max=1e3)
-        self._gaps = (np.pad(front, (3, 0), mode="edge")[:-3] - front).clip(0.02, 0.5)
+        scores = (kept[0].score if kept else math.inf for kept in self._kept)
+        self._front = list(accumulate(scores, min))
 
-    def _expand(self, entry: Entry, rng: np.random.Generator) -> _Visit:
-        visit = _Visit(rng, identities(entry.draft))
+    def _bar(self, symbols: int) -> float:
+        """A rival is worth keeping if it is about as good as the front is a few symbols earlier."""
+        kept = self._kept[symbols]
+        front = self._front[symbols]
+        least, most = _RIVAL_EXCESS
+        bar = min(max(self._front[max(symbols - 3, 0)], front + least), front + most)
+        return min(bar, kept[-1].score) if len(kept) == _WIDTH else bar
+
+    def _expand(self, entry: Entry, rng: Random) -> _Visit:
+        draft = entry.draft
+        visit = _Visit(rng, identities(draft))
+        is_thorough = entry.symbols <= SHORT or entry.loss < 5 * LAW_LOSS
+        model = None
         with np.errstate(all="ignore"):
-            model = Linearization(entry.draft, self.sample)
-            prunings = rewrites.prunings(model)
+            if entry.visits == 0 or not entry.prunings:
+                model = Linearization(draft, self.sample)
+                entry.prunings = rewrites.prunings(model)
             if entry.visits == 0:
                 self._snap(entry, visit)
-                self._try_some(prunings, _PRUNINGS, visit)
-                self._try_random(list(rewrites.contractions(entry.draft)), 3, visit)
-                self._try_random(list(rewrites.rescalings(entry.draft)), 2, visit)
-                self._try_random(list(rewrites.freed_exponents(entry.draft)), 1, visit)
-            columns = len(self.sample.x)
-            count = _MUTATIONS if entry.visits or entry.symbols < 14 else 1
-            mutations = [rewrites.mutation(entry.draft, columns, rng) for _ in range(count)]
-            self._try_random(mutations, count, visit)
-            if entry.visits > 0 and prunings and rng.random() < 0.7:
+                self._try_some(draft, entry.prunings, _PRUNINGS, visit)
+                self._try_random(draft, rewrites.contractions(draft), 3, visit)
+                self._try_random(draft, rewrites.rescalings(draft), 2, visit)
+                self._try_random(draft, rewrites.freed_exponents(draft), 1, visit)
+            count = _THOROUGH_MUTATIONS if is_thorough else min(entry.visits, 1)
+            mutations = [rewrites.mutation(draft, len(self.sample.x), rng) for _ in range(count)]
+            self._try_some(draft, mutations, count, visit)
+            if entry.visits > 0 and entry.prunings and rng.random() < 0.8:
                 # Growing back from a random cut swaps one part for another.
-                cut = prunings[int(len(prunings) * rng.random() ** 2)]
-                smaller = self._try(cut.draft, visit, keep=True)
+                cut = entry.prunings[int(len(entry.prunings) * rng.random() ** 2)]
+                smaller = self._try(with_sum(draft, cut.path, cut.draft), visit, keep=True)
                 if smaller is not None:
-                    visit.work += model.work
-                    visit.known |= identities(smaller.draft)
-                    model = Linearization(smaller.draft, self.sample)
+                    draft = smaller.draft
+                    visit.known |= identities(draft)
+                    model = None
+            model = model or Linearization(draft, self.sample)
             if model.tape.symbols < self._max_symbols:
-                random = self._vocabulary.random_pools
-                pools = [self._vocabulary.basics, self._patterns, random[rng.integers(len(random))]]
-                proposals = model.grow(pools, self._targets(model.tape.symbols), rng)
-                self._try_some(proposals, _GROWTHS, visit)
+                pools = [self._patterns, self._parts, rng.choice(self._random_pools)]
+                pools = [pool for pool in pools if pool.members]
+                pools = pools if is_thorough else rng.sample(pools, min(len(pools), 1))
+                targets = self._targets(model.tape.symbols)
+                edits = model.grow([self._vocabulary.basics, *pools], targets, rng)
+                self._try_some(draft, edits, _THOROUGH_GROWTHS if is_thorough else _GROWTHS, visit)
         visit.work += model.work
         return visit
 
@@ -274,15 +361,16 @@ class Grower:
             visit.work += 100_000
             self._try(snap_exponents(entry.fit, 6 * entry.loss / self._rows), visit)
 
-    def _try_random(self, drafts: list[Draft], count: int, visit: _Visit) -> None:
-        order = visit.rng.permutation(len(drafts))
-        self._try_some((Proposal(drafts[at], math.inf) for at in order), count, visit)
+    def _try_random(self, whole: Draft, edits: Iterable[Edit], count: int, visit: _Visit) -> None:
+        shuffled = list(edits)
+        visit.rng.shuffle(shuffled)
+        self._try_some(whole, shuffled, count, visit)
 
-    def _try_some(self, proposals: Iterable[Proposal], count: int, visit: _Visit) -> None:
-        """Fit the first `count` proposals that are new."""
+    def _try_some(self, whole: Draft, edits: Iterable[Edit], count: int, visit: _Visit) -> None:
+        """Fit the first `count` edits that give something new."""
         goal = len(visit.tried) + count
-        for draft, loss in islice(proposals, 3 * count):
-            self._try(draft, visit, loss)
+        for path, draft, loss in islice(edits, 3 * count):
+            self._try(with_sum(whole, path, draft), visit, loss)
             if len(visit.tried) >= goal:
                 return
 
@@ -300,20 +388,16 @@ class Grower:
             return None
         tape = Tape(simple)
         visit.work += 30_000 + 3_500 * len(tape.values)
-        if tape.symbols > self._max_symbols or not self._grammar.allows(tape):
+        grammar = self._vocabulary.grammar
+        if tape.symbols > self._max_symbols or not grammar.allows(tape):
             return None
         loss, tries = visit.tried.get(tape.key) or self._tried.get(tape.key, (math.inf, 0))
         # The same form can have another optimum, from other knots or rates.
         if tries and not keep and (tries > 2 or not expected < 0.99 * loss):
             return None
         # Each parameter fits some noise, as in Akaike's criterion.
-        extra = price(tape) + 2 * tape.parameters / self._rows
-        kept = self._kept[tape.symbols]
-        bar = min(
-            kept[-1].score if len(kept) == _WIDTH else math.inf,
-            self._front[tape.symbols] + self._gaps[tape.symbols],
-        )
-        bar = math.inf if keep else math.exp(bar - extra)
+        extra = price(tape) + 2 * tape.parameters / self._rows + grammar.bias(tape)
+        bar = math.inf if keep else math.exp(self._bar(tape.symbols) - extra)
         fit = self.sample.fit(tape, passes, bar=bar)
         visit.work += fit.work
         if fit.loss == math.inf:
@@ -321,22 +405,14 @@ class Grower:
         visit.tried[tape.key] = (min(loss, fit.loss), tries + 1)
         if not fit.loss < bar:
             return None
-        visit.work += 70_000
+        visit.work += 90_000
         excess = leverage(fit, self._probes) - 2 * tape.parameters
         extra += _LEVERAGE * math.log1p(max(excess, 0.0) / self._rows) if excess < math.inf else 1.0
-        entry = _entry(fit, extra)
+        scores = self._first_rows.differentiate(tape, fit.constants).values[-1]
+        residuals = self._first_rows.residuals(scores)[0]
+        entry = Entry(fit, math.log(max(fit.loss, EXACT)) + extra, residuals)
         has_wave = SIN in tape.functions or COS in tape.functions
         if has_wave and not shows_its_waves(entry.draft, self.sample):
             return None
         visit.entries.append(entry)
         return entry
-
-
-def _entry(fit: Fit, extra: float) -> Entry:
-    tape = fit.tape
-    score = math.log(max(fit.loss, EXACT)) + extra
-    return Entry(fit, tape.symbols, fit.loss, score)
-
-
-def _is_tie(first: Entry, second: Entry) -> bool:
-    return abs(first.loss - second.loss) < 3e-4 * first.loss

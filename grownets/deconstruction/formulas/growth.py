@@ -6,27 +6,27 @@ is that column's squared covariance with the residual, both taken orthogonal to 
 the other constants will be refitted. So one matrix product scores a pool at every site.
 """
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum
+from random import Random
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from grownets._util.arrays import Bools, Floats, Ints
 from grownets.deconstruction.formulas.drafts import (
     ONE,
     Draft,
+    Edit,
     Monomial,
     Path,
     call,
     raised,
     spliced,
     sums,
-    with_sum,
+    with_atoms,
 )
-from grownets.deconstruction.formulas.fitting import Sample, Tape
+from grownets.deconstruction.formulas.fitting import Sample, Tape, whitener
 from grownets.deconstruction.formulas.grammar import (
     DEPTH_PRICES,
     LONG_TERM_PRICE,
@@ -41,7 +41,7 @@ _MAX_SITES = 14
 # A new coefficient starts at this fraction of its estimate: near the neutral 0, but on its side.
 _FIRST_STEP = 0.02
 # Enough rows to tell how much of a column the Jacobian explains, to within about a tenth.
-_PROJECTED_ROWS = 320
+_PROJECTED_ROWS = 224
 # Single precision cannot tell a smaller part of a column from its rounding.
 _RESOLUTION = 4e-6
 
@@ -62,12 +62,6 @@ class Site(NamedTuple):
     place: int = 0
 
 
-class Proposal(NamedTuple):
-    draft: Draft
-    loss: float
-    """As the linear model of the edit predicts it."""
-
-
 class Linearization:
     """A fitted draft's Jacobian in an orthonormal basis, and its residual."""
 
@@ -77,13 +71,13 @@ class Linearization:
         residual, self.roots, losses = sample.residuals(self.values[-1])
         self.free = self.tape.free
         columns = jacobian[self.free] * self.roots
-        self.whitener = whitener(columns @ columns.T)
+        self.whitener = whitener(columns @ columns.T, len(columns))
         self.basis = self.whitener @ columns
         self.residual = residual - (self.basis @ residual) @ self.basis
         self.loss = float(losses.sum())
         self.work = 100_000 + len(sample) * (2.0 * len(self.values) + 0.2 * len(self.free) ** 2)
 
-    def sites(self, rng: np.random.Generator) -> list[Site]:
+    def sites(self, rng: Random) -> list[Site]:
         found = []
         for path, draft in sums(self.tape.draft):
             found.append(Site(Kind.SUM, path, draft))
@@ -92,8 +86,7 @@ class Linearization:
             if len(varying) > 1 and not path:
                 groups += [varying, tuple(range(len(draft)))]
             if len(varying) > 2:
-                count = rng.integers(2, len(varying))
-                groups.append(tuple(sorted(rng.permutation(varying)[:count].tolist())))
+                groups.append(tuple(sorted(rng.sample(varying, rng.randrange(2, len(varying))))))
             found += [Site(Kind.TERMS, path, draft, group) for group in dict.fromkeys(groups)]
             for at in varying:
                 atoms = draft[at].atoms
@@ -103,48 +96,46 @@ class Linearization:
                         found.append(Site(Kind.BASE, path, draft, (at,), place))
                     if len(atoms) > 1 and abs(atom.power) != 1:
                         found.append(Site(Kind.POWER, path, draft, (at,), place))
-        others = rng.permutation(len(found) - 1)[: _MAX_SITES - 1] + 1
-        return [found[at] for at in (0, *others)]
+        return [found[0], *rng.sample(found[1:], min(_MAX_SITES, len(found)) - 1)]
 
     def slope(self, site: Site) -> Floats:
         """The output's derivative in an edit's coefficient, where the pool's member is 1."""
         node, products = self.tape.places[site.path]
         slope: Floats = self.slopes[node]
         if site.kind is Kind.TERMS:
-            parts = (
-                site.draft[at].coefficient * self.values[products[at].node] for at in site.terms
-            )
-            slope = slope * sum(parts)
+            slope = slope * self.value(site.path, site.draft, site.terms)
         elif site.kind is not Kind.SUM:
             atom = products[site.terms[0]].atoms[site.place]
             slope = self.slopes[atom.base if site.kind is Kind.BASE else atom.node]
         return slope
 
-    def removal(self, position: int) -> tuple[Floats, float]:
-        """The direction that only this constant provides, and how far it is used."""
-        direction = self.whitener[:, self.free.index(position)]
-        length = math.sqrt(direction @ direction)
-        return direction / length @ self.basis, self.tape.values[position] / length
+    def value(self, path: Path, draft: Draft, terms: Sequence[int]) -> Floats:
+        """Of some terms of the sum at `path`."""
+        products = self.tape.places[path][1]
+        first, *others = (draft[at].coefficient * self.values[products[at].node] for at in terms)
+        return np.asarray(sum(others, first))
 
     def _variances(self, slopes: Singles, pools: list[Pool]) -> Floats:
         """(sites, members): the squared length of each edit's column, outside the Jacobian.
 
         The fraction that lies outside is measured on the first rows, which must be a random few.
         """
-        rows = slice(max(_PROJECTED_ROWS, 12 * len(self.basis)))
+        rows = slice(max(_PROJECTED_ROWS, 10 * len(self.basis)))
         basis = self.basis[:, rows]
-        basis = (whitener(basis @ basis.T) @ basis).astype(np.float32)
+        basis = (whitener(basis @ basis.T, len(basis)) @ basis).astype(np.float32)
         stacked = (slopes[:, None, rows] * basis).reshape(-1, basis.shape[1])
-        shared = np.hstack([stacked @ pool.values[:, rows].T for pool in pools])
+        shared = np.hstack([stacked @ pool.values[rows] for pool in pools])
         shared = shared.reshape(len(slopes), len(basis), -1)
         squares = slopes * slopes
-        part = np.hstack([squares[:, rows] @ pool.squares[:, rows].T for pool in pools])
-        whole = np.hstack([squares @ pool.squares.T for pool in pools]).astype(np.float64)
+        part = np.hstack([squares[:, rows] @ pool.squares[rows] for pool in pools])
+        rest = slice(rows.stop, None)
+        whole = part + np.hstack([squares[:, rest] @ pool.squares[rest] for pool in pools])
         outside = 1 - np.einsum("spg,spg->sg", shared, shared) / (part + 1e-30)
         # Those rows say little of a column that is large only elsewhere.
         is_missed = part < 0.25 * whole * basis.shape[1] / slopes.shape[1]
-        self.work += 500_000 + whole.shape[1] * (0.02 * stacked.size + 0.1 * slopes.size)
-        return np.asarray(whole * (np.maximum(outside, 0.3 * is_missed) + _RESOLUTION) + 1e-30)
+        self.work += 700_000 + whole.shape[1] * (0.025 * stacked.size + 0.1 * slopes.size)
+        fractions = np.maximum(outside, 0.3 * is_missed) + _RESOLUTION
+        return np.asarray(whole * fractions + 1e-30)
 
     def _prices(
         self, sites: list[Site], pools: list[Pool], owners: Ints, outright: Bools, costs: Ints
@@ -165,50 +156,50 @@ class Linearization:
         added += LONG_TERM_PRICE * np.maximum(costs - room, 0)
         return np.asarray(added + np.concatenate([pool.prices for pool in pools]) + price(tape))
 
-    def grow(
-        self, pools: list[Pool], targets: Floats, rng: np.random.Generator
-    ) -> Iterator[Proposal]:
+    def grow(self, pools: list[Pool], targets: Floats, rng: Random) -> Iterator[Edit]:
         """Edits, best first. `targets[n]` is the loss to beat with `n` more symbols."""
         sites = self.sites(rng)
         slopes = np.array([self.slope(site) for site in sites]) * self.roots
         lengths = np.sqrt(np.einsum("sr,sr->s", slopes, slopes)) + 1e-300
         slopes /= lengths[:, None]
         slopes[~(np.abs(slopes) > 1e-9)] = 0.0
-        singles = slopes.astype(np.float32)
-        # A term with a free coefficient can also be multiplied outright, which replaces it.
-        removals = {}
+        # A term with a free coefficient can also be multiplied outright, which replaces it. Such
+        # a site gets a second row of scores.
+        replaced = {}
         for at, site in enumerate(sites):
             if site.kind is Kind.TERMS and len(site.terms) == 1:
                 position = self.tape.places[site.path][1][site.terms[0]].coefficient
                 if position in self.free:
-                    removals[at] = self.removal(position)
-        signals = [slopes[at] * direction for at, (direction, _) in removals.items()]
-        stacked = np.vstack([slopes * self.residual, *signals]).astype(np.float32)
-        products = np.hstack([stacked @ pool.values.T for pool in pools]).astype(np.float64)
-        covariances = products[: len(sites)]
-        alongs = dict(zip(removals, products[len(sites) :], strict=True))
-        variances = self._variances(singles, pools)
+                    replaced[at] = self.free.index(position)
+        owners = np.array([*range(len(sites)), *replaced])
+        again = slice(len(sites), None)
+        outright = np.arange(len(owners)) >= len(sites)
+        # The direction that only the term's coefficient provides, and how far it is used.
+        directions = self.whitener.T[list(replaced.values())]
+        norms = np.sqrt((directions * directions).sum(axis=1, keepdims=True))
+        used = np.array(self.tape.values)[self.free][list(replaced.values()), None] / norms
+        signals = np.vstack(
+            [slopes * self.residual, slopes[owners[again]] * (directions / norms @ self.basis)]
+        ).astype(np.float32)
+        covariances = np.hstack([signals @ pool.values for pool in pools]).astype(np.float64)
+        variances = self._variances(slopes.astype(np.float32), pools)[owners]
+        variances[again] += covariances[again] ** 2
+        covariances[again] = covariances[owners[again]] + used * covariances[again]
+        steps = covariances / variances
+        losses = self.loss - covariances * steps
+        losses[again] += used**2
+        losses = np.maximum(losses, 0.02 * self.loss)
+
         members = [atoms for pool in pools for atoms in pool.members]
         symbols = np.concatenate([pool.symbols for pool in pools])
         is_logarithm = np.concatenate([pool.is_logarithm for pool in pools])
-
-        # One row of scores for each site, and one more where a term can be multiplied outright.
-        rows = []
-        for at, site in enumerate(sites):
-            cost = symbols + 1 - is_logarithm * (site.kind is Kind.TERMS)
-            rows.append((at, False, covariances[at], variances[at], 0.0, cost))
-            if at in removals:
-                used = removals[at][1]
-                covariance = covariances[at] + used * alongs[at]
-                variance = variances[at] + alongs[at] ** 2
-                rows.append((at, True, covariance, variance, used**2, symbols + is_logarithm))
-        owners, outright, covariance, variance, lost, costs = map(np.array, zip(*rows, strict=True))
-        steps = covariance / variance
-        losses = np.maximum(self.loss + lost[:, None] - covariance * steps, 0.02 * self.loss)
-        merits = losses / targets[np.minimum(costs, len(targets) - 1)]
+        # Added, multiplied in as a factor that is 1 at first, or multiplied in outright.
+        ways = np.array([symbols + 1, symbols + 1 - is_logarithm, symbols + is_logarithm])
+        costs = ways[[int(site.kind is Kind.TERMS) for site in sites] + [2] * len(replaced)]
+        merits = losses / targets.take(costs, mode="clip")
         merits *= np.exp(self._prices(sites, pools, owners, outright, costs))
         merits[(losses >= 0.9999 * self.loss) | (costs == 0)] = np.inf
-        for _ in range(4 * len(rows)):
+        for _ in range(4 * len(owners)):
             row, member = divmod(int(merits.argmin()), merits.shape[1])
             if not merits[row, member] < np.inf:
                 return
@@ -223,18 +214,7 @@ class Linearization:
             else:
                 edited = _neutral(site, members[member], _FIRST_STEP * step, rng)
             for new in edited:
-                yield Proposal(with_sum(self.tape.draft, site.path, new), losses[row, member])
-
-
-def whitener(gram: Floats) -> Floats:
-    """A matrix W with W.T @ W the inverse of the Gram matrix, which may be nearly singular."""
-    scales = 1 / np.sqrt(gram.diagonal() + 1e-300)
-    unit = gram * scales * scales[:, None] + 1e-11 * np.eye(len(gram))
-    factor, failed = lapack.dpotrf(unit, lower=True)
-    if failed:
-        return np.diag(scales)
-    inverse: Floats = lapack.dtrtri(factor, lower=True)[0] * scales
-    return inverse
+                yield Edit(site.path, new, losses[row, member])
 
 
 def _multiplied(site: Site, atoms: Atoms, factor: float) -> Draft:
@@ -242,7 +222,7 @@ def _multiplied(site: Site, atoms: Atoms, factor: float) -> Draft:
     return spliced(site.draft, site.terms[0], Monomial(old + atoms, coefficient * factor))
 
 
-def _neutral(site: Site, atoms: Atoms, step: float, rng: np.random.Generator) -> list[Draft]:
+def _neutral(site: Site, atoms: Atoms, step: float, rng: Random) -> list[Draft]:
     """The site's sum after each edit whose derivative is the site's slope times `atoms`."""
     draft = site.draft
     new = Monomial(atoms, step)
@@ -259,10 +239,10 @@ def _neutral(site: Site, atoms: Atoms, step: float, rng: np.random.Generator) ->
                 call(IDENTITY, ONE, Monomial(atoms, -step), power=-1.0),
                 call(EXP, new),
             ]
-            del factors[rng.integers(3)]
+            del factors[rng.randrange(3)]
         return [(*rest, Monomial((group, factor), 1.0)) for factor in factors]
-    old, coefficient = draft[site.terms[0]]
+    old = draft[site.terms[0]].atoms
     atom = old[site.place]
     outer = atom.power if site.kind is Kind.BASE else 1.0
     bracket = call(IDENTITY, Monomial((raised(atom, atom.power / outer),), 1.0), new, power=outer)
-    return [spliced(draft, site.terms[0], Monomial(spliced(old, site.place, bracket), coefficient))]
+    return [with_atoms(draft, site.terms[0], spliced(old, site.place, bracket))]

@@ -312,8 +312,29 @@ def _solve(
 
 
 @kernel
+def invert_root(gram: Floats, out: Floats) -> None:
+    """Fill zeros with W, the inverse of the Cholesky factor of the first rows and columns.
+
+    W.T @ W is then the inverse of that Gram matrix, which may be nearly singular.
+    """
+    for i in range(len(out)):
+        out[i, i] = 1.0
+        pivot = gram[i, i]
+        for j in range(i):
+            along = 0.0
+            for m in range(j + 1):
+                along += out[j, m] * gram[i, m]
+            pivot -= along * along
+            for m in range(j + 1):
+                out[i, m] -= along * out[j, m]
+        scale = 1.0 / math.sqrt(max(pivot, 0.0) + 1e-11 * gram[i, i] + 1e-300)
+        for m in range(i + 1):
+            out[i, m] *= scale
+
+
+@kernel
 def _take_linear_step(
-    gram: Floats, linear: int, step: Floats, free: Ints, owners: Ints, constants: Floats
+    gram: Floats, linear: int, step: Floats, free: Ints, tape: Ints, constants: Floats
 ) -> None:
     """Move the linear constants, and make `gram` what a new pass over the rows would give.
 
@@ -327,7 +348,11 @@ def _take_linear_step(
         for i in range(count):
             gram[count, i] -= step[j] * gram[max(i, j), min(i, j)]
     for i in range(linear, count):
-        ratio = ratios[owners[free[i]]]
+        # A term's coefficient follows its other constants, and each term adds to the one before.
+        node = len(tape) - 1
+        while tape[node, 2] and tape[tape[node, 2], 3] > free[i]:
+            node = tape[node, 2]
+        ratio = ratios[tape[node, 3]]
         for j in range(i + 1):
             gram[i, j] *= ratio
         for j in range(i, count + 1):
@@ -339,7 +364,6 @@ def levenberg_marquardt(
     tape: Ints,
     constants: Floats,
     free: Ints,
-    owners: Ints,
     linear: int,
     x: Floats,
     targets: Floats,
@@ -384,7 +408,7 @@ def levenberg_marquardt(
             if linear:
                 # The difference has rounding errors of about this size.
                 loss = max(loss - _solve(new, linear, linear, 0.0, floors, step), 1e-10 * loss)
-                _take_linear_step(new, linear, step, free, owners, trial)
+                _take_linear_step(new, linear, step, free, tape, trial)
         progress = 0.0
         if loss < best:
             progress = best - loss if passes > 1 else 0.0

@@ -5,6 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
+from grownets._util.digits import round_to_digits
 from grownets.deconstruction.formulas.fitting import Sample
 
 
@@ -62,4 +63,4 @@ class LevelEffects:
 
     def coefficient(self, feature: int) -> float:
         """In the user's units."""
-        return float(f"{self.effects[feature] * self._spread:.12g}")
+        return round_to_digits(self.effects[feature] * self._spread, 12)

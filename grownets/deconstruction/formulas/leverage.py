@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from grownets.deconstruction.formulas.fitting import Fit, Sample
-from grownets.deconstruction.formulas.growth import whitener
+from grownets.deconstruction.formulas.fitting import Fit, Sample, whitener
 
 _PROBES = 512
 # Of a probe's columns, about so many come from another row.
@@ -29,6 +28,6 @@ def leverage(fit: Fit, probes: Sample) -> float:
     a term shoots up between the rows, or rests on a few of them (Chapelle et al. 2002).
     """
     count = len(fit.free)
-    inverse_root = whitener(fit.gram[:count, :count])
+    inverse_root = whitener(fit.gram, count)
     gram = probes.gram(fit)[:count, :count]
     return float(np.vdot(inverse_root @ gram, inverse_root))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -26,17 +27,25 @@ from grownets.models.sampling import rank_jittered_rows
 from grownets.optim.screening import rank_columns
 
 _MAX_COLUMNS = 20
-_MAX_RIDGE_FEATURES = 100
+_MAX_RIDGE_SLOPES = 100
+# With more rows, a formula's own linear terms are determined well enough without shrinking.
+_MAX_LOGISTIC_RIDGE_ROWS = 2000
+# A smaller gain changes hardly any label, and is not worth a term for every column.
+_MIN_DEVIANCE = 0.02
 _SEARCH_ROWS = 2304
 _SCREENING_ROWS = 4000
 # Enough to find the strongest columns, once the time is up.
 _HURRIED_SCREENING_ROWS = 200
 # How far a teacher's row moves from a real one in each column, as a fraction of the rows.
-_JITTER = 0.07
+_JITTER = 0.04
+# The rows that a teacher labels, for each real row. More would slow every fit.
+_TAUGHT_ROWS = 0.6
 # Past this size a formula is an approximation and not a law, and this much of the variance is
 # then left unexplained rather than chased with more terms.
 _LONGEST_LAW = 24
 _NEGLIGIBLE = 0.002
+# Such a formula no longer fits on a line, so each further symbol must cut the error by this more.
+_LONG_FORMULA_PRICE = 0.015
 # A symbol must cut the error by this fraction to be worth reading, however many rows prove it.
 _MIN_GAIN = 0.004
 
@@ -71,15 +80,27 @@ class Recipe(NamedTuple):
     """Whether it is ridge regression on all the columns."""
 
 
-class Member(NamedTuple):
+RIDGE = Recipe((), shrunk=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
     recipe: Recipe
     terms: t.Terms
-    symbols: int
-    parameters: int
     loss: float
     """The mean deviance; or the weighted mean squared error, over the target's variance."""
     general: Fit | None = None
     """What it is judged by, so that the choice does not depend on the units. Not for ridge or 0."""
+    optimism: float = 0.0
+    """For ridge regression, how much higher its loss will be on new rows."""
+
+    @cached_property
+    def symbols(self) -> int:
+        return t.count_symbols(self.terms)
+
+    @cached_property
+    def parameters(self) -> int:
+        return t.count_parameters(self.terms)
 
 
 class Output:
@@ -99,7 +120,6 @@ class Output:
         self._spread = 1.0 if logistic else (abs(float(mean)) or 1.0) if is_constant else spread
         self._noise = noise / self._spread**2
         self._columns = self._screened()
-        self._has_much_to_learn = False
         self._pilot: Draft | None = None
         """Under relative error, the formula that says how large each row's target should be."""
 
@@ -174,12 +194,17 @@ class Output:
         if relative or (relative is None and self._may_be_relative()):
             stages.choose_error(bool(relative))
         stages.try_outer_powers()
+        stages.restart()
+
+        def label() -> tuple[Sample, float]:
+            assert teacher is not None
+            self._pilot = stages.pilot
+            return self._labelled(teacher, len(sample))
+
+        is_taught = teacher and not self._features.large_categories and not self._rows.exact
+        entries = stages.finish(symbols, label if is_taught else None)
+        recipes = [Recipe(entry.draft) for entry in entries]
         self._pilot = stages.pilot
-        if teacher is not None and not self._features.large_categories and not self._rows.exact:
-            stages.learn_from(lambda: self._labelled(teacher, len(sample)))
-        recipes = [Recipe(entry.draft) for entry in stages.finish(symbols)]
-        self._pilot = stages.pilot
-        self._has_much_to_learn = stages.teacher_ratio < 0.6 and count > 400
         return self._with_levels(recipes, stages.grower.champion.draft, whole)
 
     def _with_levels(self, recipes: list[Recipe], best: Draft, whole: Sample) -> list[Recipe]:
@@ -200,7 +225,7 @@ class Output:
     def _labelled(self, teacher: Callable[[Floats], Floats], rows: int) -> tuple[Sample, float]:
         """Rows near the real ones with the teacher's labels, and its loss on the real ones."""
         real = self._rows
-        count = min(3 * rows // 2, max(_SEARCH_ROWS - rows, 512))
+        count = min(math.ceil(_TAUGHT_ROWS * rows), max(_SEARCH_ROWS - rows, 512))
         drawn = self._rng.choice(len(real.y), count, p=real.weights / real.weights.sum())
         x = rank_jittered_rows(real.x, drawn, _JITTER, self._rng)
         y = teacher(x)
@@ -234,9 +259,12 @@ class Output:
             if at >= needed and current_deadline().long_passed:
                 return None
             if recipe.shrunk:
-                return self._ridge(rows)[0]
+                searched = self._features.searched
+                x = self._features.encoding(rows.x)[:, searched]
+                ridge = fit_ridge(sample, x, searched.tolist(), self._spread)
+                return Member(recipe, ridge.terms, ridge.loss, optimism=ridge.optimism)
             if not recipe.draft:
-                return Member(recipe, (), 0, 0, sample.loss(()))
+                return Member(recipe, (), sample.loss(()))
             polisher = plain
             extra: t.Terms = ()
             if recipe.levels:
@@ -251,46 +279,48 @@ class Output:
             terms = as_terms(polished.draft, self._columns.tolist()) + extra
             if not is_regular(terms, self._features.low, self._features.high):
                 return None
-            size = (t.count_symbols(terms), t.count_parameters(terms))
-            return Member(recipe, terms, *size, polished.loss, polished.general)
+            return Member(recipe, terms, polished.loss, polished.general)
 
         return map_threads(polish, range(len(recipes)))
 
     def choose(self, members: list[Member]) -> Member:
-        """The best for its size, or ridge regression if that should predict better."""
-        rows = self._rows.count
-        best = min(members, key=lambda member: self._criterion(member, self._noise))
-        if best.symbols - 2 * best.recipe.levels > _LONGEST_LAW and best.loss > 1e-6:
-            noise = max(self._noise, _NEGLIGIBLE)
-            best = min(members, key=lambda member: self._criterion(member, noise))
-        searched = len(self._features.searched)
-        is_plain = not (self._logistic or self.relative or self._rows.exact or best.recipe.levels)
-        if not (is_plain and 1 < searched <= _MAX_RIDGE_FEATURES and rows > 5):
-            return best
-        ridge, ridge_error = self._ridge(self._rows)
-        # Akaike's final prediction error. Choosing the columns and functions fits some noise too.
-        fitted = best.parameters + 0.7 * math.log(searched) * (best.symbols - best.parameters)
-        error = best.loss * (rows + fitted) / max(rows - fitted, 0.01)
-        # To replace a constant is to claim an effect, so that takes a significant gain.
-        evidence = 4.0 if best.symbols <= 1 else 0.5
-        is_better = ridge_error * math.exp(max(evidence / rows, 0.01)) < error - EXACT
-        return ridge if is_better else best
+        """The best for its size, by the Bayesian information criterion."""
 
-    def _ridge(self, rows: OutputData) -> tuple[Member, float]:
-        """Ridge regression, and its leave-one-out loss."""
-        searched = self._features.searched
-        x = self._features.encoding(rows.x)[:, searched]
-        terms, *errors = fit_ridge(x, rows.y, rows.weights, searched.tolist())
-        loss, estimate = (error / self._spread**2 for error in errors)
-        size = (t.count_symbols(terms), t.count_parameters(terms))
-        return Member(Recipe((), shrunk=True), terms, *size, loss), estimate
-
-    def _criterion(self, member: Member, noise: float) -> float:
-        """The Bayesian information criterion, with prices for what is hard to read."""
-        loss = (member.general or member).loss
-        if not self._logistic:
+        def criterion(member: Member) -> float:
+            loss = (member.general or member).loss
+            if self._logistic:
+                return loss + self.charge(member)
             return math.log(loss + noise + 1e-18) + self.charge(member)
-        return loss + self.charge(member)
+
+        noise = self._noise
+        best = min(members, key=criterion)
+        if best.symbols - 2 * best.recipe.levels > _LONGEST_LAW and best.loss > 1e-6:
+            noise = max(noise, _NEGLIGIBLE)
+            best = min(members, key=criterion)
+        return best
+
+    def tries_ridge(self, outputs: int) -> bool:
+        """Whether ridge regression is a rival to the formulas of so many outputs like this one."""
+        rows = self._rows
+        if self.relative or rows.exact or rows.count <= 5:
+            return False
+        if self._logistic and len(rows.y) > _MAX_LOGISTIC_RIDGE_ROWS:
+            return False
+        return 1 < len(self._features.searched) <= _MAX_RIDGE_SLOPES / outputs
+
+    def ridge_wins(self, ridge: float, members: Sequence[Member], loss: float) -> bool:
+        """Whether a leave-one-out loss of `ridge` beats formulas that fit the rows with `loss`."""
+        rows = self._rows.count
+        symbols = sum(member.symbols for member in members)
+        parameters = sum(member.parameters for member in members)
+        # Akaike's final prediction error. Choosing the columns and functions fits some noise too.
+        fitted = parameters + 0.7 * math.log(len(self._features.searched)) * (symbols - parameters)
+        error = loss * (rows + fitted) / max(rows - fitted, 0.01)
+        # To replace a constant is to claim an effect, so that takes a significant gain.
+        evidence = 4.0 if symbols <= len(members) else 0.5
+        margin = _MIN_DEVIANCE if self._logistic else EXACT
+        is_better = ridge * math.exp(max(evidence / rows, 0.01)) + margin < error
+        return is_better and not any(member.recipe.levels for member in members)
 
     def charge(self, member: Member) -> float:
         """For a formula's size and form, and for the choice of its columns (Chen and Chen 2008)."""
@@ -299,12 +329,14 @@ class Output:
         tape = member.general.tape
         rows = self._rows.count
         rate = 1.1 * math.log(rows * (len(self._features.searched) + 1) + 1) / rows
-        # If a teacher is far ahead, what a further term fits is not noise: Akaike's rate will do.
-        rate = max(2.5 / rows if self._has_much_to_learn else rate, _MIN_GAIN)
+        rate = max(rate, _MIN_GAIN)
         size = rate * tape.symbols * rows / max(rows - tape.parameters - 1, 0.01)
         # Between formulas that both reach the noise, a wave must not cost more than it saves.
         form = price(tape) * min(1.0, 25 * rate)
         # A level's constant is shrunk, so it fits little noise, and is read as a row of a table.
+        # The deviance is not on a logarithmic scale, so a fraction of it is charged.
+        scale = member.loss if self._logistic else 1.0
+        size += scale * _LONG_FORMULA_PRICE * max(tape.symbols - _LONGEST_LAW, 0)
         return size + form + 0.5 * member.recipe.levels / rows
 
 

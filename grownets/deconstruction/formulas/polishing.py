@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats
+from grownets._util.digits import round_to_digits
 from grownets.deconstruction.formulas.drafts import (
     Atom,
     Draft,
@@ -217,7 +218,7 @@ def _exact_value(value: float, reach: float) -> float | None:
 def _fewest_digits(value: float, reach: float) -> float:
     """Never ±1, which would claim that the constant has no unit, or that a power is none."""
     for digits in range(1, 13):
-        rounded = float(f"{value:.{digits}g}")
+        rounded = round_to_digits(value, digits)
         if abs(rounded - value) <= min(reach, 0.1 * abs(value)) and abs(rounded) != 1:
             break
     return rounded

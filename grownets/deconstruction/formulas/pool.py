@@ -28,7 +28,7 @@ class Pool(NamedTuple):
     is_logarithm: Bools
     """Of a product of columns. The exponential of a multiple of it is a power."""
     values: Singles
-    """(members, rows). Single precision is enough to rank edits, and twice as fast."""
+    """(rows, members). Single precision is enough to rank edits, and twice as fast."""
     squares: Singles
 
 
@@ -46,7 +46,7 @@ def _make_pool(members: Iterable[Atoms], sample: Sample, grammar: Grammar) -> Po
                 kept.append(atoms)
                 tapes.append(tape)
                 values.append(value.astype(np.float32))
-    matrix = np.array(values, dtype=np.float32).reshape(len(kept), len(sample))
+    matrix = np.array(values, dtype=np.float32).reshape(len(kept), len(sample)).T.copy()
     matrix[np.abs(matrix) < 1e-9] = 0.0  # Their products would be subnormal, and slow.
     logarithms = np.array([is_logarithm_of_product(atoms) for atoms in kept], dtype=bool)
     symbols = np.array([tape.symbols - 1 for tape in tapes], dtype=np.int64) - logarithms
@@ -62,10 +62,9 @@ def is_logarithm_of_product(atoms: Atoms) -> bool:
 class Vocabulary:
     """The pools for a sample. Knots and rates follow the columns' values, not their units."""
 
-    def __init__(self, sample: Sample, grammar: Grammar, seed: int) -> None:
+    def __init__(self, sample: Sample, grammar: Grammar) -> None:
         self.sample = sample
         self.grammar = grammar
-        self._rng = np.random.default_rng(seed)
         low, high = sample.limits.T
         x = sample.x
         is_two_valued = ((x == x.min(axis=1)[:, None]) | (x == x.max(axis=1)[:, None])).all(axis=1)
@@ -74,13 +73,12 @@ class Vocabulary:
         self.positive = [at for at in self.columns if low[at] > 0]
         self.divisors = [at for at in self.columns if low[at] > 0 or high[at] < 0]
         self.basics = self.pool(self._basics())
-        self.random_pools: list[Pool] = []
 
     def pool(self, members: Iterable[Atoms]) -> Pool:
         return _make_pool(members, self.sample, self.grammar)
 
-    def add_random_pool(self, size: int) -> None:
-        self.random_pools.append(self.pool(self._random(self._rng) for _ in range(size)))
+    def random_pool(self, size: int, rng: np.random.Generator) -> Pool:
+        return self.pool(self._random(rng) for _ in range(size))
 
     def _basics(self) -> Iterator[Atoms]:
         """What every expansion tries: a constant, the columns, and a few shapes of each."""

@@ -3,80 +3,99 @@
 import math
 from collections.abc import Iterator
 from itertools import combinations
+from random import Random
 
-import numpy as np
-
+from grownets._util.arrays import Floats
 from grownets.deconstruction.formulas.drafts import (
     ONE,
     Atom,
     Draft,
+    Edit,
     Monomial,
+    Path,
     call,
     column,
     raised,
     scaled,
     spliced,
     sums,
-    with_sum,
+    with_atoms,
 )
-from grownets.deconstruction.formulas.growth import Linearization, Proposal
+from grownets.deconstruction.formulas.growth import Linearization
 from grownets.models.terms import COS, EXP, GAUSS, HINGE, IDENTITY, LOG, SIN, TANH
 
 # Moves a fixed exponent off its multiple of a half, which sets it free.
 NUDGE = 1e-3
+# A longer part seldom pays for itself in another place.
+_LONGEST_PART = 10
+# The part of the loss from flattening a long factor that ranks it among edits that save less.
+_UNEXPLAINED = 0.1
 
 
-def prunings(model: Linearization) -> list[Proposal]:
+def prunings(model: Linearization) -> list[Edit]:
     """The draft less one term, factor or exponent, least salient first (Hassibi and Stork 1993)."""
     variances = dict(zip(model.free, (model.whitener**2).sum(axis=0).tolist(), strict=True))
-    whole = model.tape.draft
     found = []
-
-    def offer(new: Draft, rise: float) -> None:
-        found.append(Proposal(with_sum(whole, path, new), model.loss + rise))
-
-    for path, draft in sums(whole):
-        node, places = model.tape.places[path]
+    for path, draft in sums(model.tape.draft):
+        places = model.tape.places[path][1]
         for at, ((atoms, coefficient), place) in enumerate(zip(draft, places, strict=True)):
             if place.coefficient in variances:
-                offer(spliced(draft, at), coefficient**2 / variances[place.coefficient])
+                rise = coefficient**2 / variances[place.coefficient]
+                found.append(Edit(path, spliced(draft, at), model.loss + rise))
             elif len(draft) > 1:
                 # To drop the term whose coefficient is fixed is to send the others to infinity.
                 others = [each.coefficient for each in places if each is not place]
-                least = min(model.tape.values[each] ** 2 / variances[each] for each in others)
-                offer(spliced(draft, at), least)
+                rise = min(model.tape.values[each] ** 2 / variances[each] for each in others)
+                found.append(Edit(path, spliced(draft, at), model.loss + rise))
+            factors = []
             for index, (atom, spot) in enumerate(zip(atoms, place.atoms, strict=True)):
                 if spot.exponent in variances:
                     for power in (0.0, math.copysign(1.0, atom.power)):
-                        new = Monomial(spliced(atoms, index, raised(atom, power)), coefficient)
+                        new = with_atoms(draft, at, spliced(atoms, index, raised(atom, power)))
                         rise = (atom.power - power) ** 2 / variances[spot.exponent]
-                        offer(spliced(draft, at, new), rise)
-                elif len(atoms) > 1 and atom.column >= 0:
-                    # What the term loses when the factor is replaced by a constant.
-                    term = model.slopes[node] * model.values[place.node] * model.roots
-                    factor = model.values[spot.node]
-                    if atom.power == -1:
-                        factor = 1 / factor
-                    change = coefficient * term * (1 - factor.mean() / (factor + 1e-30))
-                    rise = float(change @ change - ((model.basis @ change) ** 2).sum())
-                    offer(spliced(draft, at, Monomial(spliced(atoms, index), coefficient)), rise)
-    return sorted(found, key=lambda proposal: proposal.loss)
+                        found.append(Edit(path, new, model.loss + rise))
+                if len(atoms) > 1 and (atom.inner or spot.exponent not in variances):
+                    values = model.values[spot.node]
+                    factors.append((index, index + 1, 1 / values if atom.power == -1 else values))
+            if len(atoms) > 1 and draft[0].atoms:
+                factors.append((0, len(atoms), model.values[place.node]))
+            if factors:
+                found += _flattenings(model, path, draft, at, factors)
+    return sorted(found, key=lambda edit: edit.loss)
 
 
-def contractions(whole: Draft) -> Iterator[Draft]:
-    """Shorter drafts in which parts that are alike are written once, or a phase is gone."""
+def _flattenings(
+    model: Linearization, path: Path, draft: Draft, at: int, factors: list[tuple[int, int, Floats]]
+) -> Iterator[Edit]:
+    """One term with some atoms replaced by their mean. `factors` has their span and values."""
+    atoms, coefficient = draft[at]
+    term = model.slopes[model.tape.places[path][0]] * model.value(path, draft, [at]) * model.roots
+    for start, end, values in factors:
+        mean = float(values.sum()) / len(values)
+        change = term - term * mean / (values + 1e-30)
+        rise = float(change @ change)
+        if end == start + 1 and not atoms[start].inner:
+            explained = model.basis @ change
+            rise -= float(explained @ explained)
+        else:
+            # The Jacobian has the factor's own constants, so it cannot say what others make up for.
+            rise *= _UNEXPLAINED
+        new = Monomial(atoms[:start] + atoms[end:], coefficient * mean)
+        yield Edit(path, spliced(draft, at, new), model.loss + rise)
+
+
+def contractions(whole: Draft) -> Iterator[Edit]:
+    """Shorter forms, in which parts that are alike are written once, or a phase is gone."""
     for path, draft in sums(whole):
         for new in _common_factors(draft):
-            yield with_sum(whole, path, new)
-        for at, (atoms, coefficient) in enumerate(draft):
+            yield Edit(path, new)
+        for at, (atoms, _) in enumerate(draft):
             for place, atom in enumerate(atoms):
                 if atom.function in (SIN, COS) and not atom.inner[0].atoms:
                     new_atoms = spliced(atoms, place, *_without_phase(atom))
-                    yield with_sum(
-                        whole, path, spliced(draft, at, Monomial(new_atoms, coefficient))
-                    )
+                    yield Edit(path, with_atoms(draft, at, new_atoms))
             for new_atoms in _common_powers(atoms):
-                yield with_sum(whole, path, spliced(draft, at, Monomial(new_atoms, coefficient)))
+                yield Edit(path, with_atoms(draft, at, new_atoms))
 
 
 def _without_phase(wave: Atom) -> tuple[Atom, Atom]:
@@ -90,6 +109,24 @@ def _outline(atom: Atom) -> object:
     """Equal for atoms that differ only in their constants."""
     inner = tuple(tuple(map(_outline, product.atoms)) for product in atom.inner)
     return atom.function, atom.column, inner, atom.power > 0
+
+
+def parts(drafts: list[Draft], earlier: list[tuple[Atom, ...]]) -> list[tuple[Atom, ...]]:
+    """The short products and factors in the drafts, and earlier ones: one of each form."""
+    found = {tuple(map(_outline, atoms)): atoms for atoms in earlier}
+    for draft in drafts:
+        for _, terms in sums(draft):
+            for atoms, _ in terms:
+                for part in (atoms, *((atom,) for atom in atoms)):
+                    if 2 < _length(part) <= _LONGEST_PART:
+                        found[tuple(map(_outline, part))] = part
+    return list(found.values())
+
+
+def _length(atoms: tuple[Atom, ...]) -> int:
+    """About their symbols."""
+    inside = sum(1 + _length(product.atoms) for atom in atoms for product in atom.inner)
+    return len(atoms) + inside
 
 
 def _common_factors(draft: Draft) -> Iterator[Draft]:
@@ -125,13 +162,13 @@ def _common_powers(atoms: tuple[Atom, ...]) -> Iterator[tuple[Atom, ...]]:
             )
 
 
-def rescalings(whole: Draft) -> Iterator[Draft]:
-    """Drafts with columns moved into or out of a bracket, where that saves symbols or fractions.
+def rescalings(whole: Draft) -> Iterator[Edit]:
+    """Forms with columns moved into or out of a bracket, where that saves symbols or fractions.
 
     For example, a*(1 + b/a) becomes a + b.
     """
     for path, draft in sums(whole):
-        for at, (atoms, coefficient) in enumerate(draft):
+        for at, (atoms, _) in enumerate(draft):
             for place, (function, _, inner, power) in enumerate(atoms):
                 if function not in (IDENTITY, HINGE) or len(inner) < 2:
                     continue
@@ -142,7 +179,7 @@ def rescalings(whole: Draft) -> Iterator[Draft]:
                     divided = [Monomial(each + divisor, factor) for each, factor in inner]
                     outside = [column(index, by * power) for index, by in moved.items()]
                     new = spliced(atoms, place, call(function, *divided, power=power), *outside)
-                    yield with_sum(whole, path, spliced(draft, at, Monomial(new, coefficient)))
+                    yield Edit(path, with_atoms(draft, at, new))
 
 
 def _columns(atoms: tuple[Atom, ...]) -> dict[int, float]:
@@ -173,17 +210,17 @@ def _best_move(
     return moved
 
 
-def freed_exponents(whole: Draft) -> Iterator[Draft]:
+def freed_exponents(whole: Draft) -> Iterator[Edit]:
     """The draft with one fixed exponent set free."""
     for path, draft in sums(whole):
-        for at, (atoms, coefficient) in enumerate(draft):
+        for at, (atoms, _) in enumerate(draft):
             for place, atom in enumerate(atoms):
                 if atom.power % 0.5 == 0 and atom.function not in (EXP, GAUSS):
                     new = spliced(atoms, place, raised(atom, atom.power + NUDGE))
-                    yield with_sum(whole, path, spliced(draft, at, Monomial(new, coefficient)))
+                    yield Edit(path, with_atoms(draft, at, new))
 
 
-def mutation(whole: Draft, columns: int, rng: np.random.Generator) -> Draft:
+def mutation(whole: Draft, columns: int, rng: Random) -> Edit:
     """The draft with one term changed at random, in a way that no derivative foresees."""
     spots = [
         (path, draft, at)
@@ -192,38 +229,36 @@ def mutation(whole: Draft, columns: int, rng: np.random.Generator) -> Draft:
         if product.atoms
     ]
     if not spots:
-        return whole
-    path, draft, at = spots[rng.integers(len(spots))]
+        return Edit((), whole)
+    path, draft, at = rng.choice(spots)
     atoms, coefficient = draft[at]
-    place = int(rng.integers(len(atoms)))
+    place = rng.randrange(len(atoms))
     atom = atoms[place]
-    options: list[Draft] = [
-        spliced(draft, at, Monomial(spliced(atoms, place, *new), coefficient))
-        for new in _variants(atom, columns, rng)
-    ]
+    variants = _variants(atom, columns, rng)
+    options = [with_atoms(draft, at, spliced(atoms, place, *new)) for new in variants]
     others = spliced(atoms, place)
     if others and len(draft) > 1:
         # The factor moves to another term, or to all of them.
-        without = spliced(draft, at, Monomial(others, coefficient))
-        to = int(rng.integers(len(draft)))
+        without = with_atoms(draft, at, others)
+        to = rng.randrange(len(draft))
         moved = Monomial((*without[to].atoms, atom), without[to].coefficient)
         options += [spliced(without, to, moved), (Monomial((atom, call(IDENTITY, *without)), 1.0),)]
     if others and atom.inner and atom.function == IDENTITY and atom.power == 1:
         opened = [Monomial(others + new, coefficient * factor) for new, factor in atom.inner]
         options.append(spliced(draft, at, *opened))
     if len(atoms) > 1:
-        function = (TANH, LOG, EXP)[rng.integers(3)]
+        function = rng.choice((TANH, LOG, EXP))
         inner = (ONE, Monomial(atoms, 1.0)) if function == LOG else (Monomial(atoms, 0.5),)
-        options.append(spliced(draft, at, Monomial((call(function, *inner),), coefficient)))
-    return with_sum(whole, path, options[rng.integers(len(options))])
+        options.append(with_atoms(draft, at, (call(function, *inner),)))
+    return Edit(path, rng.choice(options))
 
 
-def _variants(atom: Atom, columns: int, rng: np.random.Generator) -> Iterator[tuple[Atom, ...]]:
+def _variants(atom: Atom, columns: int, rng: Random) -> Iterator[tuple[Atom, ...]]:
     """What may stand in an atom's place. The columns are scaled, so each is about 1."""
     function, index, inner, power = atom
     if index >= 0:
         alone = (column(index),)
-        yield (column(int(rng.integers(columns)), power),)
+        yield (column(rng.randrange(columns), power),)
         if abs(power) == 1:
             yield (column(index, 2 * power),)
         else:
@@ -234,10 +269,10 @@ def _variants(atom: Atom, columns: int, rng: np.random.Generator) -> Iterator[tu
         return
     if function == IDENTITY:
         yield (call(LOG, *inner),)
-        yield (raised(atom, (2.0, 0.5, 2.0)[rng.integers(3)] * power),)
+        yield (raised(atom, rng.choice((2.0, 0.5, 2.0)) * power),)
         if len(inner) > 1:
             # With one term taken out, the bracket is 1 + change, which is like exp(change).
-            at = int(rng.integers(len(inner))) if inner[0].atoms else 0
+            at = rng.randrange(len(inner)) if inner[0].atoms else 0
             atoms, size = inner[at]
             divisor = tuple(raised(each, -each.power) for each in atoms)
             change = tuple(Monomial(a + divisor, c / size) for a, c in spliced(inner, at))

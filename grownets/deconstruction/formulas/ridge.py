@@ -6,46 +6,54 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats
+from grownets._util.digits import round_to_step
+from grownets.deconstruction.formulas.fitting import Sample, whitener
 from grownets.models import terms as t
 
-_PENALTIES = np.geomspace(1e-5, 10, 31)
+# Strongest first, so that each logistic fit starts near its optimum and a few steps reach it.
+_PENALTIES = np.geomspace(10, 1e-5, 19)
+_NEWTON_STEPS = 3
+# Rounding changes each term by less than this fraction of the noise.
+_ROUNDING = 0.02
 
 
 class Ridge(NamedTuple):
     terms: t.Terms
-    error: float
-    """The mean squared error."""
-    leave_one_out_error: float
+    loss: float
+    optimism: float
+    """How much higher the loss is if each row is left out of the fit."""
 
 
-def fit_ridge(x: Floats, y: Floats, weights: Floats, features: list[int]) -> Ridge:
-    """With the penalty of least leave-one-out error. `features` names the columns of x."""
-    weights = weights / weights.sum()
-    roots = np.sqrt(weights)
-    centred = (x - weights @ x) * roots[:, None]
-    spreads = np.linalg.norm(centred, axis=0) + 1e-300
-    left, singular, right = np.linalg.svd(centred / spreads, full_matrices=False)
-    target = (y - weights @ y) * roots
-    projected = left.T @ target
-    kept = singular[:, None] ** 2 / (singular[:, None] ** 2 + _PENALTIES)
-    residuals = target[:, None] - left @ (kept * projected[:, None])
-    leverages = weights[:, None] + left**2 @ kept
-    errors = ((residuals / (1 - leverages + 1e-12)) ** 2).sum(axis=0)
-    best = int(errors.argmin())
-    standard = right.T @ (projected * singular / (singular**2 + _PENALTIES[best]))
+def fit_ridge(sample: Sample, x: Floats, features: list[int], spread: float) -> Ridge:
+    """With the penalty of least leave-one-out loss, as Rad and Maleki (2020) approximate it.
 
-    # Rounding changes each term by less than a hundredth of the noise.
-    noise = math.sqrt(errors[best]) + 1e-300
-    slopes = np.array(
-        [_rounded(b / s, 0.02 * noise / s) for b, s in zip(standard, spreads, strict=True)]
-    )
-    intercept = _rounded(float(weights @ (y - x @ slopes)), 0.02 * noise)
-    order = [at for at in np.argsort(-np.abs(standard), kind="stable") if slopes[at]]
-    terms = [t.Term(slopes[at], (t.Factor(features[at]),)) for at in order]
+    `x` has the user's `features` in the sample's rows, whose target is the user's over `spread`.
+    """
+    means = np.average(x, axis=0, weights=sample.weights)
+    scales = np.sqrt(np.average((x - means) ** 2, axis=0, weights=sample.weights)) + 1e-300
+    design = np.vstack([np.ones(len(x)), ((x - means) / scales).T])
+    weights = np.zeros(len(design))
+    fits = []
+    for penalty in _PENALTIES:
+        decay = np.append(0.0, np.full(len(features), penalty))
+        for _ in range(_NEWTON_STEPS if sample.logistic else 1):
+            residual, roots, _losses = sample.residuals(weights @ design)
+            columns = design * roots
+            root = whitener(columns @ columns.T + np.diag(decay), len(design))
+            weights = weights + root.T @ (root @ (columns @ residual - decay * weights))
+        leverages = ((root @ columns) ** 2).sum(axis=0).clip(max=1 - 1e-9)
+        scores = weights @ design
+        residual, roots, losses = sample.residuals(scores)
+        left_out = scores - residual / (roots + 1e-300) * leverages / (1 - leverages)
+        fits.append((sample.residuals(left_out)[2].sum(), losses.sum(), weights))
+    estimate, loss, weights = min(fits, key=lambda fit: fit[0])
+
+    step = _ROUNDING * spread * math.sqrt(estimate) + 1e-300
+    pairs = zip(weights[1:] * spread, scales, strict=True)
+    slopes = np.array([round_to_step(weight / scale, step / scale) for weight, scale in pairs])
+    intercept = round_to_step(weights[0] * spread - slopes @ means, step)
+    order = np.argsort(-np.abs(weights[1:]), kind="stable")
+    terms = [t.Term(slopes[at], (t.Factor(features[at]),)) for at in order if slopes[at]]
     terms += [t.Term(intercept)] if intercept else []
-    error = float(weights @ (y - x @ slopes - intercept) ** 2)
-    return Ridge(tuple(terms), error, float(errors[best]))
-
-
-def _rounded(value: float, step: float) -> float:
-    return round(float(value), -math.floor(math.log10(step)))
+    rounded_loss = sample.residuals((x @ slopes + intercept) / spread)[2].sum()
+    return Ridge(tuple(terms), float(rounded_loss), float(estimate - loss))

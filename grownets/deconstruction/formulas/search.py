@@ -10,26 +10,30 @@ from scipy.special import logsumexp
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, keyword
-from grownets._util.interrupts import time_limit
+from grownets._util.interrupts import out_of_time, time_limit
 from grownets._util.threads import serial_blas
-from grownets.deconstruction.formulas.classes import class_offsets, reweighted
+from grownets.deconstruction.formulas.classes import class_offsets, expected_auc, reweighted
 from grownets.deconstruction.formulas.features import Features
 from grownets.deconstruction.formulas.fitting import Tape
-from grownets.deconstruction.formulas.grammar import Grammar
-from grownets.deconstruction.formulas.output import Member, Output, OutputData, Recipe
+from grownets.deconstruction.formulas.grammar import SYMBOLS_A_PARAMETER, Grammar
+from grownets.deconstruction.formulas.output import RIDGE, Member, Output, OutputData, Recipe
 from grownets.models import terms as t
 from grownets.models.box import Box
 from grownets.models.encoding import Encoding
 from grownets.optim.model_selection import pareto_front
 
-# In about nanoseconds of one core. With its teacher, a table then takes a few seconds.
-_WORK = 1.5e9
+# In about nanoseconds of one core. A table then takes about three seconds.
+_WORK = 2e9
 # Constants are fitted to at most so many rows. Their error is then far below the noise.
 _MAX_ROWS = 20_000
 # A network's own error, as a fraction of its variance, if nothing better is known.
 _NETWORK_NOISE = 1e-4
 # Each candidate of three or more classes is refitted as a whole, so only so many are tried.
 _MAX_SOFTMAX_CANDIDATES = 16
+# The classes start near their optimum, so a few turns each are enough.
+_SOFTMAX_TURNS = 4
+# A smaller gain in AUC is not worth a longer formula.
+_AUC_GAIN = 0.002
 
 
 class CandidateFormulas(NamedTuple):
@@ -119,7 +123,7 @@ def search_formulas(
     early at `out_of_time()`. `offsets` has the log of each class's weight; by default a rare
     class is weighted up, unless `y` is exact.
     """
-    grammar = Grammar.of(functions)
+    grammar = Grammar.of(functions, spares_parameters=parameters is not None)
     if offsets is None:
         offsets = class_offsets(y, weights) if classify and not exact else np.zeros(y.shape[1])
     rows = _rows(x, y, weights, exact, offsets)
@@ -138,7 +142,7 @@ def search_formulas(
                 outputs.append(Output(features, each, classify, floor, seed))
                 recipes = outputs[at].search(
                     grammar,
-                    symbols or 5 * (parameters or 0) // 2,
+                    symbols or int(SYMBOLS_A_PARAMETER * (parameters or 0)),
                     False if exact and relative is None else relative,
                     None if teacher is None else partial(_taught, teacher, offsets, at),
                     effort * _WORK / len(rows) ** 0.5,
@@ -148,7 +152,7 @@ def search_formulas(
         job = _MultiOutputSearch(
             features, outputs, rows, classify and len(rows) > 1, symbols, parameters
         )
-        front = job.combine(fronts)
+        front = job.combine(fronts, bool(offsets.any() and class_offsets(y, weights).any()))
     report(1.0)
     return front
 
@@ -187,7 +191,7 @@ class _MultiOutputSearch:
             self.parameters is None or candidate.parameters <= self.parameters
         )
 
-    def combine(self, fronts: list[list[Member]]) -> Front:
+    def combine(self, fronts: list[list[Member]], has_rare_class: bool) -> Front:
         """The best way to share each size among the outputs, by dynamic programming."""
         best = [output.choose(each) for output, each in zip(self.outputs, fronts, strict=True)]
         candidates = [CandidateFormulas((), 0.0)]
@@ -195,10 +199,32 @@ class _MultiOutputSearch:
             candidates = self._pareto(
                 [_joined((*old.members, new)) for old in candidates for new in members]
             )
+        has_budget = self.symbols is not None or self.parameters is not None
+        if not (self.softmax or has_budget):
+            best = list(map(_or_ridge, best, self.outputs, self.rows))
         chosen = _joined(tuple(best))
         if self.softmax:
             candidates, chosen = self._as_softmax(candidates, chosen)
+        if has_rare_class and not has_budget:
+            chosen = self._best_ranking(candidates, chosen)
         return self.front(candidates, chosen)
+
+    def _best_ranking(
+        self, candidates: list[CandidateFormulas], chosen: CandidateFormulas
+    ) -> CandidateFormulas:
+        """The chosen one, unless a somewhat larger one ranks the rows of a rare class better."""
+        # Beyond twice the size, a better ranking of the fitted rows is mostly their noise.
+        larger = [each for each in candidates if 1 < each.symbols / max(chosen.symbols, 1) <= 2]
+        rivals = [chosen, *self._pareto(larger)]
+        features = self.features.encoding(self.rows[0].x)
+        targets = np.array([rows.y for rows in self.rows])
+        areas = []
+        for rival in rivals:
+            scores = np.array([t.evaluate(terms, features) for terms in rival.expressions])
+            if self.softmax:
+                scores -= logsumexp(scores, axis=0)
+            areas.append(expected_auc(targets, scores, self.rows[0].weights))
+        return rivals[int(np.argmax(np.array(areas) >= max(areas) - _AUC_GAIN))]
 
     def front(self, candidates: list[CandidateFormulas], chosen: CandidateFormulas) -> Front:
         if self.symbols is None and self.parameters is None:
@@ -254,7 +280,15 @@ class _MultiOutputSearch:
         def criterion(candidate: CandidateFormulas) -> float:
             return candidate.loss + sum(map(Output.charge, self.outputs, candidate.members))
 
-        return refitted, min(refitted, key=criterion)
+        best = min(refitted, key=criterion)
+        first = self.outputs[0]
+        if first.tries_ridge(len(self.outputs)) and not out_of_time():
+            ridge = self._fit_softmax([RIDGE] * len(self.outputs))
+            assert ridge is not None
+            estimate = ridge.loss + sum(member.optimism for member in ridge.members)
+            if first.ridge_wins(estimate, best.members, best.loss):
+                best = ridge
+        return refitted, best
 
     def _fit_softmax(self, recipes: list[Recipe]) -> CandidateFormulas | None:
         """Given the other classes' scores, one class's is a logistic regression with an offset."""
@@ -268,7 +302,7 @@ class _MultiOutputSearch:
                 for each, draft in zip(samples, drafts, strict=True)
             ]
         )
-        for _ in range(4):
+        for _ in range(_SOFTMAX_TURNS):
             for at, sample in enumerate(samples):
                 if not drafts[at]:
                     continue
@@ -277,19 +311,29 @@ class _MultiOutputSearch:
                 drafts[at] = fit.draft
                 scores[at] = sample.evaluate(drafts[at]) + sample.offsets
         features = self.features.encoding(self.rows[0].x)
-        members = []
-        for at, (output, rows) in enumerate(zip(self.outputs, self.rows, strict=True)):
-            recipe = recipes[at]._replace(draft=drafts[at])
-            member = output.polish([recipe], rows, _offsets(scores, at))[0]
-            if member is None:
-                return None
-            members.append(member)
-            scores[at] = t.evaluate(member.terms, features) + rows.offset
+        # Ridge regression has no draft, so it takes its turns here.
+        for _ in range(_SOFTMAX_TURNS if RIDGE in recipes else 1):
+            members = []
+            for at, (output, rows) in enumerate(zip(self.outputs, self.rows, strict=True)):
+                recipe = recipes[at]._replace(draft=drafts[at])
+                member = output.polish([recipe], rows, _offsets(scores, at))[0]
+                if member is None:
+                    return None
+                members.append(member)
+                scores[at] = t.evaluate(member.terms, features) + rows.offset
         targets = np.array([rows.y for rows in self.rows])
         deviances = 2 * (targets * (logsumexp(scores, axis=0) - scores)).sum(axis=0)
         return CandidateFormulas(
             tuple(members), float(np.average(deviances, weights=self.rows[0].weights))
         )
+
+
+def _or_ridge(member: Member, output: Output, rows: OutputData) -> Member:
+    """The formula, or ridge regression if that should predict better."""
+    ridge = output.polish([RIDGE], rows)[0] if output.tries_ridge(1) else None
+    if ridge and output.ridge_wins(ridge.loss + ridge.optimism, [member], member.loss):
+        return ridge
+    return member
 
 
 def _offsets(scores: Floats, at: int) -> Floats:

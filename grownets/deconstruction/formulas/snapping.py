@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from grownets.deconstruction.formulas.drafts import Draft
-from grownets.deconstruction.formulas.fitting import Fit
-from grownets.deconstruction.formulas.growth import whitener
+from grownets.deconstruction.formulas.fitting import Fit, whitener
 
 
 class Snapper:
@@ -20,7 +19,7 @@ class Snapper:
         """In the loss, by the quadratic model."""
         self._free = np.array(fit.free, dtype=np.int64)
         self._index = {position: at for at, position in enumerate(fit.free)}
-        factor = whitener(fit.gram[: len(fit.free), : len(fit.free)])
+        factor = whitener(fit.gram, len(fit.free))
         # A constant that has no effect has no finite variance.
         factor = factor.clip(-1e100, 1e100)
         self._inverse = factor.T @ factor

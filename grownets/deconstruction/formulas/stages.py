@@ -1,33 +1,54 @@
-"""The stages of one output's search: choosing the kind of error, and learning from a teacher."""
+"""The stages of one output's search: the kind of error, restarts, the teacher and the sizes."""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.interrupts import out_of_time
+from grownets._util.threads import map_threads
 from grownets.deconstruction.formulas.drafts import Draft, Monomial, call
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.grammar import Grammar
-from grownets.deconstruction.formulas.growing import EXACT, LAW_LOSS, Entry, Grower
+from grownets.deconstruction.formulas.growing import EXACT, LAW_LOSS, SHORT, Entry, Grower
+from grownets.deconstruction.formulas.patterns import starts
 from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.models.terms import IDENTITY
-from grownets.optim.model_selection import pareto_front
 
-MAX_SYMBOLS = 64
-"""The search always goes this far, so that a budget below it only selects from one front."""
-
-# Fractions of the work: for each trial of a kind of error, before the teacher is asked, and
-# before it is asked whether the formulas have overtaken the teacher.
+# The search always goes this far, so that a budget below it only selects from one front. A wide
+# table needs room for its linear model, and for so many symbols more.
+_MAX_SYMBOLS = 40
+_BEYOND_LINEAR = 12
+# A larger budget adds so many symbols at a time, each time with the whole work again.
+_EXTENSION = 28
+# Long formulas grow from short ones, so work on them is lost each time that the short ones
+# improve. The first stages expand none of more symbols than these.
+_FIRST_LIMIT = 18
+_SECOND_LIMIT = 32
+# One to start from each of the first three starts, and an even number for the threads.
+_RESTARTS = 4
+# Work on longer formulas seldom improves those within this budget, so it is left out.
+_SMALL_BUDGET = 12
+# Fractions of the work: for a trial of a kind of error, of a power of the target, and a restart.
 _PILOT = 0.03
-_UNTAUGHT = 0.25
-_REVIEW = 0.6
-# For each trial on a power of the target.
 _OUTER_POWER = 0.06
-# A formula this short has too little freedom to fit noise, and needs no teacher.
-_SHORT = 8
+_RESTART = 0.07
+# For long formulas, once a short one has stayed the best.
+_LAST_LOOK = 0.15
+# The fractions of the work at which the stages end.
+_FIRST = 0.16
+_SHORT_FORMULAS = 0.5
+_MEDIUM_FORMULAS = 0.88
+# With more rows than this for each symbol, a teacher's rows cost more time than they gain.
+_ROWS_A_SYMBOL = 18
+# Of the real rows' weight. At equal weight, formulas took on the teacher's errors between the rows.
+_TAUGHT_WEIGHT = 0.25
+
+Labeller = Callable[[], tuple[Sample, float]]
+"""Gives rows that a teacher has labelled, and the teacher's loss on the real ones."""
 
 
 class Stages:
@@ -51,23 +72,29 @@ class Stages:
         self._work = work
         self._seed = seed
         self._progress = progress
-        self._vocabulary = Vocabulary(self._sample, grammar, seed)
+        self._max_symbols = max(_MAX_SYMBOLS, 2 * len(sample.x) + _BEYOND_LINEAR)
+        self._vocabulary = Vocabulary(self._sample, grammar)
         self.grower = self._new_grower(self._sample, rows, self._vocabulary)
-        self.teacher_ratio = 1.0
-        """The teacher's loss over the best formula's, if the teacher was used to the end."""
+        self._has_consulted = False
 
     def _new_grower(self, sample: Sample, rows: float, vocabulary: Vocabulary) -> Grower:
-        return Grower(sample, rows, vocabulary, MAX_SYMBOLS, self._work, self._seed)
+        grower = Grower(sample, rows, vocabulary, self._max_symbols, self._work, self._seed)
+        grower.add(starts(vocabulary, sample))
+        return grower
 
     def _switch(self, sample: Sample, rows: float, vocabulary: Vocabulary) -> None:
         old = self.grower
-        self.grower = self._new_grower(sample, rows, vocabulary)
-        self.grower.work += old.work
-        self.grower.add(entry.draft for entry in best_entries(old.entries))
+        self.grower = Grower(sample, rows, vocabulary, self._max_symbols, self._work, self._seed)
+        self.grower.spent = old.spent
+        self._take_over(old)
 
-    def _run(self, fraction: float) -> None:
+    def _take_over(self, other: Grower) -> None:
+        self.grower.work += other.work
+        self.grower.add(entry.draft for entry in other.best)
+
+    def _run(self, fraction: float, limit: int = _FIRST_LIMIT) -> None:
         self.grower.run(
-            fraction * self._work, lambda work: self._progress(min(work / self._work, 1))
+            fraction * self._work, limit, lambda work: self._progress(min(work / self._work, 1))
         )
 
     def choose_error(self, forced: bool) -> None:
@@ -75,11 +102,10 @@ class Stages:
         self._is_forced = forced
         sample = self._sample
         trial = self._new_grower(relative_to(sample, sample.y), self._rows, self._vocabulary)
-        trial.run(_PILOT * self._work, lambda _: None)
+        trial.run(_PILOT * self._work, _FIRST_LIMIT)
         pilot = trial.champion.draft
         self._run(_PILOT)
-        self.grower.work += trial.work
-        self.grower.add(entry.draft for entry in best_entries(trial.entries))
+        self._take_over(trial)
         fits = [
             sample.evaluate(each) + sample.offsets for each in (self.grower.champion.draft, pilot)
         ]
@@ -89,31 +115,30 @@ class Stages:
         self._sample = relative_to(sample, fits[1])
         self._switch(self._sample, self._rows, self._vocabulary)
 
-    def _review_error(self) -> bool:
-        """Go back to absolute error if a better formula now favours it, and say so.
+    def _review_error(self) -> None:
+        """Go back to absolute error if a better formula now favours it.
 
         A poor formula's own error is often in proportion to the target, whatever the noise is.
         """
         if self.pilot is None or self._is_forced:
-            return False
+            return
         fitted = self._absolute.evaluate(self.grower.champion.draft) + self._absolute.offsets
         if _is_multiplicative(self._absolute, fitted, fitted):
-            return False
+            return
         self.pilot = None
         self._sample = self._absolute
         self._switch(self._sample, self._rows, self._vocabulary)
-        return True
 
     def try_outer_powers(self) -> None:
         """Grow briefly on the target's square and its reciprocal, and take over what is found.
 
         A root of a sum, or one over a sum, fits badly until the sum is nearly complete.
         """
-        self._run(_UNTAUGHT)
+        self._run(_FIRST)
         self._review_error()
         sample = self._sample
         champion = self.grower.champion
-        is_open = champion.symbols > _SHORT and EXACT < champion.loss < 10 * LAW_LOSS
+        is_open = champion.symbols > SHORT and EXACT < champion.loss < 10 * LAW_LOSS
         if not is_open or sample.logistic or sample.offsets.any() or np.mean(sample.y > 0) < 0.98:
             return
         size = np.maximum(sample.y, 3 * math.sqrt(champion.loss))
@@ -122,67 +147,82 @@ class Stages:
             # These weights make an error count as the one in the target that it stands for.
             changed = replace(sample, y=y / y.mean(), weights=sample.weights * (size / y) ** 2)
             trial = self._new_grower(changed, self._rows, self._vocabulary)
-            trial.run(_OUTER_POWER * self._work, lambda _: None)
+            trial.run(_OUTER_POWER * self._work, _FIRST_LIMIT)
             self.grower.work += trial.work
             self.grower.add(
                 (Monomial((call(IDENTITY, *entry.draft, power=1 / power),), 1.0),)
-                for entry in best_entries(trial.entries)
+                for entry in trial.best
             )
 
-    def learn_from(self, label: Callable[[], tuple[Sample, float]]) -> None:
-        """Add rows that a teacher has labelled, for as long as it fits better than the formulas.
+    def restart(self) -> None:
+        """Grow short formulas afresh several times, and take over the best.
 
-        `label` gives those rows, and the teacher's loss on the real ones.
+        One search soon settles on one family of forms, and another start may find a better one.
         """
-        self._run(_UNTAUGHT)
+        main = self.grower
+        champion = main.champion
+        if champion.symbols > SHORT and champion.loss > EXACT and not main.is_done:
+            constant, *others = islice(starts(self._vocabulary, self._sample), 3)
+
+            def grow(number: int) -> Grower:
+                trial = main.restart(_FIRST_LIMIT + 2, self._seed + 1 + number)
+                trial.add([constant, *others[number % 3 : number % 3 + 1]])
+                trial.run(_RESTART * self._work, _FIRST_LIMIT)
+                return trial
+
+            for trial in map_threads(grow, range(_RESTARTS)):
+                self._take_over(trial)
+        self._run(_SHORT_FORMULAS)
+
+    def _consult(self, label: Labeller | None, symbols: int) -> None:
+        """Add rows that a teacher has labelled, if formulas of this size need them."""
         champion = self.grower.champion
-        if champion.symbols <= _SHORT or champion.loss < EXACT or out_of_time():
+        if label is None or self._has_consulted or self._rows > _ROWS_A_SYMBOL * symbols:
             return
+        if champion.symbols <= SHORT or champion.loss < EXACT or out_of_time():
+            return
+        self._has_consulted = True
         nearby, teacher_loss = label()
         # Between the levels of a designed experiment, a teacher errs more than a formula does.
         is_consistent = nearby.loss(champion.draft) < 1.5 * champion.loss
-        if not (teacher_loss < 0.9 * champion.loss and is_consistent):
-            return
-        sample = _prepared(_joined(self._sample, nearby))
-        vocabulary = Vocabulary(sample, self._vocabulary.grammar, self._seed)
-        self._switch(sample, 2 * self._rows, vocabulary)
-        self._run(_REVIEW)
-        loss = self._sample.loss(self.grower.champion.draft)
-        if teacher_loss < loss:
-            self.teacher_ratio = teacher_loss / loss
-        else:
-            self._switch(self._sample, self._rows, self._vocabulary)
+        if teacher_loss < 0.9 * champion.loss and is_consistent:
+            sample = _prepared(_joined(self._sample, nearby))
+            vocabulary = Vocabulary(sample, self._vocabulary.grammar)
+            self._switch(sample, (1 + _TAUGHT_WEIGHT) * self._rows, vocabulary)
 
-    def finish(self, symbols: int) -> list[Entry]:
+    def finish(self, symbols: int, label: Labeller | None) -> list[Entry]:
         """The front, up to at least so many symbols if more of them help."""
-        self._run(1.0)
-        if self._review_error():
-            self._run(self.grower.work / self._work + 0.1)
-        grower = self.grower
-        entries = best_entries(grower.entries)
-        size = MAX_SYMBOLS
-        while size < symbols and grower.champion.loss > EXACT:
-            # The smaller formulas stay as they were found, so a larger budget never fits worse.
-            grower.extend(size + MAX_SYMBOLS // 2)
-            grower.run(grower.work + self._work, lambda _: None)
-            added = [entry for entry in best_entries(grower.entries) if entry.symbols > size]
+        self._review_error()
+        # These stay candidates, so that a larger budget never fits worse.
+        entries = [each for each in self.grower.best if each.symbols <= _FIRST_LIMIT]
+        if 0 < symbols <= _SMALL_BUDGET:
+            return entries
+        self._consult(label, _SECOND_LIMIT)
+        self._run(_MEDIUM_FORMULAS, _SECOND_LIMIT)
+        self._run(1.0, self._max_symbols)
+        entries += self.grower.best
+        # If the patience ran out, the front should still show what longer formulas gain.
+        ended_early = self.grower.work < (_SHORT_FORMULAS + _LAST_LOOK) * self._work
+        if ended_early and (symbols > _FIRST_LIMIT or self.grower.champion.symbols > SHORT):
+            entries += self._extend(_FIRST_LIMIT, self._max_symbols, _LAST_LOOK)
+        while self._max_symbols < symbols:
+            size = self._max_symbols
+            self._consult(label, size + _EXTENSION)
+            added = self._extend(size, size + _EXTENSION, 1.0)
             if not added:
                 break
             entries += added
-            size += MAX_SYMBOLS // 2
         return entries
 
-
-def best_entries(entries: list[Entry]) -> list[Entry]:
-    """The best for their symbols, and those that are best for their parameters."""
-    # Some leniency fills the sizes at which nothing quite pays its price.
-    by_symbols = pareto_front(
-        entries, lambda each: each.symbols, lambda each: each.score - 0.005 * each.symbols
-    )
-    by_parameters = pareto_front(
-        entries, lambda each: each.fit.tape.parameters, lambda each: each.score
-    )
-    return by_symbols + [entry for entry in by_parameters if entry not in by_symbols]
+    def _extend(self, grown: int, max_symbols: int, fraction: float) -> list[Entry]:
+        """The best of more than `grown` symbols, after this fraction of the work again."""
+        grower = self.grower
+        self._max_symbols = max_symbols
+        if grower.champion.loss < EXACT:
+            return []
+        grower.extend(max_symbols, grown)
+        grower.run(grower.work + fraction * self._work, max_symbols)
+        return [entry for entry in grower.best if entry.symbols > grown]
 
 
 def relative_to(sample: Sample, sizes: Floats) -> Sample:
@@ -200,12 +240,16 @@ def _prepared(sample: Sample) -> Sample:
 
 
 def _joined(real: Sample, nearby: Sample) -> Sample:
-    """Both samples, with equal weight."""
     return replace(
         real,
         x=np.hstack([real.x, nearby.x]),
         y=np.hstack([real.y, nearby.y]),
-        weights=np.hstack([each.weights / each.weights.sum() for each in (real, nearby)]),
+        weights=np.hstack(
+            [
+                real.weights / real.weights.sum(),
+                _TAUGHT_WEIGHT * nearby.weights / nearby.weights.sum(),
+            ]
+        ),
         offsets=np.hstack([real.offsets, nearby.offsets]),
     )
 

@@ -7,6 +7,7 @@ from decimal import ROUND_CEILING, Context
 import numpy as np
 
 from grownets._util.arrays import Floats
+from grownets._util.digits import round_to_digits
 from grownets.deconstruction.formulas.classes import class_offsets, reweighted
 from grownets.models.formula import Formula
 from grownets.models.terms import count_symbols, gradients
@@ -114,7 +115,7 @@ def _class_errors(
 
 
 def _stored(errors: Floats) -> tuple[float | None, ...]:
-    return tuple(float(f"{error:.3g}") if np.isfinite(error) else None for error in errors)
+    return tuple(round_to_digits(error, 3) if np.isfinite(error) else None for error in errors)
 
 
 def _summary(sizes: Floats, relative: bool) -> Residuals:

@@ -1,3 +1,5 @@
+from random import Random
+
 import numpy as np
 import pytest
 from scipy.optimize import least_squares
@@ -11,8 +13,9 @@ from grownets.deconstruction.formulas.drafts import (
     column,
     constant,
     simplify,
+    with_sum,
 )
-from grownets.deconstruction.formulas.fitting import Sample, Tape
+from grownets.deconstruction.formulas.fitting import Sample, Tape, whitener
 from grownets.models import terms as t
 
 X = np.random.default_rng(0).uniform(0.5, 2, (3, 300))
@@ -68,6 +71,21 @@ def test_a_logistic_fit_finds_the_scores_behind_probabilities():
     np.testing.assert_allclose(fit.constants, [-2, 1.5], rtol=1e-4)
 
 
+def test_the_whitener_inverts_a_gram_matrix_of_any_scales():
+    columns = X * np.array([[1e-6], [1], [1e6]])
+    root = whitener(columns @ columns.T, 3)
+    np.testing.assert_allclose(root.T @ root, np.linalg.inv(columns @ columns.T), rtol=1e-7)
+
+
+def test_no_fraction_or_exponential_is_left_in_a_denominator():
+    ratio = call(t.IDENTITY, Monomial((A, column(1, -1.0)), 1.0), power=-2.0)
+    turned = call(t.IDENTITY, Monomial((column(0, -1.0), B), 1.0), power=2.0)
+    assert simplify((Monomial((ratio,), 3.0),)) == (Monomial((turned,), 3.0),)
+    below = call(t.IDENTITY, Monomial((call(t.EXP, Monomial((C,), 1.0)),), 1.0), power=-1.0)
+    decay = call(t.EXP, Monomial((C,), -1.0))
+    assert simplify((Monomial((below,), 3.0),)) == (Monomial((decay,), 3.0),)
+
+
 def test_no_step_moves_a_pole_into_the_box():
     wide = Sample(X, 1 / (X[0] - 0.4), np.ones(300), np.zeros(300), LIMITS - [0.2, 0])
     fit = wide.fit(
@@ -81,12 +99,13 @@ def test_no_step_moves_a_pole_into_the_box():
 
 
 def test_the_normal_form_is_the_same_function():
-    rng = np.random.default_rng(2)
+    rng = Random(2)
     compared = 0
     for function in list(range(len(t.FACTOR_FUNCTIONS))) * 10:
         draft = around(function, 1.0)
         for _ in range(4):
-            changed = rewrites.mutation(draft, 3, rng)
+            edit = rewrites.mutation(draft, 3, rng)
+            changed = with_sum(draft, edit.path, edit.draft)
             simple = simplify(changed)
             if simple and sample(X[0]).is_regular(Tape(simple)):
                 before = sample(X[0]).evaluate(changed)
@@ -99,4 +118,4 @@ def test_the_normal_form_is_the_same_function():
 def test_a_column_moves_into_a_bracket_to_clear_a_fraction():
     draft = (Monomial((A, call(t.IDENTITY, ONE, Monomial((B, column(0, -1.0)), 2.0))), 3.0),)
     (moved,) = rewrites.rescalings(draft)
-    assert simplify(moved) == (Monomial((A,), 3.0), Monomial((B,), 6.0))
+    assert simplify(moved.draft) == (Monomial((A,), 3.0), Monomial((B,), 6.0))
