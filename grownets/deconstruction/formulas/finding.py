@@ -31,7 +31,7 @@ from grownets.optim.dataset import Dataset
 from grownets.trainers.teacher.teaching import train_teacher
 
 # Here the formula is the whole job, so it gets more work than where it is one step of several.
-_EFFORT = 1.5
+_EFFORT = 1.3
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -56,6 +56,8 @@ class Tape:
         self.depth = 0
         """The levels of brackets, as they are printed."""
         self.has_roots = False
+        self.has_peak = False
+        """Whether a divisor holds an even power of a bracket, as in 1/(1 + (x - 2)^2)."""
         self.awkward = 0.0
         """The fractions inside denominators, plus 0.7 for each unit that a power is above 4."""
         self.term_symbols: list[int] = []
@@ -95,6 +97,7 @@ class Tape:
                 function, index, inner, power = atom
                 if power != 1:
                     self.awkward += (divides and power < 0) + 0.7 * max(abs(power) - 4, 0)
+                    self.has_peak |= divides and index < 0 and power % 2 == 0
                 if index >= 0:
                     code += (COLUMN, index, 0, 0)
                     self.symbols += 1

@@ -18,7 +18,12 @@ from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
 from grownets.deconstruction.formulas.grammar import price
 from grownets.deconstruction.formulas.growth import Linearization
 from grownets.deconstruction.formulas.leverage import leverage, make_probes
-from grownets.deconstruction.formulas.patterns import patterns, shows_its_waves, wave_starts
+from grownets.deconstruction.formulas.patterns import (
+    patterns,
+    shows_its_peaks,
+    shows_its_waves,
+    wave_starts,
+)
 from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.deconstruction.formulas.snapping import snap_exponents
 from grownets.models.terms import COS, SIN
@@ -413,6 +418,8 @@ class Grower:
         entry = Entry(fit, math.log(max(fit.loss, EXACT)) + extra, residuals)
         has_wave = SIN in tape.functions or COS in tape.functions
         if has_wave and not shows_its_waves(entry.draft, self.sample):
+            return None
+        if tape.has_peak and not shows_its_peaks(entry.draft, self.sample):
             return None
         visit.entries.append(entry)
         return entry

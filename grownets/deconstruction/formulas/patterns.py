@@ -10,6 +10,7 @@ from grownets.deconstruction.formulas.drafts import (
     ONE,
     Draft,
     Monomial,
+    as_terms,
     call,
     column,
     constant,
@@ -18,6 +19,7 @@ from grownets.deconstruction.formulas.drafts import (
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.growth import Linearization
 from grownets.deconstruction.formulas.pool import Atoms, Vocabulary
+from grownets.models.intervals import value_range
 from grownets.models.terms import COS, EXP, IDENTITY, LOG, SIN, TANH
 
 # The periodogram's rows and arguments, at most, and its frequencies in radians per standard
@@ -25,6 +27,8 @@ from grownets.models.terms import COS, EXP, IDENTITY, LOG, SIN, TANH
 _WAVE_ROWS = 256
 _WAVE_ARGUMENTS = 96
 _FREQUENCIES = np.arange(1.0, 12.1, 0.5, dtype=np.float32)
+# A peak may be so many times higher in the box than in any row, since rows seldom reach a corner.
+_UNSEEN_PEAK = 20.0
 
 
 def starts(vocabulary: Vocabulary, sample: Sample) -> Iterator[Draft]:
@@ -129,6 +133,19 @@ def shows_its_waves(draft: Draft, sample: Sample) -> bool:
             middle = eighths[tail : len(eighths) - tail]
             if np.count_nonzero(np.diff(middle)) < 0.8 * (middle[-1] - middle[0]):
                 return False
+    return True
+
+
+def shows_its_peaks(draft: Draft, sample: Sample) -> bool:
+    """Whether the rows come near the least size of each divisor. A spike can hide between them."""
+    columns = list(range(len(sample.x)))
+    for _, terms in sums(draft):
+        for atom in (atom for term in terms for atom in term.atoms if atom.power < 0):
+            if atom.inner and atom.function == IDENTITY:
+                limits = value_range(as_terms(atom.inner, columns), *sample.limits.T.copy())
+                seen = np.abs(sample.evaluate(atom.inner)).min()
+                if min(map(abs, limits)) < seen * _UNSEEN_PEAK ** (1 / atom.power):
+                    return False
     return True
 
 

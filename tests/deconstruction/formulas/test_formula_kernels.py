@@ -16,6 +16,7 @@ from grownets.deconstruction.formulas.drafts import (
     with_sum,
 )
 from grownets.deconstruction.formulas.fitting import Sample, Tape, whitener
+from grownets.deconstruction.formulas.patterns import shows_its_peaks
 from grownets.models import terms as t
 
 X = np.random.default_rng(0).uniform(0.5, 2, (3, 300))
@@ -84,6 +85,15 @@ def test_no_fraction_or_exponential_is_left_in_a_denominator():
     below = call(t.IDENTITY, Monomial((call(t.EXP, Monomial((C,), 1.0)),), 1.0), power=-1.0)
     decay = call(t.EXP, Monomial((C,), -1.0))
     assert simplify((Monomial((below,), 3.0),)) == (Monomial((decay,), 3.0),)
+
+
+@pytest.mark.parametrize(("sharpness", "is_shown"), [(10.0, True), (1e4, False)])
+def test_a_spike_between_the_levels_of_a_column_is_refused(sharpness, is_shown):
+    levels = Sample(np.round(2 * X) / 2, X[0], np.ones(300), np.zeros(300), LIMITS)
+    square = call(t.IDENTITY, constant(-1.2), Monomial((A,), 1.0), power=2.0)
+    draft = (Monomial((call(t.IDENTITY, ONE, Monomial((square,), sharpness), power=-1.0),), 1.0),)
+    assert Tape(draft).has_peak
+    assert shows_its_peaks(draft, levels) == is_shown
 
 
 def test_no_step_moves_a_pole_into_the_box():
