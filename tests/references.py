@@ -97,4 +97,8 @@ def _value_of(step, x, values):
             return constant + np.dot(weights, [values[at] for at in sources])
         case ops.Product(_, left, right):
             return values[left] * values[right]
+        case ops.Quotient(_, left, right):
+            return values[left] / values[right]
+        case ops.FractionalPower(_, value, exponent):
+            return values[value] ** exponent
     return float(EXACT[step.function](mp.mpf(values[step.value]), step.slope))

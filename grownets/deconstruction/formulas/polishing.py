@@ -17,6 +17,7 @@ from grownets.deconstruction.formulas.drafts import (
     is_scale_free,
     scaled,
     simplify,
+    spliced,
 )
 from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
 from grownets.deconstruction.formulas.snapping import Snapper, snap_exponents
@@ -174,6 +175,8 @@ class Polisher:
 
     def _ordered(self, draft: Draft, is_outer: bool = False) -> Draft:
         """Terms by how much they vary, then the constant; but a positive term leads a bracket."""
+        if all(product.coefficient < 0 for product in draft):
+            draft = tuple(map(_without_minus, draft))
         products = []
         for atoms, coefficient in draft:
             inside = [atom._replace(inner=self._ordered(atom.inner)) for atom in atoms]
@@ -191,6 +194,16 @@ class Polisher:
             if positive:
                 products.insert(0, products.pop(positive[0]))
         return tuple(products)
+
+
+def _without_minus(product: Monomial) -> Monomial:
+    """c*(b - a) for -c*(a - b)."""
+    for at, atom in enumerate(product.atoms):
+        is_difference = len({term.coefficient > 0 for term in atom.inner}) == 2
+        if is_difference and atom.function == IDENTITY and atom.power % 2 == 1:
+            negated = atom._replace(inner=scaled(atom.inner, -1.0))
+            return Monomial(spliced(product.atoms, at, negated), -product.coefficient)
+    return product
 
 
 def _unit_term(atom: Atom) -> int:

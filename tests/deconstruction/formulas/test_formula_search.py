@@ -66,6 +66,14 @@ def test_a_noisy_law_is_recovered_with_exact_constants(law, symbols):
     np.testing.assert_allclose(t.evaluate(terms, 3 * x), law(*(3 * x.T)), atol=1e-9)
 
 
+def test_a_difference_leads_with_its_positive_term():
+    x, _ = rows()
+    for first, second in ((0, 1), (1, 0)):
+        _, ((term,),), _ = find(x, x[:, 2] * (x[:, first] - x[:, second]))
+        assert term.coefficient == 1
+        assert [each.coefficient for each in term.factors[1].base] == [1, -1]
+
+
 def test_a_target_of_zeros_and_a_whole_truth_table():
     zeros = gn.Problem(rows()[0], np.zeros(300), task="regression")
     assert gn.find_formula(zeros).formula.body == ((),)
