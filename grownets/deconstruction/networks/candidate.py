@@ -9,6 +9,9 @@ from grownets.deconstruction.certified.goal import Goal
 from grownets.deconstruction.networks.fitter import StudentFit
 from grownets.models.network import Network
 
+MAX_PROOF_WORK = 25.0
+"""In seconds of one core. A proof that takes longer may never end."""
+
 # A result's bound is brought close to its error if so much more work does it.
 _TIGHTENING_WORK = 0.5
 # Of the tolerance: what shorter numbers may add to the error.

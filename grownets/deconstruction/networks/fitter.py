@@ -46,6 +46,10 @@ class StudentFit(NamedTuple):
     """The largest error at the points that it was fitted to."""
 
 
+def work_of_a_step(size: int) -> float:
+    return float(np.polyval(_WORK_A_STEP, size))
+
+
 class Fitter:
     """Keeps a large pool of points. A fit sees a few of them at random, and the hardest."""
 
@@ -76,7 +80,7 @@ class Fitter:
         vector = objective.initial
         for moved in islice(levenberg_marquardt(objective, self._dampings.get(squarings)), steps):
             vector = moved
-            self.work += float(np.polyval(_WORK_A_STEP, len(vector)))
+            self.work += work_of_a_step(len(vector))
             if out_of_time():
                 break
         if objective.damping is not None:

@@ -1,25 +1,20 @@
 """Counterexample-guided shrinking: one thread fits ever smaller students, and one proves them."""
 
 import math
-from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cached_property, partial
-
-import numpy as np
 
 from grownets._util.interrupts import current_deadline, out_of_time, time_limit
 from grownets._util.threads import map_threads
 from grownets.deconstruction.certified.goal import Goal
-from grownets.deconstruction.networks.candidate import Candidate
+from grownets.deconstruction.networks.candidate import MAX_PROOF_WORK, Candidate
 from grownets.deconstruction.networks.choosing import ChoiceTask
 from grownets.deconstruction.networks.descent import Descent
-from grownets.deconstruction.networks.fitter import Fitter
+from grownets.deconstruction.networks.fallbacks import Fallbacks
+from grownets.deconstruction.networks.fitter import Fitter, work_of_a_step
 from grownets.deconstruction.networks.reduction import reductions
 from grownets.deconstruction.networks.student import Student
 from grownets.deconstruction.networks.task import DistillationTask
-from grownets.deconstruction.networks.trimming import trimmed
-from grownets.models.domain import Domain
 from grownets.models.network import Network
 
 # A step of Levenberg-Marquardt takes a fifth of a second with so many parameters.
@@ -27,7 +22,6 @@ _MAX_FITTED = 2000
 # The matrix of a source with more units would pass 70 MB, so its student starts empty.
 _MAX_UNITS_REDUCED = 3000
 _REDUCTION_POINTS = 3000
-_TRIMMING_POINTS = 50_000
 # Pruning ends smaller than growing does, but costs more. So a start should be just large enough.
 _MIN_START = 150
 _MAX_START = 1200
@@ -41,13 +35,11 @@ _PATIENCE_A_PARAMETER = 3
 # Fractions of the time that is left.
 _FOR_A_START = 0.4
 _FOR_A_DRAFT = 0.08
-_FOR_THE_SOURCE = 0.1
 # The threads meet after so much counted work, not time, so that a seed fixes the result.
 _ROUND_WORK = 0.4
-# Reductions that are proven without a fit, by their errors as fractions of the tolerance. The
-# less one errs, the quicker is its proof.
-_UNFITTED_ERRORS = (0.1, 0.35, 0.7)
-# A fit's proof that takes more work than this may never end, so they then get as much.
+# A round is at least one step of the descent, which is about so many steps of a fit.
+_STEPS_A_ROUND = 40
+# Once a fit's proof has taken so much work, the fallbacks get as much.
 _FALLBACK_WORK = 3.0
 # Fits aim at a fraction of the tolerance, for a proof finds errors that their searches missed: up
 # to 8% more in four inputs, and 15% in six. Each proven model takes the aim halfway to a limit.
@@ -59,13 +51,12 @@ _MAX_AIM = 0.97
 _AFTER_A_MISS = 0.985
 _DEAR_PROOF = 1.5
 _COUNTEREXAMPLES = 256
+# Of the tolerance. With a smaller error, a closer fit would hardly speed up a slow proof.
+_TIGHT = 0.9
 # Times a proof's work so far: about the seconds in which it ends, and one more could follow.
 _LATE = 4
 # It only bounds the work where no repair helps.
 _MAX_MISSES = 20
-# In seconds of one core. A proof that takes longer gives way to a closer fit, which is given twice
-# as long, if there is time for that.
-_FIRST_PROOF_WORK = 25.0
 
 
 class NetworkSearch:
@@ -78,16 +69,15 @@ class NetworkSearch:
         self._first_aim = _FIRST_AIM if len(goal.space.free) <= 4 else _FIRST_AIM_IN_MANY_INPUTS
         self._max_size = min(goal.network.parameters, _MAX_FITTED)
         self._size_to_beat = goal.network.parameters
-        self._round_work = _ROUND_WORK
         self._descent: Descent | None = None
         self._found: Candidate | None = None
+        """The best fit that is proven."""
         self._fitted: Candidate | None = None
-        self._fallbacks: Iterator[Candidate] = iter(())
-        self._fallback_work = 0.0
+        """The fit that is being proven."""
         self._cost_to_beat = math.inf
         self._misses = 0
         self._needs_repair = False
-        self._max_proof_work = _FIRST_PROOF_WORK
+        self._max_proof_work = MAX_PROOF_WORK
 
     def draft(self, rival: int | None = None) -> float:
         """About the size that a short search reaches. It gives up at twice the `rival`'s size."""
@@ -104,60 +94,67 @@ class NetworkSearch:
         Without a rival it is at worst the source, trimmed.
         """
         descent = self._started(rival)
-        if rival is not None:
-            descent.aim = (descent.aim + _MAX_AIM) / 2
+        fallbacks = None
+        if rival is None:
+            fallbacks = Fallbacks(self._fitter, self._reductions)
         else:
-            self._found = self._trimmed_source()
-            rival = self._found.network.parameters
-            self._fallbacks = self._unfitted()
-        self._size_to_beat = rival
+            self._size_to_beat = rival
+            descent.aim = (descent.aim + _MAX_AIM) / 2
         while not out_of_time():
-            candidate = self._next_candidate(descent)
-            jobs: list[Callable[[], None]] = []
-            if self._is_worth_fitting(descent):
-                jobs.append(partial(self._fit, descent))
-            if candidate is not None:
-                jobs.append(partial(candidate.prove, self._round_work))
+            if fallbacks is not None:
+                self._size_to_beat = fallbacks.best.network.parameters
+            jobs = self._next_round(descent, fallbacks)
             if not jobs:
                 break
             # A job that is alone has all threads.
             map_threads(lambda job: job(), jobs)
-            if candidate is not None:
-                self._review(candidate, descent)
+            if self._fitted is not None:
+                self._review(self._fitted, descent)
             self._report(descent)
-        return None if self._found is None else self._found.result()
+        if self._found is not None:
+            return self._found.result()
+        return None if fallbacks is None else fallbacks.best.result()
 
-    def _next_candidate(self, descent: Descent) -> Candidate | None:
-        """The fit whose proof has begun, or else the latest one, unless a fallback has its turn."""
+    def _next_round(
+        self, descent: Descent, fallbacks: Fallbacks | None
+    ) -> list[Callable[[], None]]:
+        """Some fitting, if that can still gain, and some of a proof, if there is one to make."""
         if self._fitted is None and descent.best is not None and self._has_gain(descent):
             network = self._task.finished(descent.best.student)
             self._fitted = Candidate(self._goal, network, descent.best)
-        if self._fitted is None or self._fallback_work < _FALLBACK_WORK < self._fitted.proof.work:
-            return next(self._fallbacks, self._fitted)
-        return self._fitted
+        jobs: list[Callable[[], None]] = []
+        work = _ROUND_WORK
+        if self._is_worth_fitting(descent):
+            jobs.append(partial(self._fit, descent))
+            work = max(work, _STEPS_A_ROUND * work_of_a_step(descent.current.size))
+        fitted = self._fitted
+        prove = None if fitted is None else fitted.prove
+        if fallbacks is not None and fallbacks.waiting and self._found is None:
+            has_turn = fitted is None or fallbacks.work < _FALLBACK_WORK < fitted.proof.work
+            prove = fallbacks.prove if has_turn else prove
+        return jobs if prove is None else [*jobs, partial(prove, work)]
 
-    def _review(self, candidate: Candidate, descent: Descent) -> None:
+    def _review(self, fitted: Candidate, descent: Descent) -> None:
         """If its proof has ended, keep it or let the descent learn from it."""
-        if candidate.is_proven and candidate.network.parameters < self._size_to_beat:
-            self._found = candidate
-        if candidate.fit is None:
-            self._size_to_beat = (self._found or candidate).network.parameters
-            return
-        work = candidate.proof.work
+        assert fitted.fit is not None
+        work = fitted.proof.work
+        # A slow proof gives way to a closer fit, if there is time to give that twice as long.
         is_slow = self._max_proof_work < work < current_deadline().seconds_left / 3
-        if candidate.is_proven:
-            self._fallbacks = iter(())
-            self._cost_to_beat = candidate.fit.cost
+        is_tight = (fitted.proof.seen > _TIGHT * self._goal.tolerance).any()
+        if fitted.is_proven:
+            if fitted.fit.size < self._size_to_beat:
+                self._found = fitted
+                self._cost_to_beat = fitted.fit.cost
             self._misses = 0
             descent.aim = (descent.aim + _MAX_AIM) / 2
-        elif candidate.has_failed or is_slow:
+        elif fitted.has_failed or (is_slow and is_tight):
             self._max_proof_work = max(self._max_proof_work, 2 * work)
             self._misses += 1
             self._needs_repair = True
             descent.aim *= _AFTER_A_MISS ** (1 + work / _DEAR_PROOF)
         else:
             return
-        self._fitter.add(candidate.proof.counterexamples(_COUNTEREXAMPLES))
+        self._fitter.add(fitted.proof.counterexamples(_COUNTEREXAMPLES))
         self._fitted = None
 
     def _can_gain(self, descent: Descent, patience: int) -> bool:
@@ -171,7 +168,7 @@ class NetworkSearch:
 
     def _is_worth_fitting(self, descent: Descent) -> bool:
         """Not if the time that is left would be too short for another proof."""
-        works = [each.proof.work for each in (self._fitted, self._found) if each and each.fit]
+        works = [each.proof.work for each in (self._fitted, self._found) if each is not None]
         is_late = self._fitted is not None and current_deadline().seconds_left < _LATE * max(works)
         can_gain = self._needs_repair or self._can_gain(descent, _PATIENCE)
         return can_gain and not is_late and self._misses < _MAX_MISSES
@@ -187,7 +184,6 @@ class NetworkSearch:
             if self._fitter.work - began > _ROUND_WORK or (is_awaited and self._has_gain(descent)):
                 break
             descent.step()
-        self._round_work = max(self._fitter.work - began, _ROUND_WORK)
 
     def _has_gain(self, descent: Descent) -> bool:
         best = descent.best
@@ -198,7 +194,7 @@ class NetworkSearch:
     def _report(self, descent: Descent) -> None:
         shown = descent.best or descent.current
         line = f"shrinking: {shown.size:,} parameters, {shown.worst:.3g} times the tolerance"
-        if self._found is not None and self._found.is_proven:
+        if self._found is not None:
             line += f"; {self._found.network.parameters:,} proven"
         self._goal.report(line)
 
@@ -233,32 +229,3 @@ class NetworkSearch:
             if excess <= _NEAR or size >= min(_MAX_START, max_size) or out_of_time():
                 return descent
             size = min(size * max(excess, 2.0), _MAX_START)
-
-    def _trimmed_source(self) -> Candidate:
-        """With its proof. A tolerance below the rounding of a sum is not met even so."""
-        goal = self._goal
-        domain = Domain(goal.space.box)
-        source = replace(goal.network, target=goal.target, domain=domain, noise=None)
-        rows = goal.space.rows(np.vstack([goal.exact_at, self._task.draw(_TRIMMING_POINTS)]))
-        for network in (trimmed(source, rows), source):
-            candidate = Candidate(goal, network)
-            deadline = current_deadline()
-            part = deadline.within(_FOR_THE_SOURCE * deadline.seconds_left)
-            candidate.proof.run(part, goal.progress, network is not source, until_met=True)
-            if candidate.is_proven:
-                break
-        return candidate
-
-    def _unfitted(self) -> Iterator[Candidate]:
-        """Ever smaller reductions of the source, each repeated until its proof ends."""
-        for error in _UNFITTED_ERRORS:
-            within = bisect_right(self._reductions, error, key=self._fitter.roughly_worst)
-            network = self._task.finished(self._reductions[max(within - 1, 0)])
-            if within and network.parameters < self._size_to_beat:
-                candidate = Candidate(self._goal, network)
-                while not candidate.is_proven:
-                    if candidate.has_failed or candidate.proof.work > _FIRST_PROOF_WORK:
-                        return
-                    began = candidate.proof.work
-                    yield candidate
-                    self._fallback_work += candidate.proof.work - began
