@@ -18,7 +18,7 @@ from grownets.deconstruction.formulas.drafts import (
     is_column,
     is_scale_free,
 )
-from grownets.deconstruction.formulas.kernels import COLUMN, OVER, POWER, TERM, TIMES
+from grownets.deconstruction.formulas.kernels import COLUMN, MAX_POWER, OVER, POWER, TERM, TIMES
 from grownets.models.terms import GAUSS, IDENTITY
 
 # Rows to a block, at most. A formula's nodes for one block then stay in the nearest caches.
@@ -117,7 +117,7 @@ class Tape:
                 exponent = None
                 if power != 1 and power != -1:
                     exponent = len(values)
-                    halves = int(2 * power) if power % 0.5 == 0 else 0
+                    halves = int(2 * power) if power % 0.5 == 0 and abs(power) <= MAX_POWER else 0
                     code += (POWER, base, halves, exponent)
                     values.append(power)
                     self.symbols += 1

@@ -85,17 +85,33 @@ def _flattenings(
 
 
 def contractions(whole: Draft) -> Iterator[Edit]:
-    """Shorter forms, in which parts that are alike are written once, or a phase is gone."""
+    """Shorter forms, in which parts that are alike are written once, or an atom is simpler."""
     for path, draft in sums(whole):
         for new in _common_factors(draft):
             yield Edit(path, new)
         for at, (atoms, _) in enumerate(draft):
             for place, atom in enumerate(atoms):
-                if atom.function in (SIN, COS) and not atom.inner[0].atoms:
-                    new_atoms = spliced(atoms, place, *_without_phase(atom))
-                    yield Edit(path, with_atoms(draft, at, new_atoms))
+                shorter = _shorter(atom)
+                if shorter:
+                    yield Edit(path, with_atoms(draft, at, spliced(atoms, place, *shorter)))
             for new_atoms in _common_powers(atoms):
                 yield Edit(path, with_atoms(draft, at, new_atoms))
+
+
+def _shorter(atom: Atom) -> tuple[Atom, ...]:
+    """Atoms that are much like this one and may need fewer symbols, if there are any."""
+    function, _, inner, power = atom
+    if function in (SIN, COS) and not inner[0].atoms:
+        return _without_phase(atom)
+    if function == GAUSS:
+        # It may be one crest of a wave.
+        wave = Monomial((call(COS, *scaled(inner, 2.0)),), 0.5)
+        return (call(IDENTITY, Monomial((), 0.5), wave, power=power),)
+    if function == IDENTITY and len(inner) == 1:
+        # Outside their bracket, factors may cancel.
+        size = call(IDENTITY, Monomial((), abs(inner[0].coefficient)), power=power)
+        return (size, *(raised(each, each.power * power) for each in inner[0].atoms))
+    return ()
 
 
 def _without_phase(wave: Atom) -> tuple[Atom, Atom]:

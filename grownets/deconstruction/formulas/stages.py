@@ -34,7 +34,7 @@ _RESTARTS = 4
 _SMALL_BUDGET = 12
 # Fractions of the work: for a trial of a kind of error, of a power of the target, and a restart.
 _PILOT = 0.03
-_OUTER_POWER = 0.06
+_OUTER_POWER = 0.12
 _RESTART = 0.07
 # For long formulas, once a short one has stayed the best.
 _LAST_LOOK = 0.15
@@ -148,7 +148,8 @@ class Stages:
             changed = replace(sample, y=y / y.mean(), weights=sample.weights * (size / y) ** 2)
             trial = self._new_grower(changed, self._rows, self._vocabulary)
             trial.run(_OUTER_POWER * self._work, _FIRST_LIMIT)
-            self.grower.work += trial.work
+            # Half of it is extra, so that the later stages keep their share.
+            self.grower.work += trial.work / 2
             self.grower.add(
                 (Monomial((call(IDENTITY, *entry.draft, power=1 / power),), 1.0),)
                 for entry in trial.best

@@ -96,6 +96,10 @@ def test_a_spike_between_the_levels_of_a_column_is_refused(sharpness, is_shown):
     assert shows_its_peaks(draft, levels) == is_shown
 
 
+def test_a_huge_exponent_is_refused():
+    assert sample(X[0]).fit(Tape((Monomial((column(0, 1e30),), 1.0),))).loss == np.inf
+
+
 def test_no_step_moves_a_pole_into_the_box():
     wide = Sample(X, 1 / (X[0] - 0.4), np.ones(300), np.zeros(300), LIMITS - [0.2, 0])
     fit = wide.fit(
