@@ -117,6 +117,9 @@ _BACKPROP = [
         seeds=5,
     ),
     Ablation(
+        "no wider layer once units go unused", _set("trainers.backprop._MIN_GROWTH", 0), seeds=5
+    ),
+    Ablation(
         "more patience for classes",
         _set("trainers.backprop._SEARCH_PATIENCE_FOR_CLASSES", 7),
         on=("curved-classes", "three-classes", "wine", "iris"),

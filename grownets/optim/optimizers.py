@@ -2,14 +2,12 @@
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from grownets._util.arrays import Floats
 from grownets._util.interrupts import abandoned_at, current_deadline
 from grownets.optim.first_order import momentum, quickprop
-from grownets.optim.losses import NO_LINK
 from grownets.optim.objective import Objective
 from grownets.optim.second_order import hessian_rows, lbfgs, levenberg_marquardt
 
@@ -17,18 +15,12 @@ from grownets.optim.second_order import hessian_rows, lbfgs, levenberg_marquardt
 class Optimizer(NamedTuple):
     epochs: Callable[[Objective], Iterator[Floats]]
     """Yields the weights after each epoch, and ends when they have converged."""
-    pace: float
+    pace: int
     """About how many of its epochs do the work of one of Levenberg-Marquardt's."""
-
-    def count(self, epochs: int) -> int:
-        """How many of its epochs stand for so many of Levenberg-Marquardt's."""
-        return math.ceil(epochs * self.pace)
 
 
 OPTIMIZERS = {
     "levenberg-marquardt": Optimizer(levenberg_marquardt, 1),
-    # From random weights, an epoch gains as much as two or three plain ones, for less work.
-    "hybrid": Optimizer(partial(levenberg_marquardt, lbfgs_steps=5), 0.4),
     "lbfgs": Optimizer(lbfgs, 6),
     "quickprop": Optimizer(quickprop, 12),
     "momentum": Optimizer(momentum, 12),
@@ -41,21 +33,13 @@ _MAX_WORK_FOR_A_HESSIAN = 5e8
 _EPOCHS_PER_CHECK = 4
 
 
-def choose_optimizer(name: str, objective: Objective, is_untrained: bool = False) -> Optimizer:
-    """`auto` is Levenberg-Marquardt while an epoch of it is cheap, and L-BFGS beyond that.
-
-    In place of the first, an untrained model gets the hybrid, unless its loss is quadratic.
-    """
+def choose_optimizer(name: str, objective: Objective) -> Optimizer:
+    """`auto` is Levenberg-Marquardt while an epoch of it is cheap, and L-BFGS beyond that."""
     if name == "auto":
         size = len(objective.initial)
         work = size**2 * (hessian_rows(objective) * objective.outputs + 2 * size)
         cheap = work <= max(_MAX_WORK_FOR_A_HESSIAN, 200 * objective.pass_work) and size <= 2000
-        if not cheap:
-            name = "lbfgs"
-        elif is_untrained and (objective.nonlinear or objective.link != NO_LINK):
-            name = "hybrid"
-        else:
-            name = "levenberg-marquardt"
+        name = "levenberg-marquardt" if cheap else "lbfgs"
     return OPTIMIZERS[name]
 
 
@@ -63,7 +47,7 @@ def minimise(
     objective: Objective,
     epochs: int,
     work: float = math.inf,
-    optimizer: Optimizer | None = None,
+    name: str = "auto",
     is_enough: Callable[[Floats], bool] | None = None,
 ) -> tuple[Floats, int]:
     """The weights after `epochs` of Levenberg-Marquardt or their like, and the epochs taken.
@@ -74,14 +58,14 @@ def minimise(
     vector = objective.initial
     taken = 0
     if len(vector):
-        optimizer = optimizer or choose_optimizer("auto", objective)
+        optimizer = choose_optimizer(name, objective)
         with abandoned_at(current_deadline()):
-            for moved in islice(optimizer.epochs(objective), optimizer.count(epochs)):
+            for moved in islice(optimizer.epochs(objective), epochs * optimizer.pace):
                 vector = moved
                 taken += 1
                 if objective.work > work:
                     break
-                is_due = taken % optimizer.count(_EPOCHS_PER_CHECK) == 0
+                is_due = taken % (_EPOCHS_PER_CHECK * optimizer.pace) == 0
                 if is_enough is not None and is_due and is_enough(vector):
                     break
     return vector, taken

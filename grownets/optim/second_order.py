@@ -1,8 +1,7 @@
 """Levenberg-Marquardt, and L-BFGS for networks too big for it."""
 
 from collections import deque
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Iterator
 from itertools import count
 
 import numpy as np
@@ -30,13 +29,10 @@ def hessian_rows(objective: Objective) -> int:
     return enough if 1.5 * enough < objective.rows else objective.rows
 
 
-def levenberg_marquardt(
-    objective: Objective, damping: float | None = None, lbfgs_steps: int = 0
-) -> Iterator[Floats]:
+def levenberg_marquardt(objective: Objective, damping: float | None = None) -> Iterator[Floats]:
     """Damped Gauss-Newton steps. The same Hessian serves to re-estimate the decay.
 
     A run of a few steps should start from the `objective.damping` that a similar run has left.
-    Each step may be followed by `lbfgs_steps` that use its Hessian as their preconditioner.
     """
     vector = objective.initial
     value, gradient = objective(vector)
@@ -49,9 +45,7 @@ def levenberg_marquardt(
         # Single precision is twice as fast, and will do while the decay dwarfs its rounding.
         rounding = _SINGLE_PRECISION_ERROR * float(hessian.diagonal().max())
         single_precision = objective.decay.rate > rounding
-        # The steps of L-BFGS let the weights follow the decay within one epoch.
-        is_due = epoch > 1 if lbfgs_steps else epoch % _EPOCHS_PER_DECAY_UPDATE == 0
-        learning = objective.decay.learns and is_due
+        learning = objective.decay.learns and epoch % _EPOCHS_PER_DECAY_UPDATE == 0
         determined = determined_fractions(objective, hessian) if learning else None
         if determined is not None:
             before = objective.penalties
@@ -63,8 +57,7 @@ def levenberg_marquardt(
             factor = cholesky(hessian, objective.penalties + damping)
             objective.count_work(len(vector) ** 3 / (2 * MATRIX_SPEEDUP))
             if factor is not None:
-                step = -_solve(factor, gradient)
-                moved = vector + step
+                moved = vector - lapack.dpotrs(factor, gradient, lower=True)[0]
                 improved = objective.if_below(value, moved)
                 if improved is not None:
                     break
@@ -73,26 +66,12 @@ def levenberg_marquardt(
                 return
         new_value, new_gradient = improved
         objective.damping = damping
-        pairs = [(step, new_gradient - gradient)]
-        for _ in range(lbfgs_steps):
-            step = -_inverse_hessian_times(new_gradient, pairs, partial(_solve, factor))
-            trial = moved + step
-            trial_value, trial_gradient = objective(trial)
-            # A step that fails still shows the curvature, which shortens the next.
-            pairs.append((step, trial_gradient - new_gradient))
-            if trial_value < new_value:
-                moved, new_value, new_gradient = trial, trial_value, trial_gradient
         converged = value - new_value < objective.tolerance * value and not moving
         vector, value, gradient = moved, new_value, new_gradient
         damping = max(damping / 3, 1e-12)
         yield vector
         if converged:
             return
-
-
-def _solve(factor: Floats, vector: Floats) -> Floats:
-    solution: Floats = lapack.dpotrs(factor, vector, lower=True)[0]
-    return solution
 
 
 def lbfgs(objective: Objective) -> Iterator[Floats]:
@@ -105,10 +84,8 @@ def lbfgs(objective: Objective) -> Iterator[Floats]:
     for epoch in count(1):
         if not gradient.any():
             return
-        penalties = objective.penalties
-        pairs = [(step, change + penalties * step) for step, change in memory]
-        scale = 1 / (curvature + penalties)
-        step = -_inverse_hessian_times(gradient, pairs, partial(np.multiply, scale))
+        scale = 1 / (curvature + objective.penalties)
+        step = -_inverse_hessian_times(gradient, memory, scale, objective.penalties)
         for _ in range(40):
             new_value, new_gradient = objective(vector + step)
             if new_value < value + 1e-4 * min(float(gradient @ step), 0.0):
@@ -139,11 +116,12 @@ def _typical_curvature(objective: Objective, vector: Floats) -> Floats:
 
 
 def _inverse_hessian_times(
-    gradient: Floats, pairs: list[tuple[Floats, Floats]], precondition: Callable[[Floats], Floats]
+    gradient: Floats, memory: deque[tuple[Floats, Floats]], scale: Floats, penalties: Floats
 ) -> Floats:
-    """The two-loop recursion, over the steps whose change of gradient shows positive curvature."""
+    """The two-loop recursion, over the pairs that show positive curvature."""
     triples = []
-    for step, change in pairs:
+    for step, loss_change in memory:
+        change = loss_change + penalties * step
         product = step @ change
         # The floor keeps the products below from underflowing at an exact fit.
         if product > 1e-12 * (change @ change) + 1e-100:
@@ -151,13 +129,13 @@ def _inverse_hessian_times(
     result = gradient.copy()
     alphas = []
     if not triples:
-        result = precondition(result)
+        result *= scale
         return result / max(float(np.linalg.norm(result)), 1.0)
     for step, change, product in reversed(triples):
         alphas.append(step @ result / product)
         result -= alphas[-1] * change
     _, change, product = triples[-1]
-    result = precondition(result) * (product / (change @ precondition(change)))
+    result *= scale * (product / (change @ (scale * change)))
     for (step, change, product), alpha in zip(triples, reversed(alphas), strict=True):
         result += (alpha - change @ result / product) * step
     return result

@@ -64,8 +64,8 @@ class Backprop:
     hidden : tuple of int, optional
         Each hidden layer's width. By default, one layer is widened while that helps.
     optimizer : str
-        "levenberg-marquardt", "lbfgs", their "hybrid", "quickprop" or "momentum". "auto" takes the
-        hybrid, or for a `start` Levenberg-Marquardt, while a Hessian is cheap, and else L-BFGS.
+        "levenberg-marquardt", "lbfgs", "quickprop" or "momentum". "auto" takes the first while its
+        Hessian is cheap, and otherwise the second.
     activation : str
         The hidden units' activation.
     direct : bool
@@ -205,11 +205,11 @@ class Backprop:
         objective = NetworkObjective(
             network, job.training, job.link, decay, _biases(job), _TOLERANCE
         )
-        optimizer = choose_optimizer(self.optimizer, objective, is_untrained=job.start is None)
-        limit = self.epochs or optimizer.count(_EPOCHS)
-        stopping = EarlyStopping(optimizer.count(_PATIENCE))
+        optimizer = choose_optimizer(self.optimizer, objective)
+        limit = self.epochs or _EPOCHS * optimizer.pace
+        stopping = EarlyStopping(_PATIENCE * optimizer.pace)
         patience = _SEARCH_PATIENCE_FOR_CLASSES if job.classifies else _SEARCH_PATIENCE_FOR_VALUES
-        search_stopping = EarlyStopping(optimizer.count(patience), _SEARCH_GAIN)
+        search_stopping = EarlyStopping(patience * optimizer.pace, _SEARCH_GAIN)
         best = selection.candidate(job, network)
         stop = "converged"
         vectors = islice(optimizer.epochs(objective), limit if len(objective.initial) else 0)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from grownets.models.network import Network
 from grownets.optim.decay import Decay
 from grownets.optim.network_objective import NetworkObjective
-from grownets.optim.optimizers import choose_optimizer, minimise
+from grownets.optim.optimizers import minimise
 from grownets.trainers.contract import Step
 from grownets.trainers.table_job import TableJob, TaskJob
 
@@ -35,11 +35,9 @@ class Effort:
         epochs: int,
         work: float = math.inf,
         optimizer: str = "auto",
-        is_untrained: bool = False,
     ) -> Network:
         """The network after at most `epochs` and about `work`."""
-        chosen = choose_optimizer(optimizer, objective, is_untrained)
-        vector, taken = minimise(objective, epochs, work, chosen)
+        vector, taken = minimise(objective, epochs, work, optimizer)
         self.epochs += taken
         self.count(objective)
         return objective.network(vector)

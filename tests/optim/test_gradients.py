@@ -73,7 +73,7 @@ def test_a_sampled_hessian_is_close_and_misses_no_rare_input(link, outputs):
     np.testing.assert_allclose(sampled.diagonal(), exact.diagonal(), rtol=0.25)
 
 
-@pytest.mark.parametrize("name", ["levenberg-marquardt", "hybrid", "lbfgs"])
+@pytest.mark.parametrize("name", ["levenberg-marquardt", "lbfgs"])
 @pytest.mark.parametrize(("rows", "inputs"), [(100, 30), (100, 850)])
 def test_the_learnt_decay_is_that_of_bayesian_ridge_regression(name, rows, inputs):
     rng = np.random.default_rng(0)
@@ -85,7 +85,7 @@ def test_the_learnt_decay_is_that_of_bayesian_ridge_regression(name, rows, input
     objective = NetworkObjective(
         linear, Dataset(x, y[:, None]), NO_LINK, Decay(inputs, learns=True), tolerance=1e-4
     )
-    list(islice(OPTIMIZERS[name].epochs(objective), OPTIMIZERS[name].count(60)))
+    list(islice(OPTIMIZERS[name].epochs(objective), 60 * OPTIMIZERS[name].pace))
     peer = BayesianRidge().fit(x, y)
     assert objective.decay.rate == pytest.approx(peer.lambda_ / peer.alpha_, rel=0.25)
 
@@ -101,7 +101,7 @@ def test_integer_weights_equal_repeated_rows(link, outputs, name):
     found = []
     for data in (Dataset(x, y, counts), repeated):
         objective = NetworkObjective(network, data, link, Decay(0.1, learns=True).per_input(3))
-        vector, _ = minimise(objective, 4, optimizer=OPTIMIZERS[name])
+        vector, _ = minimise(objective, 4, name=name)
         deviance = expected_deviance(objective, vector)
         hessian = objective.hessian(vector)
         found.append([vector, *objective(vector), hessian, objective.penalties, deviance])

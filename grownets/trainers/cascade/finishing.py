@@ -49,11 +49,11 @@ def tuned(job: TableJob, grown: Network, decay: float | None, effort: Effort) ->
     """Train all weights together, until the validation loss stops falling."""
     objective = NetworkObjective(grown, job.training, job.link, default_decay(job, decay))
     optimizer = choose_optimizer("auto", objective)
-    stopping = EarlyStopping(optimizer.count(_TUNING_PATIENCE))
+    stopping = EarlyStopping(_TUNING_PATIENCE * optimizer.pace)
     best = selection.candidate(job, grown)
     best_decay = objective.decay
     earlier = effort.evaluations
-    for vector in islice(optimizer.epochs(objective), optimizer.count(_TUNING_EPOCHS)):
+    for vector in islice(optimizer.epochs(objective), _TUNING_EPOCHS * optimizer.pace):
         effort.epochs += 1
         effort.evaluations = earlier + objective.evaluations
         latest = selection.candidate(job, objective.network(vector))

@@ -145,7 +145,7 @@ class NetworkTrainer:
             decay = decay.per_input(self.job.inputs)
         objective = NetworkObjective(start, self.data, self.job.link, decay, tolerance=_TOLERANCE)
         work = max(self.work / 4, 300 * objective.pass_work)
-        network = self.effort.fit(objective, _EPOCHS, work, is_untrained=True)
+        network = self.effort.fit(objective, _EPOCHS, work)
         yield self.effort.step(network)
         deviance = expected_deviance(objective, objective.vector(network))
         return EnsembleMember(
