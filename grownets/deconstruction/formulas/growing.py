@@ -63,8 +63,8 @@ _SLOPE = 0.01
 _LEVERAGE = 0.2
 SHORT = 8
 """A formula of so few symbols has too little freedom to fit noise, or to be far from the best."""
-LAW_LOSS = 0.002
-"""A loss below this suggests that the rows follow a law."""
+LAW_LOSS = 0.01
+"""A loss below this suggests that the rows may follow a law."""
 EXACT = 1e-12
 """A loss below this is rounding: the scaled rows have single precision."""
 

@@ -193,8 +193,8 @@ class Output:
         stages = Stages(sample, count, grammar, work, self._seed, progress)
         if relative or (relative is None and self._may_be_relative()):
             stages.choose_error(bool(relative))
-        stages.try_outer_powers()
         stages.restart()
+        stages.try_outer_powers()
 
         def label() -> tuple[Sample, float]:
             assert teacher is not None

@@ -129,6 +129,14 @@ class Polisher:
             new = sample.fit(fit.tape, 6, 1e-4, start=snapper.constants, free=free)
             if new.loss <= fit.loss + rise * (1 + len(snapper.pinned) / 2):
                 return new
+        # At a steep step the quadratic model fails, so the constants are rounded as they are.
+        for digits in range(3, 13) if positions and simple is _fewest_digits else ():
+            start = fit.constants.copy()
+            start[positions] = [round_to_digits(value, digits) for value in start[positions]]
+            free = [position for position in fit.free if position not in positions]
+            new = sample.fit(fit.tape, 2, start=start, free=free)
+            if new.loss <= fit.loss + rise * (1 + len(positions) / 2):
+                return new
         return fit
 
     def _unscaled(self, draft: Draft) -> Draft:

@@ -111,6 +111,9 @@ def _shorter(atom: Atom) -> tuple[Atom, ...]:
         # Outside their bracket, factors may cancel.
         size = call(IDENTITY, Monomial((), abs(inner[0].coefficient)), power=power)
         return (size, *(raised(each, each.power * power) for each in inner[0].atoms))
+    if function == IDENTITY and power == 2:
+        # It may be the trough of a wave, which would save the terms that bend it.
+        return (call(SIN, *inner, power=2.0),)
     return ()
 
 

@@ -134,32 +134,35 @@ class Stages:
 
         A root of a sum, or one over a sum, fits badly until the sum is nearly complete.
         """
-        self._run(_FIRST)
-        self._review_error()
         sample = self._sample
         champion = self.grower.champion
-        is_open = champion.symbols > SHORT and EXACT < champion.loss < 10 * LAW_LOSS
+        is_open = champion.symbols > SHORT and EXACT < champion.loss < 2 * LAW_LOSS
         if not is_open or sample.logistic or sample.offsets.any() or np.mean(sample.y > 0) < 0.98:
             return
         size = np.maximum(sample.y, 3 * math.sqrt(champion.loss))
-        for power in (2.0, -1.0):
+        for number, power in enumerate((2.0, -1.0, 2.0)):
+            # Roots are common in laws, so they get a second trial while no short formula will do.
+            if number == 2 and self.grower.champion.symbols <= _FIRST_LIMIT:
+                break
             y = size**power
             # These weights make an error count as the one in the target that it stands for.
             changed = replace(sample, y=y / y.mean(), weights=sample.weights * (size / y) ** 2)
             trial = self._new_grower(changed, self._rows, self._vocabulary)
+            trial.add(
+                _raised(each, power) for each in self.grower.best if each.symbols <= SHORT + 2
+            )
             trial.run(_OUTER_POWER * self._work, _FIRST_LIMIT)
             # Half of it is extra, so that the later stages keep their share.
             self.grower.work += trial.work / 2
-            self.grower.add(
-                (Monomial((call(IDENTITY, *entry.draft, power=1 / power),), 1.0),)
-                for entry in trial.best
-            )
+            self.grower.add(_raised(entry, 1 / power) for entry in trial.best)
 
     def restart(self) -> None:
         """Grow short formulas afresh several times, and take over the best.
 
         One search soon settles on one family of forms, and another start may find a better one.
         """
+        self._run(_FIRST)
+        self._review_error()
         main = self.grower
         champion = main.champion
         if champion.symbols > SHORT and champion.loss > EXACT and not main.is_done:
@@ -224,6 +227,10 @@ class Stages:
         grower.extend(max_symbols, grown)
         grower.run(grower.work + fraction * self._work, max_symbols)
         return [entry for entry in grower.best if entry.symbols > grown]
+
+
+def _raised(entry: Entry, power: float) -> Draft:
+    return (Monomial((call(IDENTITY, *entry.draft, power=power),), 1.0),)
 
 
 def relative_to(sample: Sample, sizes: Floats) -> Sample:
