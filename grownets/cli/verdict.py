@@ -1,6 +1,7 @@
 """What a smaller model saves, and how far it is from its network, for the terminal."""
 
 import math
+import sys
 from decimal import ROUND_CEILING, Context, Decimal
 
 from grownets.models import text
@@ -61,7 +62,11 @@ def _figures(error: Error, goal: str) -> str:
     if error.proven is not None:
         limit = error.tolerance if error.met and error.tolerance else math.inf
         proven = f"proven at most {_rounded_up(error.proven, limit):g}"
-    asked = "" if error.tolerance is None else f", {goal} {error.tolerance:.6g}"
+    asked = ""
+    if error.tolerance is not None:
+        # A stored bound of 0 is checked with the smallest positive tolerance.
+        tolerance = error.tolerance if error.tolerance > sys.float_info.min else 0.0
+        asked = f", {goal} {tolerance:.6g}"
     return f"worst {'regret' if error.decision else 'error'} seen {error.seen:.4g}, {proven}{asked}"
 
 

@@ -175,6 +175,7 @@ class Proof:
         self._space = space
         self._tolerance = tolerance
         self._choice = None if decision is None else Choice(decision, float(margin))
+        self._is_of_a_copy = not margin and _is_copy(first, second)
         self._figures = first.outputs if decision is None else 1
         self._enclosures: dict[Model, Enclosure] = {}
         self._by_pieces: dict[Hashable, CellQueue] = {}
@@ -255,7 +256,11 @@ class Proof:
 
     @property
     def bound(self) -> Floats:
-        return np.asarray(np.max([each.bound for each in self._searches], axis=0))
+        bound: Floats = np.max([each.bound for each in self._searches], axis=0)
+        if self._is_of_a_copy and not self.seen.any():
+            # The cells need only rule out poles and overflow, since all else cancels.
+            return np.where(np.isfinite(bound), 0.0, bound)
+        return bound
 
     def run(
         self,
@@ -284,7 +289,7 @@ class Proof:
                 search.refine(self._goals(), first_deadline, self._errors_at)
         max_cells = math.inf
         while not deadline.passed and self.cells < max_cells and self.work < max_work:
-            if until_refuted and self.refuted:
+            if (until_refuted and self.refuted) or not self.bound.any():
                 return
             seen, goal, enough, _ = self._goals()
             if all((each.open_bound <= goal).all() for each in self._searches):
@@ -385,6 +390,15 @@ class Proof:
             errors = self._choice.regrets(first, second)
         self._found.add(points, errors)
         return errors
+
+
+def _is_copy(first: Model, second: Model) -> bool:
+    """Whether they compute their outputs by the same steps from the same numbers."""
+    return (
+        type(first) is type(second)
+        and first.fingerprint == second.fingerprint
+        and first.encoding.columns == second.encoding.columns
+    )
 
 
 def _with_terms(

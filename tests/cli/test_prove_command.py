@@ -74,3 +74,10 @@ def test_a_stored_bound_is_proven_again_and_a_forged_one_is_not(pair, command, d
 def test_bad_requests_are_refused(pair, command, options, message):
     refused = command("prove", "source.json", "copy.json", *options)
     assert refused.status == 2 and message in refused.err
+
+
+def test_a_stored_bound_of_zero_is_proven_again(pair, command):
+    source = pair[0]
+    replace(source, error=gn.prove(source, source, SQUARE)).save("copy.json")
+    checked = command("prove", "source.json", "copy.json")
+    assert checked.status == 0 and "proven at most 0, stored bound 0\n" in checked.out

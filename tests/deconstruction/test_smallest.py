@@ -99,6 +99,17 @@ def test_where_no_fit_succeeds_the_source_still_loses_units(monkeypatch):
     assert checked(network, "1%", form="network").parameters < network.parameters / 5
 
 
+@pytest.mark.parametrize("decision", [None, "max"])
+@pytest.mark.parametrize("activation", ["tanh", "relu"])
+def test_with_no_time_the_source_is_still_proven(activation, decision):
+    kinds = [activation, activation, "identity"]
+    network = random_layers(np.random.default_rng(0), [6, 24, 24, 3], kinds)
+    box = gn.Box([-1] * 6, [1] * 6)
+    result = gn.deconstruct(network, domain=box, tolerance="5%", decision=decision, seconds=0)
+    assert result.error.met
+    assert result.parameters <= network.parameters
+
+
 def test_no_other_form_is_tried_after_an_affine_one(monkeypatch):
     monkeypatch.delattr("grownets.deconstruction.smallest.NetworkSearch")
     monkeypatch.delattr("grownets.deconstruction.smallest.fit_certified_formula")

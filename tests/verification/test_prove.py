@@ -139,10 +139,26 @@ def test_any_model_can_be_on_either_side(one, other):
 
 
 @pytest.mark.parametrize("index", range(5))
-def test_a_model_is_close_to_itself_even_where_it_jumps(index):
+def test_cells_show_a_model_close_to_itself_even_where_it_jumps(index, monkeypatch):
+    monkeypatch.setattr("grownets.verification.proving._is_copy", lambda *_: False)
     model = models_of_every_sort()[index]
     error = gn.prove(model, replace(model), SQUARE, tolerance=0.01)
     assert error.met and error.seen == 0
+
+
+@pytest.mark.parametrize("index", range(5))
+def test_a_copy_is_proven_equal_without_halving_a_cell(index):
+    model = models_of_every_sort()[index]
+    lines = []
+    error = gn.prove(model, replace(model), SQUARE, seconds=2, progress=lines.append)
+    assert error.proven == 0 and not lines
+
+
+def test_a_copy_has_no_regret_but_within_a_margin():
+    network = random_layers(np.random.default_rng(0), [2, 5, 3], ["tanh", "identity"])
+    assert gn.prove(network, network, SQUARE, decision="max", seconds=2).proven == 0
+    error = gn.prove(network, network, SQUARE, decision="max", margin=0.1)
+    assert 0.09 < error.seen <= error.proven
 
 
 @pytest.mark.parametrize("swapped", [False, True])
@@ -233,6 +249,7 @@ def test_a_pole_gives_no_bound():
     network = gn.Network.from_layers([[[1.0]], [[1.0]]], [[0.123], [0]], ["inv", "identity"])
     error = gn.prove(network, constant(network), gn.Box([-1], [1]), tolerance=1e30)
     assert error.proven is None and error.met is False
+    assert gn.prove(network, network, gn.Box([-1], [1]), seconds=0.3).proven is None
 
 
 def test_the_result_does_not_depend_on_the_threads():

@@ -208,13 +208,14 @@ def test_a_polynomial_in_pieces_is_bounded_against_relus(seed):
 
 
 @pytest.mark.parametrize("link", LINKS)
-def test_a_deep_network_of_many_inputs_is_proven_close_to_a_near_copy(link):
+def test_a_deep_network_of_many_inputs_is_proven_close_to_a_near_copy(link, monkeypatch):
     rng = np.random.default_rng(0)
     first = random_layers(rng, [12, 30, 30, 30, 2], ["relu"] * 3 + [link])
     second = replace(first, weight=first.weight.astype(np.float32))
     proof = Proof(first, second, Space(first.encoding, cube(12), range(12)), np.full(2, 1e-3))
     proof.run(FOREVER, None, until_met=True)
     assert proof.met and proof.cells < 10
+    monkeypatch.setattr("grownets.verification.proving._is_copy", lambda *_: False)
     assert gn.prove(first, first, cube(12), seconds=5).proven < 1e-6
 
 
