@@ -68,7 +68,7 @@ def _shrunk(network: gn.Network, box: gn.Box, **request: Any) -> tuple[Any, list
     parts = model.error.by_output or [model.error]
     proven = np.array([np.inf if each.proven is None else each.proven for each in parts])
     limits = np.array([each.tolerance for each in parts])
-    if (errors.max(axis=0) > proven).any():
+    if not (errors.max(axis=0) <= proven).all():
         raise AssertionError(f"an error of {errors.max(axis=0)} is above the bound {proven}")
     fractions = [f"{(each / limits).max():.3f}" for each in (errors.max(axis=0), proven)]
     sizes = [f"{network.parameters:,}", f"{model.parameters:,}", model.kind]
@@ -79,6 +79,7 @@ _HEADINGS = ["Network", "Its parameters", "Result's", "Form", "Checked", "Proven
 
 
 def _shown(work: str, row: list[object]) -> list[object]:
+    """Print a row as soon as it is measured, since a whole table takes minutes."""
     print(work, *row, sep=" | ", file=sys.stderr, flush=True)
     return row
 

@@ -64,7 +64,7 @@ def smallest_proven(goal: Goal, form: str | None = None) -> Proven:
 def _of_any_form(goal: Goal) -> Proven:
     with time_limit_leaving(_SECONDS_FOR_THE_SOURCE):
         best: Proven | None = _polynomial_within(goal, _SHORT_POLYNOMIAL)
-        if best is not None and _is_minimal(goal, best):
+        if best is not None and _is_minimal(best):
             return best
         networks = NetworkSearch(goal)
         size = networks.draft(None if best is None else best.parameters)
@@ -78,13 +78,13 @@ def _of_any_form(goal: Goal) -> Proven:
         best = network or best
     assert best is not None
     is_short = best.parameters <= _SHORT_FORMULA
-    if is_short and not (_is_minimal(goal, best) or goal.is_for_c or out_of_time()):
+    if is_short and not (_is_minimal(best) or goal.is_for_c or out_of_time()):
         with time_limit(_FOR_A_FORMULA * current_deadline().seconds_left):
             best = fit_certified_formula(goal, best.parameters - 1) or best
     return best
 
 
-def _is_minimal(goal: Goal, model: Proven) -> bool:
+def _is_minimal(model: Proven) -> bool:
     """Whether it has no more than a constant and a number for each input that it reads."""
     return model.parameters <= 1 + len(model.used_features)
 
