@@ -1,10 +1,9 @@
 """Compiling kernels with numba, and the cache of what it compiles."""
 
-import gc
 import hashlib
 import pickle
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from enum import EnumMeta
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -15,12 +14,15 @@ from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
 from numba.extending import is_jitted
 
-from grownets._util.interrupts import clock, interruptible
+from grownets._util.garbage import collector_paused
+from grownets._util.interrupts import clock, current_deadline, interruptible
 
 # A full disk, a damaged file, or numba's RuntimeError when no cache folder is writable.
 _CACHE_ERRORS = (OSError, EOFError, pickle.UnpicklingError, RuntimeError)
 # No kernel takes this long to compile, so the process that holds its lock has been suspended.
 _MAX_WAIT_SECONDS = 30
+# Ctrl-C cannot raise inside numba, so a wait looks for it this often.
+_POLL_SECONDS = 0.25
 
 
 def dispatcher_for(function: Callable[..., Any], options: dict[str, Any]) -> Any:
@@ -35,24 +37,13 @@ def dispatcher_for(function: Callable[..., Any], options: dict[str, Any]) -> Any
         if isinstance(signature, tuple):
             # Or else each constant that a kernel passes would get a version of its own.
             signature = tuple(map(numba.types.unliteral, signature))
-        with global_compiler_lock, cache.locks, _without_garbage_collection():
+        # Collecting the compiler's garbage would take a seventh of its time.
+        with global_compiler_lock, cache.locks, collector_paused():
             return compile_signature(signature)
 
     compiled._cache = cache  # numba has no public way to choose a cache.
     compiled.compile = compile_once
     return compiled
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """The compiler makes so many objects that collecting would take a seventh of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 class _Cache(caching.NullCache):  # type: ignore[misc]
@@ -79,12 +70,16 @@ class _Cache(caching.NullCache):  # type: ignore[misc]
 
     def _wait_for_others(self, entry: Any) -> None:
         """Of the processes that need a kernel at once, one compiles it and the others load it."""
-        from filelock import FileLock
+        from filelock import FileLock, Timeout
 
-        lock = FileLock(f"{entry._cache_file._index_path}.lock", timeout=_MAX_WAIT_SECONDS)
+        lock = FileLock(f"{entry._cache_file._index_path}.lock", timeout=_POLL_SECONDS)
         clock.pause()
         try:
-            self.locks.enter_context(lock)
+            for _ in range(round(_MAX_WAIT_SECONDS / _POLL_SECONDS)):
+                with suppress(Timeout):
+                    self.locks.enter_context(lock)
+                if lock.is_locked or current_deadline().interrupted:
+                    break
         finally:
             clock.resume()
 

@@ -7,11 +7,13 @@ from contextlib import contextmanager
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
-    """A population has no cycles, and scanning it while it grows takes as long as making it."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    """Scanning a population while it grows, for example, takes as long as making it."""
+    # Another thread's pause may end at any moment, so only a block that will resume may pause.
+    if not gc.isenabled():
+        yield
+        return
     try:
+        gc.disable()
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()

@@ -6,8 +6,9 @@ import sys
 
 import numba
 import pytest
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
+from grownets._util.interrupts import InterruptedWarning, time_limit
 from grownets._util.jit import kernel
 
 KERNELS = """
@@ -101,6 +102,20 @@ def test_a_process_waits_for_the_one_that_is_compiling_and_loads_its_work(
 
     monkeypatch.setattr(FileLock, "acquire", once_the_other_has_finished)
     assert run() == (1116, True)
+
+
+def test_ctrl_c_ends_the_wait_for_a_suspended_process(run, monkeypatch):
+    waits = []
+
+    def never_released(lock, *arguments, **keywords):
+        waits.append(lock.timeout)
+        deadline.interrupt()
+        raise Timeout(lock.lock_file)
+
+    monkeypatch.setattr(FileLock, "acquire", never_released)
+    with pytest.warns(InterruptedWarning), time_limit() as deadline:
+        assert run() == (1116, False)
+    assert 0 < sum(waits) < 1
 
 
 @kernel
