@@ -128,6 +128,16 @@ def test_the_chosen_series_has_the_best_degree_and_no_negligible_terms():
     assert exact.coefficients() == gn.taylor(flat, 2).coefficients()
 
 
+@pytest.mark.parametrize("value", [0.0, 0.1])
+def test_the_chosen_series_has_no_term_for_a_column_that_does_not_vary(value):
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    x[:, 1] = value
+    network = gn.Network.from_layers([[[1.0], [1.0]], [[1.0]]], None, ["abs", "linear"])
+    flat = gn.flatten(network, domain=x)
+    series = best_series(flat, x, lambda each: float(each.degree == 2), average=True)
+    assert list(series.used_features) == [0] and np.corrcoef(series(x).T, flat(x).T)[0, 1] > 0.9
+
+
 def test_the_command_averages_at_a_kink_and_needs_a_domain(tmp_path, capsys):
     gn.Network.from_layers([[[1.0]], [[1.0]]], None, ["relu", "linear"]).save(tmp_path / "n.json")
     command = ["deconstruct", str(tmp_path / "n.json"), "--taylor", "1", "--average"]

@@ -65,7 +65,8 @@ def _economised(series: Polynomial, network: Network, x: Floats) -> Polynomial:
     assert isinstance(piece, Piece)
     terms = [tuple(np.repeat(np.arange(len(row)), row).tolist()) for row in piece.powers]
     centred = (series.encoding(x) - piece.shifts).T
-    scales = np.abs(centred).max(axis=1).clip(1e-300)
+    scales = np.abs(centred).max(axis=1)
+    scales[scales == 0] = 1.0  # A column that does not vary.
     values = monomial_values(terms, centred / scales[:, None])
     sizes = np.prod(scales**piece.powers, axis=1)[:, None]
     coefficients = piece.coefficients * sizes
