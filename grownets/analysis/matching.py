@@ -14,6 +14,7 @@ from grownets.models.box import Box, check_covers
 from grownets.models.encoding import Column, Encoding
 from grownets.models.network import Network
 from grownets.models.sampling import uniform_rows
+from grownets.models.spelling import find_names
 from grownets.models.target import Target
 
 # As dense as a grid of 64 by 64 over two inputs.
@@ -59,9 +60,10 @@ def targets_for(network: Network, problem: Problem) -> Floats:
         if set(classes) <= set(network.classes or ()):
             columns = {name: columns.get(name, np.zeros(len(problem))) for name in wanted}
     known = classes is None or network.classes is None or set(classes) <= set(network.classes)
-    if not (known and set(wanted) <= set(columns)):
+    names = [name for name in find_names(wanted, columns) if name is not None]
+    if not (known and len(names) == len(wanted)):
         raise InputError(
             f"the network's outputs are {listing(wanted)}, but {problem.name} is a "
             f"{problem.task} with {listing(problem.target.output_names)}"
         )
-    return np.column_stack([columns[name] for name in wanted]).astype(np.float64)
+    return np.column_stack([columns[name] for name in names]).astype(np.float64)

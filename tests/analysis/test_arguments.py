@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose
 from references import random_layers
 
 import grownets as gn
+from grownets.analysis.matching import targets_for
 from grownets.models.target import Target
 
 RNG = np.random.default_rng(0)
@@ -103,3 +104,13 @@ def test_work_past_the_limits_is_refused():
     with pytest.raises(gn.InputError, match="into="):
         analysis.links()
     assert len(analysis.links(into=0)) == 101
+
+
+def test_a_target_is_found_whatever_the_case_of_its_name():
+    table = pd.DataFrame({"load": np.linspace(0, 1, 20), "strength": np.linspace(1, 3, 20)})
+    problem = gn.Problem(table[["load"]], table["strength"])
+    network = gn.analyze(gn.Network.from_layers([[[2.0]]], None, ["linear"]), problem).network
+    table = table.rename(columns=str.upper)
+    upper = gn.Problem(table[["LOAD"]], table["STRENGTH"])
+    assert network.target.names == ("strength",)
+    assert (targets_for(network, upper) == problem.targets).all()
