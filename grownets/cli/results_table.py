@@ -39,6 +39,8 @@ def print_results(results: Results) -> None:
             if isinstance(results.store, Folder):
                 path = results.store.shown / str(problem.recommendation.row.path)
                 print(f"To see all of it: grownets show {shlex.quote(printable(str(path)))}")
+            else:
+                print("To save it, and to see all of it, give --out DIR.")
 
 
 def _print_scores(problem: ProblemSummary) -> None:
@@ -110,15 +112,16 @@ def _recommendation(problem: ProblemSummary, model: Model) -> str:
 
 
 def _model_lines(model: Model) -> list[str]:
-    """A formula is never cut short. A long list of limits, or a large network, is."""
+    """A formula is never cut short. A long polynomial, network or list of limits is left out."""
     if isinstance(model, Polynomial):
         model = shortened(model)[0]
     text = str(model) if isinstance(model, Recurrent) else model_text(model, _BETWEEN_TERMS)
     lines = text.split("\n")
     end = lines.index("where") if "where" in lines else len(lines)
     equations = [part for line in lines[:end] for part in _wrapped(line.split(_BETWEEN_TERMS))]
-    if model.kind not in ("formula", "polynomial") and len(equations) > _MAX_MODEL_LINES:
-        return ["The network is too large to print here."]
+    if model.kind != "formula" and len(equations) > _MAX_MODEL_LINES:
+        noun = "polynomial" if isinstance(model, Polynomial) else "network"
+        return [f"The {noun} is too large to print here."]
     if len(lines) - end - 1 > _MAX_RULES:
         return [*equations, "Its limits and fill values are not printed here."]
     rules = (textwrap.fill(line, _WIDTH, subsequent_indent="    ") for line in lines[end:])

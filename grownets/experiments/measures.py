@@ -61,10 +61,11 @@ def predictions(
         cells = np.ravel_multi_index((held_out.labels, class_indices(outputs)), shape)
         used, counts = np.unique(cells, return_counts=True)
         return {"confusion": np.column_stack([*np.unravel_index(used, shape), counts]).tolist()}
-    count = points // (1 if run.fold is None else run.design.folds) or 1
-    rows = np.random.default_rng(run.seed).choice(
-        len(held_out), min(count, len(held_out)), replace=False
-    )
+    folds = 1 if run.fold is None else run.design.folds
+    # A smaller sample is part of the full one, so that it stores no further targets.
+    count = min(_SAMPLED_POINTS // folds or 1, len(held_out))
+    rows = np.random.default_rng(run.seed).choice(len(held_out), count, replace=False)
+    rows = rows[: points // folds or 1]
     return {"sample": np.column_stack([held_out.targets[rows, 0], outputs[rows, 0]]).tolist()}
 
 

@@ -68,7 +68,7 @@ class _Execution:
         self._training, self._held_out = _split(problem, run)
         # The same rows that `train` keeps back with this seed.
         self._validates = validation_rows(self._training, run.seed)
-        self._flat: dict[Network, Network] = {}
+        self._flat: dict[tuple[Network, bool], Network] = {}
         # Where the rows are memorised, getting each one right is the whole aim.
         generalises = run.subject.scoring in ("folds", "test rows")
         self._judges_probabilities = problem.task == "classification" and generalises
@@ -130,8 +130,12 @@ class _Execution:
     def _converted(self, result: Result, form: str, training: float, **found: Any) -> Outcome:
         """`training` is the seconds that the network took."""
         network, validated = result.network, result.validated
-        model, seconds = _timed(partial(self._convert, network, form))
-        twin = None if validated is network else partial(self._convert, validated, form)
+        model, seconds = _timed(partial(self._convert, network, form, self._training))
+        # A copy is closest to its network near the rows that it is fitted on, and is clamped to
+        # their targets. So the validation rows are kept from the twin's conversion too.
+        twin = None
+        if self._validates.any():
+            twin = partial(self._convert, validated, form, self._learnt)
         if form == "network":
             return self._outcome(form, model, twin, None, seconds=training + seconds, **found)
         return self._outcome(form, model, twin, network, seconds=seconds, **found)
@@ -166,17 +170,18 @@ class _Execution:
                 found |= measures.predictions(self._held_out, outputs, run, _POINTS_FOR_A_FORMULA)
         return Outcome(form="formula", **found)
 
-    def _convert(self, network: Network, form: str) -> Model:
-        rows, seed = self._training, self._run.seed
+    def _convert(self, network: Network, form: str, rows: Problem) -> Model:
+        seed = self._run.seed
         if form == "network":
             return network
         if form == "polynomial":
             return deconstruct(
                 network, form="polynomial", domain=rows, parameters=self._budget, seed=seed
             )
-        if network not in self._flat:
-            self._flat[network] = flatten(network, domain=rows, seed=seed)
-        flat = self._flat[network]
+        key = network, rows is self._training
+        if key not in self._flat:
+            self._flat[key] = flatten(network, domain=rows, seed=seed)
+        flat = self._flat[key]
         if form == "flat":
             return flat
         return best_series(flat, rows.x, self._validation_score, self._run.design.average)

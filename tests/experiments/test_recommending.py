@@ -1,12 +1,13 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import r2_score
 
 import grownets as gn
 from grownets.cli.results_table import print_results
-from grownets.experiments import formulas
+from grownets.experiments import formulas, measures, runs
 from grownets.experiments.outcomes import Outcome, RunRecord
 from grownets.experiments.results import Results
 from grownets.experiments.running import _Backlog
@@ -42,6 +43,38 @@ def test_methods_share_a_search_and_the_formula_is_what_the_table_says(quick, mo
     lines = capsys.readouterr().out.splitlines()
     assert len(lines) <= 24 and max(map(len, lines)) <= 80
     assert sum(line.startswith(("cascade", "backprop")) for line in lines) == 2
+
+
+def test_a_polynomial_is_validated_on_rows_that_it_was_not_distilled_on(quick, line, monkeypatch):
+    domains = []
+    convert = runs.deconstruct
+    monkeypatch.setattr(
+        runs, "deconstruct", lambda *a, **k: domains.append(k["domain"]) or convert(*a, **k)
+    )
+    *_, run = quick(line, "cascade", forms="polynomial").plan
+    rows, for_validation = domains[-2:]
+    validation = rows.x[runs.validation_rows(rows, run.seed)]
+    assert len(validation) == len(rows) - len(for_validation) > 0
+    assert not np.isin(validation, for_validation.x).any()
+
+
+def test_a_formulas_sample_of_predictions_stores_no_further_targets(quick, line):
+    *_, run = quick(line, [], yardsticks="linear").plan
+    x = np.random.default_rng(0).normal(size=(3000, 1))
+    rows = gn.Problem(x, x[:, 0])
+    full = measures.predictions(rows, x, run)["sample"]
+    assert measures.predictions(rows, x, run, 250)["sample"] == full[:83]
+
+
+def test_a_long_polynomial_does_not_push_the_table_off_the_screen(quick, capsys):
+    x = np.random.default_rng(0).uniform(-1, 1, (300, 9))
+    y = (x @ np.linspace(1, 2, 9)) ** 2
+    table = pd.DataFrame(x).add_prefix("measurement_")
+    comparison = quick(gn.Problem(table, y), [], yardsticks="direct-polynomial", folds=2)
+    print_results(comparison)
+    text = capsys.readouterr().out
+    assert comparison.best.terms >= 45 and len(text.splitlines()) <= 24
+    assert "The polynomial is too large" in text and "--out" in text
 
 
 def linear_model(parameters):
@@ -115,7 +148,7 @@ def test_any_size_on_the_front_competes_if_it_fits_as_the_scored_ones_did(
 
 
 def test_each_worker_stays_with_a_split_and_then_helps_another(quick, line):
-    runs = list(quick(line, [], yardsticks=["constant", "linear", "boosting"], folds=2).plan)
-    backlog = _Backlog(runs)
-    taken = [runs.index(backlog.take(worker)) for worker in (0, 1, 0, 0, 1, 0, 1, 1, 0)]
+    planned = list(quick(line, [], yardsticks=["constant", "linear", "boosting"], folds=2).plan)
+    backlog = _Backlog(planned)
+    taken = [planned.index(backlog.take(worker)) for worker in (0, 1, 0, 0, 1, 0, 1, 1, 0)]
     assert taken == [0, 5, 1, 2, 4, 6, 3, 8, 7] and not backlog.has_runs()
