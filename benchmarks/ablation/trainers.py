@@ -119,11 +119,6 @@ _BACKPROP = [
     Ablation(
         "no wider layer once units go unused", _set("trainers.backprop._MIN_GROWTH", 0), seeds=5
     ),
-    Ablation(
-        "more patience for classes",
-        _set("trainers.backprop._SEARCH_PATIENCE_FOR_CLASSES", 7),
-        on=("curved-classes", "three-classes", "wine", "iris"),
-    ),
 ]
 _CASCADE = [
     Ablation(

@@ -34,8 +34,7 @@ _REFIT_EPOCHS = 8
 _PATIENCE = 15
 _TOLERANCE = 1e-4
 # While widths are searched, training goes on in the next layer or the refit, so it can end sooner.
-_SEARCH_PATIENCE_FOR_VALUES = 7
-_SEARCH_PATIENCE_FOR_CLASSES = 10
+_SEARCH_PATIENCE = 7
 _SEARCH_GAIN = 0.02
 # With so few inputs, or so many rows for each, useless inputs cost a ridge little.
 _FEW_INPUTS = 8
@@ -208,8 +207,7 @@ class Backprop:
         optimizer = choose_optimizer(self.optimizer, objective)
         limit = self.epochs or _EPOCHS * optimizer.pace
         stopping = EarlyStopping(_PATIENCE * optimizer.pace)
-        patience = _SEARCH_PATIENCE_FOR_CLASSES if job.classifies else _SEARCH_PATIENCE_FOR_VALUES
-        search_stopping = EarlyStopping(patience * optimizer.pace, _SEARCH_GAIN)
+        search_stopping = EarlyStopping(_SEARCH_PATIENCE * optimizer.pace, _SEARCH_GAIN)
         best = selection.candidate(job, network)
         stop = "converged"
         vectors = islice(optimizer.epochs(objective), limit if len(objective.initial) else 0)
