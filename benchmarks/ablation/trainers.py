@@ -203,7 +203,6 @@ _SMALLEST = [
 ]
 _TASKS = [
     Ablation("other cuts after one that fails", _set("trainers.smallest.tasks._RETRIES", 0)),
-    Ablation("longer training after those", _set("trainers.pruner._RETRY_EPOCHS_FACTOR", 1)),
     Ablation(
         "steep first weights",
         _edit("trainers.smallest.tasks._TaskSearch._start", "if not layers:", "if True:"),

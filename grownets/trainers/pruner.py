@@ -24,8 +24,6 @@ TOLERANCE = 1e-3
 _NEAR_THE_BUDGET = 6
 # For Gaussian weights, the median square is 0.45 of the mean square.
 _SPARSE_MEDIAN = 0.05
-# A task may need a different solution after a cut, not just a nearby one.
-_RETRY_EPOCHS_FACTOR = 5
 
 
 @dataclass
@@ -77,7 +75,7 @@ class Pruner:
             return vector
 
         while not job.assess(tried[-1]).solved and len(tried) <= retries:
-            other = self.retrain(self.cut(network, another, 0.0), _RETRY_EPOCHS_FACTOR * epochs)
+            other = self.retrain(self.cut(network, another, 0.0), epochs)
             if job.size(other) >= before.size:
                 break
             tried.append(other)
