@@ -204,12 +204,8 @@ _SMALLEST = [
 _TASKS = [
     Ablation("other cuts after one that fails", _set("trainers.smallest.tasks._RETRIES", 0)),
     Ablation(
-        "steep first weights",
-        _edit("trainers.smallest.tasks._TaskSearch._start", "if not layers:", "if True:"),
-    ),
-    Ablation(
         "random links to the outputs",
-        _edit("trainers.smallest.tasks._TaskSearch._start", "bool(self.rng.integers(2))", "False"),
+        _edit("trainers.smallest.tasks._TaskSearch._grow", "bool(self.rng.integers(2))", "False"),
     ),
     Ablation(
         "restarting near the last width",

@@ -1,7 +1,7 @@
 """Small networks that get every row right: grow until one does, prune while it still does."""
 
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -59,7 +59,9 @@ class _TaskSearch:
         end = effort.work + work
         tried = []
         for place in range(self.narrowest.get(activation, 0), len(_LAYERS)):
-            start = self._start(_LAYERS[place], activation)
+            # Some smallest solutions, such as XOR's with one tanh unit, need skip links.
+            direct = bool(self.rng.integers(2))
+            start = random_layers(job, _LAYERS[place], activation, direct, self.rng)
             objective = NetworkObjective(start, job.training, job.link, TASK_DECAY, tolerance=1e-5)
             tried.append(effort.fit(objective, _EPOCHS_TO_GROW, work))
             yield tried[-1]
@@ -67,15 +69,3 @@ class _TaskSearch:
                 self.narrowest[activation] = max(place - 1, 0)
                 break
         return selection.best_of(job, tried)
-
-    def _start(self, layers: tuple[int, ...], activation: str) -> Network:
-        """The more units there are to each input, the finer the detail that they begin with."""
-        direct = bool(self.rng.integers(2))
-        network = random_layers(self.job, layers, activation, direct, self.rng)
-        if not layers:
-            return network
-        gain = self.rng.uniform(1.0, 2.5) * layers[0] ** (1 / max(self.job.inputs, 2))
-        weight, bias = network.weight.copy(), network.bias.copy()
-        weight[: network.start[layers[0]]] *= gain
-        bias[: layers[0]] *= gain
-        return replace(network, weight=weight, bias=bias)
