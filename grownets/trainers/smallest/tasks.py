@@ -1,7 +1,7 @@
 """Small networks that get every row right: grow until one does, prune while it still does."""
 
 from collections.abc import Generator, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -45,8 +45,6 @@ class _TaskSearch:
     job: TableJob
     rng: np.random.Generator
     pruner: Pruner
-    narrowest: dict[str, int] = field(default_factory=dict)
-    """For each activation, the place in `_LAYERS` where its next round begins."""
 
     def round(self, activation: str, work: float) -> Iterator[Network]:
         network = yield from self._grow(activation, work)
@@ -58,14 +56,13 @@ class _TaskSearch:
         job, effort = self.job, self.pruner.effort
         end = effort.work + work
         tried = []
-        for place in range(self.narrowest.get(activation, 0), len(_LAYERS)):
+        for layers in _LAYERS:
             # Some smallest solutions, such as XOR's with one tanh unit, need skip links.
             direct = bool(self.rng.integers(2))
-            start = random_layers(job, _LAYERS[place], activation, direct, self.rng)
+            start = random_layers(job, layers, activation, direct, self.rng)
             objective = NetworkObjective(start, job.training, job.link, TASK_DECAY, tolerance=1e-5)
             tried.append(effort.fit(objective, _EPOCHS_TO_GROW, work))
             yield tried[-1]
             if job.assess(tried[-1]).solved or effort.work > end:
-                self.narrowest[activation] = max(place - 1, 0)
                 break
         return selection.best_of(job, tried)
