@@ -11,7 +11,6 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.interrupts import out_of_time
-from grownets._util.threads import map_threads
 from grownets.deconstruction.formulas import rewrites
 from grownets.deconstruction.formulas.drafts import Draft, Edit, identities, simplify, with_sum
 from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
@@ -32,7 +31,7 @@ from grownets.optim.model_selection import pareto_front
 _WIDTH = 3
 """Formulas kept of each size."""
 _ROUND = 4
-"""Expansions that run side by side. It is fixed, so that the threads do not change the result."""
+"""Expansions that are chosen and merged together, which saves most of the time of choosing."""
 # The edits of each kind that an expansion fits. On hard tables, those after these gained less than
 # half as much for their time.
 _GROWTHS = 4
@@ -228,8 +227,8 @@ class Grower:
             chosen = self._choose(limit)
             if not chosen:
                 break
-            jobs = [(entry, Random(self._rng.random())) for entry in chosen]
-            visits = map_threads(lambda job: self._expand(*job), jobs)
+            # The kernels' calls are so short that two threads took longer than one.
+            visits = [self._expand(entry, Random(self._rng.random())) for entry in chosen]
             self._expansions += _ROUND
             for entry in chosen:
                 entry.visits += 1

@@ -9,7 +9,6 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.interrupts import out_of_time
-from grownets._util.threads import map_threads
 from grownets.deconstruction.formulas.drafts import Draft, Monomial, call
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.grammar import Grammar
@@ -28,7 +27,7 @@ _EXTENSION = 28
 # improve. The first stages expand none of more symbols than these.
 _FIRST_LIMIT = 18
 _SECOND_LIMIT = 32
-# One to start from each of the first three starts, and an even number for the threads.
+# From the linear model, the product of powers, the constant alone, and the linear model again.
 _RESTARTS = 4
 # Work on longer formulas seldom improves those within this budget, so it is left out.
 _SMALL_BUDGET = 12
@@ -167,14 +166,10 @@ class Stages:
         champion = main.champion
         if champion.symbols > SHORT and champion.loss > EXACT and not main.is_done:
             constant, *others = islice(starts(self._vocabulary, self._sample), 3)
-
-            def grow(number: int) -> Grower:
+            for number in range(_RESTARTS):
                 trial = main.restart(_FIRST_LIMIT + 2, self._seed + 1 + number)
                 trial.add([constant, *others[number % 3 : number % 3 + 1]])
                 trial.run(_RESTART * self._work, _FIRST_LIMIT)
-                return trial
-
-            for trial in map_threads(grow, range(_RESTARTS)):
                 self._take_over(trial)
         self._run(_SHORT_FORMULAS)
 
