@@ -27,7 +27,12 @@ _HELPERS = {
     "clamp": ("z, low, high", "min(max(z, low), high)"),
     "positive": ("z, least", "least if z <= 0.0 else z"),
     "sqrt": ("z", "math.nan if z < 0.0 else math.sqrt(z)"),
-    "pow": ("z, exponent", "math.nan if z < 0.0 else z**exponent"),
+    # Python raises an error where a power overflows.
+    "pow": (
+        "z, exponent",
+        "overflows = z > 1.0 and exponent * math.log(z) > 709.78; "
+        "math.nan if z < 0.0 else math.inf if overflows else z**exponent",
+    ),
     "beyond": ("z, low, high", "z < low or z > high"),
     "not_within": ("z, low, high", "not low <= z <= high"),
 } | activation_helpers("python", _LIBRARY, "{yes} if {test} else {no}")

@@ -19,7 +19,7 @@ from grownets.models.box import Box
 from grownets.models.program import Instruction, Program
 
 LIBRARY_ULPS = 4
-"""The error allowed to the C library's exp, log, log1p and tanh."""
+"""The error allowed to the C library's exp, log, log1p, pow and tanh."""
 
 # Covers the rounding of the few double operations that compute each error term.
 _SLACK = 1 + 2.0**-40

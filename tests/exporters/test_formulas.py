@@ -68,6 +68,13 @@ def test_python_agrees(tmp_path):
         check(formula, lambda x, path=path: run_python(path, x)[0], "float64")
 
 
+def test_python_lets_a_power_overflow_far_from_the_box(tmp_path):
+    growth = (term(1), term(1, Factor((term(100, B),), "exp")))
+    step = formula_of([term(2, Factor(growth, exponent=-1.5))])
+    gn.export(step, tmp_path / "step.py")
+    assert run_python(tmp_path / "step.py", [[1, 6, 1, 0]])[0] == 0
+
+
 def test_code_divides_and_takes_roots_as_the_formula_does(tmp_path):
     law = formula_of([term(2, Factor(C, exponent=0.5), Factor(A, exponent=-1.3))])
     gn.export(law, tmp_path / "law.c", "float32")
