@@ -33,6 +33,9 @@ def fit_ridge(sample: Sample, x: Floats, features: list[int], spread: float) -> 
     scales = np.sqrt(np.average((x - means) ** 2, axis=0, weights=sample.weights)) + 1e-300
     design = np.vstack([np.ones(len(x)), ((x - means) / scales).T])
     weights = np.zeros(len(design))
+    if sample.logistic:
+        # Newton's method diverges from a probability near 0 or 1, where a class's offset puts it.
+        weights[0] = -np.average(sample.offsets, weights=sample.weights)
     fits = []
     for penalty in _PENALTIES:
         decay = np.append(0.0, np.full(len(features), penalty))

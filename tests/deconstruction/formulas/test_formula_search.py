@@ -2,11 +2,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import log_loss
 
 import grownets as gn
 from grownets._util.interrupts import time_limit
 from grownets._util.threads import single_threaded
 from grownets.deconstruction.formulas import search
+from grownets.deconstruction.formulas.classes import class_offsets, reweighted
+from grownets.deconstruction.formulas.fitting import Sample
+from grownets.deconstruction.formulas.ridge import fit_ridge
 from grownets.models import terms as t
 from grownets.models.encoding import Encoding
 from grownets.models.intervals import is_regular
@@ -106,6 +110,20 @@ def test_many_weak_columns_do_not_lose_to_logistic_ridge_regression(classes):
     predicted = scores[0] > 0 if classes == 2 else scores.argmax(axis=0)
     rival = LogisticRegression(C=0.5).fit(x[:120], labels[:120]).score(x[120:], labels[120:])
     assert np.mean(predicted == labels[120:]) > rival - 0.02
+
+
+def test_logistic_ridge_regression_converges_for_a_rare_class():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(600, 8))
+    y = (0.5 * x.sum(axis=1) + rng.logistic(size=600) > 4.5).astype(float)
+    offsets = class_offsets(y[:, None], None)
+    weights = reweighted(y[:, None], offsets)[1]
+    limits = np.tile([-5.0, 5.0], (8, 1))
+    sample = Sample(x.T.copy(), y, weights, np.full(600, offsets[0]), limits, True)
+    ridge = fit_ridge(sample, x, list(range(8)), 1.0)
+    probabilities = 1 / (1 + np.exp(-t.evaluate(ridge.terms, x)))
+    assert y.mean() < 0.03
+    assert log_loss(y, probabilities) < 0.9 * log_loss(y, np.full(600, y.mean()))
 
 
 def test_a_budget_is_filled_and_a_larger_one_fits_better():
