@@ -144,7 +144,7 @@ def deconstruct(
     domain : Box, rows, Problem or Game, optional
         Where the formula must match; by default the network's own domain. For a game, it is
         fitted by DAgger and judged by its reward. If a Problem holds the targets that the network
-        predicts, a formula is fitted to those, with the network as its teacher.
+        predicts, a formula is fitted to those, with the network as its teacher if they are few.
     seed : int
         It fixes the result, unless time runs out.
     seconds : float
