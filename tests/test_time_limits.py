@@ -11,6 +11,7 @@ from grownets._util import interrupts
 from grownets._util.compiling import on_first_compile
 from grownets.data import logarithms
 from grownets.deconstruction.certified.sparse import MinimaxSelector
+from grownets.deconstruction.formulas import finding, output, search
 from grownets.environments.game import fresh_rewards
 from grownets.models.domain import Mixture
 from grownets.optim import network_objective
@@ -115,6 +116,30 @@ def test_a_large_network_is_sampled_within_the_limit(clock, monkeypatch):
     clock.seconds = 0.0
     error = gn.prove(network, formula, seconds=0.5)
     assert clock.seconds <= 1.5 and error.seen <= error.proven
+
+
+def test_the_search_skips_the_targets_that_it_has_no_time_for(monkeypatch, clock):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60, 2))
+    monkeypatch.setattr(search, "_WORK", 1e6)
+    charge(monkeypatch, clock, output, "Stages", lambda *_: 0.5)
+    found = gn.find_formula(gn.Problem(x, x @ rng.normal(size=(2, 20))), seconds=1)
+    assert clock.seconds <= 2 and found.formula.outputs == 20
+
+
+@pytest.mark.parametrize("symbols", [None, 10])
+@pytest.mark.parametrize(
+    ("owner", "step"), [(search._MultiOutputSearch, "_fit_softmax"), (finding, "_finished")]
+)
+def test_a_front_for_three_classes_is_cut_short(monkeypatch, clock, owner, step, symbols):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(90, 3))
+    labels = np.array(list("abc"))[(3 * x + rng.gumbel(size=x.shape)).argmax(axis=1)]
+    monkeypatch.setattr(search, "_WORK", 2e7)
+    charge(monkeypatch, clock, owner, step, lambda *_: 0.6)
+    found = gn.find_formula(gn.Problem(x, labels), symbols, teacher=False, seconds=1)
+    assert clock.seconds <= 2 and found.table.score[found.chosen] > 0.5
+    assert found.formula.symbols <= (symbols or 100)
 
 
 def test_compiling_does_not_use_up_the_limit(clock):

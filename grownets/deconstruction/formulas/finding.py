@@ -12,7 +12,7 @@ import pandas as pd
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, check_count, check_number, keyword
-from grownets._util.interrupts import time_limit
+from grownets._util.interrupts import Deadline, out_of_time, time_limit
 from grownets._util.threads import serial_blas
 from grownets.data.metrics import auc, has_rare_class, score
 from grownets.data.problem import Problem, with_rows
@@ -32,6 +32,8 @@ from grownets.trainers.teacher.teaching import train_teacher
 
 # Here the formula is the whole job, so it gets more work than where it is one step of several.
 _EFFORT = 1.3
+# Past the time limit, this is enough to score a whole front, unless the table is very wide.
+_SCORING_SECONDS = 0.2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -193,18 +195,26 @@ def find_formula(
             seed=seed,
             progress=progress,
         )
-        outputs = [replace(blank, body=each.expressions)(held_out.x) for each in front.candidates]
+        searched = front.candidates
         if len(held_out):
             front = front.refit(rows.x, rows.targets, rows.weights)
-            outputs = [outputs[each.origin] for each in front.candidates]
-        formulas = tuple(
-            _finished(blank.with_body(each.expressions), rows, front.relative, held_out, earlier)
-            for each, earlier in zip(front.candidates, outputs, strict=True)
-        )
+            searched = [searched[each.origin] for each in front.candidates]
+        formulas = {}
+        outputs = {}
+        scoring = Deadline(math.inf).within(_SCORING_SECONDS)
+        # The chosen one comes first, in case time runs out.
+        for at in sorted(range(len(searched)), key=lambda at: at != front.chosen):
+            outputs[at] = replace(blank, body=searched[at].expressions)(held_out.x)
+            formula = blank.with_body(front.candidates[at].expressions)
+            formulas[at] = _finished(formula, rows, front.relative, held_out, outputs[at])
+            if out_of_time() and scoring.passed:
+                break
+    places = sorted(formulas)
+    finished = tuple(formulas[at] for at in places)
     return FoundFormulas(
         formula=formulas[front.chosen],
-        front=formulas,
-        table=_table(formulas, held_out, outputs),
+        front=finished,
+        table=_table(finished, held_out, [outputs[at] for at in places]),
         relative=tuple(map(bool, front.relative)),
         held_out=held_out,
         held_out_outputs=outputs[front.chosen],

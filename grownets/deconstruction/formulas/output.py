@@ -182,9 +182,9 @@ class Output:
             return [Recipe(())]
         whole = self.sample(self._rows)
         linear = (constant(0.1), *(Monomial((column(at),), 0.1) for at in range(len(whole.x))))
-        if not len(whole.x):
-            # No input varies, or only large categories do, so there is nothing to search.
-            mean = whole.fit(Tape(linear)).draft
+        # There is nothing to search if no input varies, or if only large categories do.
+        if not len(whole.x) or (out_of_time() and not relative):
+            mean = whole.fit(Tape(linear[:1])).draft
             return self._with_levels([Recipe(mean)], mean, whole)
         offsets = self._effects(self._rows, whole, linear).offsets()
         sample = self._subsample(_shifted(whole, offsets))
@@ -333,10 +333,10 @@ class Output:
         size = rate * tape.symbols * rows / max(rows - tape.parameters - 1, 0.01)
         # Between formulas that both reach the noise, a wave must not cost more than it saves.
         form = price(tape) * min(1.0, 25 * rate)
-        # A level's constant is shrunk, so it fits little noise, and is read as a row of a table.
         # The deviance is not on a logarithmic scale, so a fraction of it is charged.
         scale = member.loss if self._logistic else 1.0
         size += scale * _LONG_FORMULA_PRICE * max(tape.symbols - _LONGEST_LAW, 0)
+        # A level's constant is shrunk, so it fits little noise, and is read as a row of a table.
         return size + form + 0.5 * member.recipe.levels / rows
 
 

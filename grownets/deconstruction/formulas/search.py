@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 
 from grownets._util.arrays import Floats
 from grownets._util.errors import InputError, keyword
-from grownets._util.interrupts import out_of_time, time_limit
+from grownets._util.interrupts import current_deadline, out_of_time, time_limit
 from grownets._util.threads import serial_blas
 from grownets.deconstruction.formulas.classes import class_offsets, expected_auc, reweighted
 from grownets.deconstruction.formulas.features import Features
@@ -34,6 +34,10 @@ _MAX_SOFTMAX_CANDIDATES = 16
 _SOFTMAX_TURNS = 4
 # A smaller gain in AUC is not worth a longer formula.
 _AUC_GAIN = 0.002
+# Of a time limit, the search leaves so much for each output's last fits and its uncertainty.
+_CLOSING_SECONDS = 0.01
+# Once the time is up, only so many sizes are carried from one output to the next.
+_HURRIED_SIZES = 8
 
 
 class CandidateFormulas(NamedTuple):
@@ -136,9 +140,10 @@ def search_formulas(
         features = Features.of(rows[0].x, encoding, box)
         outputs = []
         fronts = []
+        searching = deadline.shifted(-_CLOSING_SECONDS * len(rows))
         for at, each in enumerate(rows):
             floor = 0.0 if noise is None or classify else noise[at]
-            with time_limit(deadline.seconds_left / (len(rows) - at + 0.2)):
+            with time_limit(searching.seconds_left / (len(rows) - at + 0.2 * len(rows))):
                 outputs.append(Output(features, each, classify, floor, seed))
                 recipes = outputs[at].search(
                     grammar,
@@ -152,7 +157,9 @@ def search_formulas(
         job = _MultiOutputSearch(
             features, outputs, rows, classify and len(rows) > 1, symbols, parameters
         )
-        front = job.combine(fronts, bool(offsets.any() and class_offsets(y, weights).any()))
+        # The other half is for the caller, who refits and scores the front.
+        with time_limit(deadline.seconds_left / 2):
+            front = job.combine(fronts, bool(offsets.any() and class_offsets(y, weights).any()))
     report(1.0)
     return front
 
@@ -196,6 +203,8 @@ class _MultiOutputSearch:
         best = [output.choose(each) for output, each in zip(self.outputs, fronts, strict=True)]
         candidates = [CandidateFormulas((), 0.0)]
         for members in fronts:
+            if out_of_time():
+                candidates = self._thinned(candidates)
             candidates = self._pareto(
                 [_joined((*old.members, new)) for old in candidates for new in members]
             )
@@ -208,6 +217,12 @@ class _MultiOutputSearch:
         if has_rare_class and not has_budget:
             chosen = self._best_ranking(candidates, chosen)
         return self.front(candidates, chosen)
+
+    def _thinned(self, candidates: list[CandidateFormulas]) -> list[CandidateFormulas]:
+        """A few of those within the budget, from the smallest to the largest."""
+        within = list(filter(self.fits_budget, candidates)) or candidates[:1]
+        places = np.linspace(0, len(within) - 1, _HURRIED_SIZES).round().astype(int)
+        return [within[at] for at in np.unique(places)]
 
     def _best_ranking(
         self, candidates: list[CandidateFormulas], chosen: CandidateFormulas
@@ -251,9 +266,16 @@ class _MultiOutputSearch:
         )
 
     def polish(self, recipes: list[list[Recipe]]) -> list[CandidateFormulas | None]:
-        """A candidate for each list, which has a recipe for each output."""
+        """A candidate for each list, which has a recipe for each output.
+
+        Once time has run out, the later lists give None.
+        """
         if self.softmax:
-            return [self._fit_softmax(each) for each in recipes]
+            fitted: list[CandidateFormulas | None] = []
+            for each in recipes:
+                can_stop = out_of_time() and any(map(self.fits_budget, filter(None, fitted)))
+                fitted.append(None if can_stop else self._fit_softmax(each))
+            return fitted
         found = []
         for at, (output, rows) in enumerate(zip(self.outputs, self.rows, strict=True)):
             distinct = list(dict.fromkeys(each[at] for each in recipes))
@@ -270,12 +292,17 @@ class _MultiOutputSearch:
         tried = []
         for candidate in (*(candidates[at - 1] for at in np.unique(places)), chosen):
             recipes = [member.recipe for member in candidate.members]
-            # One class needs no formula, since only the differences of the scores matter.
             sizes = [member.symbols for member in candidate.members]
             for at in {int(np.argmin(sizes)), int(np.argmax(sizes))}:
-                tried.append([*recipes[:at], Recipe(()), *recipes[at + 1 :]])
+                tried.append(_without_class(candidate, at))
             tried += [recipes] if min(sizes) > 1 else []
-        refitted = list(filter(None, self.polish(tried)))
+        # The likeliest comes first, in case time runs out.
+        likeliest = chosen if self.fits_budget(chosen) else candidates[-1]
+        shortest = int(np.argmin([member.symbols for member in likeliest.members]))
+        first_recipes = _without_class(likeliest, shortest)
+        order = sorted(range(len(tried)), key=lambda at: tried[at] != first_recipes)
+        fitted = dict(zip(order, self.polish([tried[at] for at in order]), strict=True))
+        refitted = list(filter(None, (fitted[at] for at in range(len(tried)))))
 
         def criterion(candidate: CandidateFormulas) -> float:
             return candidate.loss + sum(map(Output.charge, self.outputs, candidate.members))
@@ -328,9 +355,17 @@ class _MultiOutputSearch:
         )
 
 
+def _without_class(candidate: CandidateFormulas, at: int) -> list[Recipe]:
+    """One class needs no formula, since only the differences of the scores matter."""
+    recipes = [member.recipe for member in candidate.members]
+    return [*recipes[:at], Recipe(()), *recipes[at + 1 :]]
+
+
 def _or_ridge(member: Member, output: Output, rows: OutputData) -> Member:
     """The formula, or ridge regression if that should predict better."""
-    ridge = output.polish([RIDGE], rows)[0] if output.tries_ridge(1) else None
+    if not output.tries_ridge(1) or current_deadline().long_passed:
+        return member
+    ridge = output.polish([RIDGE], rows)[0]
     if ridge and output.ridge_wins(ridge.loss + ridge.optimism, [member], member.loss):
         return ridge
     return member
