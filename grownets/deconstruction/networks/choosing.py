@@ -16,6 +16,7 @@ from grownets.verification.space import affordable
 PRICE_OF_AGREEMENT = 30
 """How many parameters one more percent of equal decisions is worth."""
 
+# Only a few percent of a box lies near a tie, so many points are drawn to find enough there.
 _UNIFORM_POINTS = 40_000
 # Of those, the points nearest to a tie teach the borders, and a few others the rest.
 _CLOSE_CALLS = 5000

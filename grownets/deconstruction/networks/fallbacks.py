@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from grownets._util.interrupts import current_deadline, out_of_time
-from grownets.deconstruction.networks.candidate import MAX_PROOF_WORK, Candidate
+from grownets.deconstruction.networks.attempt import MAX_PROOF_WORK, ProofAttempt
 from grownets.deconstruction.networks.fitter import Fitter
 from grownets.deconstruction.networks.student import Student
 from grownets.deconstruction.networks.task import DistillationTask
 from grownets.deconstruction.networks.trimming import trimmed
 from grownets.models.domain import Domain
 
+# A unit that fires on a ten-thousandth of the box then shows on about five points.
 _TRIMMING_POINTS = 50_000
 # For each parameter, with the first bound of the proof. Neither can be cut short.
 _SECONDS_TO_TRIM = 5e-6
@@ -33,14 +34,14 @@ class Fallbacks:
         students = [reductions[count - 1] for count in sorted(counts) if count]
         size = self.best.network.parameters
         self.waiting = [each for each in students if self._task.size(each) < size]
-        self._current: Candidate | None = None
+        self._current: ProofAttempt | None = None
 
     def prove(self, work: float) -> None:
         """Go on with those that are `waiting`. One that fails ends them all."""
         max_work = self.work + work
         while self.waiting and self.work < max_work and not out_of_time():
             if self._current is None:
-                self._current = Candidate(self._task.goal, self._task.finished(self.waiting[0]))
+                self._current = ProofAttempt(self._task.goal, self._task.finished(self.waiting[0]))
             current = self._current
             began = current.proof.work
             current.prove(max_work - self.work)
@@ -53,7 +54,7 @@ class Fallbacks:
                 self.waiting.clear()
 
 
-def _trimmed_source(task: DistillationTask) -> Candidate:
+def _trimmed_source(task: DistillationTask) -> ProofAttempt:
     goal = task.goal
     deadline = current_deadline()
     source = replace(goal.network, target=goal.target, domain=Domain(goal.space.box), noise=None)
@@ -62,7 +63,7 @@ def _trimmed_source(task: DistillationTask) -> Candidate:
         rows = goal.space.rows(np.vstack([goal.exact_at, task.draw(_TRIMMING_POINTS)]))
         networks.insert(0, trimmed(source, rows))
     for network in networks:
-        candidate = Candidate(goal, network)
+        candidate = ProofAttempt(goal, network)
         part = deadline.within(_FOR_THE_SOURCE * deadline.seconds_left)
         candidate.proof.run(part, goal.progress, network is not source, until_met=True)
         if candidate.is_proven:

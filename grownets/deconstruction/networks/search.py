@@ -7,7 +7,7 @@ from functools import cached_property, partial
 from grownets._util.interrupts import current_deadline, out_of_time, time_limit
 from grownets._util.threads import map_threads
 from grownets.deconstruction.certified.goal import Goal
-from grownets.deconstruction.networks.candidate import MAX_PROOF_WORK, Candidate
+from grownets.deconstruction.networks.attempt import MAX_PROOF_WORK, ProofAttempt
 from grownets.deconstruction.networks.choosing import ChoiceTask
 from grownets.deconstruction.networks.descent import Descent
 from grownets.deconstruction.networks.fallbacks import Fallbacks
@@ -70,9 +70,9 @@ class NetworkSearch:
         self._max_size = min(goal.network.parameters, _MAX_FITTED)
         self._size_to_beat = goal.network.parameters
         self._descent: Descent | None = None
-        self._found: Candidate | None = None
+        self._found: ProofAttempt | None = None
         """The best fit that is proven."""
-        self._fitted: Candidate | None = None
+        self._fitted: ProofAttempt | None = None
         """The fit that is being proven."""
         self._cost_to_beat = math.inf
         self._misses = 0
@@ -121,7 +121,7 @@ class NetworkSearch:
         """Some fitting, if that can still gain, and some of a proof, if there is one to make."""
         if self._fitted is None and descent.best is not None and self._has_gain(descent):
             network = self._task.finished(descent.best.student)
-            self._fitted = Candidate(self._goal, network, descent.best)
+            self._fitted = ProofAttempt(self._goal, network, descent.best)
         jobs: list[Callable[[], None]] = []
         work = _ROUND_WORK
         if self._is_worth_fitting(descent):
@@ -134,7 +134,7 @@ class NetworkSearch:
             prove = fallbacks.prove if has_turn else prove
         return jobs if prove is None else [*jobs, partial(prove, work)]
 
-    def _review(self, fitted: Candidate, descent: Descent) -> None:
+    def _review(self, fitted: ProofAttempt, descent: Descent) -> None:
         """If its proof has ended, keep it or let the descent learn from it."""
         assert fitted.fit is not None
         work = fitted.proof.work

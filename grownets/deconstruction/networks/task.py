@@ -21,6 +21,7 @@ from grownets.optim.derivatives import directional_sensitivities
 from grownets.verification.links import before_link, keepable_link, with_link_exposed
 from grownets.verification.space import affordable
 
+# Several for each parameter of a usual student. The worst points are added to them.
 _ANCHORS = 1500
 # Newton's method doubles the digits with each step.
 _NEWTON_STEPS = 6

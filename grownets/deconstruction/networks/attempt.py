@@ -19,7 +19,7 @@ _ROUNDING_MARGIN = 0.003
 _ROUNDING_POINTS = 2000
 
 
-class Candidate:
+class ProofAttempt:
     """Its `fit` is None if it is the source, or what is left of that without any fitting."""
 
     def __init__(self, goal: Goal, network: Network, fit: StudentFit | None = None) -> None:
