@@ -23,6 +23,7 @@ from grownets.models.network import Network
 from grownets.models.pieces import Piece
 from grownets.models.polynomial import Polynomial
 
+# Selection holds every candidate term's values, so its memory grows with these rows.
 _MAX_ROWS_FOR_SELECTION = 20_000
 # With so many, a row of a quarter of the mean weight is still sure to be drawn.
 _DRAWS_PER_ROW = 4

@@ -16,6 +16,7 @@ from grownets.data.splits import assign_folds, separable_units
 from grownets.data.weights import with_mean_one
 from grownets.models.encoding import Encoding
 
+# The default of scikit-learn's cross-validation.
 _FOLDS = 5
 # On standardised columns, a penalty of n shrinks the slopes of n rows by about half.
 _RIDGE_PENALTIES = (0.1, 1.0, 10.0, 100.0, 1000.0)

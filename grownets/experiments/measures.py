@@ -16,7 +16,9 @@ from grownets.models.network import Network
 from grownets.models.polynomial import Polynomial
 from grownets.models.target import class_indices
 
+# Enough for a scatter plot, and a run's file stays small.
 _SAMPLED_POINTS = 1000
+# With so many, the t distribution of their scores is close to the normal one.
 _BLOCKS = 20
 
 

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from grownets._util.errors import InputError
 from grownets.trainers.training import Result
 
+# These two keep a run's file small.
 _CURVE_POINTS = 50
 _LONGEST_REASON = 500
 

@@ -21,7 +21,9 @@ from grownets.trainers.training import train
 LINEAR_POLICY = Neat(population=100, generations=100, patience=25, add_unit=0.0, compatibility=4.0)
 """The yardstick: evolution that may not add a hidden unit."""
 
+# The mean reward then has a seventh of one episode's spread.
 _VALIDATION_EPISODES = 50
+# What one figure can show legibly.
 _STEPS_SHOWN, _INPUTS_SHOWN, _ACTIONS_SHOWN = 500, 6, 2
 
 

@@ -15,6 +15,7 @@ from grownets.experiments.keys import problem_key
 
 Scoring = Literal["folds", "test rows", "task", "all rows", "episodes"]
 
+# The default five folds then hold two rows each, the least on which R² is defined.
 _MIN_ROWS_FOR_FOLDS = 10
 _MEASURES = {"regression": "R²", "classification": "accuracy", "game": "mean reward"}
 

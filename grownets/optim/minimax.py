@@ -14,9 +14,12 @@ from grownets._util.jit import kernel, summing_kernel
 # A norm is named by how often the residual is squared: 3 is the 8-norm, and 9 the 512-norm.
 LOOSE, FIRM, SHARP = 3, 5, 9
 
+# Newton's method needs few steps, and each norm starts from the solution of the one before.
 _STEPS = 25
 _MIN_GAIN = 2e-3
+# A point with less than this fraction of the worst one's weight hardly moves the step.
 _MIN_WEIGHT = 1e-7
+# A few hundred roundings of a double: it only keeps a singular Gram matrix solvable.
 _RIDGE = 1e-13
 
 

@@ -10,6 +10,7 @@ from grownets.models.activations.catalogue import LINEAR
 from grownets.models.network import Network, Unit
 from grownets.trainers.table_job import TableJob
 
+# New units begin with small output weights, so that widening keeps most of the trained fit.
 _NEW_UNIT_SCALE = 0.3
 
 

@@ -19,6 +19,7 @@ from grownets.optim.minimax import LOOSE, sharpened, solve
 from grownets.verification.links import before_link
 from grownets.verification.space import affordable
 
+# The search fits thousands of formulas. The few minimax fits that follow can afford more points.
 _SEARCH_POINTS = 2000
 _MINIMAX_POINTS = 8000
 # The proof needs the rest of the tolerance.

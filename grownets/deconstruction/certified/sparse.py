@@ -25,6 +25,7 @@ from grownets.deconstruction.polynomials.stepwise import (
 )
 from grownets.optim.minimax import FIRM, LOOSE, Solution, sharpened, solve, solved
 
+# Monomials of higher degree are nearly collinear within ±1, so their fits lose the digits.
 MAX_DEGREE = 14
 
 # They bound the work of a step, and the number of steps to a large fit.

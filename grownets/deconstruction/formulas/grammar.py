@@ -10,6 +10,7 @@ from grownets.models.terms import COS, FACTOR_FUNCTIONS, SIN
 FUNCTIONS = ("power", *FACTOR_FUNCTIONS[1:])
 """What `functions` may list. Sums, products, ratios and whole powers are always allowed."""
 
+# Levels beyond the second have a price. Beyond this many, no gain makes a formula readable.
 _MAX_DEPTH = 4
 # Each price is a rise in the logarithm of the loss, so 0.1 asks for about 10% less error. Most
 # formulas have many rivals that fit about as well, so even a small price changes what is found.

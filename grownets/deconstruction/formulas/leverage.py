@@ -6,6 +6,7 @@ import numpy as np
 
 from grownets.deconstruction.formulas.fitting import Fit, Sample, whitener
 
+# A mean over so many has a sampling error of about a twentieth of their spread.
 _PROBES = 512
 # Of a probe's columns, about so many come from another row.
 _SWAPS = 1.0

@@ -26,7 +26,9 @@ from grownets.models.intervals import is_regular
 from grownets.models.sampling import rank_jittered_rows
 from grownets.optim.screening import rank_columns
 
+# The candidates grow with the square of the columns, so a wider table is screened first.
 _MAX_COLUMNS = 20
+# A linear model of more terms is no formula that anyone would read.
 _MAX_RIDGE_SLOPES = 100
 # With more rows, a formula's own linear terms are determined well enough without shrinking.
 _MAX_LOGISTIC_RIDGE_ROWS = 2000

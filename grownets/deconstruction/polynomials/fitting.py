@@ -26,6 +26,7 @@ MAX_TERMS = 2000
 TERM_PRICE = 0.012
 """The fraction of the remaining error that a term must remove. docs/ablation.md shows the trade."""
 
+# Higher powers of a standardised input follow only its few most extreme rows.
 _MAX_DEGREE = 12
 # In standard deviations. Nearer to zero, a shift only hides the plain terms.
 _CENTRE_BEYOND = 1 / 3

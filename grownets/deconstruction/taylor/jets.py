@@ -11,6 +11,7 @@ from grownets._util.jit import kernel
 from grownets.models.activations.values import expand
 from grownets.models.graph import layer_end
 
+# It bounds the memory of the series that are expanded together.
 _MAX_UNITS_AT_ONCE = 64
 
 

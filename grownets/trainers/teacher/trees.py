@@ -18,6 +18,7 @@ from grownets.optim.dataset import Dataset
 from grownets.optim.losses import NO_LINK, SIGMOID_LINK, apply_link
 from grownets.optim.model_selection import EarlyStopping
 
+# Usual values for gradient boosting: interactions of a few inputs, and short steps.
 _DEPTH = 5
 _RATE = 0.1
 # In rows. It pulls the value of a leaf with few rows toward zero.
