@@ -41,6 +41,9 @@ class Language(ABC):
         self.called.add(function)
         return f"{self.function_name(function)}({', '.join(arguments)})"
 
+    def quotient(self, numerator: Code, divisor: Code) -> Code:
+        return Code(f"{numerator.operand(PRODUCT)} / {divisor.operand(ATOM)}", PRODUCT)
+
     @abstractmethod
     def function_name(self, function: str) -> str: ...
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from grownets.exporters.activation_source import activation_helpers
 from grownets.exporters.body import body, outside_tests
 from grownets.exporters.header import header
-from grownets.exporters.language import Language, indented, rows, wrapped
+from grownets.exporters.language import Code, Language, indented, rows, wrapped
 from grownets.exporters.precision import DOUBLE
 from grownets.exporters.stateful import state_usage, step_body
 from grownets.models.model import Model
@@ -27,7 +27,8 @@ _HELPERS = {
     "clamp": ("z, low, high", "min(max(z, low), high)"),
     "positive": ("z, least", "least if z <= 0.0 else z"),
     "sqrt": ("z", "math.nan if z < 0.0 else math.sqrt(z)"),
-    # Python raises an error where a power overflows.
+    # Python raises an error where a divisor underflows to 0, and where a power overflows.
+    "divide": ("z, divisor", "z / divisor if divisor else z * math.copysign(math.inf, divisor)"),
     "pow": (
         "z, exponent",
         "overflows = z > 1.0 and exponent * math.log(z) > 709.78; "
@@ -42,6 +43,9 @@ _BUILT_IN = {"tanh": "math.tanh", "abs": "abs"}
 class _Python(Language):
     def function_name(self, function: str) -> str:
         return _BUILT_IN.get(function, f"_{function}")
+
+    def quotient(self, numerator: Code, divisor: Code) -> Code:
+        return Code(self.call("divide", numerator.text, divisor.text))
 
     def define(self, name: str, expression: str) -> list[str]:
         return self.assign(name, expression)

@@ -85,10 +85,11 @@ class StatementWriter:
                 return Code(call(kind, self._operand(value), *edges))
             case ops.Positive(_, value, floor):
                 return Code(call("positive", self._operand(value), number(floor)))
-            case ops.Product(_, left, right) | ops.Quotient(_, left, right):
-                sign = " * " if isinstance(step, ops.Product) else " / "
+            case ops.Product(_, left, right):
                 factors = self._operand(left, PRODUCT), self._operand(right, ATOM)
-                return Code(sign.join(factors), PRODUCT)
+                return Code(" * ".join(factors), PRODUCT)
+            case ops.Quotient(_, left, right):
+                return self._language.quotient(self._values[left], self._values[right])
             case ops.FractionalPower(_, value, 0.5):
                 return Code(call("sqrt", self._operand(value)))
             case ops.FractionalPower(_, value, exponent):

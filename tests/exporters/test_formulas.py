@@ -75,6 +75,17 @@ def test_python_lets_a_power_overflow_far_from_the_box(tmp_path):
     assert run_python(tmp_path / "step.py", [[1, 6, 1, 0]])[0] == 0
 
 
+@pytest.mark.parametrize("function", ["exp", "gauss"])
+def test_python_divides_by_an_underflow_as_the_model_does(tmp_path, function):
+    divisor = Factor((term(-1, B),), function, exponent=-1)
+    ratio = formula_of([term(2, Factor((term(1, C), term(-1))), divisor)])
+    gn.export(ratio, tmp_path / "ratio.py")
+    x = np.array([[1, 1000, c, 0] for c in (0.0, 1.0, 2.0)])
+    expected = [[-np.inf], [np.nan], [np.inf]]
+    np.testing.assert_array_equal(ratio(x), expected)
+    np.testing.assert_array_equal(run_python(tmp_path / "ratio.py", x)[0], expected)
+
+
 def test_code_divides_and_takes_roots_as_the_formula_does(tmp_path):
     law = formula_of([term(2, Factor(C, exponent=0.5), Factor(A, exponent=-1.3))])
     gn.export(law, tmp_path / "law.c", "float32")
