@@ -85,13 +85,21 @@ def auc(targets: Floats, probabilities: Floats, weights: Floats | None = None) -
 
     It is NaN if the rows are all of one class, or if a probability is not finite.
     """
-    from sklearn.metrics import roc_auc_score
-
     varying = np.ptp(targets, axis=0) > 0
     if not (varying.any() and np.isfinite(probabilities).all()):
         return math.nan
     pairs = zip(targets.T[varying], probabilities.T[varying], strict=True)
-    return float(np.mean([roc_auc_score(*pair, sample_weight=weights) for pair in pairs]))
+    own = np.ones(len(targets)) if weights is None else weights
+    # Importing scikit-learn for this would take the whole second that a time limit allows.
+    areas = []
+    for labels, predicted in pairs:
+        ranks = np.unique(predicted, return_inverse=True)[1]
+        inside = np.bincount(ranks, own * (labels > 0))
+        outside = np.bincount(ranks, own * (labels <= 0))
+        pairs_weight = inside.sum() * outside.sum()
+        ordered = inside @ (outside.cumsum() - outside / 2)  # A tie counts as half.
+        areas.append(ordered / pairs_weight if pairs_weight else math.nan)
+    return float(np.mean(areas))
 
 
 def auc_parts(targets: Floats, probabilities: Floats, weights: Floats | None = None) -> Floats:

@@ -62,6 +62,13 @@ def test_the_measures_match_scikit_learn(classes):
     assert scores.brier_skills(targets, outputs, targets).mean() == pytest.approx(skill)
 
 
+def test_the_auc_counts_ties_and_weights():
+    rng = np.random.default_rng(0)
+    labels, outputs, weights = rng.integers([2, 5, 4], size=(200, 3)).T.astype(float)
+    expected = roc_auc_score(labels, outputs, sample_weight=weights)
+    assert scores.auc(labels[:, None], outputs[:, None], weights) == pytest.approx(expected)
+
+
 def test_uneven_classes_show_balanced_accuracy_and_auc_everywhere(command):
     x, y = frauds(0, slope=2.5, rows=1200)
     frame = pd.DataFrame(x, columns=list("abc")).assign(fraud=y)
