@@ -11,7 +11,7 @@ from grownets._util import interrupts
 from grownets._util.compiling import on_first_compile
 from grownets.data import logarithms
 from grownets.deconstruction.certified.sparse import MinimaxSelector
-from grownets.deconstruction.formulas import finding, output, search
+from grownets.deconstruction.formulas import finding, output, search, uncertainty
 from grownets.environments.game import fresh_rewards
 from grownets.models.domain import Mixture
 from grownets.optim import network_objective
@@ -140,6 +140,20 @@ def test_a_front_for_three_classes_is_cut_short(monkeypatch, clock, owner, step,
     found = gn.find_formula(gn.Problem(x, labels), symbols, teacher=False, seconds=1)
     assert clock.seconds <= 2 and found.table.score[found.chosen] > 0.5
     assert found.formula.symbols <= (symbols or 100)
+
+
+def test_many_classes_leave_time_for_their_joint_fits_and_errors(monkeypatch, clock):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(6000, 2))
+    scores = 2 * x @ rng.normal(size=(2, 15)) + rng.gumbel(size=(6000, 15))
+    monkeypatch.setattr(search, "_WORK", 1e6)
+    charge(monkeypatch, clock, output, "Stages", lambda *_: 0.3)
+    charge(monkeypatch, clock, search._MultiOutputSearch, "_fit_softmax", lambda *_: 0.5)
+    charge(monkeypatch, clock, search, "expected_auc", lambda *_: 0.5)
+    charge(monkeypatch, clock, uncertainty, "_solver", lambda design: 1.5e-5 * len(design))
+    labels = np.array(list("abcdefghijklmno"))[scores.argmax(axis=1)]
+    found = gn.find_formula(gn.Problem(x, labels), teacher=False, seconds=2)
+    assert clock.seconds <= 3 and found.formula.outputs == 15
 
 
 def test_compiling_does_not_use_up_the_limit(clock):

@@ -37,7 +37,8 @@ class Features:
         low = np.where(is_level, 0.0, np.minimum(box.low[owners], least))
         high = np.where(is_level, 1.0, np.maximum(box.high[owners], most))
         scales = np.where(is_level | (least == most), 1.0, np.abs(values).mean(axis=0))
-        levels = np.bincount(owners, minlength=len(encoding.columns))
+        # A level that these rows lack, as one in held-out rows alone, must not change the search.
+        levels = np.bincount(owners[most > 0], minlength=len(encoding.columns))
         is_searched = (least < most) & (levels[owners] <= _MAX_SEARCHED_LEVELS)
         large = [
             np.flatnonzero(owners == at) for at in np.flatnonzero(levels > _MAX_SEARCHED_LEVELS)

@@ -54,8 +54,8 @@ class FoundFormulas:
     relative : tuple of bool
         For each target, whether errors were measured as fractions of it.
     held_out : Problem
-        The rows that were scored. They had no part in the search or the choice. The constants were
-        then fitted again with them.
+        The rows that were scored. The search saw only how far their columns range. The constants
+        were then fitted again with them.
     held_out_outputs : ndarray
         The chosen formula's outputs on those rows, before that last fit.
 
@@ -167,7 +167,7 @@ def find_formula(
     is_held = validation_rows(rows, seed)
     training = rows.subset(~is_held)
     held_out = rows.subset(is_held)
-    encoding = Encoding.learn(rows.columns, rows.x).raw
+    encoding = _encoding(rows, training)
     with time_limit(seconds), serial_blas():
         domain = Domain.of_rows(encoding, rows.x, None if classifies else rows.targets)
         blank = Formula(
@@ -219,6 +219,17 @@ def find_formula(
         held_out=held_out,
         held_out_outputs=outputs[front.chosen],
     )
+
+
+def _encoding(rows: Problem, training: Problem) -> Encoding:
+    """It knows every level, but what it fills in owes nothing to the held-out rows."""
+    columns = list(Encoding.learn(rows.columns, rows.x).columns)
+    # A column with no value in the training rows enters no formula.
+    is_filled = np.isnan(rows.x).any(axis=0) & ~np.isnan(training.x).all(axis=0)
+    for at in np.flatnonzero(is_filled).tolist():
+        (learnt,) = Encoding.learn([rows.columns[at]], training.x[:, [at]]).columns
+        columns[at] = replace(columns[at], fill=learnt.fill)
+    return Encoding(tuple(columns)).raw
 
 
 def _lazy_teacher(problem: Problem, seed: int) -> Callable[[Floats], Floats]:

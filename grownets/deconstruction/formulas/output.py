@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +50,10 @@ _NEGLIGIBLE = 0.002
 _LONG_FORMULA_PRICE = 0.015
 # A symbol must cut the error by this fraction to be worth reading, however many rows prove it.
 _MIN_GAIN = 0.004
+# Polishing is slow, so a draft is tried with only so many numbers of a large category's levels,
+# and only where that cuts the error of the recipes that are no larger by this fraction.
+_LEVEL_COUNTS = 16
+_LEVEL_GAIN = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +128,8 @@ class Output:
         self._columns = self._screened()
         self._pilot: Draft | None = None
         """Under relative error, the formula that says how large each row's target should be."""
+        self._champion: Draft | None = None
+        """The best draft for its size, once the large categories' effects are taken out."""
 
     @property
     def relative(self) -> bool:
@@ -210,15 +216,43 @@ class Output:
         return self._with_levels(recipes, stages.grower.champion.draft, whole)
 
     def _with_levels(self, recipes: list[Recipe], best: Draft, whole: Sample) -> list[Recipe]:
-        """The recipes, and the best draft with ever more levels of the large categories."""
+        """The recipes, and their drafts with ever more levels of the large categories."""
+        self._champion = best
         total = 0
         if self._features.large_categories:
             total = len(self._effects(self._rows, whole, best).ranked())
-            counts = np.unique(np.geomspace(1, total or 1, 16).round().astype(int)).tolist()
-            recipes += [Recipe(best, levels) for levels in counts if levels <= total]
+            recipes = recipes + self._levelled([recipe.draft for recipe in recipes], whole)
         # The smallest and the likeliest come first, in case time runs out.
         likeliest = Recipe(best, total)
         return list(dict.fromkeys([recipes[0], likeliest, *recipes]))
+
+    def _levelled(self, drafts: list[Draft], whole: Sample) -> list[Recipe]:
+        """Each draft with those numbers of levels at which no earlier recipe does as well.
+
+        A larger budget only appends drafts, so it keeps every recipe of a smaller one.
+        """
+        recipes: list[Recipe] = []
+        rivals: list[tuple[int, int, float]] = []
+        for draft in dict.fromkeys(drafts):
+            if recipes and out_of_time():
+                break
+            effects = self._effects(self._rows, whole, draft)
+            ranked = effects.ranked()
+            fit = _shifted(whole, effects.offsets()).fit(Tape(draft))
+            scores = whole.evaluate(fit.draft)
+            counts = np.geomspace(1, len(ranked) or 1, _LEVEL_COUNTS).round().astype(int)
+            for count in np.unique(counts).tolist() if ranked else ():
+                loss = float(whole.residuals(scores + effects.offsets(ranked[:count]))[2].sum())
+                symbols = fit.tape.symbols + 2 * count
+                parameters = fit.tape.parameters + count
+                is_beaten = any(
+                    size <= symbols and constants <= parameters and error < loss * (1 + _LEVEL_GAIN)
+                    for size, constants, error in rivals
+                )
+                if count == len(ranked) or not is_beaten:
+                    recipes.append(Recipe(draft, count))
+                    rivals.append((symbols, parameters, loss))
+        return recipes
 
     def _may_be_relative(self) -> bool:
         y = self._rows.y
@@ -253,8 +287,7 @@ class Output:
         sample = _shifted(self.sample(rows), offsets)
         scales = self._features.scales[self._columns]
         plain = Polisher(sample, rows.count, scales, self._spread)
-        drafts = {recipe.draft for recipe in recipes if recipe.levels}
-        effects = {draft: self._effects(rows, sample, draft) for draft in drafts}
+        effects = cache(partial(self._effects, rows, sample))
 
         def polish(at: int) -> Member | None:
             recipe = recipes[at]
@@ -270,7 +303,7 @@ class Output:
             polisher = plain
             extra: t.Terms = ()
             if recipe.levels:
-                found = effects[recipe.draft]
+                found = effects(recipe.draft)
                 kept = found.ranked()[: recipe.levels]
                 extra = tuple(t.Term(found.coefficient(at), (t.Factor(at),)) for at in kept)
                 shifted = _shifted(sample, found.offsets(kept))
@@ -294,6 +327,13 @@ class Output:
                 return loss + self.charge(member)
             return math.log(loss + noise + 1e-18) + self.charge(member)
 
+        # Other drafts get levels only to fill budgets. Against the whole variance, of which the
+        # levels may explain most, what they leave out would seem negligible.
+        members = [
+            each
+            for each in members
+            if not each.recipe.levels or each.recipe.draft == self._champion
+        ] or members
         noise = self._noise
         best = min(members, key=criterion)
         if best.symbols - 2 * best.recipe.levels > _LONGEST_LAW and best.loss > 1e-6:

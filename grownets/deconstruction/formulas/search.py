@@ -36,6 +36,8 @@ _SOFTMAX_TURNS = 4
 _AUC_GAIN = 0.002
 # Of a time limit, the search leaves so much for each output's last fits and its uncertainty.
 _CLOSING_SECONDS = 0.01
+# And so much for each row and class, for the two joint fits of three or more classes.
+_SOFTMAX_SECONDS = 1e-5
 # Once the time is up, only so many sizes are carried from one output to the next.
 _HURRIED_SIZES = 8
 
@@ -52,6 +54,10 @@ class CandidateFormulas(NamedTuple):
     @property
     def expressions(self) -> tuple[t.Terms, ...]:
         return tuple(member.terms for member in self.members)
+
+    @property
+    def recipes(self) -> tuple[Recipe, ...]:
+        return tuple(member.recipe for member in self.members)
 
     @property
     def symbols(self) -> int:
@@ -85,7 +91,7 @@ class Front:
         job = replace(self._job, rows=_rows(x, y, weights, self._job.rows[0].exact, offsets))
         # The chosen one comes first, in case time runs out.
         order = sorted(range(len(self.candidates)), key=lambda at: at != self.chosen)
-        recipes = [[each.recipe for each in self.candidates[at].members] for at in order]
+        recipes = [self.candidates[at].recipes for at in order]
         with time_limit(), serial_blas():
             refitted = job.polish(recipes)
         candidates = []
@@ -141,6 +147,10 @@ def search_formulas(
         outputs = []
         fronts = []
         searching = deadline.shifted(-_CLOSING_SECONDS * len(rows))
+        softmax = classify and len(rows) > 1
+        if softmax:
+            joint_seconds = _SOFTMAX_SECONDS * len(rows) * len(rows[0].y)
+            searching = searching.shifted(-min(joint_seconds, searching.seconds_left / 2))
         for at, each in enumerate(rows):
             floor = 0.0 if noise is None or classify else noise[at]
             with time_limit(searching.seconds_left / (len(rows) - at + 0.2 * len(rows))):
@@ -154,9 +164,7 @@ def search_formulas(
                     lambda done, at=at: report((at + 0.9 * done) / len(rows)),  # type: ignore[misc]
                 )
             fronts.append(list(filter(None, outputs[at].polish(recipes, each))))
-        job = _MultiOutputSearch(
-            features, outputs, rows, classify and len(rows) > 1, symbols, parameters
-        )
+        job = _MultiOutputSearch(features, outputs, rows, softmax, symbols, parameters)
         # The other half is for the caller, who refits and scores the front.
         with time_limit(deadline.seconds_left / 2):
             front = job.combine(fronts, bool(offsets.any() and class_offsets(y, weights).any()))
@@ -214,7 +222,7 @@ class _MultiOutputSearch:
         chosen = _joined(tuple(best))
         if self.softmax:
             candidates, chosen = self._as_softmax(candidates, chosen)
-        if has_rare_class and not has_budget:
+        if has_rare_class and not has_budget and not out_of_time():
             chosen = self._best_ranking(candidates, chosen)
         return self.front(candidates, chosen)
 
@@ -265,10 +273,10 @@ class _MultiOutputSearch:
             lambda each: each.loss,
         )
 
-    def polish(self, recipes: list[list[Recipe]]) -> list[CandidateFormulas | None]:
-        """A candidate for each list, which has a recipe for each output.
+    def polish(self, recipes: list[tuple[Recipe, ...]]) -> list[CandidateFormulas | None]:
+        """A candidate for each tuple, which has a recipe for each output.
 
-        Once time has run out, the later lists give None.
+        Once time has run out, the later tuples give None.
         """
         if self.softmax:
             fitted: list[CandidateFormulas | None] = []
@@ -287,22 +295,21 @@ class _MultiOutputSearch:
         self, candidates: list[CandidateFormulas], chosen: CandidateFormulas
     ) -> tuple[list[CandidateFormulas], CandidateFormulas]:
         """Refit formulas that were found for each class against the rest, and choose again."""
-        candidates = list(filter(self.fits_budget, candidates)) or candidates[:1]
-        places = np.geomspace(1, len(candidates), _MAX_SOFTMAX_CANDIDATES).round().astype(int)
         tried = []
-        for candidate in (*(candidates[at - 1] for at in np.unique(places)), chosen):
-            recipes = [member.recipe for member in candidate.members]
-            sizes = [member.symbols for member in candidate.members]
-            for at in {int(np.argmin(sizes)), int(np.argmax(sizes))}:
-                tried.append(_without_class(candidate, at))
-            tried += [recipes] if min(sizes) > 1 else []
+        for reduce in (_without_shortest, _without_longest, _with_every_class):
+            # The budget counts what is left once a class's score is 0.
+            within = {
+                each.recipes: each for each in map(reduce, candidates) if self.fits_budget(each)
+            }
+            ordered = sorted(within.values(), key=lambda each: each.symbols)
+            places = np.geomspace(1, len(ordered) or 1, _MAX_SOFTMAX_CANDIDATES).round().astype(int)
+            tried += [ordered[at - 1] for at in np.unique(places) if ordered]
+            tried += filter(self.fits_budget, [reduce(chosen)])
         # The likeliest comes first, in case time runs out.
-        likeliest = chosen if self.fits_budget(chosen) else candidates[-1]
-        shortest = int(np.argmin([member.symbols for member in likeliest.members]))
-        first_recipes = _without_class(likeliest, shortest)
-        order = sorted(range(len(tried)), key=lambda at: tried[at] != first_recipes)
-        fitted = dict(zip(order, self.polish([tried[at] for at in order]), strict=True))
-        refitted = list(filter(None, (fitted[at] for at in range(len(tried)))))
+        reduced = list(map(_without_shortest, [chosen, *reversed(candidates)]))
+        likeliest = next(filter(self.fits_budget, reduced), reduced[-1])
+        recipes = dict.fromkeys(each.recipes for each in (likeliest, *tried))
+        refitted = list(filter(None, self.polish(list(recipes))))
 
         def criterion(candidate: CandidateFormulas) -> float:
             return candidate.loss + sum(map(Output.charge, self.outputs, candidate.members))
@@ -317,7 +324,7 @@ class _MultiOutputSearch:
                 best = ridge
         return refitted, best
 
-    def _fit_softmax(self, recipes: list[Recipe]) -> CandidateFormulas | None:
+    def _fit_softmax(self, recipes: Sequence[Recipe]) -> CandidateFormulas | None:
         """Given the other classes' scores, one class's is a logistic regression with an offset."""
         samples = [
             output.sample(rows) for output, rows in zip(self.outputs, self.rows, strict=True)
@@ -355,10 +362,25 @@ class _MultiOutputSearch:
         )
 
 
-def _without_class(candidate: CandidateFormulas, at: int) -> list[Recipe]:
+def _without_class(candidate: CandidateFormulas, at: int) -> CandidateFormulas:
     """One class needs no formula, since only the differences of the scores matter."""
-    recipes = [member.recipe for member in candidate.members]
-    return [*recipes[:at], Recipe(()), *recipes[at + 1 :]]
+    members = list(candidate.members)
+    members[at] = Member(Recipe(()), (), members[at].loss)
+    return _joined(tuple(members))
+
+
+def _without_shortest(candidate: CandidateFormulas) -> CandidateFormulas:
+    return _without_class(candidate, int(np.argmin([each.symbols for each in candidate.members])))
+
+
+def _without_longest(candidate: CandidateFormulas) -> CandidateFormulas:
+    return _without_class(candidate, int(np.argmax([each.symbols for each in candidate.members])))
+
+
+def _with_every_class(candidate: CandidateFormulas) -> CandidateFormulas:
+    """Unless one has a mere constant, which the others' constants can take over."""
+    is_needed = min(each.symbols for each in candidate.members) > 1
+    return candidate if is_needed else _without_shortest(candidate)
 
 
 def _or_ridge(member: Member, output: Output, rows: OutputData) -> Member:

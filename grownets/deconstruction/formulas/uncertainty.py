@@ -8,6 +8,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.digits import round_to_digits
+from grownets._util.interrupts import current_deadline
 from grownets.deconstruction.formulas.classes import class_offsets, reweighted
 from grownets.models.formula import Formula
 from grownets.models.terms import count_symbols, gradients
@@ -16,6 +17,8 @@ from grownets.optim.dataset import Dataset
 
 # More rows would move a standard error by under 1%, so a larger table is sampled.
 _MAX_ROWS = 20_000
+# The measured time of a classifier's errors, for each row, class and pair of constants.
+_SECONDS_A_PRODUCT = 3e-10
 _MAX_QUANTILES = 201
 # Of the largest eigenvalue of a normalised Gram matrix. Below it there is only rounding.
 _SINGULAR = 1e-13
@@ -32,8 +35,9 @@ def with_uncertainty(
     targets and the outputs, stacked, of rows that an earlier fit of this formula did not see.
     """
     total = len(rows.x)
-    if total > _MAX_ROWS:
-        rows = rows.subset(np.random.default_rng(0).choice(total, _MAX_ROWS, replace=False))
+    max_rows = _max_rows(formula, total)
+    if total > max_rows:
+        rows = rows.subset(np.random.default_rng(0).choice(total, max_rows, replace=False))
     fraction = len(rows.x) / total
     x = rows.x
     features = formula.encoding.unscaled(x)
@@ -69,6 +73,15 @@ def with_uncertainty(
         residuals.append(_summary(np.abs(sizes), relative[at]))
     uncertainty = Uncertainty(_stored(np.concatenate(all_errors)), tuple(residuals))
     return replace(formula, uncertainty=uncertainty)
+
+
+def _max_rows(formula: Formula, rows: int) -> int:
+    """Fewer if time is short and there are many classes, since each row counts once for each."""
+    if formula.classes is None:
+        return _MAX_ROWS
+    products = min(rows, _MAX_ROWS) * formula.outputs * formula.parameters**2
+    is_short = current_deadline().seconds_left < _SECONDS_A_PRODUCT * products
+    return _MAX_ROWS // formula.outputs if is_short else _MAX_ROWS
 
 
 def _scale(outputs: Floats, relative: bool) -> Floats:

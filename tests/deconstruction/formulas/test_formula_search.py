@@ -7,6 +7,7 @@ from sklearn.metrics import log_loss
 import grownets as gn
 from grownets._util.interrupts import time_limit
 from grownets._util.threads import single_threaded
+from grownets.data.splits import validation_rows
 from grownets.deconstruction.formulas import search
 from grownets.deconstruction.formulas.classes import class_offsets, reweighted
 from grownets.deconstruction.formulas.fitting import Sample
@@ -206,6 +207,42 @@ def test_each_of_many_levels_gets_its_constant():
     y = x[:, 0] + rng.normal(size=100)[shop] + 0.3 * noise
     _, (terms,), features = find(pd.DataFrame({"x": x[:, 0], "shop": [f"s{n}" for n in shop]}), y)
     assert r2(terms, features, y) > 0.95
+
+
+def test_a_larger_budget_fits_better_with_many_levels():
+    x, y = bumpy()
+    level = np.arange(len(x)) % 20
+    y = y + np.append([9, -8, 7], np.zeros(17))[level]
+    table = pd.DataFrame(x, columns=list("abc")).assign(site=[f"s{at}" for at in level])
+    fronts = [find(table, y, symbols=symbols)[0] for symbols in (8, 12, 14, 22)]
+    losses = [front.candidates[front.chosen].loss for front in fronts]
+    assert losses == sorted(losses, reverse=True)
+    # The three levels take six symbols, and explain four fifths of the variance.
+    assert losses[0] < 0.35
+
+
+def test_three_classes_fill_a_budget():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(300, 3))
+    labels = np.array(list("abc"))[(3 * x + rng.gumbel(size=x.shape)).argmax(axis=1)]
+    larger = find(x, labels, symbols=10)[0].candidates
+    for symbols in (4, 6):
+        best = find(x, labels, symbols=symbols)[0].candidates[-1]
+        assert best.symbols == symbols
+        assert best.loss <= min(each.loss for each in larger if each.symbols <= symbols) + 1e-9
+
+
+def test_held_out_values_do_not_decide_what_is_filled_in():
+    x, noise = rows(120, 2)
+    y = 3 * x[:, 0] + 0.1 * noise
+    x[::4, 0] = np.nan
+    is_held = validation_rows(gn.Problem(x, y), 0)
+    x[is_held & (x[:, 0] > 0), 0] = 4.9
+    problem = gn.Problem(x, y)
+    assert (validation_rows(problem, 0) == is_held).all()
+    found = gn.find_formula(problem, 3, teacher=False)
+    known = np.sort(x[~is_held & (x[:, 0] > 0), 0])
+    assert found.formula.encoding.columns[0].fill == pytest.approx(known[len(known) // 2], 1e-5)
 
 
 def test_a_wide_table_keeps_a_product_of_two_columns():
