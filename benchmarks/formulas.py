@@ -6,7 +6,8 @@ are numbers other than ±1, mentions of a column, function calls and powers. Ope
 after SymPy has folded its constants, and the division of each column by its mean size is not
 charged. A formula that is undefined on a row, or scores below 0, counts as 0. Phoneme has two
 classes, and is scored by accuracy at 10 parameters; Operon fits the 0/1 labels. Time is processor
-time for one fit, with the teacher's training and without compiling.
+time for one fit, with the teacher's training and without compiling. A teacher is trained only where
+the rows are few for the formulas' size, so most of these runs have none.
 
 Concrete: the mean R² over 5 shuffled folds, of the best formula of at most 35 parameters.
 
