@@ -18,8 +18,8 @@ from grownets.reports.experiment.formula import shortened
 from grownets.reports.experiment.records import ProblemSummary, RowSummary, solvers
 
 _WIDTH = 80
-# A model of more lines would push the table off the screen.
-_MAX_MODEL_LINES = 12
+# With the table, so many fill a screen of 40 lines. They hold a polynomial of about 35 terms.
+_MAX_MODEL_LINES = 20
 _MAX_RULES = 2
 _BETWEEN_TERMS = "\0"
 
