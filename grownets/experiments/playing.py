@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from grownets._util.arrays import Floats
+from grownets._util.digits import round_to_digits
 from grownets._util.errors import InputError
 from grownets.deconstruction.policies.dagger import distil_policy
 from grownets.environments.game import SCORING_EPISODES, Game, Purpose
@@ -94,7 +95,7 @@ def _trace(game: Game, model: Model, seed: int) -> dict[str, Any]:
 
     def series(names: tuple[str, ...], values: Floats, limit: int) -> dict[str, list[float]]:
         pairs = zip(names[:limit], np.nan_to_num(values).T.tolist(), strict=False)
-        return {name: [float(f"{value:.4g}") for value in column] for name, column in pairs}
+        return {name: [round_to_digits(value, 4) for value in column] for name, column in pairs}
 
     return {
         "reward": float(np.nan_to_num(reward)),

@@ -26,7 +26,7 @@ def output_limits(network: Network, box: Box, also: Box) -> Box | None:
     # A logged column is least just above zero, where the box reaches that far.
     near_zero = np.clip(math.ulp(0.0), box.low, box.high)
     ends = network.encoding(np.array([box.low, near_zero, box.high]))
-    is_level = np.array([each.level is not None for each in network.encoding.features], dtype=bool)
+    is_level = network.encoding.is_level
     low = np.where(is_level, 0.0, ends.min(axis=0))[:, None]
     high = np.where(is_level, 1.0, ends.max(axis=0))[:, None]
     bounds = _upper_bounds(network, low, high)

@@ -185,8 +185,8 @@ def _center_features(network: Network, center: ArrayLike | None) -> Floats:
 
 def _uncentre_levels(piece: Piece, encoding: Encoding) -> Piece:
     """Write each level as a plain 0/1 input: its square is itself, and two never coincide."""
-    levels = [at for at in piece.used.tolist() if encoding.features[at].level is not None]
-    is_level = np.array([feature.level is not None for feature in encoding.features], dtype=bool)
+    is_level = encoding.is_level
+    levels = [at for at in piece.used.tolist() if is_level[at]]
     for feature in levels:
         piece = piece.unshifted(feature)
     shifts, outputs = np.where(is_level, 0.0, piece.shifts), piece.coefficients.shape[1]

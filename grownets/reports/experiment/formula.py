@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from markupsafe import Markup, escape
 
+from grownets._util.digits import round_to_digits
 from grownets.models.formula import Formula
 from grownets.models.model_text import link_lines, score_names
 from grownets.models.pieces import Piece
@@ -64,9 +65,9 @@ def shortened(formula: Polynomial) -> tuple[Polynomial, int | None]:
     exact = formula(x)
     spread = np.ptp(exact, axis=0)
     allowed = _ROUNDING_FRACTION * np.where(spread > 0, spread, abs(exact[0]))
+    cut = np.vectorize(round_to_digits, [float])
     for digits in range(_MIN_DIGITS, _MAX_DIGITS):
-        cut = np.vectorize(lambda value, digits=digits: float(f"{value:.{digits}g}"), [float])
-        rounded = Piece(cut(piece.shifts), piece.powers, cut(piece.coefficients))
+        rounded = Piece(cut(piece.shifts, digits), piece.powers, cut(piece.coefficients, digits))
         short = replace(formula, body=rounded)
         if (np.abs(short(x) - exact) <= allowed).all():
             return short, digits
