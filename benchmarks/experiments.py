@@ -28,7 +28,8 @@ from grownets.experiments.runs import carry_out
 TITLE = "Experiments"
 
 _METHODS = ["backprop", "cascade", "obd"]
-_REPEATS = 10
+# One job then takes about two minutes, which dwarfs the five seconds of starting and drawing.
+_REPEATS = 4
 
 
 @dataclass(frozen=True)
