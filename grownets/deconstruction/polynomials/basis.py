@@ -26,6 +26,8 @@ _DENSE_PAIRS = 2000
 _MAX_DENSE_DEGREE = 5
 # The candidates' values take at most 320 MB.
 _MAX_VALUES = 40_000_000
+# So many new candidates stay in the cache until they are scaled.
+_TERMS_AT_ONCE = 16
 
 
 def dense_terms(variables: Sequence[int], max_degree: int, max_terms: int) -> Iterator[Term]:
@@ -179,19 +181,21 @@ class MonomialBasis:
             self._shifts[index] = round_to_step(values.mean(), spread / 2)
 
     def _add(self, terms: Iterable[Term]) -> None:
-        for term in terms:
-            if term in self._known or len(self.terms) == len(self._values):
-                continue
-            self._known.add(term)
-            if not self._is_allowed(term):
-                continue
-            values = monomial_values([term], self._variables, self.weights)[0]
-            norm = math.sqrt(values @ values / len(values))
-            if norm:
-                np.multiply(values, 1 / norm, out=self._values[len(self.terms)])
-                self._degrees[len(self.terms)] = len(term)
-                self._norms[len(self.terms)] = norm
-                self.terms.append(term)
+        unknown = [term for term in dict.fromkeys(terms) if term not in self._known]
+        self._known.update(unknown)
+        new = list(filter(self._is_allowed, unknown))
+        for first in range(0, len(new), _TERMS_AT_ONCE):
+            block = new[first : first + _TERMS_AT_ONCE]
+            found = monomial_values(block, self._variables, self.weights)
+            for term, values in zip(block, found, strict=True):
+                if len(self.terms) == len(self._values):
+                    return
+                norm = math.sqrt(values @ values / len(values))
+                if norm:
+                    np.multiply(values, 1 / norm, out=self._values[len(self.terms)])
+                    self._degrees[len(self.terms)] = len(term)
+                    self._norms[len(self.terms)] = norm
+                    self.terms.append(term)
 
     def _is_allowed(self, term: Term) -> bool:
         """A 0/1 feature's square is itself, and two levels of one category never coincide."""

@@ -32,6 +32,10 @@ _MAX_DEGREE = 12
 _CENTRE_BEYOND = 1 / 3
 _SAMPLES = 5000
 _MIN_SAMPLES_FOR_A_TERM = 10
+# Points near a small table's rows soon repeat each other. In 32 regressions, half as many changed
+# the held-out error by 0.2 ± 1.4% and the size by -0.4 ± 1.5%, and 1,500 raised the error by 4%.
+_SAMPLES_FOR_A_ROW = 3
+_MIN_SAMPLES = 2500
 # Without a budget: in all, or for each output if that is more.
 _DEFAULT_MAX_TERMS = 200
 _DEFAULT_MAX_TERMS_AN_OUTPUT = 12
@@ -65,7 +69,10 @@ def fit_polynomial(
     progress: Progress | None,
 ) -> Polynomial:
     """The closest polynomial within the budget, with its fidelity on fresh points."""
-    count = max(_SAMPLES, _MIN_SAMPLES_FOR_A_TERM * (terms or 0))
+    count = _SAMPLES
+    if region.rows is not None and not network.gives_probabilities:
+        count = min(max(_SAMPLES_FOR_A_ROW * len(region.rows), _MIN_SAMPLES), _SAMPLES)
+    count = max(count, _MIN_SAMPLES_FOR_A_TERM * (terms or 0))
     if network.gives_probabilities:
         sample = balanced_sample(network, region, count, rng)
     else:
