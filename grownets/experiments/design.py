@@ -20,7 +20,7 @@ class Design:
     average: bool = True
     """Whether the Taylor series has averaged derivatives."""
     max_loss_per_halving: float | None = 0.03
-    """The most validation score that the recommendation gives up for a model of half the size.
+    """The most score that the recommendation gives up for a model of half the size.
 
     On concrete, the front of formulas gains about that much as its size doubles.
     """

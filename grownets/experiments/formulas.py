@@ -32,8 +32,8 @@ _EFFORT = 0.6
 _SIZE_STEP = 1.15
 # Of a teacher's point, beside a real row's. It was chosen on 48 samples of eight tables: five
 # synthetic ones, diabetes, and the training parts of building and hearta. It lowered the squared
-# error by 0.7% for the chosen formula and 1.8% for larger ones, and at worst raised it by 1% and 4%.
-# Weights of 0.5 to 2 gained the chosen formula no more, and raised the errors by up to 4% and 10%.
+# error by 0.7% for the chosen formula and 1.8% for larger ones, and at worst raised it by 1% and
+# 4%. Weights of 0.5 to 2 gained the chosen formula no more, and at worst cost 4% and 10%.
 _TEACHER_WEIGHT = 0.2
 # How far a teacher's row moves from a real one in each column, as in the search.
 _JITTER = 0.07

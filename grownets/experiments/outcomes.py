@@ -34,7 +34,7 @@ class Outcome(BaseModel, frozen=True):
     auc: float | None = None
     """Both are measured only where classes are uneven."""
     training_score: float | None = None
-    """For a formula of a front: the same measure as `validation_score`, on the training rows."""
+    """For a model that may be recommended: the same measure as `validation_score`, on its rows."""
     validation_score: float | None = None
     """The score on validation rows inside the training rows, which the recommendation rests on.
 

@@ -8,33 +8,50 @@ import numpy as np
 from grownets.experiments.design import Design
 from grownets.experiments.subjects import ProblemInfo
 from grownets.experiments.table import Row, size_of
+from grownets.optim.model_selection import smallest_within
 
 # A search can miss at one size what the other runs found, and their scores would flatter its
 # formula. Fewer rows raise the training score too, but by less than this on a few hundred.
 _MAX_TRAINING_SHORTFALL = 0.01
+# Efron's weight. In 16 comparisons on ten tables that no benchmark uses, it halved the distance
+# from the best held-out score of any model as small.
+_VALIDATION_WEIGHT = 0.632
+# About a 95% interval.
+_STANDARD_ERRORS = 2
+# Near a score of 1, a fixed price would give away several times the error for a smaller model. This
+# fraction of the error equals the default price at a score of 0.88.
+_MAX_ERROR_PER_HALVING = 0.25
+# Scores this close differ only by rounding.
+_TIE = 1e-9
 
 
 def recommend(rows: Sequence[Row], subject: ProblemInfo, design: Design) -> None:
-    """Mark the smallest contender that is close enough to the best."""
+    """Among the contenders that are not clearly behind the best, mark the best for its size."""
     for row in rows:
         row.other_sizes = list(filter(_fits_as_in_other_runs, row.other_sizes))
     entered = contenders(rows, design)
     if not entered:
         return
-    best, bar = validation_bar(entered)
+    best = max(entered, key=estimated_score)
+    highest = estimated_score(best)
+    noise = _standard_error(best)
     # A reward has no scale on which a size could be priced.
-    price = None if subject.task == "game" else design.max_loss_per_halving
+    if subject.task == "game" or design.max_loss_per_halving is None:
+        chosen = smallest_within(
+            entered, size_of, lambda row: -estimated_score(row), noise - highest + _TIE
+        )
+    else:
+        if subject.scoring == "folds":
+            # Nadeau and Bengio's correction, as the folds share their training rows.
+            noise *= math.sqrt(1 + _splits(best) / (design.folds - 1))
+        bar = highest - _STANDARD_ERRORS * noise - _TIE
+        close = [row for row in entered if estimated_score(row) >= bar]
+        price = min(design.max_loss_per_halving, _MAX_ERROR_PER_HALVING * (1 - highest))
 
-    def is_close(row: Row) -> bool:
-        score = row.mean("validation_score") + 1e-9
-        if price is None:
-            return score >= bar
-        # On few rows a standard error is wide, and would give away much score for little size.
-        halvings = math.log2(max(size_of(best), 1) / max(size_of(row), 1))
-        return score >= max(bar, best.mean("validation_score") - price * halvings)
+        def cost(row: Row) -> float:
+            return price * math.log2(max(size_of(row), 1)) - estimated_score(row)
 
-    close = filter(is_close, entered)
-    chosen = min(close, key=lambda row: (size_of(row), -row.mean("validation_score")))
+        chosen = smallest_within(close, size_of, cost, min(map(cost, close)) + _TIE)
     for row in rows:
         if chosen in row.other_sizes:
             row.resize(chosen)
@@ -69,13 +86,30 @@ def _is_constant(row: Row) -> bool:
     return model is not None and not model.used_features
 
 
-def validation_bar(rows: Sequence[Row]) -> tuple[Row, float]:
-    """The contender with the best validation score, and that score less a standard error."""
-    best = max(rows, key=lambda row: row.mean("validation_score"))
+def estimated_score(row: Row) -> float:
+    """The score to expect on new rows, by the .632+ rule of Efron and Tibshirani (1997).
+
+    Validation rows are few, so their score is noisy. The training score is steady but too high.
+    It gets less weight the further it exceeds the other, and none if that is no better than 0.
+    """
+    validation = row.mean("validation_score")
+    training = row.mean("training_score")
+    if not training > 0:  # Games and older folders have none.
+        return validation
+    overfitting = float(np.clip(1 - validation / training, 0, 1))
+    weight = _VALIDATION_WEIGHT / (1 - (1 - _VALIDATION_WEIGHT) * overfitting)
+    return weight * validation + (1 - weight) * training
+
+
+def _standard_error(row: Row) -> float:
+    """Of its validation score."""
     # One run has no spread, and nor have repeats of a method that draws no random numbers.
-    spread = np.nan_to_num([best.spread("validation_score"), best.mean("validation_noise")]).max()
-    splits = len(best.measured) / best.repeats_of_blocks
-    return best, float(best.mean("validation_score") - spread / math.sqrt(splits))
+    spread = np.nan_to_num([row.spread("validation_score"), row.mean("validation_noise")]).max()
+    return float(spread / math.sqrt(_splits(row)))
+
+
+def _splits(row: Row) -> float:
+    return len(row.measured) / row.repeats_of_blocks
 
 
 def fits(row: Row, budget: int | None) -> bool:

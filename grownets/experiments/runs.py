@@ -160,9 +160,9 @@ class _Execution:
     def _member(self, formula: Formula, validated: Formula, source: Floats) -> Outcome:
         run = self._run
         found: dict[str, Any] = {"symbols": formula.symbols, "parameters": formula.parameters}
-        found["training_score"] = self._choosing_score(formula, self._training)
         if run.keeps_models:
             found |= {"model": formula.to_json(), "operations": formula.operations}
+            found["training_score"] = self._choosing_score(formula, self._training)
         if run.scored:
             outputs = formula(self._held_out.x)
             found |= self._scored(outputs, source) | self._validated(formula, validated)
@@ -224,6 +224,7 @@ class _Execution:
     def _validated(self, model: Model, twin: Model | Boosting) -> dict[str, Any]:
         """What the recommendation rests on. `twin` has not learnt from the validation rows."""
         found = self._validation_measures(twin)
+        found["training_score"] = self._choosing_score(model, self._training)
         if self._judges_probabilities and isinstance(model, Network | Polynomial | Formula):
             found["evidence"] = measures.evidence(self._training, model)
         return found

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from grownets.experiments import statistics, success
 from grownets.experiments.methods import Method
-from grownets.experiments.recommending import contenders, validation_bar
+from grownets.experiments.recommending import contenders, estimated_score
 from grownets.experiments.results import Results
 from grownets.experiments.store import Manifest
 from grownets.experiments.subjects import ProblemInfo
@@ -83,7 +83,7 @@ def _summarize_row(row: Row) -> records.RowSummary:
         **row.numbers(),
         merit=row.merit,
         merit_spread=row.merit_spread,
-        validation_score=row.mean("validation_score"),
+        estimated_score=estimated_score(row),
         path=row.path,
         model_json=row.model_json,
         attempts=row.attempts,
@@ -130,19 +130,19 @@ def _recommendation(
     if chosen is None:
         return None
     entered = contenders(list(summaries), results.plan.design)
-    best, threshold = validation_bar(entered)
+    best = max(entered, key=estimated_score)
     if subject.scoring in ("task", "all rows"):
         measure = "score"
-    elif any(math.isfinite(row.mean("evidence")) for row in entered):
-        measure = "validation Brier skill score"
     else:
-        measure = "validation score"
+        kind = "estimated" if math.isfinite(best.mean("training_score")) else "validation"
+        is_brier = any(math.isfinite(row.mean("evidence")) for row in entered)
+        measure = f"{kind} Brier skill score" if is_brier else f"{kind} score"
     beats_constant = any(row.mean("evidence") > 0 for row in entered)
     origin = subject.origin
     if any(row.uses_spare for row in entered):
         origin = f"from the {'fold' if subject.scoring == 'folds' else 'run'} of median size"
     return records.Recommendation(
-        chosen, len(entered), _summarize_row(best), threshold, measure, beats_constant, origin
+        chosen, len(entered), _summarize_row(best), measure, beats_constant, origin
     )
 
 

@@ -81,8 +81,8 @@ def linear_model(parameters):
     return gn.Network.from_layers([np.ones((parameters, 1))], None, ["identity"]).to_json()
 
 
-def results(plan, sizes, validation):
-    """Both map a method to a value for each of its runs, of which the first is the refit."""
+def results(plan, sizes, validation, training=None):
+    """`sizes` and `validation` have a value for each of a method's runs, the refit first."""
     store = Memory()
     for run in plan:
         name, at = run.method.name, 0 if run.fold is None else run.fold + 1
@@ -92,6 +92,7 @@ def results(plan, sizes, validation):
             parameters=size,
             score=0.5,
             validation_score=validation[name][at],
+            training_score=training and training[name],
             model=linear_model(size),
         )
         store.put(RunRecord(key=run.key, problem="", method="", seed=0, outcomes=(outcome,)))
@@ -106,6 +107,27 @@ def test_a_wide_standard_error_gives_away_score_only_for_size(quick, line, size,
     sizes = {"constant": [size] * 4, "linear": [15] * 4}
     validation = {"constant": [score] * 4, "linear": [None, 0.26, 0.56, 0.86]}
     assert results(plan, sizes, validation).best.parameters == wanted
+
+
+@pytest.mark.parametrize(
+    ("small", "large", "wanted"),
+    [
+        # (size, training score, validation score)
+        ((13, 0.887, 0.853), (28, 0.89, 0.875), 13),  # Twice the size for a lead within the noise.
+        ((13, 0.84, 0.80), (28, 0.89, 0.875), 28),
+        ((14, 0.85, 0.87), (15, 0.90, 0.865), 15),  # The training rows show which was lucky.
+        ((13, 0.978, 0.978), (28, 0.99, 0.99), 28),  # Half the error is worth twice the size.
+        ((1, 0.0, -0.01), (2, 0.9, -0.01), 1),  # Memorised noise earns nothing.
+    ],
+)
+def test_the_recommendation_is_the_best_for_its_size(quick, line, small, large, wanted):
+    plan = quick(line, [], yardsticks=["constant", "linear"]).plan
+    models = {"constant": small, "linear": large}
+    sizes = {name: [size] * 4 for name, (size, _, _) in models.items()}
+    training = {name: score for name, (_, score, _) in models.items()}
+    noise = np.array([0, -0.01, 0, 0.01])
+    validation = {name: score + noise for name, (_, _, score) in models.items()}
+    assert results(plan, sizes, validation, training).best.parameters == wanted
 
 
 @pytest.mark.parametrize(("refit", "wanted"), [(18, 13), (14, 14), (8, 13)])

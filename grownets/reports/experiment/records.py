@@ -58,7 +58,8 @@ class RowSummary:
     merit: float
     """What the rows are ranked by: the score, or the AUC if a class is rare."""
     merit_spread: float
-    validation_score: float
+    estimated_score: float
+    """What the recommendation rests on. It comes from the training and validation rows."""
     path: str | None
     model_json: str | None
     curves: list[Sequence[tuple[int, float, float | None]]]
@@ -103,14 +104,12 @@ class Contrast(NamedTuple):
 
 
 class Recommendation(NamedTuple):
-    """The row that the one-standard-error rule chose, and what the choice rested on."""
+    """The recommended row, and what the choice rested on."""
 
     row: RowSummary
     contenders: int
     best: RowSummary
-    """The contender with the best validation score."""
-    threshold: float
-    """That score less a standard error."""
+    """The contender with the best estimated score."""
     measure: str
     beats_constant: bool
     """Whether the training rows rule out a constant model."""
@@ -159,19 +158,19 @@ class ProblemSummary:
         if why is None:
             return ""
         own, best = (
-            format(row.validation_score, self.score_format(row.validation_score))
+            format(row.estimated_score, self.score_format(row.estimated_score))
             for row in (why.row, why.best)
         )
         if why.contenders == 1:
             return "It is the only candidate."
-        if why.row.validation_score >= why.best.validation_score - 1e-9:
+        if why.row.estimated_score >= why.best.estimated_score - 1e-9:
             return (
                 f"It has the best {why.measure} of the {why.contenders} candidates, {own}, "
                 "and no smaller one is close enough."
             )
         return (
-            f"Of the {why.contenders} candidates, it is the smallest whose {why.measure} ({own}) "
-            f"is close to the best ({best}, with {why.best.parameters:,.0f} parameters)."
+            f"Of the {why.contenders} candidates, it is the best for its size: its {why.measure} "
+            f"({own}) is close to the highest ({best}, with {why.best.parameters:,.0f} parameters)."
         )
 
     def columns(self) -> dict[str, list[str]]:
