@@ -63,7 +63,7 @@ class Space:
         self.box = box
         owners = np.array([feature.column for feature in encoding.features], dtype=np.int64)
         self._owned = [np.flatnonzero(owners == index) for index in range(len(box))]
-        self.is_level = encoding.is_category[owners]
+        self.is_level = encoding.is_level
         self.is_logged = np.array([encoding.columns[index].logged for index in owners], dtype=bool)
         self.low, self.high = self.encoding(np.array([box.low, box.high])).copy()
         is_used = np.isin(np.arange(len(owners)), list(used))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from grownets._util.digits import round_to_digits
 from grownets._util.interrupts import current_deadline
 from grownets.deconstruction.certified.goal import Goal
 from grownets.deconstruction.networks.fitter import StudentFit
@@ -59,7 +60,7 @@ def _shortened(goal: Goal, network: Network) -> Network:
     outputs = network(x)
     for digits in range(2, 12):
         weight, bias = (
-            np.array([float(f"{value:.{digits}g}") for value in values])
+            np.array([round_to_digits(value, digits) for value in values])
             for values in (network.weight, network.bias)
         )
         short = replace(network, weight=weight, bias=bias)

@@ -6,6 +6,7 @@ import numpy as np
 
 from grownets._util.arrays import Floats, Ints
 from grownets._util.jit import kernel
+from grownets.deconstruction.certified.bands import residuals
 
 
 class QuadraticLoss(NamedTuple):
@@ -30,8 +31,7 @@ class BandNorm:
     """The squared norm of the residuals from a band, which is `wanted` as (4, outputs, points)."""
 
     def errors(self, scores: Floats, wanted: Floats) -> Floats:
-        top, rise, bottom, fall = wanted
-        return np.asarray(np.maximum((scores - top) * rise, (bottom - scores) * fall).clip(0))
+        return residuals(wanted, scores)
 
     def expansion(self, scores: Floats, wanted: Floats, squarings: int) -> QuadraticLoss:
         slopes, curvatures = np.empty_like(scores), np.empty_like(scores)
