@@ -65,7 +65,9 @@ def propagate_series(
             for link in range(start[unit], start[unit + 1] if matters[features + unit] else 0):
                 weights[source[link] - lowest, unit - first] = weight[link]
                 varies[features + unit] |= varies[source[link]] and weight[link] != 0.0
-        net = np.dot(series[lowest : highest + 1].T, weights)
+        # A feature has only a constant and a term of degree 1.
+        filled = count_to[min(1, len(count_to) - 1)] if highest < features else terms
+        net = np.dot(np.ascontiguousarray(series[lowest : highest + 1, :filled]).T, weights)
         local, top = np.zeros((end - first, len(count_to))), 0
         for unit in range(first, end):
             own = local[unit - first, : len(count_to) if varies[features + unit] else 1]
@@ -107,7 +109,7 @@ def of_linear(
     local: Floats, net: Floats, parent: Ints, last: Ints, degree: Ints, multinomial: Floats
 ) -> Floats:
     """The multinomial theorem: each coefficient is a product of the unit's weights."""
-    terms, units = net.shape
+    terms, units = len(parent), net.shape[1]
     out = np.empty((terms, units))
     for unit in range(units):
         out[0, unit] = 1.0
