@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numba
 import numpy as np
 import pytest
+from references import random_layers
 
 import grownets as gn
 from grownets._util import interrupts
@@ -12,6 +13,7 @@ from grownets._util.compiling import on_first_compile
 from grownets.data import logarithms
 from grownets.deconstruction.certified.sparse import MinimaxSelector
 from grownets.deconstruction.formulas import finding, output, search, uncertainty
+from grownets.deconstruction.networks import fallbacks
 from grownets.environments.game import fresh_rewards
 from grownets.models.domain import Mixture
 from grownets.optim import network_objective
@@ -20,6 +22,7 @@ from grownets.optim.decay import Decay
 from grownets.optim.screening import rank_columns
 from grownets.trainers.training import playing_methods
 from grownets.verification.networks import NetworkEnclosure
+from grownets.verification.relu.search import DepthFirstSearch
 
 
 @pytest.fixture
@@ -116,6 +119,19 @@ def test_a_large_network_is_sampled_within_the_limit(clock, monkeypatch):
     clock.seconds = 0.0
     error = gn.prove(network, formula, seconds=0.5)
     assert clock.seconds <= 1.5 and error.seen <= error.proven
+
+
+@pytest.mark.parametrize("activation", ["relu", "tanh"])
+def test_a_wide_network_is_shrunk_or_returned_on_time(clock, monkeypatch, activation):
+    """The prices are those of a million parameters: a unit's removal, and a linear relaxation."""
+    network = random_layers(np.random.default_rng(0), [2, 300, 1], [activation, "identity"])
+    charge(monkeypatch, clock, np, "outer", lambda *_: 0.1)
+    charge(monkeypatch, clock, DepthFirstSearch, "refine", lambda *_: 2.0)
+    charge(monkeypatch, clock, gn.Network, "_evaluate", lambda *_: 0.01)
+    monkeypatch.setattr(fallbacks, "_SECONDS_TO_BEGIN", 0.1)
+    box = gn.Box([-1, -1], [1, 1])
+    result = gn.deconstruct(network, domain=box, tolerance="0.01%", seconds=2, form="network")
+    assert clock.seconds <= 3 and result.error.met
 
 
 def test_the_search_skips_the_targets_that_it_has_no_time_for(monkeypatch, clock):

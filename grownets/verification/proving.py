@@ -210,7 +210,10 @@ class Proof:
             else:
                 self._enclosures[model] = ENCLOSURES[type(model)](model, space)
         enclosures = self._enclosures[self._first], self._enclosures[self._second]
-        question = joined(self._first, self._second, space, self._choice)
+        # A copy needs only a finite bound, which Taylor models give far sooner in a large network.
+        question = None
+        if not self._is_of_a_copy:
+            question = joined(self._first, self._second, space, self._choice)
         for pieces, cells in initial_cells(*enclosures, space):
             key = pieces, cells.low.tobytes(), cells.high.tobytes()
             if earlier is not None and key in earlier._by_pieces:

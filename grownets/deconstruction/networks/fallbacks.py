@@ -15,8 +15,8 @@ from grownets.models.domain import Domain
 
 # A unit that fires on a ten-thousandth of the box then shows on about five points.
 _TRIMMING_POINTS = 50_000
-# For each parameter, with the first bound of the proof. Neither can be cut short.
-_SECONDS_TO_TRIM = 5e-6
+# For each parameter: building a network and the first bound of its proof, which are not cut short.
+_SECONDS_TO_BEGIN = 5e-6
 # Of the time that is left. A copy is proven at once, or else its tolerance is out of reach.
 _FOR_THE_SOURCE = 0.1
 # Of the tolerance. The less a reduction errs, the quicker is its proof.
@@ -40,6 +40,9 @@ class Fallbacks:
         """Go on with those that are `waiting`. One that fails ends them all."""
         max_work = self.work + work
         while self.waiting and self.work < max_work and not out_of_time():
+            if self._current is None and not _has_time_for(self.waiting[0].size):
+                del self.waiting[0]
+                continue
             if self._current is None:
                 self._current = ProofAttempt(self._task.goal, self._task.finished(self.waiting[0]))
             current = self._current
@@ -54,12 +57,17 @@ class Fallbacks:
                 self.waiting.clear()
 
 
+def _has_time_for(parameters: int) -> bool:
+    """A time limit may be exceeded by a second."""
+    return _SECONDS_TO_BEGIN * parameters < max(current_deadline().seconds_left, 1.0)
+
+
 def _trimmed_source(task: DistillationTask) -> ProofAttempt:
     goal = task.goal
     deadline = current_deadline()
     source = replace(goal.network, target=goal.target, domain=Domain(goal.space.box), noise=None)
     networks = [source]
-    if _SECONDS_TO_TRIM * source.parameters < max(deadline.seconds_left, 1.0):
+    if _has_time_for(source.parameters):
         rows = goal.space.rows(np.vstack([goal.exact_at, task.draw(_TRIMMING_POINTS)]))
         networks.insert(0, trimmed(source, rows))
     for network in networks:

@@ -56,6 +56,8 @@ def _without_cheapest(student: Student, x: Floats, count: int, rng: np.random.Ge
     saved[inputs:] = np.count_nonzero(matrix[:hidden], axis=1)
     saved += np.count_nonzero(matrix[:, :-1], axis=0)
     for _ in range(count):
+        if out_of_time():
+            break
         for nodes, inverse in layers:
             costs[nodes] = importance[nodes] / np.maximum(inverse.diagonal(), 1e-100)
         node = int(np.where(is_gone, np.inf, costs / saved).argmin())
@@ -64,10 +66,14 @@ def _without_cheapest(student: Student, x: Floats, count: int, rng: np.random.Ge
         at = int(np.searchsorted(nodes, node))
         column = inverse[:, at].copy()
         slopes = np.where(is_gone[nodes] & (nodes >= inputs), 0.0, -column / column[at])
-        outgoing = matrix[:, node].copy()
-        matrix[:, nodes] += np.outer(outgoing, slopes)
-        matrix[:, -1] += outgoing * (means[node] - slopes @ means[nodes])
-        matrix[:, node] = 0.0
+        regression = np.zeros(matrix.shape[1])
+        regression[nodes] = slopes
+        regression[-1] = means[node] - slopes @ means[nodes]
+        receivers = np.flatnonzero(matrix[:, node])
+        # A slice of whole rows is far quicker to update than the scattered entries that change.
+        rows = matrix[receivers.min(initial=len(matrix)) : receivers.max(initial=0) + 1]
+        rows += np.outer(rows[:, node], regression)
+        rows[:, node] = 0.0
         blas.dger(-1 / column[at], column, column, a=inverse, overwrite_a=True)
     # A unit may now be fed by a later one of less depth, so the units go in order of depth.
     order = np.argsort(depth[inputs:], kind="stable")
