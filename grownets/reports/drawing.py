@@ -75,14 +75,15 @@ _settings_lock = threading.RLock()
 
 
 @contextmanager
-def canvas(width: float, height: float) -> Iterator[Figure]:
+def canvas(width: float, height: float, lays_out: bool = True) -> Iterator[Figure]:
     """A figure of that many inches. Draw it and call `inline` inside the block.
 
     There, `$x$` is plain text, and the caller's own matplotlib settings have no effect.
+    Without `lays_out`, the caller places the axes, and saving is spared a trial drawing.
     """
     with _settings_lock, matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
-        yield Figure((width, height), layout="constrained")
+        yield Figure((width, height), layout="constrained" if lays_out else None)
 
 
 def inline(figure: Figure, description: str) -> Markup:

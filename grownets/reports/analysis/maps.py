@@ -61,8 +61,7 @@ def draw_maps(view: InputSlice, groups: Sequence[Group], columns: int = COLUMNS)
         width = max(width, x - run_gap + 0.06)
         keyed = not flat or any(run.group.scale.classes for run in line)
         height += size + (below + _KEY * keyed) * line[-1].last
-    with canvas(width, height) as figure:
-        figure.set_layout_engine("none")
+    with canvas(width, height, lays_out=False) as figure:
 
         def add(x: float, y: float, across: float, down: float) -> Axes:
             box = (x / width, 1 - (y + down) / height, across / width, down / height)
