@@ -1,3 +1,4 @@
+import gc
 import signal
 from pathlib import Path
 from typing import NamedTuple
@@ -7,12 +8,20 @@ from hypothesis import settings
 
 import grownets as gn
 from grownets.cli import main
+from grownets.deconstruction.formulas import search
+from grownets.experiments.executors import local
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
 
 # A shell starts background jobs with Ctrl-C ignored, and some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector its scans of all the libraries that the tests have imported."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 class OutsideFiles:
@@ -49,6 +58,18 @@ def penguin_network(penguins):
     return gn.train(penguins, gn.Backprop(hidden=(3,))).network
 
 
+@pytest.fixture
+def short_search(monkeypatch):
+    """A tenth of the formula search's work, for tests that need some formula and not the best."""
+    monkeypatch.setattr(search, "_WORK", search._WORK / 10)
+
+
+@pytest.fixture
+def no_workers(monkeypatch):
+    """Comparisons run in this process, because a worker takes seconds to start."""
+    monkeypatch.setattr(local, "LocalExecutor", lambda jobs, policy: local.SerialExecutor(policy))
+
+
 class Finished(NamedTuple):
     status: int
     out: str
@@ -56,7 +77,7 @@ class Finished(NamedTuple):
 
 
 @pytest.fixture
-def command(capsys, tmp_path, monkeypatch):
+def command(capsys, tmp_path, monkeypatch, no_workers):
     """Runs `grownets` in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
 

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 README = PAGES[0].read_text("utf-8")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+pytestmark = pytest.mark.usefixtures("short_search")
 
 
 def anchor(heading):
@@ -57,7 +58,7 @@ def test_the_readmes_console_blocks_run(command, concrete):
     assert lines
     for line in lines:
         # One quick method stands in for the default six, to keep the test short.
-        quicker = ["--methods=backprop", "--jobs=1"] if line.startswith("compare") else []
+        quicker = ["--methods=backprop"] if line.startswith("compare") else []
         finished = command(*shlex.split(line), *quicker)
         assert finished.status == 0, (line, finished.err)
     assert Path("results/report.html").is_file() and Path("controller.c").is_file()

@@ -87,7 +87,7 @@ def test_a_line_of_a_description_is_no_entry():
 
 
 @pytest.mark.parametrize("name", PUBLIC)
-def test_the_examples_run(name, tmp_path, monkeypatch):
+def test_the_examples_run(name, tmp_path, monkeypatch, short_search, no_workers):
     """Those of the methods of a class too. They may assume the imports of `gn` and `np`."""
     monkeypatch.chdir(tmp_path)
     assert PUBLIC[name].__doc__

@@ -19,6 +19,8 @@ QUICK = gn.Backprop(hidden=(3,))
 X = np.random.default_rng(0).uniform(-1, 1, (80, 2))
 Y = X[:, 0] * X[:, 1] + X[:, 0]
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 
 @pytest.mark.filterwarnings("ignore:.*outside the model")
 @pytest.mark.parametrize("estimator", [gn.Regressor(QUICK), gn.Classifier(QUICK)])

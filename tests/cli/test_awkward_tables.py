@@ -5,8 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import grownets as gn
+
+pytestmark = pytest.mark.usefixtures("short_search")
 
 
 def scores(frame):

@@ -14,6 +14,8 @@ import grownets as gn
 
 DATA = Path(gn.__file__).parent / "data/bundled"
 
+pytestmark = pytest.mark.usefixtures("short_search")
+
 
 def test_from_a_table_to_predictions(command):
     table = shutil.copy(DATA / "penguins.csv", "birds.csv")

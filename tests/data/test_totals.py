@@ -3,6 +3,8 @@ import pandas as pd
 import pytest
 
 import grownets as gn
+from grownets.data.readers.grid import Reading
+from grownets.data.readers.sheet import open_sheet
 
 RNG = np.random.default_rng(0)
 DATA = pd.DataFrame(
@@ -78,7 +80,7 @@ def test_no_row_of_data_is_taken_for_a_summary(tmp_path):
         frame["kind"] = np.resize(rng.choice(labels, rows // 2), rows)
         frame["y"] = np.resize(["p", "q"], rows)
         frame.to_csv(tmp_path / "t.csv", index=False)
-        assert len(gn.read_table(tmp_path / "t.csv", "y", keep="c0")) == rows, frame
+        assert len(open_sheet(tmp_path / "t.csv", ["y"], Reading())) == rows, frame
 
 
 def rows_read(tmp_path, frame):

@@ -20,7 +20,7 @@ def test_a_polynomial_network_is_recovered_exactly():
     assert formula.error.seen < 1e-12 and formula.error.proven is None
 
 
-def test_budgets_hold_and_more_terms_fit_better(concrete, concrete_network):
+def test_budgets_hold_and_more_terms_fit_better(concrete, concrete_network, short_search):
     short, long = (gn.deconstruct(concrete_network, terms=count) for count in (5, 20))
     assert short.terms <= 5 and long.terms <= 20 and short.fidelity < long.fidelity
     assert scores.score(concrete.targets, long(concrete.x), False) > 0.84

@@ -103,12 +103,17 @@ def test_a_rare_class_in_the_joint_tails_is_ranked_from_the_stored_domain(form):
     assert roc_auc_score(labels, formula(x)) > roc_auc_score(labels, network(x)) - 0.01
 
 
-@pytest.mark.parametrize("form", [None, "polynomial"])
-@pytest.mark.parametrize("has_rows", [True, False])
-def test_a_rare_class_keeps_its_ranking(shared, has_rows, form):
+@pytest.fixture(scope="module")
+def mammography(shared):
     path = shared / "data" / "tables" / "mammography.csv"
     problem = gn.read_table(path, path.read_text().split("\n")[0].split(",")[-1].strip('"'))
-    network = gn.train(problem, gn.Backprop(hidden=(6,))).network
+    return problem, gn.train(problem, gn.Backprop(hidden=(6,))).network
+
+
+@pytest.mark.parametrize("form", [None, "polynomial"])
+@pytest.mark.parametrize("has_rows", [True, False])
+def test_a_rare_class_keeps_its_ranking(mammography, has_rows, form):
+    problem, network = mammography
     formula = gn.deconstruct(network, domain=problem if has_rows else None, seed=1, form=form)
     labels, expected, given = problem.targets[:, 0], network(problem.x), formula(problem.x)
     assert roc_auc_score(labels, given) > roc_auc_score(labels, expected) - 0.01

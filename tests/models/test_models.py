@@ -1,6 +1,7 @@
 import json
 import math
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -28,12 +29,14 @@ def models(concrete, penguins, concrete_network, penguin_network):
         body=Split(0, 0.1, left, Split(1, -0.2, right, left)),
         link=Link((gn.Activation("tanh", scale=2.0, offset=1.0),)),
     )
+    with mock.patch("grownets.deconstruction.formulas.search._WORK", 1e8):
+        formula = gn.deconstruct(penguin_network)
     return [
         (concrete_network, mixes),
         (gn.deconstruct(concrete_network, terms=12), mixes),
         (gn.taylor(concrete_network, 2), mixes),
         (penguin_network, penguins.x[:20]),
-        (gn.deconstruct(penguin_network), penguins.x[:20]),
+        (formula, penguins.x[:20]),
         (pieces, np.random.default_rng(0).uniform(-1, 1, (30, 2))),
     ]
 

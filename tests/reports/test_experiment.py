@@ -18,7 +18,7 @@ from grownets.reports.experiment.styles import Palette
 SCRIPT = "<script>alert(1)</script>"
 
 
-def test_the_report_in_a_browser(tmp_path):
+def test_the_report_in_a_browser(tmp_path, short_search):
     x = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["$x$", "<b>強度"])
     amounts = gn.Problem(x, (x["$x$"] ** 2 + x["<b>強度"]).rename("$\\y$"), name="=1+1")
     labels = gn.Problem(x, np.where(x["$x$"] > 0, SCRIPT, "_$a$"), name='"><img src=x>')

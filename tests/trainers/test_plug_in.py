@@ -39,7 +39,7 @@ def test_the_example_installs_as_a_package_and_runs_through_compare(tmp_path):
     python("-m", "pip", "install", *offline, "--target", site, ".", folder=source)
 
     command = shlex.split(re.search(r"\$ (grownets .*)", block("console"))[1])
-    command += ["--json", "--forms", "network", "--yardsticks", "constant"]
+    command += ["--json", "--forms", "network", "--yardsticks", "constant", "--jobs", "1"]
     rows = json.loads(python("-m", *command, folder=tmp_path, path=[site]))
     own = {row["form"]: row for row in rows if row["method"] == "climber"}
     assert "generations" in own["network"]["settings"]
