@@ -15,6 +15,10 @@ Bools = NDArray[np.bool_]
 
 STORED = ConfigDict(extra="forbid", allow_inf_nan=False)
 
+# glibc hands each freed array back to the system, and faults its pages in again for the next, until
+# it has seen a larger one freed (see mallopt(3)). It heeds sizes below 32 MiB. No page is touched.
+np.empty(31 * 2**20, dtype=np.uint8)
+
 
 def _nested_lists(item: Any, depth: int) -> GetPydanticSchema:
     for _ in range(depth - 1):
