@@ -1,8 +1,10 @@
 import gc
 import signal
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import gymnasium
 import pytest
 from hypothesis import settings
 
@@ -68,6 +70,13 @@ def short_search(monkeypatch):
 def no_workers(monkeypatch):
     """Comparisons run in this process, because a worker takes seconds to start."""
     monkeypatch.setattr(local, "LocalExecutor", lambda jobs, policy: local.SerialExecutor(policy))
+
+
+@pytest.fixture
+def short_cart_pole(monkeypatch):
+    """CartPole-v1 ends after 100 steps, and is solved at 95."""
+    spec = replace(gymnasium.spec("CartPole-v1"), max_episode_steps=100, reward_threshold=95)
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
 
 
 class Finished(NamedTuple):

@@ -37,7 +37,7 @@ def examples(page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda page: page.stem)
-def test_examples_run(page, command):
+def test_examples_run(page, command, short_cart_pole):
     shutil.copytree(ROOT / "configs", "configs")
     names = {"__name__": "__main__"}
     for kind, example in examples(page):
