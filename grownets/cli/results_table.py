@@ -1,6 +1,7 @@
 """A comparison for the terminal, on one screen: a line for each method, and the recommendation."""
 
 import math
+import re
 import shlex
 import textwrap
 from collections.abc import Iterable, Sequence
@@ -18,6 +19,7 @@ from grownets.reports.experiment.formula import shortened
 from grownets.reports.experiment.records import ProblemSummary, RowSummary, solvers
 
 _WIDTH = 80
+_INDENT = "    "
 # With the table, so many fill a screen of 40 lines. They hold a polynomial of about 35 terms.
 _MAX_MODEL_LINES = 20
 _MAX_RULES = 2
@@ -65,6 +67,8 @@ def _print_scores(problem: ProblemSummary) -> None:
         parts = ["Baselines:", *(f"{each};" for each in yardsticks[:-1]), yardsticks[-1]]
         print(*_wrapped(parts), sep="\n")
     print(f"Each entry gives {problem.merit_name} and parameters. A * marks the Pareto front.")
+    if sum(row.form == "formula" for row in problem.rows) > 1:
+        print("The methods share one formula search, and only adjust its constants.")
 
 
 def _size_width(problem: ProblemSummary, form: str) -> int:
@@ -118,14 +122,22 @@ def _model_lines(model: Model) -> list[str]:
     text = str(model) if isinstance(model, Recurrent) else model_text(model, _BETWEEN_TERMS)
     lines = text.split("\n")
     end = lines.index("where") if "where" in lines else len(lines)
-    equations = [part for line in lines[:end] for part in _wrapped(line.split(_BETWEEN_TERMS))]
+    equations = [part for line in lines[:end] for part in _wrapped(_pieces(line))]
     if model.kind != "formula" and len(equations) > _MAX_MODEL_LINES:
         noun = "polynomial" if isinstance(model, Polynomial) else "network"
         return [f"The {noun} is too large to print here."]
     if len(lines) - end - 1 > _MAX_RULES:
         return [*equations, "Its limits and fill values are not printed here."]
-    rules = (textwrap.fill(line, _WIDTH, subsequent_indent="    ") for line in lines[end:])
+    rules = (textwrap.fill(line, _WIDTH, subsequent_indent=_INDENT) for line in lines[end:])
     return [*equations, *rules]
+
+
+def _pieces(equation: str) -> list[str]:
+    """Its terms. One that is too long for a line is cut before the signs inside it."""
+    pieces: list[str] = []
+    for term in equation.split(_BETWEEN_TERMS):
+        pieces += re.split(r"(?<!=) (?=[-+] )", term) if len(_INDENT + term) > _WIDTH else [term]
+    return pieces
 
 
 def _wrapped(parts: Sequence[str]) -> list[str]:
@@ -135,7 +147,7 @@ def _wrapped(parts: Sequence[str]) -> list[str]:
         if len(lines[-1]) + len(part) < _WIDTH:
             lines[-1] += f" {part}"
         else:
-            lines.append(f"    {part}")
+            lines.append(_INDENT + part)
     return lines
 
 

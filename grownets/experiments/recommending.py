@@ -1,7 +1,7 @@
 """Choosing the model to recommend. No held-out score is read here."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -27,6 +27,7 @@ _TIE = 1e-9
 
 def recommend(rows: Sequence[Row], subject: ProblemInfo, design: Design) -> None:
     """Among the contenders that are not clearly behind the best, mark the best for its size."""
+    fronts = {row: row.other_sizes for row in rows}
     for row in rows:
         row.other_sizes = list(filter(_fits_as_in_other_runs, row.other_sizes))
     entered = contenders(rows, design)
@@ -52,12 +53,27 @@ def recommend(rows: Sequence[Row], subject: ProblemInfo, design: Design) -> None
             return price * math.log2(max(size_of(row), 1)) - estimated_score(row)
 
         chosen = smallest_within(close, size_of, cost, min(map(cost, close)) + _TIE)
-    for row in rows:
-        if chosen in row.other_sizes:
-            row.resize(chosen)
-            chosen = row
+    if chosen.form == "formula":
+        chosen = _show_at_its_size(chosen, fronts)
     chosen.recommended = True
     chosen.keep_typical_model(design.parameters)
+
+
+def _show_at_its_size(chosen: Row, fronts: Mapping[Row, Sequence[Row]]) -> Row:
+    """Give each method's formula row the size nearest the chosen one. Returns the chosen row.
+
+    The methods share one front, so a row of another size would suggest a difference between them.
+    """
+    symbols = chosen.median("symbols")
+    shown = chosen
+    for row, others in fronts.items():
+        if chosen in others:
+            row.resize(chosen)
+            shown = row
+        elif others:
+            nearest = min(row, *others, key=lambda each: abs(each.median("symbols") - symbols))
+            row.resize(nearest)
+    return shown
 
 
 def contenders(rows: Sequence[Row], design: Design) -> list[Row]:

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import r2_score
 
 import grownets as gn
-from grownets.cli.results_table import print_results
+from grownets.cli.results_table import _pieces, _wrapped, print_results
 from grownets.experiments import formulas, measures, runs
 from grownets.experiments.outcomes import Outcome, RunRecord
 from grownets.experiments.results import Results
@@ -75,6 +75,12 @@ def test_a_long_polynomial_does_not_push_the_table_off_the_screen(quick, capsys)
     text = capsys.readouterr().out
     assert comparison.best.terms >= 45 and len(text.splitlines()) <= 24
     assert "The polynomial is too large" in text and "--out" in text
+
+
+def test_a_long_product_is_printed_whole_within_the_screen():
+    term = "*".join(f"(measurement_{at} - {at + 1}.5*temperature)" for at in range(6))
+    lines = _wrapped(_pieces(f"y = {term}"))
+    assert max(map(len, lines)) <= 80 and " ".join(map(str.strip, lines)) == f"y = {term}"
 
 
 def linear_model(parameters):
@@ -148,7 +154,7 @@ def test_a_median_size_that_no_run_has_gives_way_to_the_delivered_one(quick, lin
 def test_any_size_on_the_front_competes_if_it_fits_as_the_scored_ones_did(
     quick, line, saved_fit, wanted
 ):
-    plan = quick(line, "backprop", yardsticks=()).plan
+    plan = quick(line, ["backprop", "cascade"], yardsticks=()).plan
     plan = replace(plan, design=replace(plan.design, forms=("polynomial", "formula")))
 
     def outcome(form, size, score, **more):
@@ -166,6 +172,8 @@ def test_any_size_on_the_front_competes_if_it_fits_as_the_scored_ones_did(
     [row] = [each for each in found.records if each["recommended"]]
     assert row["parameters"] == found.best.parameters == wanted
     assert row["score"] == pytest.approx(0.8 if wanted == 20 else 0.79)
+    sizes = {each["parameters"] for each in found.records if each["form"] == "formula"}
+    assert sizes == {20 if wanted == 20 else 10}
     assert "has the best" in summarize_problem(found, plan.subjects[0]).reason()
 
 
