@@ -81,11 +81,6 @@ _EVIDENCE = [
         on=("wide-sparse", "distractors", "small-noisy"),
     ),
     Ablation(
-        "the shared decay as a floor",
-        _edit("optim.decay.Decay.reestimated", "own[1:].clip(shared)", "own[1:]"),
-        on=("wide-sparse", "distractors", "small-*"),
-    ),
-    Ablation(
         "slow rises of the decay",
         _edit("optim.decay.Decay.reestimated", "old * 2", "old * 8"),
         on=("*-curved", "distractors"),

@@ -80,8 +80,7 @@ class Decay:
         # further one must stand out from chance.
         penalty = _RELEVANCE_PENALTY * math.log(max(len(counts) - 1, 1)) / np.sqrt(counts.clip(1))
         own = (counts * (1 + penalty) + _POOLING) / (sizes + _POOLING / shared)
-        # A group's decay may only exceed the shared one: loosening some overfits.
-        own = np.append(shared, own[1:].clip(shared))
+        own[0] = shared
         influence = (own > shared) * sizes / (sizes + _POOLING / shared)
         multiples = toward(own, self.rate * self.multiples) / rate
         return Decay(rate, True, multiples, effective, _selection(counts.clip(max=1), influence))
