@@ -85,11 +85,6 @@ _EVIDENCE = [
         _edit("optim.decay.Decay.reestimated", "old * 2", "old * 8"),
         on=("*-curved", "distractors"),
     ),
-    Ablation(
-        "a first decay that depends on the table",
-        _edit("optim.decay.initial_decay", "300 * (inputs / targets) ** 2", "0.5"),
-        on=("*-curved", "distractors"),
-    ),
 ]
 _BACKPROP = [
     Ablation("the refit", _set("trainers.backprop._REFIT_EPOCHS", 0), seeds=5),

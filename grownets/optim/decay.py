@@ -86,14 +86,12 @@ class Decay:
         return Decay(rate, True, multiples, effective, _selection(counts.clip(max=1), influence))
 
 
-def initial_decay(targets: int, inputs: int, hidden_units: int) -> Decay:
+def initial_decay(inputs: int, hidden_units: int) -> Decay:
     """Where learning the decay begins.
 
     From too low, a wide table is memorised and then looks clean. From too high, hidden units die.
     """
-    if not hidden_units:
-        return Decay(max(float(inputs), 1.0), learns=True)
-    return Decay(float(np.clip(300 * (inputs / targets) ** 2, 0.05, 5.0)), learns=True)
+    return Decay(0.5 if hidden_units else max(float(inputs), 1.0), learns=True)
 
 
 def _selection(determined: Floats, influence: Floats) -> float:

@@ -191,7 +191,7 @@ class Backprop:
         decay = default_decay(job, self.decay)
         if not decay.learns or job.start is not None:
             return decay
-        decay = initial_decay(job.y.size, job.inputs, network.hidden_units)
+        decay = initial_decay(job.inputs, network.hidden_units)
         return decay if self.hidden == () else decay.per_input(job.inputs)
 
     def _train(

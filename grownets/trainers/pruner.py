@@ -41,7 +41,7 @@ class Pruner:
         """On the job's training rows, with the decay that a trained network's weights imply."""
         decay = default_decay(job)
         if decay.learns and not network.hidden_units:
-            decay = initial_decay(job.y.size, job.inputs, 0)
+            decay = initial_decay(job.inputs, 0)
         if decay.learns and (network.hidden_units or _is_sparse(network)):
             decay = decay.per_input(job.inputs)
         objective = cls(job, job.training, decay, effort).objective(network)

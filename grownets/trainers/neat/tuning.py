@@ -46,7 +46,7 @@ def tune(job: TableJob, network: Network, decay: float | None) -> Tuned:
     if decay is not None:
         start = replace(start, rate=decay)
     elif start.learns:
-        start = initial_decay(job.y.size, job.inputs, network.hidden_units)
+        start = initial_decay(job.inputs, network.hidden_units)
     objective = NetworkObjective(network, job.training, job.link, start)
     epochs = _FIRST_EPOCHS
     work = math.inf

@@ -140,7 +140,7 @@ class NetworkTrainer:
         """If it `selects`, each input has its own decay."""
         chosen = np.flatnonzero(inputs).tolist()
         start = random_layers(self.job, widths, activation, False, self.rng, chosen)
-        decay = initial_decay(self.data.y.size, len(chosen), start.hidden_units)
+        decay = initial_decay(len(chosen), start.hidden_units)
         if selects:
             decay = decay.per_input(self.job.inputs)
         objective = NetworkObjective(start, self.data, self.job.link, decay, tolerance=_TOLERANCE)
