@@ -197,7 +197,6 @@ _TASKS = [
         "random links to the outputs",
         _edit("trainers.smallest.tasks._TaskSearch._grow", "bool(self.rng.integers(2))", "False"),
     ),
-    Ablation("trying the surgeon's removals", _set("trainers.saliency._TRIALS_PER_REMOVAL", 0)),
 ]
 
 STUDIES = [

@@ -23,8 +23,6 @@ _ROWS_FOR_CURVATURE = 4000
 _DAMPING_ACROSS_UNITS = 3e-3
 # A unit's net input is linear in its weights, so this only keeps duplicate senders invertible.
 _DAMPING_WITHIN_A_UNIT = 1e-6
-# Each trial costs a pass over the rows.
-_TRIALS_PER_REMOVAL = 3
 
 
 def magnitude(objective: NetworkObjective, removable: Bools, count: int) -> Floats:
@@ -41,12 +39,11 @@ def brain_surgeon(objective: NetworkObjective, removable: Bools, count: int) -> 
     size = len(removable)
     if size > _LARGEST_WHOLE_HESSIAN:
         surgeon = Surgeon(objective, _unit_hessians(objective), _DAMPING_WITHIN_A_UNIT)
-        surgeon.remove_least_salient(removable, count)
     else:
         rows = _ROWS_FOR_CURVATURE * 2 // max(objective.outputs, 2)
         hessian = objective.hessian(objective.initial, max(rows, size))
         surgeon = Surgeon(objective, [(np.arange(size), hessian)], _DAMPING_ACROSS_UNITS)
-        surgeon.remove_least_salient(removable, count, _TRIALS_PER_REMOVAL * (count + 2))
+    surgeon.remove_least_salient(removable, count)
     return surgeon.result()
 
 
