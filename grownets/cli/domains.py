@@ -8,6 +8,7 @@ from grownets._util.errors import InputError
 from grownets.cli.terminal import note
 from grownets.models.box import Box
 from grownets.models.model import Model
+from grownets.models.rows import outside_message
 
 
 def read_domain(
@@ -22,9 +23,10 @@ def read_domain(
         from grownets.data.predictions import open_for, read_inputs  # pandas is slow to load.
 
         sheet = open_for(model, data, reading, predicting=False)
-        for message in sheet.notes:
+        rows = read_inputs(model, sheet)
+        for message in filter(None, (*sheet.notes, outside_message(model, rows))):
             note(message)
-        return read_inputs(model, sheet)
+        return rows
     if box is None:
         return None
     if box.lower().endswith(".vnnlib"):

@@ -37,6 +37,8 @@ def test_a_category_unseen_in_training(command):
     rows, notes = predictions(command, pd.DataFrame({"a": 5, "site": ["north", "west", None]}))
     assert rows.outside.tolist() == [False, True, True] and "domain, in site" in notes
     assert abs(rows.prediction[0] - 107) < 0.3 and rows.prediction.between(104.5, 107.5).all()
+    finished = command("deconstruct", "m", "--data", "new.csv", "--terms", 2)
+    assert "2 of 3 rows lie outside the model's domain, in site" in finished.err
 
 
 def test_a_class_with_two_rows(command):
