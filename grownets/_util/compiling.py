@@ -26,9 +26,8 @@ _POLL_SECONDS = 0.25
 
 
 def dispatcher_for(function: Callable[..., Any], options: dict[str, Any]) -> Any:
-    compiled = numba.njit(error_model="numpy", nogil=True, no_cfunc_wrapper=True, **options)(
-        function
-    )
+    options = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True} | options
+    compiled = numba.njit(**options)(function)
     cache = _Cache(compiled)
     compile_signature = compiled.compile
 

@@ -28,6 +28,16 @@ def summing_kernel(function: F) -> F:
     return cast(F, _Kernel(function, fastmath={"contract", "reassoc", "nsz"}))
 
 
+def brief_kernel(function: F) -> F:
+    """A `kernel` that keeps the GIL, since to get it back would take longer than the call."""
+    return cast(F, _Kernel(function, fastmath={"contract"}, nogil=False))
+
+
+def brief_summing_kernel(function: F) -> F:
+    """A `summing_kernel` that keeps the GIL."""
+    return cast(F, _Kernel(function, fastmath={"contract", "reassoc", "nsz"}, nogil=False))
+
+
 def borrowing_kernel(function: F) -> F:
     """A `kernel` that makes and returns no array, and so is spared counting references to them."""
     return cast(F, _Kernel(function, fastmath={"contract"}, _nrt=False))

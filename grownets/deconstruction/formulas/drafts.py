@@ -1,15 +1,14 @@
-"""Formulas as the search holds them, and their normal form.
+"""Formulas as the search's Python code reads and rewrites them.
 
 A draft has the shape of `models.terms`, but is made of plain tuples. The search builds, sorts and
 compares thousands a second, which checked dataclasses are too slow for.
 """
 
-import math
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from grownets.models import terms as t
-from grownets.models.terms import COS, EXP, GAUSS, HINGE, IDENTITY, LOG, SIN, TANH
+from grownets.models.terms import IDENTITY
 
 NO_COLUMN = -1
 
@@ -38,21 +37,9 @@ class Edit(NamedTuple):
 
     path: Path
     draft: Draft
-    loss: float = math.inf
-    """As a linear model of the edit predicts it."""
 
 
 ONE = Monomial((), 1.0)
-_SCALAR: dict[int, Callable[[float], float]] = {
-    IDENTITY: lambda z: z,
-    EXP: math.exp,
-    LOG: math.log,
-    HINGE: lambda z: max(z, 0.0),
-    TANH: math.tanh,
-    GAUSS: lambda z: math.exp(-z * z),
-    SIN: math.sin,
-    COS: math.cos,
-}
 
 
 def column(index: int, power: float = 1.0) -> Atom:
@@ -110,114 +97,6 @@ def sums(draft: Draft, path: Path = ()) -> Iterator[tuple[Path, Draft]]:
         for place, atom in enumerate(product.atoms):
             if atom.inner:
                 yield from sums(atom.inner, (*path, (at, place)))
-
-
-def is_scale_free(atom: Atom, product: Monomial, siblings: Draft) -> bool:
-    """Whether constants outside the atom can make up for any scaling of its inner sum.
-
-    One coefficient of that sum is then 1, and costs no symbol.
-    """
-    if atom.function == LOG:
-        return atom.power == 1 and len(product.atoms) == 1 and not siblings[0].atoms
-    return atom.function in (IDENTITY, HINGE)
-
-
-def simplify(draft: Draft, known: Container[int] = ()) -> Draft | None:
-    """The same function in normal form, or None if it folds to something undefined.
-
-    Products and atoms are sorted, so a constant comes first. Like ones are merged, constants are
-    folded, and brackets that do nothing are opened. `known` has the `id` of parts that are in
-    normal form already, which is most of an edited draft.
-    """
-    try:
-        return _simple_sum(draft, known)
-    except (ArithmeticError, ValueError):
-        return None
-
-
-def identities(draft: Draft) -> set[int]:
-    """The `id` of each sum and product. They hold for as long as the draft is alive."""
-    return {id(part) for _, inner in sums(draft) for part in (inner, *inner)}
-
-
-def _simple_sum(draft: Draft, known: Container[int]) -> Draft:
-    if id(draft) in known:
-        return draft
-    products: list[Monomial] = []
-    for product in draft:
-        if id(product) not in known:
-            product = _simple_product(product, known)
-            first = product.atoms[0] if len(product.atoms) == 1 else None
-            if first and first.inner and first.function == IDENTITY and first.power == 1:
-                products += scaled(first.inner, product.coefficient)
-                continue
-        products.append(product)
-    products.sort()
-    merged: list[Monomial] = []
-    for product in products:
-        if merged and merged[-1].atoms == product.atoms:
-            product = Monomial(product.atoms, product.coefficient + merged.pop().coefficient)
-        if product.coefficient:
-            merged.append(product)
-    return tuple(merged)
-
-
-def _simple_product(product: Monomial, known: Container[int]) -> Monomial:
-    atoms, coefficient = product
-    if not atoms or (len(atoms) == 1 and atoms[0].column >= 0 and atoms[0].power != 0):
-        return product
-    powers: dict[tuple[int, int, Draft], float] = {}
-    exponent: Draft = ()
-    for function, index, inner, power in atoms:
-        if index == NO_COLUMN:
-            if function == EXP:
-                exponent += scaled(inner, power)
-                continue
-            inner = _simple_sum(inner, known)
-            if not inner or not inner[-1].atoms:
-                value = _SCALAR[function](inner[0].coefficient if inner else 0.0)
-                coefficient *= math.pow(value, power)
-                continue
-            if function == IDENTITY and len(inner) == 1 and _opens(inner[0], power):
-                coefficient *= math.pow(inner[0].coefficient, power)
-                for atom in inner[0].atoms:
-                    if atom.function == EXP:
-                        exponent += scaled(atom.inner, atom.power * power)
-                    else:
-                        powers[atom[:3]] = powers.get(atom[:3], 0.0) + atom.power * power
-                continue
-            if function == IDENTITY and len(inner) == 1 and power < 0:
-                inside, factor = inner[0]
-                if any(atom.power < 0 for atom in inside):
-                    # No fraction in a denominator: 1/(a/b)^2 is (b/a)^2.
-                    inverted = tuple([raised(atom, -atom.power) for atom in inside])
-                    inner = _simple_sum((Monomial(inverted, 1 / factor),), ())
-                    power = -power
-            if function == LOG and len(inner) == 1 and len(inner[0].atoms) == 1 and power == 1:
-                (only,), factor = inner[0]
-                if only.column >= 0 and only.power != 1:
-                    coefficient *= only.power
-                    inner = (Monomial((raised(only, 1.0),), math.pow(factor, 1 / only.power)),)
-        key = (function, index, inner)
-        powers[key] = powers.get(key, 0.0) + power
-    if exponent:
-        exponent = _simple_sum(exponent, known)
-        if exponent and not exponent[0].atoms:
-            coefficient *= math.exp(exponent[0].coefficient)
-            exponent = exponent[1:]
-        if exponent:
-            key = (EXP, NO_COLUMN, exponent)
-            powers[key] = powers.get(key, 0.0) + 1.0
-    kept = [Atom(*key, power) for key, power in sorted(powers.items()) if power != 0]
-    return Monomial(tuple(kept), coefficient)
-
-
-def _opens(product: Monomial, power: float) -> bool:
-    """Whether a power of one product is better written as powers of its atoms."""
-    if abs(power) == 1:
-        return True
-    # A root of an even power is an absolute value, which the atom alone is not.
-    return len(product.atoms) == 1 and (power % 1 == 0 or product.atoms[0].power % 2 != 0)
 
 
 def as_terms(draft: Draft, features: list[int]) -> t.Terms:

@@ -12,10 +12,14 @@ import numpy as np
 from grownets._util.arrays import Floats
 from grownets._util.interrupts import out_of_time
 from grownets.deconstruction.formulas import rewrites
-from grownets.deconstruction.formulas.drafts import Draft, Edit, identities, simplify, with_sum
-from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
-from grownets.deconstruction.formulas.grammar import price
-from grownets.deconstruction.formulas.growth import Linearization
+from grownets.deconstruction.formulas.drafts import Draft, Edit, with_sum
+from grownets.deconstruction.formulas.fitting import Fit, Sample
+from grownets.deconstruction.formulas.grammar import WAVES
+from grownets.deconstruction.formulas.growth import growths
+from grownets.deconstruction.formulas.linearization import Linearization
+from grownets.deconstruction.formulas.prunings import Pruning, pruned, prunings
+from grownets.deconstruction.formulas.tapes import EXPONENT, Tape
+from grownets.deconstruction.formulas.trees import Tree, as_tree, enlarged, normal_form
 from grownets.deconstruction.formulas.leverage import leverage, make_probes
 from grownets.deconstruction.formulas.patterns import (
     patterns,
@@ -23,9 +27,8 @@ from grownets.deconstruction.formulas.patterns import (
     shows_its_waves,
     wave_starts,
 )
-from grownets.deconstruction.formulas.pool import Vocabulary
+from grownets.deconstruction.formulas.pool import Pool, Vocabulary
 from grownets.deconstruction.formulas.snapping import snap_exponents
-from grownets.models.terms import COS, SIN
 from grownets.optim.model_selection import pareto_front
 
 _WIDTH = 3
@@ -78,7 +81,7 @@ class Entry:
     residuals: Floats
     """In the first rows."""
     visits: int = 0
-    prunings: list[Edit] = field(default_factory=list)
+    prunings: list[Pruning] = field(default_factory=list)
 
     @cached_property
     def symbols(self) -> int:
@@ -91,6 +94,14 @@ class Entry:
     @cached_property
     def draft(self) -> Draft:
         return self.fit.draft
+
+    @cached_property
+    def tape(self) -> Tape:
+        """With the fitted constants."""
+        return Tape(enlarged(self.fit.tape.tree, self.fit.constants, 0))
+
+    def pruned(self, pruning: Pruning) -> Tree:
+        return pruned(self.fit.tape.tree, self.fit.constants, pruning)
 
     def ties(self, other: "Entry") -> bool:
         """An equal loss marks the same function in another form."""
@@ -110,9 +121,8 @@ class _Visit:
     """What one expansion finds. It is merged once its round is over."""
 
     rng: Random
-    known: set[int] = field(default_factory=set)
     entries: list[Entry] = field(default_factory=list)
-    tried: dict[tuple[int, ...], tuple[float, int]] = field(default_factory=dict)
+    tried: dict[int, tuple[float, int]] = field(default_factory=dict)
     work: float = 0.0
 
 
@@ -142,7 +152,7 @@ class Grower:
         self._kept: list[list[Entry]] = [[] for _ in range(max_symbols + 1)]
         self.spent = [0] * (max_symbols + 1)
         """The expansions so far, at each size."""
-        self._tried: dict[tuple[int, ...], tuple[float, int]] = {}
+        self._tried: dict[int, tuple[float, int]] = {}
         self._front = [math.inf] * (max_symbols + 1)
         self._vocabulary = vocabulary
         self._patterns = vocabulary.pool([])
@@ -152,6 +162,7 @@ class Grower:
         self._probes = make_probes(sample, self._rng)
         self._expansions = 0
         self._makes_pools = True
+        self._joined = {}
 
     @property
     def entries(self) -> list[Entry]:
@@ -170,7 +181,7 @@ class Grower:
         by_parameters = pareto_front(
             self.entries,
             lambda each: each.fit.tape.parameters,
-            lambda each: each.score - bias(each.fit.tape),
+            lambda each: each.score - bias(each.fit.tape.parameters, each.symbols),
         )
         return list(dict.fromkeys(by_symbols + by_parameters))
 
@@ -199,7 +210,7 @@ class Grower:
         """Fit these with care, and keep those that are good."""
         visit = _Visit(Random(0))
         for draft in drafts:
-            entry = self._try(draft, visit, passes=25, keep=True)
+            entry = self._try(normal_form(as_tree(draft)), visit, passes=25, keep=True)
             if entry is not None:
                 self._snap(entry, visit)
             if out_of_time():
@@ -251,6 +262,8 @@ class Grower:
         """Each pool takes as long to make as a few expansions, so they are spread among them."""
         vocabulary = self._vocabulary
         done = self._expansions
+        if done % 48 == 24 or done in (0,16,32,48,56,64,80,160):
+            self._joined = {}
         if done % 16 == 0 and done < 16 * _RANDOM_POOLS:
             pool = vocabulary.random_pool(_POOL_SIZE, self._rng)
             self._random_pools = [*self._random_pools[: done // 16], pool]
@@ -265,7 +278,7 @@ class Grower:
             with np.errstate(all="ignore"):
                 # Later residuals are smaller, but a curve may have taken most of a slow wave.
                 entry = self.champion if done else self.entries[0]
-                found = patterns(Linearization(entry.draft, self.sample), vocabulary, self._rng)
+                found = patterns(Linearization(entry.tape, self.sample), vocabulary, self._rng)
             self._patterns = vocabulary.pool([*found, *self._patterns.members[:48]])
             self.work += 1.5e7
             if not done and self.work < 0.1 * self._patience:
@@ -317,90 +330,96 @@ class Grower:
         return min(bar, kept[-1].score) if len(kept) == _WIDTH else bar
 
     def _expand(self, entry: Entry, rng: Random) -> _Visit:
-        draft = entry.draft
-        visit = _Visit(rng, identities(draft))
+        visit = _Visit(rng)
         is_thorough = entry.symbols <= SHORT or entry.loss < 5 * LAW_LOSS
         model = None
         with np.errstate(all="ignore"):
             if entry.visits == 0 or not entry.prunings:
-                model = Linearization(draft, self.sample)
-                entry.prunings = rewrites.prunings(model)
+                model = Linearization(entry.tape, self.sample)
+                entry.prunings = prunings(model)
             if entry.visits == 0:
                 self._snap(entry, visit)
-                self._try_some(draft, entry.prunings, _PRUNINGS, visit)
-                self._try_random(draft, rewrites.contractions(draft), 3, visit)
-                self._try_random(draft, rewrites.rescalings(draft), 2, visit)
-                self._try_random(draft, rewrites.freed_exponents(draft), 1, visit)
-            count = _THOROUGH_MUTATIONS if is_thorough else min(entry.visits, 1)
-            mutations = [rewrites.mutation(draft, len(self.sample.x), rng) for _ in range(count)]
-            self._try_some(draft, mutations, count, visit)
+                cuts = ((entry.pruned(each), entry.loss + each.rise) for each in entry.prunings)
+                self._try_some(cuts, _PRUNINGS, visit)
+                draft = entry.draft
+                self._try_edits(draft, rewrites.contractions(draft), 3, visit)
+                self._try_edits(draft, rewrites.rescalings(draft), 2, visit)
+                self._try_edits(draft, rewrites.freed_exponents(draft), 1, visit)
+            for _ in range(_THOROUGH_MUTATIONS if is_thorough else min(entry.visits, 1)):
+                mutation = rewrites.mutation(entry.draft, len(self.sample.x), rng)
+                self._try_edits(entry.draft, [mutation], 1, visit)
             if entry.visits > 0 and entry.prunings and rng.random() < 0.8:
                 # Growing back from a random cut swaps one part for another.
                 cut = entry.prunings[int(len(entry.prunings) * rng.random() ** 2)]
-                smaller = self._try(with_sum(draft, cut.path, cut.draft), visit, keep=True)
+                smaller = self._try(entry.pruned(cut), visit, keep=True)
                 if smaller is not None:
-                    draft = smaller.draft
-                    visit.known |= identities(draft)
+                    entry = smaller
                     model = None
-            model = model or Linearization(draft, self.sample)
-            if model.tape.symbols < self._max_symbols:
-                pools = [self._patterns, self._parts, rng.choice(self._random_pools)]
-                pools = [pool for pool in pools if pool.members]
-                pools = pools if is_thorough else rng.sample(pools, min(len(pools), 1))
-                targets = self._targets(model.tape.symbols)
-                edits = model.grow([self._vocabulary.basics, *pools], targets, rng)
-                self._try_some(draft, edits, _THOROUGH_GROWTHS if is_thorough else _GROWTHS, visit)
+            model = model or Linearization(entry.tape, self.sample)
+            if entry.symbols < self._max_symbols:
+                pool = rng.choice(self._pools(is_thorough))
+                count = _THOROUGH_GROWTHS if is_thorough else _GROWTHS
+                grown = growths(model, pool, self._targets(entry.symbols), 2 * count, rng)
+                self._try_some(grown, count, visit)
         visit.work += model.work
         return visit
+
+    def _pools(self, is_thorough: bool) -> list[Pool]:
+        if is_thorough not in self._joined:
+            b = self._vocabulary.basics
+            if is_thorough:
+                self._joined[True] = [b.joined(self._patterns, self._parts, each) for each in self._random_pools]
+            else:
+                n = len(self._random_pools)
+                self._joined[False] = [b.joined(self._patterns), b.joined(self._parts)] * n + [b.joined(each) for each in self._random_pools]
+        return self._joined[is_thorough]
 
     def _targets(self, symbols: int) -> Floats:
         """The loss to beat at each size from this one on, if each symbol gains a little."""
         slope = _SLOPE * np.arange(len(self._front))
-        targets = np.exp(np.minimum.accumulate(self._front + slope) - slope)
-        return np.append(targets[symbols:], 0.0)
+        targets: Floats = np.exp(np.minimum.accumulate(self._front + slope) - slope)
+        return targets[symbols:]
 
     def _snap(self, entry: Entry, visit: _Visit) -> None:
         """Try the entry with all its exponents as simple as the rows allow."""
-        if entry.fit.tape.exponents:
+        if entry.fit.tape.positions(EXPONENT):
             visit.work += 100_000
             self._try(snap_exponents(entry.fit, 6 * entry.loss / self._rows), visit)
 
-    def _try_random(self, whole: Draft, edits: Iterable[Edit], count: int, visit: _Visit) -> None:
+    def _try_edits(self, whole: Draft, edits: Iterable[Edit], count: int, visit: _Visit) -> None:
         shuffled = list(edits)
         visit.rng.shuffle(shuffled)
-        self._try_some(whole, shuffled, count, visit)
+        drafts = (with_sum(whole, *each) for each in shuffled)
+        self._try_some(((normal_form(as_tree(each)), math.inf) for each in drafts), count, visit)
 
-    def _try_some(self, whole: Draft, edits: Iterable[Edit], count: int, visit: _Visit) -> None:
-        """Fit the first `count` edits that give something new."""
+    def _try_some(self, trees: Iterable[tuple[Tree, float]], count: int, visit: _Visit) -> None:
+        """Fit the first `count` trees that are new. Each comes with the loss that it promises."""
         goal = len(visit.tried) + count
-        for path, draft, loss in islice(edits, 3 * count):
-            self._try(with_sum(whole, path, draft), visit, loss)
+        for tree, loss in islice(trees, 3 * count):
+            self._try(tree, visit, loss)
             if len(visit.tried) >= goal:
                 return
 
     def _try(
         self,
-        draft: Draft,
+        tree: Tree,
         visit: _Visit,
         expected: float = math.inf,
         passes: int = 12,
         keep: bool = False,
     ) -> Entry | None:
-        """Fit a draft. Unless `keep` is set, drop it if it is not new or will not be kept."""
-        simple = simplify(draft, visit.known)
-        if not simple:
-            return None
-        tape = Tape(simple)
-        visit.work += 30_000 + 3_500 * len(tape.values)
+        """Fit a tree. Unless `keep` is set, drop it if it is not new or will not be kept."""
+        tape = Tape(tree)
+        visit.work += 30_000
         grammar = self._vocabulary.grammar
-        if tape.symbols > self._max_symbols or not grammar.allows(tape):
+        if not 0 < tape.symbols <= self._max_symbols or not grammar.allows(tape.depth, tape.functions):
             return None
         loss, tries = visit.tried.get(tape.key) or self._tried.get(tape.key, (math.inf, 0))
         # The same form can have another optimum, from other knots or rates.
         if tries and not keep and (tries > 2 or not expected < 0.99 * loss):
             return None
         # Each parameter fits some noise, as in Akaike's criterion.
-        extra = price(tape) + 2 * tape.parameters / self._rows + grammar.bias(tape)
+        extra = tape.price + 2 * tape.parameters / self._rows + grammar.bias(tape.parameters, tape.symbols)
         bar = math.inf if keep else math.exp(self._bar(tape.symbols) - extra)
         fit = self.sample.fit(tape, passes, bar=bar)
         visit.work += fit.work
@@ -415,8 +434,7 @@ class Grower:
         scores = self._first_rows.differentiate(tape, fit.constants).values[-1]
         residuals = self._first_rows.residuals(scores)[0]
         entry = Entry(fit, math.log(max(fit.loss, EXACT)) + extra, residuals)
-        has_wave = SIN in tape.functions or COS in tape.functions
-        if has_wave and not shows_its_waves(entry.draft, self.sample):
+        if tape.functions & WAVES and not shows_its_waves(entry.draft, self.sample):
             return None
         if tape.has_peak and not shows_its_peaks(entry.draft, self.sample):
             return None

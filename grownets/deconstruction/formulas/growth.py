@@ -6,243 +6,302 @@ is that column's squared covariance with the residual, both taken orthogonal to 
 the other constants will be refitted. So one matrix product scores a pool at every site.
 """
 
-from collections.abc import Iterator, Sequence
-from enum import Enum
+import math
+from collections.abc import Iterator
 from random import Random
-from typing import NamedTuple
 
 import numpy as np
 
-from grownets._util.arrays import Bools, Floats, Ints
-from grownets.deconstruction.formulas.drafts import (
-    ONE,
-    Draft,
-    Edit,
-    Monomial,
-    Path,
-    call,
-    raised,
-    spliced,
-    sums,
-    with_atoms,
-)
-from grownets.deconstruction.formulas.fitting import Sample, Tape, whitener
-from grownets.deconstruction.formulas.grammar import (
-    DEPTH_PRICES,
-    LONG_TERM_PRICE,
-    PLAIN_TERM,
-    price,
-)
-from grownets.deconstruction.formulas.pool import Atoms, Pool, Singles, is_logarithm_of_product
-from grownets.models.terms import EXP, IDENTITY
+from grownets._util.arrays import Floats, Ints
+from grownets._util.jit import brief_kernel, kernel
+from grownets.deconstruction.formulas import edits
+from grownets.deconstruction.formulas.edits import KIND, MASK, NODE, is_in_group
+from grownets.deconstruction.formulas.grammar import LONG_TERM_PRICE, PLAIN_TERM, depth_price
+from grownets.deconstruction.formulas.linearization import Linearization, dot, orthonormalize
+from grownets.deconstruction.formulas.pool import DEPTH, IS_LOGARITHM, PRICE, SYMBOLS, Pool, Singles
+from grownets.deconstruction.formulas.trees import Tree, normal_form
+from grownets.models.activations.elementary import decay
 
 # An expansion scores at most so many sites, so that its cost does not grow with the formula's.
 _MAX_SITES = 14
 # A new coefficient starts at this fraction of its estimate: near the neutral 0, but on its side.
 _FIRST_STEP = 0.02
 # Enough rows to tell how much of a column the Jacobian explains, to within about a tenth.
-_PROJECTED_ROWS = 224
+_PROJECTED_ROWS = 160
+_ROWS_A_PARAMETER = 8
 # Single precision cannot tell a smaller part of a column from its rounding.
 _RESOLUTION = 4e-6
+# The estimates that are worked out again on all rows, at most, for each edit that is wanted.
+_CHECKS = 4
+# A linear model cannot promise to leave less of the loss than this, and an edit must leave less.
+_LEFT = (0.02, 0.9999)
 
 
-class Kind(Enum):
-    SUM = "add e*g to a sum"
-    TERMS = "multiply terms by 1 + e*g, 1/(1 + e*g), exp(e*g) or g^e; or one term by g"
-    BASE = "turn a column or function f into f + e*g, under its power"
-    POWER = "turn a power p into p + e*g"
+def growths(
+    model: Linearization, pool: Pool, targets: Floats, count: int, rng: Random
+) -> Iterator[tuple[Tree, float]]:
+    """Trees in normal form, best first, each with the loss that a linear model predicts.
+
+    `targets[n]` is the loss to beat with `n` more symbols.
+    """
+    tape = model.tape
+    sites = edits.draw_sites(tape.tree, _MAX_SITES, rng.getrandbits(62))
+    first = min(max(_PROJECTED_ROWS, _ROWS_A_PARAMETER * tape.parameters), len(model.roots))
+    slopes, scales = _site_slopes(tape.tree, sites, model.values, model.slopes, model.roots)
+    signals, uses = _signals(
+        tape.tree, tape.free, sites, slopes, model.residual, model.basis, model.whitener
+    )
+    head = orthonormalize(model.basis, np.arange(tape.parameters), model.values[1, :first])[0]
+    stacked, squares, shares = _first_rows(slopes, head)
+    covariances = signals @ pool.values
+    values = pool.values[:first]
+    variances = _variances(stacked @ values, squares @ (values * values), shares, pool.shares)
+    model.work += 100_000 + len(pool.members) * (0.025 * stacked.size + 0.04 * signals.size)
+    hurdles = _hurdles(tape.tree, tape.depth, sites, pool.forms, targets * math.exp(-tape.price))
+    best = _best_edits(
+        sites, covariances, variances, uses, hurdles, model.loss, slopes, pool.columns,
+        model.basis, count
+    )  # fmt: skip
+    for row, member, loss, step in best.tolist():
+        site = sites[int(row)]
+        kind = site[KIND]
+        step /= scales[site[MASK] if kind == edits.OUTRIGHT else int(row)]
+        factors = [edits.RAISED]
+        if kind in (edits.GROUP, edits.TERM) and not pool.forms[IS_LOGARITHM, int(member)]:
+            factors = rng.sample((edits.RISING, edits.FALLING, edits.EXPONENTIAL), 2)
+        step *= 1.0 if kind == edits.OUTRIGHT else _FIRST_STEP
+        for factor in factors:
+            new = edits.grown(tape.tree, tape.values, site, pool.trees[int(member)], step, factor)
+            yield normal_form(new), loss
 
 
-class Site(NamedTuple):
-    kind: Kind
-    path: Path
-    draft: Draft
-    """The sum at `path`."""
-    terms: tuple[int, ...] = ()
-    place: int = 0
+@brief_kernel
+def _site_slopes(
+    tree: Tree, sites: Ints, values: Floats, slopes: Floats, roots: Floats
+) -> tuple[Floats, Floats]:
+    """The weighted derivative in each neutral edit's coefficient, where the member is 1.
+
+    Each is scaled to a length of 1, and the scales come second.
+    """
+    count = 0
+    for site in range(len(sites)):
+        count += sites[site, KIND] != edits.OUTRIGHT
+    found = np.zeros((count, len(roots)))
+    scales = np.zeros(count)
+    for site in range(count):
+        kind, at = sites[site, KIND], sites[site, NODE]
+        owner = tree[at].parent if kind == edits.TERM else at
+        source = tree[owner].inner
+        if kind == edits.BASE or kind == edits.POWER:
+            source = tree[at].base if kind == edits.BASE else tree[at].row
+        out = found[site]
+        is_multiplied = kind == edits.TERM or kind == edits.GROUP
+        for term in range(owner + 1, tree[owner].end if is_multiplied else 0):
+            if term == at or (owner == at and is_in_group(tree, term, at, sites[site, MASK])):
+                coefficient, product = tree[term].value, tree[term].inner
+                for row in range(len(out)):
+                    out[row] += coefficient * values[product, row]
+        for row in range(len(out)):
+            out[row] = (out[row] if is_multiplied else 1.0) * slopes[source, row] * roots[row]
+        scales[site] = math.sqrt(dot(out, out)) + 1e-300
+        shrink = 1 / scales[site]
+        for row in range(len(out)):
+            # Products of smaller numbers would be subnormal in single precision, and slow.
+            out[row] = shrink * out[row] if abs(shrink * out[row]) > 1e-9 else 0.0
+    return found, scales
 
 
-class Linearization:
-    """A fitted draft's Jacobian in an orthonormal basis, and its residual."""
+@brief_kernel
+def _signals(
+    tree: Tree,
+    free: Ints,
+    sites: Ints,
+    slopes: Floats,
+    residual: Floats,
+    basis: Floats,
+    whitener: Floats,
+) -> tuple[Singles, Floats]:
+    """What the members' covariances are taken with: each site's slope times the residual.
 
-    def __init__(self, draft: Draft, sample: Sample) -> None:
-        self.tape = Tape(draft, locate=True)
-        self.values, self.slopes, jacobian = sample.differentiate(self.tape)
-        residual, self.roots, losses = sample.residuals(self.values[-1])
-        self.free = self.tape.free
-        columns = jacobian[self.free] * self.roots
-        self.whitener = whitener(columns @ columns.T, len(columns))
-        self.basis = self.whitener @ columns
-        self.residual = residual - (self.basis @ residual) @ self.basis
-        self.loss = float(losses.sum())
-        self.work = 100_000 + len(sample) * (2.0 * len(self.values) + 0.2 * len(self.free) ** 2)
-
-    def sites(self, rng: Random) -> list[Site]:
-        found = []
-        for path, draft in sums(self.tape.draft):
-            found.append(Site(Kind.SUM, path, draft))
-            varying = tuple(at for at, product in enumerate(draft) if product.atoms)
-            groups: list[tuple[int, ...]] = [(at,) for at in varying]
-            if len(varying) > 1 and not path:
-                groups += [varying, tuple(range(len(draft)))]
-            if len(varying) > 2:
-                groups.append(tuple(sorted(rng.sample(varying, rng.randrange(2, len(varying))))))
-            found += [Site(Kind.TERMS, path, draft, group) for group in dict.fromkeys(groups)]
-            for at in varying:
-                atoms = draft[at].atoms
-                for place, atom in enumerate(atoms):
-                    is_bracket = bool(atom.inner) and atom.function == IDENTITY
-                    if not is_bracket and (len(atoms) > 1 or atom.power != 1):
-                        found.append(Site(Kind.BASE, path, draft, (at,), place))
-                    if len(atoms) > 1 and abs(atom.power) != 1:
-                        found.append(Site(Kind.POWER, path, draft, (at,), place))
-        return [found[0], *rng.sample(found[1:], min(_MAX_SITES, len(found)) - 1)]
-
-    def slope(self, site: Site) -> Floats:
-        """The output's derivative in an edit's coefficient, where the pool's member is 1."""
-        node, products = self.tape.places[site.path]
-        slope: Floats = self.slopes[node]
-        if site.kind is Kind.TERMS:
-            slope = slope * self.value(site.path, site.draft, site.terms)
-        elif site.kind is not Kind.SUM:
-            atom = products[site.terms[0]].atoms[site.place]
-            slope = self.slopes[atom.base if site.kind is Kind.BASE else atom.node]
-        return slope
-
-    def value(self, path: Path, draft: Draft, terms: Sequence[int]) -> Floats:
-        """Of some terms of the sum at `path`."""
-        products = self.tape.places[path][1]
-        first, *others = (draft[at].coefficient * self.values[products[at].node] for at in terms)
-        return np.asarray(sum(others, first))
-
-    def _variances(self, slopes: Singles, pools: list[Pool]) -> Floats:
-        """(sites, members): the squared length of each edit's column, outside the Jacobian.
-
-        The fraction that lies outside is measured on the first rows, which must be a random few.
-        """
-        rows = slice(max(_PROJECTED_ROWS, 10 * len(self.basis)))
-        basis = self.basis[:, rows]
-        basis = (whitener(basis @ basis.T, len(basis)) @ basis).astype(np.float32)
-        stacked = (slopes[:, None, rows] * basis).reshape(-1, basis.shape[1])
-        shared = np.hstack([stacked @ pool.values[rows] for pool in pools])
-        shared = shared.reshape(len(slopes), len(basis), -1)
-        squares = slopes * slopes
-        part = np.hstack([squares[:, rows] @ pool.squares[rows] for pool in pools])
-        rest = slice(rows.stop, None)
-        whole = part + np.hstack([squares[:, rest] @ pool.squares[rest] for pool in pools])
-        outside = 1 - np.einsum("spg,spg->sg", shared, shared) / (part + 1e-30)
-        # Those rows say little of a column that is large only elsewhere.
-        is_missed = part < 0.25 * whole * basis.shape[1] / slopes.shape[1]
-        self.work += 700_000 + whole.shape[1] * (0.025 * stacked.size + 0.1 * slopes.size)
-        fractions = np.maximum(outside, 0.3 * is_missed) + _RESOLUTION
-        return np.asarray(whole * fractions + 1e-30)
-
-    def _prices(
-        self, sites: list[Site], pools: list[Pool], owners: Ints, outright: Bools, costs: Ints
-    ) -> Floats:
-        """About what `grammar.price` will ask of each edit. `owners` has each row's site."""
-        tape = self.tape
-        levels = []
-        lengths = []
-        for site in sites:
-            levels.append(tape.levels[site.path] + (site.kind is not Kind.SUM))
-            outer = site.path[0][:1] if site.path else site.terms
-            lengths.append(sum(tape.term_symbols[at] for at in outer))
-        depths = np.concatenate([pool.depths for pool in pools])
-        depths = (np.array(levels)[owners] - outright)[:, None] + depths
-        depth_prices = np.array([*DEPTH_PRICES, 9.0]) - DEPTH_PRICES[tape.depth]
-        room = np.maximum(PLAIN_TERM - np.array(lengths)[owners, None], 0)
-        added = depth_prices.clip(0).take(depths, mode="clip")
-        added += LONG_TERM_PRICE * np.maximum(costs - room, 0)
-        return np.asarray(added + np.concatenate([pool.prices for pool in pools]) + price(tape))
-
-    def grow(self, pools: list[Pool], targets: Floats, rng: Random) -> Iterator[Edit]:
-        """Edits, best first. `targets[n]` is the loss to beat with `n` more symbols."""
-        sites = self.sites(rng)
-        slopes = np.array([self.slope(site) for site in sites]) * self.roots
-        lengths = np.sqrt(np.einsum("sr,sr->s", slopes, slopes)) + 1e-300
-        slopes /= lengths[:, None]
-        slopes[~(np.abs(slopes) > 1e-9)] = 0.0
-        # A term with a free coefficient can also be multiplied outright, which replaces it. Such
-        # a site gets a second row of scores.
-        replaced = {}
-        for at, site in enumerate(sites):
-            if site.kind is Kind.TERMS and len(site.terms) == 1:
-                position = self.tape.places[site.path][1][site.terms[0]].coefficient
-                if position in self.free:
-                    replaced[at] = self.free.index(position)
-        owners = np.array([*range(len(sites)), *replaced])
-        again = slice(len(sites), None)
-        outright = np.arange(len(owners)) >= len(sites)
-        # The direction that only the term's coefficient provides, and how far it is used.
-        directions = self.whitener.T[list(replaced.values())]
-        norms = np.sqrt((directions * directions).sum(axis=1, keepdims=True))
-        used = np.array(self.tape.values)[self.free][list(replaced.values()), None] / norms
-        signals = np.vstack(
-            [slopes * self.residual, slopes[owners[again]] * (directions / norms @ self.basis)]
-        ).astype(np.float32)
-        covariances = np.hstack([signals @ pool.values for pool in pools]).astype(np.float64)
-        variances = self._variances(slopes.astype(np.float32), pools)[owners]
-        variances[again] += covariances[again] ** 2
-        covariances[again] = covariances[owners[again]] + used * covariances[again]
-        steps = covariances / variances
-        losses = self.loss - covariances * steps
-        losses[again] += used**2
-        losses = np.maximum(losses, 0.02 * self.loss)
-
-        members = [atoms for pool in pools for atoms in pool.members]
-        symbols = np.concatenate([pool.symbols for pool in pools])
-        is_logarithm = np.concatenate([pool.is_logarithm for pool in pools])
-        # Added, multiplied in as a factor that is 1 at first, or multiplied in outright.
-        ways = np.array([symbols + 1, symbols + 1 - is_logarithm, symbols + is_logarithm])
-        costs = ways[[int(site.kind is Kind.TERMS) for site in sites] + [2] * len(replaced)]
-        merits = losses / targets.take(costs, mode="clip")
-        merits *= np.exp(self._prices(sites, pools, owners, outright, costs))
-        merits[(losses >= 0.9999 * self.loss) | (costs == 0)] = np.inf
-        for _ in range(4 * len(owners)):
-            row, member = divmod(int(merits.argmin()), merits.shape[1])
-            if not merits[row, member] < np.inf:
-                return
-            merits[row, member] = np.inf
-            # The runners-up at a site, or with a member, are often the same edit in disguise.
-            merits[row] *= 1 + 0.3 * (1 - losses[row, member] / self.loss)
-            merits[:, member] *= 1 + 0.1 * (1 - losses[row, member] / self.loss)
-            site = sites[owners[row]]
-            step = float(steps[row, member] / lengths[owners[row]])
-            if outright[row]:
-                edited = [_multiplied(site, members[member], step)]
-            else:
-                edited = _neutral(site, members[member], _FIRST_STEP * step, rng)
-            for new in edited:
-                yield Edit(site.path, new, losses[row, member])
+    An OUTRIGHT edit replaces its term. So that site has the direction that only the term's
+    coefficient provides, in place of the residual; and the second array has how far it is used.
+    """
+    signals = np.zeros((len(sites), len(residual)), np.float32)
+    uses = np.zeros(len(sites))
+    for site in range(len(sites)):
+        source = site
+        direction = residual
+        if site >= len(slopes):
+            source = sites[site, MASK]
+            position = 0
+            while free[position] != sites[site, NODE]:
+                position += 1
+            variance = 0.0
+            for i in range(len(free)):
+                variance += whitener[i, position] * whitener[i, position]
+            uses[site] = tree[sites[site, NODE]].value / math.sqrt(variance)
+            direction = np.zeros(len(residual))
+            for i in range(position, len(free)):
+                weight = whitener[i, position] / math.sqrt(variance)
+                for row in range(len(residual)):
+                    direction[row] += weight * basis[i, row]
+        for row in range(len(residual)):
+            signals[site, row] = slopes[source, row] * direction[row]
+    return signals, uses
 
 
-def _multiplied(site: Site, atoms: Atoms, factor: float) -> Draft:
-    old, coefficient = site.draft[site.terms[0]]
-    return spliced(site.draft, site.terms[0], Monomial(old + atoms, coefficient * factor))
+@brief_kernel
+def _first_rows(slopes: Floats, head: Floats) -> tuple[Singles, Singles, Floats]:
+    """On the rows of `head`: each slope times each of its vectors, the squares, and their sums.
+
+    The rows must be a random few. A sum is over that of a slope which is the same in every row.
+    """
+    count, rows = head.shape
+    stacked = np.zeros((len(slopes) * count, rows), np.float32)
+    squares = np.zeros((len(slopes), rows), np.float32)
+    shares = np.zeros(len(slopes))
+    for site in range(len(slopes)):
+        for i in range(count):
+            for row in range(rows):
+                stacked[site * count + i, row] = slopes[site, row] * head[i, row]
+        for row in range(rows):
+            squares[site, row] = slopes[site, row] * slopes[site, row]
+        shares[site] = dot(slopes[site, :rows], slopes[site])
+    return stacked, squares, shares
 
 
-def _neutral(site: Site, atoms: Atoms, step: float, rng: Random) -> list[Draft]:
-    """The site's sum after each edit whose derivative is the site's slope times `atoms`."""
-    draft = site.draft
-    new = Monomial(atoms, step)
-    if site.kind is Kind.SUM:
-        return [(*draft, new)]
-    if site.kind is Kind.TERMS:
-        rest = tuple(product for at, product in enumerate(draft) if at not in site.terms)
-        group = call(IDENTITY, *(draft[at] for at in site.terms))
-        if is_logarithm_of_product(atoms):
-            factors = [call(IDENTITY, *atoms[0].inner, power=step)]
-        else:
-            factors = [
-                call(IDENTITY, ONE, new),
-                call(IDENTITY, ONE, Monomial(atoms, -step), power=-1.0),
-                call(EXP, new),
-            ]
-            del factors[rng.randrange(3)]
-        return [(*rest, Monomial((group, factor), 1.0)) for factor in factors]
-    old = draft[site.terms[0]].atoms
-    atom = old[site.place]
-    outer = atom.power if site.kind is Kind.BASE else 1.0
-    bracket = call(IDENTITY, Monomial((raised(atom, atom.power / outer),), 1.0), new, power=outer)
-    return [with_atoms(draft, site.terms[0], spliced(old, site.place, bracket))]
+@brief_kernel
+def _variances(shared: Singles, part: Singles, shares: Floats, member_shares: Floats) -> Floats:
+    """(sites, members): about the squared length of each edit's column, outside the Jacobian."""
+    count = len(shared) // len(part)
+    found = np.zeros(part.shape)
+    for site in range(len(part)):
+        for i in range(site * count, (site + 1) * count):
+            for member in range(part.shape[1]):
+                found[site, member] += shared[i, member] * shared[i, member]
+        for member in range(part.shape[1]):
+            size = part[site, member] + 1e-30
+            # The first rows say little of a column that is large only elsewhere.
+            floor = 0.3 if member_shares[member] < 0.25 else 0.0
+            outside = max(1 - found[site, member] / size, floor) + _RESOLUTION
+            found[site, member] = outside * size / (shares[site] * member_shares[member] + 1e-30)
+    return found
+
+
+@brief_kernel
+def _hurdles(tree: Tree, depth: int, sites: Ints, forms: Floats, targets: Floats) -> Floats:
+    """(sites, members): the loss that each edit must beat, less about what its form will cost."""
+    hurdles = np.zeros((len(sites), forms.shape[1]))
+    for site in range(len(sites)):
+        kind, at = sites[site, KIND], sites[site, NODE]
+        is_factor = kind == edits.BASE or kind == edits.POWER
+        level = tree[tree[at].parent if is_factor else at].level
+        level += kind != edits.SUM and kind != edits.OUTRIGHT
+        while at and tree[at].parent:
+            at = tree[at].parent
+        length = tree[at].symbols if at or kind == edits.GROUP else 0
+        for member in range(forms.shape[1]):
+            # A logarithm's symbol is saved where it becomes a power.
+            is_power = forms[IS_LOGARITHM, member] and (kind == edits.GROUP or kind == edits.TERM)
+            cost = int(forms[SYMBOLS, member]) + (kind != edits.OUTRIGHT) - (2 if is_power else 0)
+            price = max(depth_price(level + int(forms[DEPTH, member])) - depth_price(depth), 0.0)
+            price += LONG_TERM_PRICE * max(cost - max(PLAIN_TERM - length, 0), 0)
+            if 0 < cost < len(targets):
+                hurdles[site, member] = targets[cost] * decay(price + forms[PRICE, member])
+    return hurdles
+
+
+@kernel
+def _best_edits(
+    sites: Ints,
+    covariances: Singles,
+    variances: Floats,
+    uses: Floats,
+    hurdles: Floats,
+    loss: float,
+    slopes: Floats,
+    members: Singles,
+    basis: Floats,
+    wanted: int,
+) -> Floats:
+    """A row (site, member, loss, step) for each of the best edits.
+
+    An edit's variance is worked out on all rows before it is accepted.
+    """
+    count = hurdles.shape[1]
+    merits = np.zeros(hurdles.shape)
+    leaders = np.zeros(len(sites), np.int64)
+    for site in range(len(sites)):
+        for member in range(count):
+            left = _outcome(sites, covariances, variances, uses, loss, site, member)[0]
+            merits[site, member] = hurdles[site, member] / left
+    column = np.zeros(slopes.shape[1])
+    best = np.zeros((wanted, 4))
+    found = 0
+    stale = -1
+    for _ in range((_CHECKS + 1) * wanted):
+        site = 0
+        top = 0.0
+        for other in range(len(sites)):
+            if stale < 0 or other == stale:
+                leaders[other] = _leader(merits[other])
+            if merits[other, leaders[other]] > top:
+                site = other
+                top = merits[other, leaders[other]]
+        member = leaders[site]
+        if found == wanted or top == 0:
+            break
+        source = sites[site, MASK] if site >= len(slopes) else site
+        before = _outcome(sites, covariances, variances, uses, loss, site, member)[0]
+        for row in range(len(column)):
+            column[row] = slopes[source, row] * members[member, row]
+        size = dot(column, column)
+        outside = size
+        for i in range(len(basis)):
+            along = dot(basis[i], column)
+            outside -= along * along
+        variances[source, member] = max(outside, 0.0) + _RESOLUTION * size + 1e-30
+        left, step = _outcome(sites, covariances, variances, uses, loss, site, member)
+        merits[site, member] *= before / left
+        stale = site
+        if left > 1.0001 * before:
+            continue
+        best[found, 0], best[found, 1], best[found, 2], best[found, 3] = site, member, left, step
+        found += 1
+        merits[site, member] = 0.0
+        # The runners-up at a site, or with a member, are often the same edit in disguise.
+        for other in range(count):
+            merits[site, other] /= 1 + 0.3 * (1 - left / loss)
+        for other in range(len(sites)):
+            merits[other, member] /= 1 + 0.1 * (1 - left / loss)
+        stale = -1
+    return best[:found]
+
+
+@kernel
+def _leader(merits: Floats) -> int:
+    best = 0
+    for at in range(len(merits)):
+        if merits[at] > merits[best]:
+            best = at
+    return best
+
+
+@kernel
+def _outcome(
+    sites: Ints,
+    covariances: Singles,
+    variances: Floats,
+    uses: Floats,
+    loss: float,
+    site: int,
+    member: int,
+) -> tuple[float, float]:
+    """An edit's loss, which is infinite if it gains nothing, and its coefficient."""
+    is_outright = site >= len(variances)
+    source = sites[site, MASK] if is_outright else site
+    along = covariances[site, member] if is_outright else 0.0
+    covariance = covariances[source, member] + uses[site] * along
+    step = covariance / (variances[source, member] + along * along)
+    left = loss + uses[site] * uses[site] - covariance * step
+    return (max(left, _LEFT[0] * loss) if left < _LEFT[1] * loss else math.inf), step

@@ -348,9 +348,9 @@ def _take_linear_step(
         for i in range(count):
             gram[count, i] -= step[j] * gram[max(i, j), min(i, j)]
     for i in range(linear, count):
-        # A term's coefficient follows its other constants, and each term adds to the one before.
+        # A term's coefficient comes before its other constants, and each term adds to the next.
         node = len(tape) - 1
-        while tape[node, 2] and tape[tape[node, 2], 3] > free[i]:
+        while tape[node, 2] and tape[tape[node, 2], 3] < free[i]:
             node = tape[node, 2]
         ratio = ratios[tape[node, 3]]
         for j in range(i + 1):

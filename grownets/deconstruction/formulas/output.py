@@ -14,13 +14,14 @@ from grownets._util.interrupts import current_deadline, out_of_time
 from grownets._util.threads import map_threads
 from grownets.deconstruction.formulas.drafts import Draft, Monomial, as_terms, column, constant
 from grownets.deconstruction.formulas.features import Features
-from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
-from grownets.deconstruction.formulas.grammar import Grammar, price
+from grownets.deconstruction.formulas.fitting import Fit, Sample
+from grownets.deconstruction.formulas.grammar import Grammar
 from grownets.deconstruction.formulas.growing import EXACT
 from grownets.deconstruction.formulas.levels import LevelEffects
 from grownets.deconstruction.formulas.polishing import Polisher
 from grownets.deconstruction.formulas.ridge import fit_ridge
 from grownets.deconstruction.formulas.stages import Stages, relative_to
+from grownets.deconstruction.formulas.tapes import Tape
 from grownets.models import terms as t
 from grownets.models.intervals import is_regular
 from grownets.models.sampling import rank_jittered_rows
@@ -172,7 +173,7 @@ class Output:
         levels = self._features.levels(rows.x)
         effects = LevelEffects(levels, len(self._features.scales), self._spread)
         for _ in range(4 if levels else 0):
-            draft = _shifted(sample, effects.offsets()).fit(Tape(draft)).draft
+            draft = _shifted(sample, effects.offsets()).fit(Tape.of(draft)).draft
             effects.update(sample, sample.evaluate(draft))
         return effects
 
@@ -192,7 +193,7 @@ class Output:
         linear = (constant(0.1), *(Monomial((column(at),), 0.1) for at in range(len(whole.x))))
         # There is nothing to search if no input varies, or if only large categories do.
         if not len(whole.x) or (out_of_time() and not relative):
-            mean = whole.fit(Tape(linear[:1])).draft
+            mean = whole.fit(Tape.of(linear[:1])).draft
             return self._with_levels([Recipe(mean)], mean, whole)
         offsets = self._effects(self._rows, whole, linear).offsets()
         sample = self._subsample(_shifted(whole, offsets))
@@ -238,7 +239,7 @@ class Output:
                 break
             effects = self._effects(self._rows, whole, draft)
             ranked = effects.ranked()
-            fit = _shifted(whole, effects.offsets()).fit(Tape(draft))
+            fit = _shifted(whole, effects.offsets()).fit(Tape.of(draft))
             scores = whole.evaluate(fit.draft)
             counts = np.geomspace(1, len(ranked) or 1, _LEVEL_COUNTS).round().astype(int)
             for count in np.unique(counts).tolist() if ranked else ():
@@ -374,7 +375,7 @@ class Output:
         rate = max(rate, _MIN_GAIN)
         size = rate * tape.symbols * rows / max(rows - tape.parameters - 1, 0.01)
         # Between formulas that both reach the noise, a wave must not cost more than it saves.
-        form = price(tape) * min(1.0, 25 * rate)
+        form = tape.price * min(1.0, 25 * rate)
         # The deviance is not on a logarithmic scale, so a fraction of it is charged.
         scale = member.loss if self._logistic else 1.0
         size += scale * _LONG_FORMULA_PRICE * max(tape.symbols - _LONGEST_LAW, 0)

@@ -17,7 +17,7 @@ from grownets.deconstruction.formulas.drafts import (
     sums,
 )
 from grownets.deconstruction.formulas.fitting import Sample
-from grownets.deconstruction.formulas.growth import Linearization
+from grownets.deconstruction.formulas.linearization import Linearization
 from grownets.deconstruction.formulas.pool import Atoms, Vocabulary
 from grownets.models.intervals import value_range
 from grownets.models.terms import COS, EXP, IDENTITY, LOG, SIN, TANH

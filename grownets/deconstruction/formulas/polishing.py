@@ -14,13 +14,12 @@ from grownets.deconstruction.formulas.drafts import (
     Draft,
     Monomial,
     is_column,
-    is_scale_free,
     scaled,
-    simplify,
     spliced,
 )
-from grownets.deconstruction.formulas.fitting import Fit, Sample, Tape
+from grownets.deconstruction.formulas.fitting import Fit, Sample
 from grownets.deconstruction.formulas.snapping import Snapper, snap_exponents
+from grownets.deconstruction.formulas.tapes import EXPONENT, INNER, OUTER, Tape, is_scale_free
 from grownets.models.terms import COS, GAUSS, IDENTITY, LOG, SIN, TANH
 
 # The rises in the loss that the steps may cost, in units of the loss over the rows: chi-squared.
@@ -64,22 +63,23 @@ class Polisher:
     def polish(self, source: Draft) -> Polished | None:
         """None if the formula would overflow in the user's units."""
         with np.errstate(all="ignore"):
-            fit = self.sample.fit(Tape(source), passes=20, tolerance=1e-4)
+            fit = self.sample.fit(Tape.of(source), passes=20, tolerance=1e-4)
             if not math.isfinite(fit.loss):
                 return None
             general = self._snap_exponents(fit)
-            fit = self._pin(
-                self.sample, general, general.tape.exponents, _DIGITS_TEST, _fewest_digits
-            )
+            exponents = general.tape.positions(EXPONENT)
+            fit = self._pin(self.sample, general, exponents, _DIGITS_TEST, _fewest_digits)
             try:
-                tape = Tape(scaled(self._unscaled(fit.draft), self._spread), final=True)
+                tape = Tape.of(scaled(self._unscaled(fit.draft), self._spread), final=True)
             except (ArithmeticError, ValueError):
                 return None
-            fit = self._raw.fit(tape, passes=2, free=tape.outer + tape.inner)
+            outer = tape.positions(OUTER)
+            inner = tape.positions(INNER)
+            fit = self._raw.fit(tape, passes=2, free=tape.free[: len(outer + inner)])
             if not math.isfinite(fit.loss):
                 return None
-            fit = self._pin(self._raw, fit, fit.free, _COEFFICIENT_TEST, _exact_value)
-            for positions in (tape.inner, tape.outer):
+            fit = self._pin(self._raw, fit, outer + inner, _COEFFICIENT_TEST, _exact_value)
+            for positions in (inner, outer):
                 fit = self._pin(self._raw, fit, positions, _DIGITS_TEST, _fewest_digits)
             draft = self._ordered(fit.draft, is_outer=True)
         return Polished(draft, fit.loss / self._spread**2, general)
@@ -93,12 +93,12 @@ class Polisher:
 
     def _snap_exponents(self, fit: Fit) -> Fit:
         rise = self._rise(fit, _EXPONENT_TEST, self.sample)
-        for fraction in (1.0, 0.1) if fit.tape.exponents else ():
-            draft = simplify(snap_exponents(fit, fraction * rise))
-            if not draft:
+        exponents = len(fit.tape.positions(EXPONENT))
+        for fraction in (1.0, 0.1) if exponents else ():
+            tape = Tape(snap_exponents(fit, fraction * rise))
+            if not tape.symbols:
                 continue
-            tape = Tape(draft)
-            count = len(fit.tape.exponents) - len(tape.exponents)
+            count = exponents - len(tape.positions(EXPONENT))
             if not count:
                 break
             new = self.sample.fit(tape, tolerance=1e-4)
@@ -125,7 +125,7 @@ class Polisher:
                 snapper.snap(positions, fraction * rise, simple)
             if not snapper.pinned:
                 break
-            free = [position for position in fit.free if position not in snapper.pinned]
+            free = fit.free[~np.isin(fit.free, snapper.pinned)]
             new = sample.fit(fit.tape, 6, 1e-4, start=snapper.constants, free=free)
             if new.loss <= fit.loss + rise * (1 + len(snapper.pinned) / 2):
                 return new
@@ -133,7 +133,7 @@ class Polisher:
         for digits in range(3, 13) if positions and simple is _fewest_digits else ():
             start = fit.constants.copy()
             start[positions] = [round_to_digits(value, digits) for value in start[positions]]
-            free = [position for position in fit.free if position not in positions]
+            free = fit.free[~np.isin(fit.free, positions)]
             new = sample.fit(fit.tape, 2, start=start, free=free)
             if new.loss <= fit.loss + rise * (1 + len(positions) / 2):
                 return new
@@ -153,7 +153,8 @@ class Polisher:
                     continue
                 inner = self._unscaled(atom.inner)
                 divisor = self._sign(atom, inner)
-                if is_scale_free(atom, product, draft):
+                is_alone = len(product.atoms) == 1
+                if is_scale_free(atom.function, atom.power, is_alone, not draft[0].atoms):
                     divisor *= abs(inner[_unit_term(atom)].coefficient)
                     if atom.function == LOG:
                         shift += coefficient * math.log(divisor)

@@ -8,55 +8,75 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from grownets._util.arrays import Bools, Floats
+from grownets._util.arrays import Floats
 from grownets.deconstruction.formulas.drafts import Atom, Monomial, call, column, constant
-from grownets.deconstruction.formulas.fitting import Sample, Tape
-from grownets.deconstruction.formulas.grammar import Grammar, price
+from grownets.deconstruction.formulas.fitting import Sample
+from grownets.deconstruction.formulas.grammar import Grammar
+from grownets.deconstruction.formulas.tapes import Tape
+from grownets.deconstruction.formulas.trees import Tree
 from grownets.models.terms import EXP, GAUSS, HINGE, IDENTITY, LOG, TANH
 
 Atoms = tuple[Atom, ...]
 Singles = NDArray[np.float32]
 
 
+SYMBOLS, DEPTH, PRICE, IS_LOGARITHM = range(4)
+"""The rows of `Pool.forms`. The exponential of a multiple of a product's logarithm is a power."""
+# About the rows on which `growth` estimates variances.
+_FIRST_ROWS = 160
+
+
 class Pool(NamedTuple):
     """Products of atoms, with their values on a sample's rows."""
 
     members: list[Atoms]
-    symbols: NDArray[np.int64]
-    depths: NDArray[np.int64]
-    prices: Floats
-    is_logarithm: Bools
-    """Of a product of columns. The exponential of a multiple of it is a power."""
+    trees: list[Tree]
+    forms: Floats
+    columns: Singles
+    """(members, rows). Single precision is enough to rank edits, and twice as fast."""
     values: Singles
-    """(rows, members). Single precision is enough to rank edits, and twice as fast."""
-    squares: Singles
+    """(rows, members), with which matrix products are faster."""
+    shares: Floats
+    """Each member's mean square in the first rows, over that in all."""
+
+    @classmethod
+    def of(cls, members: list[Atoms], trees: list[Tree], forms: Floats, columns: Singles) -> "Pool":
+        squares = columns * columns
+        shares = squares[:, :_FIRST_ROWS].mean(axis=1) / (squares.mean(axis=1) + 1e-30)
+        return cls(members, trees, forms, columns, columns.T.copy(), shares.astype(np.float64))
+
+    def joined(self, *others: "Pool") -> "Pool":
+        pools = (self, *others)
+        return Pool(
+            [atoms for pool in pools for atoms in pool.members],
+            [tree for pool in pools for tree in pool.trees],
+            np.hstack([pool.forms for pool in pools]),
+            np.vstack([pool.columns for pool in pools]),
+            np.hstack([pool.values for pool in pools]),
+            np.hstack([pool.shares for pool in pools]),
+        )
 
 
 def _make_pool(members: Iterable[Atoms], sample: Sample, grammar: Grammar) -> Pool:
     """A pool of those members that the grammar allows and that have no pole."""
     kept = []
-    tapes = []
+    trees = []
+    forms = []
     values = []
     for atoms in dict.fromkeys(members):
-        tape = Tape((Monomial(atoms, 1.0),))
-        is_logarithm = is_logarithm_of_product(atoms)
-        if (is_logarithm or grammar.allows(tape)) and sample.is_regular(tape):
+        tape = Tape.of((Monomial(atoms, 1.0),))
+        is_logarithm = len(atoms) == 1 and atoms[0].function == LOG and len(atoms[0].inner) == 1
+        is_allowed = is_logarithm or grammar.allows(tape.depth, tape.functions)
+        if is_allowed and sample.is_regular(tape):
             value = sample.differentiate(tape).values[-1]
             if np.abs(value).max() < 1e6:
                 kept.append(atoms)
-                tapes.append(tape)
+                trees.append(tape.tree)
+                forms.append((tape.symbols - 1, tape.depth, tape.price, is_logarithm))
                 values.append(value.astype(np.float32))
-    matrix = np.array(values, dtype=np.float32).reshape(len(kept), len(sample)).T.copy()
-    matrix[np.abs(matrix) < 1e-9] = 0.0  # Their products would be subnormal, and slow.
-    logarithms = np.array([is_logarithm_of_product(atoms) for atoms in kept], dtype=bool)
-    symbols = np.array([tape.symbols - 1 for tape in tapes], dtype=np.int64) - logarithms
-    depths = np.array([tape.depth for tape in tapes], dtype=np.int64)
-    prices = np.array([price(tape) for tape in tapes])
-    return Pool(kept, symbols, depths, prices, logarithms, matrix, matrix * matrix)
-
-
-def is_logarithm_of_product(atoms: Atoms) -> bool:
-    return len(atoms) == 1 and atoms[0].function == LOG and len(atoms[0].inner) == 1
+    columns = np.array(values, dtype=np.float32).reshape(len(kept), len(sample))
+    columns[np.abs(columns) < 1e-9] = 0.0  # Their products would be subnormal, and slow.
+    return Pool.of(kept, trees, np.reshape(forms, (-1, 4)).T.copy(), columns)
 
 
 class Vocabulary:

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from itertools import combinations
 from random import Random
 
-from grownets._util.arrays import Floats
 from grownets.deconstruction.formulas.drafts import (
     ONE,
     Atom,
     Draft,
     Edit,
     Monomial,
-    Path,
     call,
     column,
     raised,
@@ -21,67 +19,12 @@ from grownets.deconstruction.formulas.drafts import (
     sums,
     with_atoms,
 )
-from grownets.deconstruction.formulas.growth import Linearization
 from grownets.models.terms import COS, EXP, GAUSS, HINGE, IDENTITY, LOG, SIN, TANH
 
 # Moves a fixed exponent off its multiple of a half, which sets it free.
 NUDGE = 1e-3
 # A longer part seldom pays for itself in another place.
 _LONGEST_PART = 10
-# The part of the loss from flattening a long factor that ranks it among edits that save less.
-_UNEXPLAINED = 0.1
-
-
-def prunings(model: Linearization) -> list[Edit]:
-    """The draft less one term, factor or exponent, least salient first (Hassibi and Stork 1993)."""
-    variances = dict(zip(model.free, (model.whitener**2).sum(axis=0).tolist(), strict=True))
-    found = []
-    for path, draft in sums(model.tape.draft):
-        places = model.tape.places[path][1]
-        for at, ((atoms, coefficient), place) in enumerate(zip(draft, places, strict=True)):
-            if place.coefficient in variances:
-                rise = coefficient**2 / variances[place.coefficient]
-                found.append(Edit(path, spliced(draft, at), model.loss + rise))
-            elif len(draft) > 1:
-                # To drop the term whose coefficient is fixed is to send the others to infinity.
-                others = [each.coefficient for each in places if each is not place]
-                rise = min(model.tape.values[each] ** 2 / variances[each] for each in others)
-                found.append(Edit(path, spliced(draft, at), model.loss + rise))
-            factors = []
-            for index, (atom, spot) in enumerate(zip(atoms, place.atoms, strict=True)):
-                if spot.exponent in variances:
-                    for power in (0.0, math.copysign(1.0, atom.power)):
-                        new = with_atoms(draft, at, spliced(atoms, index, raised(atom, power)))
-                        rise = (atom.power - power) ** 2 / variances[spot.exponent]
-                        found.append(Edit(path, new, model.loss + rise))
-                if len(atoms) > 1 and (atom.inner or spot.exponent not in variances):
-                    values = model.values[spot.node]
-                    factors.append((index, index + 1, 1 / values if atom.power == -1 else values))
-            if len(atoms) > 1 and draft[0].atoms:
-                factors.append((0, len(atoms), model.values[place.node]))
-            if factors:
-                found += _flattenings(model, path, draft, at, factors)
-    return sorted(found, key=lambda edit: edit.loss)
-
-
-def _flattenings(
-    model: Linearization, path: Path, draft: Draft, at: int, factors: list[tuple[int, int, Floats]]
-) -> Iterator[Edit]:
-    """One term with some atoms replaced by their mean. `factors` has their span and values."""
-    atoms, coefficient = draft[at]
-    term = model.slopes[model.tape.places[path][0]] * model.value(path, draft, [at]) * model.roots
-    for start, end, values in factors:
-        mean = float(values.sum()) / len(values)
-        change = term - term * mean / (values + 1e-30)
-        rise = float(change @ change)
-        if end == start + 1 and not atoms[start].inner:
-            explained = model.basis @ change
-            rise -= float(explained @ explained)
-        else:
-            # The Jacobian has the factor's own constants, so it cannot say what others make up for.
-            rise *= _UNEXPLAINED
-        new = Monomial(atoms[:start] + atoms[end:], coefficient * mean)
-        yield Edit(path, spliced(draft, at, new), model.loss + rise)
 
 
 def contractions(whole: Draft) -> Iterator[Edit]:

@@ -14,7 +14,7 @@ from grownets._util.interrupts import current_deadline, out_of_time, time_limit
 from grownets._util.threads import serial_blas
 from grownets.deconstruction.formulas.classes import class_offsets, expected_auc, reweighted
 from grownets.deconstruction.formulas.features import Features
-from grownets.deconstruction.formulas.fitting import Tape
+from grownets.deconstruction.formulas.tapes import Tape
 from grownets.deconstruction.formulas.grammar import SYMBOLS_A_PARAMETER, Grammar
 from grownets.deconstruction.formulas.output import RIDGE, Member, Output, OutputData, Recipe
 from grownets.models import terms as t
@@ -341,7 +341,7 @@ class _MultiOutputSearch:
                 if not drafts[at]:
                     continue
                 shifted = replace(sample, offsets=sample.offsets + _offsets(scores, at))
-                fit = shifted.fit(Tape(drafts[at]), 4)
+                fit = shifted.fit(Tape.of(drafts[at]), 4)
                 drafts[at] = fit.draft
                 scores[at] = sample.evaluate(drafts[at]) + sample.offsets
         features = self.features.encoding(self.rows[0].x)

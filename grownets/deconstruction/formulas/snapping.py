@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from grownets.deconstruction.formulas.drafts import Draft
 from grownets.deconstruction.formulas.fitting import Fit, whitener
+from grownets.deconstruction.formulas.tapes import EXPONENT
+from grownets.deconstruction.formulas.trees import Tree, enlarged, normal_form
 
 
 class Snapper:
@@ -17,8 +18,8 @@ class Snapper:
         self.pinned: list[int] = []
         self.rise = 0.0
         """In the loss, by the quadratic model."""
-        self._free = np.array(fit.free, dtype=np.int64)
-        self._index = {position: at for at, position in enumerate(fit.free)}
+        self._free = fit.free
+        self._index = {position: at for at, position in enumerate(fit.free.tolist())}
         factor = whitener(fit.gram, len(fit.free))
         # A constant that has no effect has no finite variance.
         factor = factor.clip(-1e100, 1e100)
@@ -71,9 +72,10 @@ class Snapper:
             left.remove(position)
 
 
-def snap_exponents(fit: Fit, rise: float) -> Draft:
-    """The draft with whole or half exponents, wherever one adds less than `rise` to the loss."""
+def snap_exponents(fit: Fit, rise: float) -> Tree:
+    """The tree with whole or half exponents, wherever one adds less than `rise` to the loss."""
     snapper = Snapper(fit)
-    snapper.snap(fit.tape.exponents, rise, lambda value, _: float(round(value)))
-    snapper.snap(fit.tape.exponents, rise, lambda value, _: round(2 * value) / 2)
-    return fit.tape.with_constants(snapper.constants)
+    exponents = fit.tape.positions(EXPONENT)
+    snapper.snap(exponents, rise, lambda value, _: float(round(value)))
+    snapper.snap(exponents, rise, lambda value, _: round(2 * value) / 2)
+    return normal_form(enlarged(fit.tape.tree, snapper.constants, 0))

@@ -1,0 +1,60 @@
+"""A fitted formula's derivatives, from which the gain or the cost of an edit is estimated."""
+
+import numpy as np
+
+from grownets._util.arrays import Floats, Ints
+from grownets._util.jit import brief_summing_kernel
+from grownets.deconstruction.formulas.fitting import Sample
+from grownets.deconstruction.formulas.tapes import Tape
+
+
+class Linearization:
+    """The Jacobian in an orthonormal `basis`, and the part of the `residual` outside it.
+
+    The basis is `whitener` times the Jacobian's rows, which are weighted by `roots`.
+    """
+
+    def __init__(self, tape: Tape, sample: Sample) -> None:
+        self.tape = tape
+        self.values, self.slopes, jacobian = sample.differentiate(tape)
+        self.residual, self.roots, losses = sample.residuals(self.values[-1])
+        self.basis, self.whitener = orthonormalize(jacobian, tape.free, self.roots)
+        self.residual -= (self.basis @ self.residual) @ self.basis
+        self.loss = float(losses.sum())
+        self.work = 40_000 + len(sample) * (1.0 * len(self.values) + 0.2 * tape.parameters**2)
+
+
+@brief_summing_kernel
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for at in range(len(a)):
+        total += a[at] * b[at]
+    return total
+
+
+@brief_summing_kernel
+def orthonormalize(matrix: Floats, chosen: Ints, weights: Floats) -> tuple[Floats, Floats]:
+    """Gram-Schmidt on some rows, times the weights of the first columns. Also its coefficients.
+
+    A row that the earlier ones explain comes out as nearly 0.
+    """
+    basis = np.zeros((len(chosen), len(weights)))
+    mixing = np.zeros((len(chosen), len(chosen)))
+    for i in range(len(chosen)):
+        source = chosen[i]
+        for at in range(len(weights)):
+            basis[i, at] = matrix[source, at] * weights[at]
+        mixing[i, i] = 1.0
+        floor = 1e-11 * dot(basis[i], basis[i]) + 1e-300
+        for j in range(i):
+            along = dot(basis[i], basis[j])
+            for at in range(len(weights)):
+                basis[i, at] -= along * basis[j, at]
+            for at in range(j + 1):
+                mixing[i, at] -= along * mixing[j, at]
+        scale = 1 / np.sqrt(dot(basis[i], basis[i]) + floor)
+        for at in range(len(weights)):
+            basis[i, at] *= scale
+        for at in range(i + 1):
+            mixing[i, at] *= scale
+    return basis, mixing
