@@ -101,7 +101,7 @@ def grown(tree: Tree, values: Floats, site: Ints, member: Tree, step: float, fac
     elif kind == OUTRIGHT:
         move_children(new, added, at, 1.0)
         new[at].value *= step
-    elif kind == BASE or kind == POWER:
+    elif kind in (BASE, POWER):
         outside = new[at].value if kind == BASE else 1.0
         put(new, size, new[at].parent, IDENTITY, outside)
         put(new, size + 1, size, PRODUCT, 1.0)

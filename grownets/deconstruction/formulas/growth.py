@@ -9,11 +9,12 @@ the other constants will be refitted. So one matrix product scores a pool at eve
 import math
 from collections.abc import Iterator
 from random import Random
+from typing import NamedTuple
 
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.jit import brief_kernel, kernel
+from grownets._util.jit import borrowing_kernel, brief_kernel, kernel, summing_kernel
 from grownets.deconstruction.formulas import edits
 from grownets.deconstruction.formulas.edits import KIND, MASK, NODE, is_in_group
 from grownets.deconstruction.formulas.grammar import LONG_TERM_PRICE, PLAIN_TERM, depth_price
@@ -36,43 +37,115 @@ _CHECKS = 4
 # A linear model cannot promise to leave less of the loss than this, and an edit must leave less.
 _LEFT = (0.02, 0.9999)
 
+_Four = tuple[np.float32, np.float32, np.float32, np.float32]
+
 
 def growths(
-    model: Linearization, pool: Pool, targets: Floats, count: int, rng: Random
+    model: Linearization, pool: Pool, chosen: Ints, targets: Floats, count: int, rng: Random
 ) -> Iterator[tuple[Tree, float]]:
     """Trees in normal form, best first, each with the loss that a linear model predicts.
 
-    `targets[n]` is the loss to beat with `n` more symbols.
+    They use the `chosen` members of the pool. `targets[n]` is the loss to beat with `n` more
+    symbols.
     """
     tape = model.tape
     sites = edits.draw_sites(tape.tree, _MAX_SITES, rng.getrandbits(62))
-    first = min(max(_PROJECTED_ROWS, _ROWS_A_PARAMETER * tape.parameters), len(model.roots))
     slopes, scales = _site_slopes(tape.tree, sites, model.values, model.slopes, model.roots)
     signals, uses = _signals(
         tape.tree, tape.free, sites, slopes, model.residual, model.basis, model.whitener
     )
-    head = orthonormalize(model.basis, np.arange(tape.parameters), model.values[1, :first])[0]
-    stacked, squares, shares = _first_rows(slopes, head)
-    covariances = signals @ pool.values
-    values = pool.values[:first]
-    variances = _variances(stacked @ values, squares @ (values * values), shares, pool.shares)
-    model.work += 100_000 + len(pool.members) * (0.025 * stacked.size + 0.04 * signals.size)
-    hurdles = _hurdles(tape.tree, tape.depth, sites, pool.forms, targets * math.exp(-tape.price))
+    covariances = _inner_products(signals, pool.values, chosen)
+    estimates = _Estimates(sites, covariances, _variances(model, slopes, pool, chosen), uses)
+    forms = pool.forms.take(chosen, axis=1)
+    hurdles = _hurdles(tape.tree, tape.depth, sites, forms, targets)
     best = _best_edits(
-        sites, covariances, variances, uses, hurdles, model.loss, slopes, pool.columns,
-        model.basis, count
-    )  # fmt: skip
-    for row, member, loss, step in best.tolist():
+        estimates, hurdles, model.loss, model.basis, slopes, pool.values, chosen, count
+    )
+    model.work += 150_000 + len(chosen) * (300 + 0.04 * signals.size + 80 * tape.parameters)
+    for row, place, loss, step in best.tolist():
         site = sites[int(row)]
-        kind = site[KIND]
-        step /= scales[site[MASK] if kind == edits.OUTRIGHT else int(row)]
+        member = chosen[int(place)]
         factors = [edits.RAISED]
-        if kind in (edits.GROUP, edits.TERM) and not pool.forms[IS_LOGARITHM, int(member)]:
+        if site[KIND] in (edits.GROUP, edits.TERM) and not pool.forms[IS_LOGARITHM, member]:
             factors = rng.sample((edits.RISING, edits.FALLING, edits.EXPONENTIAL), 2)
-        step *= 1.0 if kind == edits.OUTRIGHT else _FIRST_STEP
+        if site[KIND] == edits.OUTRIGHT:
+            step /= scales[site[MASK]]
+        else:
+            step *= _FIRST_STEP / scales[int(row)]
         for factor in factors:
-            new = edits.grown(tape.tree, tape.values, site, pool.trees[int(member)], step, factor)
+            new = edits.grown(tape.tree, tape.values, site, pool.trees[member], step, factor)
             yield normal_form(new), loss
+
+
+class _Estimates(NamedTuple):
+    """The matrices have a row for each site, and a column for each chosen member."""
+
+    sites: Ints
+    covariances: Singles
+    variances: Floats
+    """Of the neutral sites alone."""
+    uses: Floats
+
+
+def _variances(model: Linearization, slopes: Floats, pool: Pool, chosen: Ints) -> Floats:
+    """About the squared length of each edit's column, outside the Jacobian.
+
+    It is measured on the first rows, which must be a random few.
+    """
+    count = len(model.basis)
+    rows = min(max(_PROJECTED_ROWS, _ROWS_A_PARAMETER * count), len(model.roots))
+    head = orthonormalize(model.basis, np.arange(count), np.ones(rows))[0]
+    stacked, squares = _first_rows(slopes, head)
+    values = pool.values[:, :rows].take(chosen, axis=0).T.copy()
+    shared = stacked @ values
+    values *= values
+    member_shares = values.mean(axis=0) / (pool.mean_squares[chosen] + 1e-30)
+    return _outside(shared, squares @ values, squares.sum(axis=1), member_shares)
+
+
+@summing_kernel
+def _inner_products(signals: Singles, values: Singles, chosen: Ints) -> Singles:
+    """(signals, chosen). BLAS would need the chosen rows copied, and takes twice as long.
+
+    They are taken four by four, since loading the numbers takes longer than multiplying them.
+    """
+    found = np.zeros((len(signals), len(chosen)), np.float32)
+    zero = np.float32(0)
+    for j in range(0, len(chosen), 4):
+        places = _next_four(j, len(chosen))
+        p, q, r, s = chosen[places[0]], chosen[places[1]], chosen[places[2]], chosen[places[3]]
+        for i in range(0, len(signals), 4):
+            a, b, c, d = _next_four(i, len(signals))
+            first = second = third = fourth = (zero, zero, zero, zero)
+            for row in range(values.shape[1]):
+                four = (values[p, row], values[q, row], values[r, row], values[s, row])
+                first = _add_multiple(first, signals[a, row], four)
+                second = _add_multiple(second, signals[b, row], four)
+                third = _add_multiple(third, signals[c, row], four)
+                fourth = _add_multiple(fourth, signals[d, row], four)
+            for k in range(4):
+                found[a, places[k]] = first[k]
+                found[b, places[k]] = second[k]
+                found[c, places[k]] = third[k]
+                found[d, places[k]] = fourth[k]
+    return found
+
+
+@summing_kernel
+def _next_four(start: int, count: int) -> tuple[int, int, int, int]:
+    """The last position stands in for those past the end."""
+    last = count - 1
+    return start, min(start + 1, last), min(start + 2, last), min(start + 3, last)
+
+
+@summing_kernel
+def _add_multiple(sums: _Four, factor: np.float32, terms: _Four) -> _Four:
+    return (
+        sums[0] + factor * terms[0],
+        sums[1] + factor * terms[1],
+        sums[2] + factor * terms[2],
+        sums[3] + factor * terms[3],
+    )
 
 
 @brief_kernel
@@ -151,28 +224,23 @@ def _signals(
 
 
 @brief_kernel
-def _first_rows(slopes: Floats, head: Floats) -> tuple[Singles, Singles, Floats]:
-    """On the rows of `head`: each slope times each of its vectors, the squares, and their sums.
-
-    The rows must be a random few. A sum is over that of a slope which is the same in every row.
-    """
+def _first_rows(slopes: Floats, head: Floats) -> tuple[Singles, Singles]:
+    """On the rows of `head`: each slope times each of its vectors, and the slopes' squares."""
     count, rows = head.shape
     stacked = np.zeros((len(slopes) * count, rows), np.float32)
     squares = np.zeros((len(slopes), rows), np.float32)
-    shares = np.zeros(len(slopes))
     for site in range(len(slopes)):
         for i in range(count):
             for row in range(rows):
                 stacked[site * count + i, row] = slopes[site, row] * head[i, row]
         for row in range(rows):
             squares[site, row] = slopes[site, row] * slopes[site, row]
-        shares[site] = dot(slopes[site, :rows], slopes[site])
-    return stacked, squares, shares
+    return stacked, squares
 
 
 @brief_kernel
-def _variances(shared: Singles, part: Singles, shares: Floats, member_shares: Floats) -> Floats:
-    """(sites, members): about the squared length of each edit's column, outside the Jacobian."""
+def _outside(shared: Singles, part: Singles, shares: Singles, member_shares: Singles) -> Floats:
+    """The `part` of the squared lengths that is not `shared`, scaled up to all the rows."""
     count = len(shared) // len(part)
     found = np.zeros(part.shape)
     for site in range(len(part)):
@@ -213,27 +281,26 @@ def _hurdles(tree: Tree, depth: int, sites: Ints, forms: Floats, targets: Floats
 
 @kernel
 def _best_edits(
-    sites: Ints,
-    covariances: Singles,
-    variances: Floats,
-    uses: Floats,
+    estimates: _Estimates,
     hurdles: Floats,
     loss: float,
-    slopes: Floats,
-    members: Singles,
     basis: Floats,
+    slopes: Floats,
+    values: Singles,
+    chosen: Ints,
     wanted: int,
 ) -> Floats:
     """A row (site, member, loss, step) for each of the best edits.
 
     An edit's variance is worked out on all rows before it is accepted.
     """
-    count = hurdles.shape[1]
+    sites = estimates.sites
+    count = len(chosen)
     merits = np.zeros(hurdles.shape)
     leaders = np.zeros(len(sites), np.int64)
     for site in range(len(sites)):
         for member in range(count):
-            left = _outcome(sites, covariances, variances, uses, loss, site, member)[0]
+            left = _outcome(estimates, loss, site, member)[0]
             merits[site, member] = hurdles[site, member] / left
     column = np.zeros(slopes.shape[1])
     best = np.zeros((wanted, 4))
@@ -252,16 +319,17 @@ def _best_edits(
         if found == wanted or top == 0:
             break
         source = sites[site, MASK] if site >= len(slopes) else site
-        before = _outcome(sites, covariances, variances, uses, loss, site, member)[0]
+        before = _outcome(estimates, loss, site, member)[0]
+        member_values = values[chosen[member]]
         for row in range(len(column)):
-            column[row] = slopes[source, row] * members[member, row]
+            column[row] = slopes[source, row] * member_values[row]
         size = dot(column, column)
         outside = size
         for i in range(len(basis)):
             along = dot(basis[i], column)
             outside -= along * along
-        variances[source, member] = max(outside, 0.0) + _RESOLUTION * size + 1e-30
-        left, step = _outcome(sites, covariances, variances, uses, loss, site, member)
+        estimates.variances[source, member] = max(outside, 0.0) + _RESOLUTION * size + 1e-30
+        left, step = _outcome(estimates, loss, site, member)
         merits[site, member] *= before / left
         stale = site
         if left > 1.0001 * before:
@@ -287,17 +355,15 @@ def _leader(merits: Floats) -> int:
     return best
 
 
-@kernel
+@borrowing_kernel
 def _outcome(
-    sites: Ints,
-    covariances: Singles,
-    variances: Floats,
-    uses: Floats,
+    estimates: _Estimates,
     loss: float,
     site: int,
     member: int,
 ) -> tuple[float, float]:
     """An edit's loss, which is infinite if it gains nothing, and its coefficient."""
+    sites, covariances, variances, uses = estimates
     is_outright = site >= len(variances)
     source = sites[site, MASK] if is_outright else site
     along = covariances[site, member] if is_outright else 0.0

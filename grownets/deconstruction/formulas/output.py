@@ -12,11 +12,11 @@ from scipy.special import logit
 from grownets._util.arrays import Floats, Ints
 from grownets._util.interrupts import current_deadline, out_of_time
 from grownets._util.threads import map_threads
+from grownets.deconstruction.formulas.archive import EXACT
 from grownets.deconstruction.formulas.drafts import Draft, Monomial, as_terms, column, constant
 from grownets.deconstruction.formulas.features import Features
 from grownets.deconstruction.formulas.fitting import Fit, Sample
 from grownets.deconstruction.formulas.grammar import Grammar
-from grownets.deconstruction.formulas.growing import EXACT
 from grownets.deconstruction.formulas.levels import LevelEffects
 from grownets.deconstruction.formulas.polishing import Polisher
 from grownets.deconstruction.formulas.ridge import fit_ridge

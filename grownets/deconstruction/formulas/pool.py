@@ -22,8 +22,6 @@ Singles = NDArray[np.float32]
 
 SYMBOLS, DEPTH, PRICE, IS_LOGARITHM = range(4)
 """The rows of `Pool.forms`. The exponential of a multiple of a product's logarithm is a power."""
-# About the rows on which `growth` estimates variances.
-_FIRST_ROWS = 160
 
 
 class Pool(NamedTuple):
@@ -32,18 +30,9 @@ class Pool(NamedTuple):
     members: list[Atoms]
     trees: list[Tree]
     forms: Floats
-    columns: Singles
-    """(members, rows). Single precision is enough to rank edits, and twice as fast."""
     values: Singles
-    """(rows, members), with which matrix products are faster."""
-    shares: Floats
-    """Each member's mean square in the first rows, over that in all."""
-
-    @classmethod
-    def of(cls, members: list[Atoms], trees: list[Tree], forms: Floats, columns: Singles) -> "Pool":
-        squares = columns * columns
-        shares = squares[:, :_FIRST_ROWS].mean(axis=1) / (squares.mean(axis=1) + 1e-30)
-        return cls(members, trees, forms, columns, columns.T.copy(), shares.astype(np.float64))
+    """(members, rows). Single precision is enough to rank edits, and twice as fast."""
+    mean_squares: Singles
 
     def joined(self, *others: "Pool") -> "Pool":
         pools = (self, *others)
@@ -51,9 +40,8 @@ class Pool(NamedTuple):
             [atoms for pool in pools for atoms in pool.members],
             [tree for pool in pools for tree in pool.trees],
             np.hstack([pool.forms for pool in pools]),
-            np.vstack([pool.columns for pool in pools]),
-            np.hstack([pool.values for pool in pools]),
-            np.hstack([pool.shares for pool in pools]),
+            np.vstack([pool.values for pool in pools]),
+            np.hstack([pool.mean_squares for pool in pools]),
         )
 
 
@@ -74,9 +62,10 @@ def _make_pool(members: Iterable[Atoms], sample: Sample, grammar: Grammar) -> Po
                 trees.append(tape.tree)
                 forms.append((tape.symbols - 1, tape.depth, tape.price, is_logarithm))
                 values.append(value.astype(np.float32))
-    columns = np.array(values, dtype=np.float32).reshape(len(kept), len(sample))
-    columns[np.abs(columns) < 1e-9] = 0.0  # Their products would be subnormal, and slow.
-    return Pool.of(kept, trees, np.reshape(forms, (-1, 4)).T.copy(), columns)
+    matrix = np.array(values, dtype=np.float32).reshape(len(kept), len(sample))
+    matrix[np.abs(matrix) < 1e-9] = 0.0  # Their products would be subnormal, and slow.
+    table = np.reshape(forms, (-1, 4)).T.copy()
+    return Pool(kept, trees, table, matrix, (matrix * matrix).mean(axis=1))
 
 
 class Vocabulary:

@@ -11,6 +11,7 @@ import numpy as np
 from grownets._util.arrays import Floats, Ints
 from grownets._util.jit import brief_kernel
 from grownets.deconstruction.formulas.drafts import NO_COLUMN
+from grownets.deconstruction.formulas.fitting import Fit
 from grownets.deconstruction.formulas.linearization import Linearization, dot
 from grownets.deconstruction.formulas.tapes import EXPONENT, FIXED
 from grownets.deconstruction.formulas.trees import (
@@ -43,9 +44,10 @@ def prunings(model: Linearization) -> list[Pruning]:
     return list(map(Pruning._make, sorted(_saliencies(tape.tree, tape.free, *arrays).tolist())))
 
 
-def pruned(tree: Tree, values: Floats, pruning: Pruning) -> Tree:
-    """The tree, with these values, after the edit and in normal form."""
-    return normal_form(_cut(tree, values, int(pruning.node), pruning.power, pruning.mean))
+def pruned(fit: Fit, pruning: Pruning) -> Tree:
+    """The fitted tree after the edit, in normal form."""
+    _, node, power, mean = pruning
+    return normal_form(_cut(fit.tape.tree, fit.constants, int(node), power, mean))
 
 
 @brief_kernel

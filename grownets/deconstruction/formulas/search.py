@@ -14,9 +14,9 @@ from grownets._util.interrupts import current_deadline, out_of_time, time_limit
 from grownets._util.threads import serial_blas
 from grownets.deconstruction.formulas.classes import class_offsets, expected_auc, reweighted
 from grownets.deconstruction.formulas.features import Features
-from grownets.deconstruction.formulas.tapes import Tape
 from grownets.deconstruction.formulas.grammar import SYMBOLS_A_PARAMETER, Grammar
 from grownets.deconstruction.formulas.output import RIDGE, Member, Output, OutputData, Recipe
+from grownets.deconstruction.formulas.tapes import Tape
 from grownets.models import terms as t
 from grownets.models.box import Box
 from grownets.models.encoding import Encoding

@@ -9,10 +9,11 @@ import numpy as np
 
 from grownets._util.arrays import Floats
 from grownets._util.interrupts import out_of_time
+from grownets.deconstruction.formulas.archive import EXACT, LAW_LOSS, SHORT, Entry
 from grownets.deconstruction.formulas.drafts import Draft, Monomial, call
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.grammar import Grammar
-from grownets.deconstruction.formulas.growing import EXACT, LAW_LOSS, SHORT, Entry, Grower
+from grownets.deconstruction.formulas.growing import Grower
 from grownets.deconstruction.formulas.patterns import starts
 from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.models.terms import IDENTITY

@@ -1,7 +1,5 @@
 """From a tree to the tape that the kernels evaluate, with its size and its free constants."""
 
-from functools import cached_property
-
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
@@ -12,7 +10,6 @@ from grownets.deconstruction.formulas.kernels import COLUMN, MAX_POWER, OVER, PO
 from grownets.deconstruction.formulas.trees import (
     PRODUCT,
     Tree,
-    as_draft,
     as_tree,
     has_constant,
     hashes,
@@ -45,10 +42,6 @@ class Tape:
     def of(cls, draft: Draft, final: bool = False) -> "Tape":
         return cls(as_tree(draft), final)
 
-    @cached_property
-    def draft(self) -> Draft:
-        return as_draft(self.tree, self.values)
-
     def positions(self, role: int) -> list[int]:
         roles = self.tree["role"].tolist()
         return [at for at in self.free.tolist() if roles[at] == role]
@@ -62,7 +55,7 @@ def is_scale_free(function: int, power: float, is_alone: bool, follows_constant:
     """
     if function == LOG:
         return power == 1 and is_alone and follows_constant
-    return function == IDENTITY or function == HINGE
+    return function in (IDENTITY, HINGE)
 
 
 @brief_kernel
@@ -95,7 +88,9 @@ def _assign_roles(tree: Tree, final: bool) -> None:
     for at in range(len(tree)):
         node = tree[at]
         if node.function != PRODUCT:
-            node.role = FIXED if node.value % 0.5 == 0 and abs(node.value) <= MAX_POWER else EXPONENT
+            node.role = (
+                FIXED if node.value % 0.5 == 0 and abs(node.value) <= MAX_POWER else EXPONENT
+            )
         elif node.parent == 0:
             node.role = OUTER
         elif final:

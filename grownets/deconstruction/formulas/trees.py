@@ -74,12 +74,6 @@ def as_draft(tree: Tree, values: Floats) -> Draft:
     return tuple(sorted(held[0]))
 
 
-def simplify(draft: Draft) -> Draft:
-    """The draft in normal form. It is empty if it folds to 0, or to something undefined."""
-    tree = normal_form(as_tree(draft))
-    return as_draft(tree, tree["value"])
-
-
 @brief_kernel
 def _from_table(table: Floats) -> Tree:
     tree = np.zeros(len(table) // 4, NODE)
@@ -293,7 +287,7 @@ def has_constant(tree: Tree, owner: int) -> bool:
 def _apply(function: int, z: float) -> float:
     if function == IDENTITY:
         return z
-    if function == EXP or function == GAUSS:
+    if function in (EXP, GAUSS):
         return math.exp(z if function == EXP else -z * z)
     if function == LOG:
         return math.log(z)

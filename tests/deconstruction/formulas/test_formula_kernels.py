@@ -12,11 +12,12 @@ from grownets.deconstruction.formulas.drafts import (
     call,
     column,
     constant,
-    simplify,
     with_sum,
 )
-from grownets.deconstruction.formulas.fitting import Sample, Tape, whitener
+from grownets.deconstruction.formulas.fitting import Sample, whitener
 from grownets.deconstruction.formulas.patterns import shows_its_peaks
+from grownets.deconstruction.formulas.tapes import Tape
+from grownets.deconstruction.formulas.trees import as_draft, as_tree, normal_form
 from grownets.models import terms as t
 
 X = np.random.default_rng(0).uniform(0.5, 2, (3, 300))
@@ -33,6 +34,11 @@ def reference(draft):
     return t.evaluate(as_terms(draft, [0, 1, 2]), X.T)
 
 
+def simplify(draft):
+    tree = normal_form(as_tree(draft))
+    return as_draft(tree, tree["value"])
+
+
 def around(function, power):
     inner = (constant(0.4), Monomial((A, column(1, -1.0)), 0.7), Monomial((column(2, 1.3),), 0.2))
     return (constant(2.0), Monomial((column(0, -2.0), call(function, *inner, power=power)), 1.5))
@@ -41,12 +47,12 @@ def around(function, power):
 @pytest.mark.parametrize("function", range(len(t.FACTOR_FUNCTIONS)))
 @pytest.mark.parametrize("power", [1.0, -1.0, 3.0])
 def test_values_match_numpy_and_derivatives_match_differences(function, power):
-    tape = Tape(around(function, power))
+    tape = Tape.of(around(function, power))
     values, _, jacobian = sample(X[0]).differentiate(tape)
-    np.testing.assert_allclose(values[-1], reference(tape.draft), rtol=1e-9)
+    np.testing.assert_allclose(values[-1], reference(around(function, power)), rtol=1e-9)
     for position in tape.free:
         step = 1e-7 * (np.arange(len(tape.values)) == position)
-        above, below = (reference(tape.with_constants(tape.values + s)) for s in (step, -step))
+        above, below = (reference(as_draft(tape.tree, tape.values + s)) for s in (step, -step))
         np.testing.assert_allclose(jacobian[position], (above - below) / 2e-7, rtol=1e-4, atol=1e-6)
 
 
@@ -56,20 +62,20 @@ def test_a_weighted_fit_reaches_the_optimum_that_scipy_finds():
     weights = rng.uniform(0.2, 2, 300)
     decay = call(t.EXP, Monomial((B,), -0.1))
     fit = sample(y, weights=weights).fit(
-        Tape((ONE, Monomial((column(0, 0.9), decay), 1.0))), 30, 1e-9
+        Tape.of((ONE, Monomial((column(0, 0.9), decay), 1.0))), 30, 1e-9
     )
     roots = np.sqrt(weights / weights.sum())
     best = least_squares(
-        lambda c: roots * (c[0] + c[3] * X[0] ** c[1] * np.exp(c[2] * X[1]) - y), np.ones(4)
+        lambda c: roots * (c[0] + c[1] * np.exp(c[2] * X[1]) * X[0] ** c[3] - y), np.ones(4)
     )
-    np.testing.assert_allclose(fit.constants, best.x, rtol=1e-4)
+    np.testing.assert_allclose(fit.constants[fit.free], best.x, rtol=1e-4)
     assert fit.loss == pytest.approx(2 * best.cost)
 
 
 def test_a_logistic_fit_finds_the_scores_behind_probabilities():
     y = 1 / (1 + np.exp(2 - 1.5 * X[0] * X[2]))
-    fit = sample(y, logistic=True).fit(Tape((ONE, Monomial((A, C), 0.1))), 30, 1e-12)
-    np.testing.assert_allclose(fit.constants, [-2, 1.5], rtol=1e-4)
+    fit = sample(y, logistic=True).fit(Tape.of((ONE, Monomial((A, C), 0.1))), 30, 1e-12)
+    np.testing.assert_allclose(fit.constants[fit.free], [-2, 1.5], rtol=1e-4)
 
 
 def test_the_whitener_inverts_a_gram_matrix_of_any_scales():
@@ -92,18 +98,18 @@ def test_a_spike_between_the_levels_of_a_column_is_refused(sharpness, is_shown):
     levels = Sample(np.round(2 * X) / 2, X[0], np.ones(300), np.zeros(300), LIMITS)
     square = call(t.IDENTITY, constant(-1.2), Monomial((A,), 1.0), power=2.0)
     draft = (Monomial((call(t.IDENTITY, ONE, Monomial((square,), sharpness), power=-1.0),), 1.0),)
-    assert Tape(draft).has_peak
+    assert Tape.of(draft).has_peak
     assert shows_its_peaks(draft, levels) == is_shown
 
 
 def test_a_huge_exponent_is_refused():
-    assert sample(X[0]).fit(Tape((Monomial((column(0, 1e30),), 1.0),))).loss == np.inf
+    assert sample(X[0]).fit(Tape.of((Monomial((column(0, 1e30),), 1.0),))).loss == np.inf
 
 
 def test_no_step_moves_a_pole_into_the_box():
     wide = Sample(X, 1 / (X[0] - 0.4), np.ones(300), np.zeros(300), LIMITS - [0.2, 0])
     fit = wide.fit(
-        Tape(
+        Tape.of(
             (Monomial((call(t.IDENTITY, constant(-0.1), Monomial((A,), 1.0), power=-1.0),), 1.0),)
         ),
         50,
@@ -121,7 +127,7 @@ def test_the_normal_form_is_the_same_function():
             edit = rewrites.mutation(draft, 3, rng)
             changed = with_sum(draft, edit.path, edit.draft)
             simple = simplify(changed)
-            if simple and sample(X[0]).is_regular(Tape(simple)):
+            if simple and sample(X[0]).is_regular(Tape.of(simple)):
                 before = sample(X[0]).evaluate(changed)
                 np.testing.assert_allclose(reference(simple), before, rtol=1e-8, atol=1e-9)
                 draft = simple
