@@ -11,15 +11,15 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 T = TypeVar("T")
 R = TypeVar("R")
+Starter = Callable[[Callable[[], None]], Callable[[], None]]
+"""Starts a call, and gives a function that waits for its end."""
 
 _threads: ContextVar[int | None] = ContextVar("threads", default=None)
 
 
 def map_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """Map over threads, in order. This speeds up kernels, which release the GIL."""
-    import numba
-
-    workers = min(_threads.get() or numba.config.NUMBA_NUM_THREADS, len(items))
+    workers = min(_allowed_threads(), len(items))
     if workers <= 1:
         return [function(item) for item in items]
     # Each item sees the caller's deadline, and starts no threads of its own.
@@ -27,6 +27,26 @@ def map_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     context.run(_threads.set, 1)
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(lambda item: context.copy().run(function, item), items))
+
+
+@contextmanager
+def side_threads() -> Iterator[Starter]:
+    """Runs long calls of kernels beside the Python code of this thread.
+
+    With one thread allowed, the call is made when it is waited for.
+    """
+    workers = _allowed_threads() - 1
+    if not workers:
+        yield lambda call: call
+        return
+    with ThreadPoolExecutor(workers) as pool:
+        yield lambda call: pool.submit(call).result
+
+
+def _allowed_threads() -> int:
+    import numba
+
+    return _threads.get() or int(numba.config.NUMBA_NUM_THREADS)
 
 
 @contextmanager

@@ -97,11 +97,6 @@ class Archive:
         self.kept += [[] for _ in range(more)]
         self.front += self.front[-1:] * more
 
-    def is_outdone(self, entry: Entry) -> bool:
-        """Whether a variant that is as good is kept already."""
-        kept = self.kept[entry.symbols]
-        return any(old.score <= entry.score and entry.is_variant_of(old) for old in kept)
-
     def merge(self, entries: list[Entry], attempts: Attempts) -> None:
         self.attempts.update(attempts)
         for entry in entries:

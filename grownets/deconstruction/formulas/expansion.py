@@ -1,13 +1,14 @@
 """One step of the search: edit a formula in several ways, and fit the results."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from random import Random
-
-import numpy as np
+from typing import NamedTuple
 
 from grownets._util.arrays import Ints
+from grownets._util.interrupts import out_of_time
+from grownets._util.threads import Starter
 from grownets.deconstruction.formulas import rewrites
 from grownets.deconstruction.formulas.archive import (
     EXACT,
@@ -18,10 +19,9 @@ from grownets.deconstruction.formulas.archive import (
     Entry,
 )
 from grownets.deconstruction.formulas.drafts import Draft, Edit, with_sum
-from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.grammar import WAVES, Grammar
 from grownets.deconstruction.formulas.growth import growths
-from grownets.deconstruction.formulas.leverage import leverage, make_probes
+from grownets.deconstruction.formulas.judging import Judge, Verdict
 from grownets.deconstruction.formulas.linearization import Linearization
 from grownets.deconstruction.formulas.patterns import shows_its_peaks, shows_its_waves
 from grownets.deconstruction.formulas.pool import Pool
@@ -37,23 +37,21 @@ _PRUNINGS = 3
 # A short formula is cheap to fit, and near a law one edit can finish it. Those get more.
 _THOROUGH_GROWTHS = 7
 _THOROUGH_MUTATIONS = 3
-# Enough to tell a variant from another form.
-_COMPARED_ROWS = 192
+# So often, a formula that was expanded before grows from a random cut, which swaps one part.
+_SWAPS = 0.8
+# Over the rows, at most. An edit starts near its optimum, and a starting formula far from it.
+_PASSES = 12
+_STARTING_PASSES = 25
 # The probes overstate how far new rows stray, so only this part of their leverage is charged.
 _LEVERAGE = 0.2
 
 
-class Judge:
-    """What formulas are scored on. `rows` is how many independent rows the sample has."""
-
-    def __init__(
-        self, sample: Sample, rows: float, grammar: Grammar, rng: np.random.Generator
-    ) -> None:
-        self.sample = sample
-        self.rows = rows
-        self.grammar = grammar
-        self.first_rows = sample.take(np.arange(min(len(sample), _COMPARED_ROWS)))
-        self.probes = make_probes(sample, rng)
+class _Proposal(NamedTuple):
+    tape: Tape
+    price: float
+    bar: float
+    earlier_loss: float
+    """The least that its form has had."""
 
 
 def is_thorough(entry: Entry) -> bool:
@@ -63,22 +61,33 @@ def is_thorough(entry: Entry) -> bool:
 class Expansion:
     """It only reads the archive, so several can run at once. Their finds are merged afterwards."""
 
-    def __init__(self, judge: Judge, archive: Archive, seed: float) -> None:
+    def __init__(self, judge: Judge, grammar: Grammar, archive: Archive, seed: float) -> None:
         self.entries: list[Entry] = []
         self.attempts: Attempts = {}
         self.work = 0.0
         self._judge = judge
         self._archive = archive
+        self._grammar = grammar
         self._rng = Random(seed)
+        self._proposals: list[_Proposal] = []
 
-    def add(self, draft: Draft) -> None:
-        """Fit a starting formula with care."""
-        entry = self._try(normal_form(as_tree(draft)), passes=25, keep=True)
-        if entry is not None:
-            self._snap(entry)
+    def add(self, drafts: Iterable[Draft]) -> None:
+        """Fit starting formulas with care."""
+        for draft in drafts:
+            self._propose(normal_form(as_tree(draft)), keep=True)
+            for entry in self._fit_now(_STARTING_PASSES):
+                self._snap(entry)
+            self._fit_now()
+            if out_of_time():
+                break
 
-    def expand(self, entry: Entry, pool: Pool, chosen: Ints) -> None:
-        """Shrink, rewrite and grow the entry. It grows by the `chosen` members of the pool."""
+    def expand(
+        self, entry: Entry, pool: Pool, chosen: Ints, start: Starter
+    ) -> Callable[[], object]:
+        """Shrink, rewrite and grow the entry. It grows by the `chosen` members of the pool.
+
+        `start` starts the fits, and the result waits for them.
+        """
         rng = self._rng
         sample = self._judge.sample
         thorough = is_thorough(entry)
@@ -86,97 +95,119 @@ class Expansion:
         if entry.visits == 0 or not entry.prunings:
             model = Linearization(entry.tape, sample)
             entry.prunings = prunings(model)
+        parent = entry
         if entry.visits == 0:
             self._shrink(entry)
-        for _ in range(_THOROUGH_MUTATIONS if thorough else min(entry.visits, 1)):
-            self._try_edits(entry.draft, [rewrites.mutation(entry.draft, len(sample.x), rng)], 1)
-        if entry.visits > 0 and entry.prunings and rng.random() < 0.8:
-            # Growing back from a random cut swaps one part for another.
+        elif entry.prunings and rng.random() < _SWAPS:
             cut = entry.prunings[int(len(entry.prunings) * rng.random() ** 2)]
-            smaller = self._try(pruned(entry.fit, cut), keep=True)
-            if smaller is not None:
-                entry = smaller
+            self._propose(pruned(entry.fit, cut), keep=True)
+            for smaller in self._fit_now():
+                parent = smaller
                 model = None
-        model = model or Linearization(entry.tape, sample)
-        if entry.symbols < self._archive.max_symbols:
+        for _ in range(_THOROUGH_MUTATIONS if thorough else min(entry.visits, 1)):
+            self._propose_edits(
+                entry.draft, [rewrites.mutation(entry.draft, len(sample.x), rng)], 1
+            )
+        model = model or Linearization(parent.tape, sample)
+        if parent.symbols < self._archive.max_symbols:
             count = _THOROUGH_GROWTHS if thorough else _GROWTHS
-            targets = self._archive.targets(entry.symbols)
-            self._try_some(growths(model, pool, chosen, targets, 2 * count, rng), count)
+            targets = self._archive.targets(parent.symbols)
+            self._propose_some(growths(model, pool, chosen, targets, 2 * count, rng), count)
         self.work += model.work
+        return self._start_fits(start, _PASSES)
 
     def _shrink(self, entry: Entry) -> None:
         self._snap(entry)
         cuts = ((pruned(entry.fit, each), entry.loss + each.rise) for each in entry.prunings)
-        self._try_some(cuts, _PRUNINGS)
+        self._propose_some(cuts, _PRUNINGS)
         draft = entry.draft
         self.work += 10_000 * entry.symbols
-        self._try_edits(draft, rewrites.contractions(draft), 3)
-        self._try_edits(draft, rewrites.rescalings(draft), 2)
-        self._try_edits(draft, rewrites.freed_exponents(draft), 1)
+        self._propose_edits(draft, rewrites.contractions(draft), 3)
+        self._propose_edits(draft, rewrites.rescalings(draft), 2)
+        self._propose_edits(draft, rewrites.freed_exponents(draft), 1)
 
     def _snap(self, entry: Entry) -> None:
         """Try the entry with all its exponents as simple as the rows allow."""
         if entry.fit.tape.positions(EXPONENT):
             self.work += 80_000
-            self._try(snap_exponents(entry.fit, 6 * entry.loss / self._judge.rows))
+            self._propose(snap_exponents(entry.fit, 6 * entry.loss / self._judge.rows))
 
-    def _try_edits(self, whole: Draft, edits: Iterable[Edit], count: int) -> None:
+    def _propose_edits(self, whole: Draft, edits: Iterable[Edit], count: int) -> None:
         shuffled = list(edits)
         self._rng.shuffle(shuffled)
         drafts = (with_sum(whole, *each) for each in shuffled)
         self.work += 40_000 * min(len(shuffled), count)
-        self._try_some(((normal_form(as_tree(each)), math.inf) for each in drafts), count)
+        self._propose_some(((normal_form(as_tree(each)), math.inf) for each in drafts), count)
 
-    def _try_some(self, trees: Iterable[tuple[Tree, float]], count: int) -> None:
-        """Fit the first `count` trees that are new. Each comes with the loss that it promises."""
-        goal = len(self.attempts) + count
+    def _propose_some(self, trees: Iterable[tuple[Tree, float]], count: int) -> None:
+        """The first `count` trees that are new. Each comes with the loss that it promises."""
+        goal = len(self._proposals) + count
         for tree, loss in islice(trees, 3 * count):
-            self._try(tree, loss)
-            if len(self.attempts) >= goal:
+            self._propose(tree, loss)
+            if len(self._proposals) >= goal:
                 return
 
-    def _try(
-        self, tree: Tree, expected: float = math.inf, passes: int = 12, keep: bool = False
-    ) -> Entry | None:
-        """Fit a tree. Unless `keep` is set, drop it if it is not new or will not be kept."""
-        judge = self._judge
+    def _propose(self, tree: Tree, expected: float = math.inf, keep: bool = False) -> None:
+        """Queue a tree to be fitted. Unless `keep` is set, it must be new and beat a bar."""
         archive = self._archive
+        grammar = self._grammar
         tape = Tape(tree)
         self.work += 20_000
         if not 0 < tape.symbols <= archive.max_symbols:
-            return None
-        if not judge.grammar.allows(tape.depth, tape.functions):
-            return None
-        loss, tries = self.attempts.get(tape.key) or archive.attempts.get(tape.key, (math.inf, 0))
+            return
+        loss, tries = self._attempts(tape)
         # The same form can have another optimum, from other knots or rates.
         if tries and not keep and (tries > 2 or not expected < 0.99 * loss):
-            return None
+            return
+        if not grammar.allows(tape.depth, tape.functions) or not self._judge.sample.is_regular(
+            tape
+        ):
+            return
+        self.attempts[tape.key] = (min(loss, expected), tries + 1)
         # Each parameter fits some noise, as in Akaike's criterion.
-        extra = tape.price + 2 * tape.parameters / judge.rows
-        extra += judge.grammar.bias(tape.parameters, tape.symbols)
-        bar = math.inf if keep else math.exp(archive.bar(tape.symbols) - extra)
-        fit = judge.sample.fit(tape, passes, bar=bar)
-        self.work += fit.work
-        if fit.loss == math.inf:
-            return None
-        self.attempts[tape.key] = (min(loss, fit.loss), tries + 1)
-        if not fit.loss < bar:
+        price = tape.price + 2 * tape.parameters / self._judge.rows
+        price += grammar.bias(tape.parameters, tape.symbols)
+        bar = math.inf if keep else math.exp(archive.bar(tape.symbols) - price)
+        self._proposals.append(_Proposal(tape, price, bar, loss))
+
+    def _attempts(self, tape: Tape) -> tuple[float, int]:
+        return self.attempts.get(tape.key) or self._archive.attempts.get(tape.key, (math.inf, 0))
+
+    def _fit_now(self, passes: int = _PASSES) -> list[Entry]:
+        return self._start_fits(lambda call: call, passes)()
+
+    def _start_fits(self, start: Starter, passes: int) -> Callable[[], list[Entry]]:
+        """Start to fit the queue. The result waits, and gives the entries that beat their bars."""
+        proposals = self._proposals
+        if not proposals:
+            return list
+        self._proposals = []
+        tapes, _, bars, _ = zip(*proposals, strict=True)
+        batch = self._judge.batch(tapes, bars, passes)
+        wait = start(batch.run)
+
+        def finish() -> list[Entry]:
+            wait()
+            entries = list(filter(None, map(self._entry, proposals, batch.verdicts())))
+            self.entries += entries
+            return entries
+
+        return finish
+
+    def _entry(self, proposal: _Proposal, verdict: Verdict) -> Entry | None:
+        tape = proposal.tape
+        fit = verdict.fit
+        self.work += verdict.work
+        self.attempts[tape.key] = (min(proposal.earlier_loss, fit.loss), self._attempts(tape)[1])
+        if not fit.loss < proposal.bar:
             return None
         self.work += 25_000
-        scores = judge.first_rows.differentiate(tape, fit.constants).values[-1]
-        residuals = judge.first_rows.residuals(scores)[0]
-        score = math.log(max(fit.loss, EXACT)) + extra
-        entry = Entry(fit, tape.symbols, fit.loss, score, residuals)
-        if archive.is_outdone(entry):
-            return entry
-        self.work += 60_000
-        excess = leverage(fit, judge.probes) - 2 * tape.parameters
-        entry.score += (
-            _LEVERAGE * math.log1p(max(excess, 0) / judge.rows) if excess < math.inf else 1
-        )
-        if tape.functions & WAVES and not shows_its_waves(entry.draft, judge.sample):
+        excess = max(verdict.leverage - 2 * tape.parameters, 0.0)
+        risk = _LEVERAGE * math.log1p(excess / self._judge.rows) if excess < math.inf else 1.0
+        score = math.log(max(fit.loss, EXACT)) + proposal.price + risk
+        entry = Entry(fit, tape.symbols, fit.loss, score, verdict.residuals)
+        if tape.functions & WAVES and not shows_its_waves(entry.draft, self._judge.sample):
             return None
-        if tape.has_peak and not shows_its_peaks(entry.draft, judge.sample):
+        if tape.has_peak and not shows_its_peaks(entry.draft, self._judge.sample):
             return None
-        self.entries.append(entry)
         return entry

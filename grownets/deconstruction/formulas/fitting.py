@@ -15,6 +15,8 @@ from grownets.deconstruction.formulas.trees import as_draft
 
 # Rows to a block, at most. A formula's nodes for one block then stay in the nearest caches.
 _BLOCK = 256
+TOLERANCE = 5e-4
+"""A fit ends once it promises less than this part of the loss. A symbol must gain far more."""
 
 
 class Fit(NamedTuple):
@@ -25,7 +27,6 @@ class Fit(NamedTuple):
     loss: float
     free: Ints
     gram: Floats
-    work: float
 
     @property
     def draft(self) -> Draft:
@@ -90,7 +91,7 @@ class Sample:
         return np.array([self.y, np.sqrt(self.weights / self.weights.sum()), self.offsets])
 
     @cached_property
-    def _blocks(self) -> tuple[Floats, Floats]:
+    def blocks(self) -> tuple[Floats, Floats]:
         """Equal blocks, each a multiple of 32 rows. The rows that pad them have no weight."""
         count = math.ceil(len(self) / _BLOCK)
         rows = np.arange(count * 32 * math.ceil(len(self) / count / 32))
@@ -122,19 +123,13 @@ class Sample:
     def loss(self, draft: Draft) -> float:
         return float(self.residuals(self.evaluate(draft))[2].sum())
 
-    def gram(self, fit: Fit) -> Floats:
-        """The Gauss-Newton Hessian on these rows, at another sample's fit."""
-        return self.fit(fit.tape, passes=1, start=fit.constants, projects=False).gram
-
     def fit(
         self,
         tape: Tape,
         passes: int = 12,
-        tolerance: float = 5e-4,
-        bar: float = math.inf,
+        tolerance: float = TOLERANCE,
         start: Floats | None = None,
         free: Ints | None = None,
-        projects: bool = True,
     ) -> Fit:
         """Fit by Levenberg-Marquardt. `free` keeps the order of `tape.free`, its default."""
         constants = (tape.values if start is None else start).copy()
@@ -143,22 +138,20 @@ class Sample:
             free = tape.free
         else:
             linear = int(np.isin(tape.free[:linear], free).sum())
-        gram = np.zeros((len(free) + 4, len(free) + 4))
-        loss, made = kernels.levenberg_marquardt(
+        width = len(free) + kernels.GRAM_PADDING
+        gram = np.zeros((width, width))
+        loss, _ = kernels.levenberg_marquardt(
             tape.code,
             constants,
             free,
-            linear if projects and not self.logistic else 0,
-            *self._blocks,
+            0 if self.logistic else linear,
+            *self.blocks,
             self.limits,
             self.logistic,
             passes,
             tolerance,
-            bar,
+            math.inf,
             self.unit,
             gram,
         )
-        # In about nanoseconds: Python's part, and the kernel's.
-        per_row = 0.6 * len(tape.code) + 0.03 * len(free) ** 2 + 5 * self.logistic
-        work = 20_000 + made * len(self) * per_row
-        return Fit(tape, constants, loss, free, gram, work)
+        return Fit(tape, constants, loss, free, gram)

@@ -8,19 +8,20 @@ import numpy as np
 
 from grownets._util.arrays import Ints
 from grownets._util.interrupts import out_of_time
-from grownets._util.threads import map_threads
+from grownets._util.threads import Starter, side_threads
 from grownets.deconstruction.formulas import rewrites
 from grownets.deconstruction.formulas.archive import EXACT, LAW_LOSS, Archive, Entry
 from grownets.deconstruction.formulas.drafts import Draft
-from grownets.deconstruction.formulas.expansion import Expansion, Judge, is_thorough
+from grownets.deconstruction.formulas.expansion import Expansion, is_thorough
 from grownets.deconstruction.formulas.fitting import Sample
+from grownets.deconstruction.formulas.judging import Judge
 from grownets.deconstruction.formulas.linearization import Linearization
 from grownets.deconstruction.formulas.patterns import patterns, wave_starts
 from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.optim.model_selection import pareto_front
 
 _ROUND = 4
-"""Expansions that are chosen together, run side by side, and merged together."""
+"""Expansions that are chosen and merged together, so that their fits can run beside them."""
 # An expansion tries the basic members and so many others, so that it is quick and differs from
 # the last one.
 _DRAWN = 80
@@ -54,7 +55,7 @@ class Grower:
         seed: int,
     ) -> None:
         self._rng = np.random.default_rng(seed)
-        self._judge = Judge(sample, rows, vocabulary.grammar, self._rng)
+        self._judge = Judge(sample, rows, self._rng)
         self._vocabulary = vocabulary
         self._patterns = vocabulary.pool([])
         self._parts = self._patterns
@@ -118,11 +119,8 @@ class Grower:
 
     def add(self, drafts: Iterable[Draft]) -> None:
         """Fit these with care, and keep those that are good."""
-        expansion = Expansion(self._judge, self._archive, 0)
-        for draft in drafts:
-            expansion.add(draft)
-            if out_of_time():
-                break
+        expansion = self._expansion(0)
+        expansion.add(drafts)
         self._merge(expansion)
         if expansion.entries:
             self._renew_patience()
@@ -137,30 +135,34 @@ class Grower:
 
     def run(self, work: float, limit: int, progress: Callable[[float], None] | None = None) -> None:
         """Expand formulas of up to `limit` symbols until `self.work` reaches `work`."""
-        while self.work < work and not self.is_done and not out_of_time():
-            if self._makes_pools:
-                self._refresh_pools()
-            chosen = self._choose(limit)
-            if not chosen:
-                break
-            jobs = [(entry, self._draw_members(entry), self._rng.random()) for entry in chosen]
-            expansions = map_threads(self._expand, jobs)
-            self._expansions += _ROUND
-            for entry in chosen:
-                entry.visits += 1
-                self.spent[entry.symbols] += 1
-            for expansion in expansions:
-                self._merge(expansion)
-            self._renew_patience()
-            if progress is not None:
-                progress(self.work)
+        with side_threads() as start, np.errstate(all="ignore"):
+            while self.work < work and not self.is_done and not out_of_time():
+                if self._makes_pools:
+                    self._refresh_pools()
+                chosen = self._choose(limit)
+                if not chosen:
+                    break
+                self._expand(chosen, start)
+                self._renew_patience()
+                if progress is not None:
+                    progress(self.work)
 
-    def _expand(self, job: tuple[Entry, Ints, float]) -> Expansion:
-        entry, members, seed = job
-        expansion = Expansion(self._judge, self._archive, seed)
-        with np.errstate(all="ignore"):
-            expansion.expand(entry, self._pool, members)
-        return expansion
+    def _expand(self, entries: list[Entry], start: Starter) -> None:
+        """While one entry's edits are fitted on another core, the next one's are drawn up."""
+        started = []
+        for entry in entries:
+            expansion = self._expansion(self._rng.random())
+            wait = expansion.expand(entry, self._pool, self._draw_members(entry), start)
+            started.append((expansion, wait))
+            entry.visits += 1
+            self.spent[entry.symbols] += 1
+        for expansion, wait in started:
+            wait()
+            self._merge(expansion)
+        self._expansions += _ROUND
+
+    def _expansion(self, seed: float) -> Expansion:
+        return Expansion(self._judge, self._vocabulary.grammar, self._archive, seed)
 
     def _merge(self, expansion: Expansion) -> None:
         self.work += expansion.work
@@ -198,11 +200,9 @@ class Grower:
             self._parts = vocabulary.pool(found[at] for at in drawn)
             self.work += 1e7
         if done in (0, 16, 56, 160):
-            with np.errstate(all="ignore"):
-                # Later residuals are smaller, but a curve may have taken most of a slow wave.
-                entry = self.champion if done else self._archive.leaders[0]
-                model = Linearization(entry.tape, self._judge.sample)
-                found = patterns(model, vocabulary, self._rng)
+            # Later residuals are smaller, but a curve may have taken most of a slow wave.
+            entry = self.champion if done else self._archive.leaders[0]
+            found = patterns(Linearization(entry.tape, self._judge.sample), vocabulary, self._rng)
             self._patterns = vocabulary.pool([*found, *self._patterns.members[:48]])
             self.work += 1.5e7
             if not done and self.work < 0.1 * self._patience:

@@ -10,7 +10,7 @@ import math
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.jit import kernel, summing_kernel
+from grownets._util.jit import brief_kernel, kernel, summing_kernel
 from grownets.models.activations.elementary import decay, tanh
 from grownets.models.intervals import function_range, power_range, product_range
 from grownets.models.terms import COS, EXP, FACTOR_FUNCTIONS, GAUSS, HINGE, LOG, TANH
@@ -25,6 +25,8 @@ LOG_OF_ZERO = -1e4
 """Finite, so that a power of 0 and its derivative both come out as 0."""
 MAX_POWER = 10.0
 """A larger power acts as a step, fits a few extreme rows, and explodes just beyond them."""
+GRAM_PADDING = 4
+"""A Gram matrix has so many more rows than constants: for the residual, and to fill a block."""
 # The least power of something that reaches 0. Below it the power is a step at 0.
 _MIN_ROOT = 0.08
 
@@ -178,7 +180,7 @@ def sweep(
                     jacobian[k, row] *= slopes[node, row]
 
 
-@kernel
+@brief_kernel
 def is_regular(tape: Ints, constants: Floats, limits: Floats) -> bool:
     """Whether intervals show no pole or overflow. `limits` is (columns, 2): low and high."""
     low = np.zeros(len(tape))
