@@ -1,7 +1,7 @@
 """One step of the search: edit a formula in several ways, and fit the results."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from random import Random
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from grownets.deconstruction.formulas.archive import (
 )
 from grownets.deconstruction.formulas.drafts import Draft, Edit, with_sum
 from grownets.deconstruction.formulas.grammar import WAVES, Grammar
-from grownets.deconstruction.formulas.growth import growths
+from grownets.deconstruction.formulas.growth import Growth
 from grownets.deconstruction.formulas.judging import Judge, Verdict
 from grownets.deconstruction.formulas.linearization import Linearization
 from grownets.deconstruction.formulas.patterns import shows_its_peaks, shows_its_waves
@@ -81,40 +81,34 @@ class Expansion:
             if out_of_time():
                 break
 
-    def expand(
-        self, entry: Entry, pool: Pool, chosen: Ints, start: Starter
-    ) -> Callable[[], object]:
+    def expand(self, entry: Entry, pool: Pool, chosen: Ints, start: Starter) -> Iterator[None]:
         """Shrink, rewrite and grow the entry. It grows by the `chosen` members of the pool.
 
-        `start` starts the fits, and the result waits for them.
+        It yields after each long call that it has started, so that others can go on meanwhile.
         """
         rng = self._rng
         sample = self._judge.sample
         thorough = is_thorough(entry)
-        model = None
-        if entry.visits == 0 or not entry.prunings:
-            model = Linearization(entry.tape, sample)
-            entry.prunings = prunings(model)
         parent = entry
-        if entry.visits == 0:
-            self._shrink(entry)
-        elif entry.prunings and rng.random() < _SWAPS:
+        if entry.visits > 0 and entry.prunings and rng.random() < _SWAPS:
             cut = entry.prunings[int(len(entry.prunings) * rng.random() ** 2)]
             self._propose(pruned(entry.fit, cut), keep=True)
-            for smaller in self._fit_now():
-                parent = smaller
-                model = None
+            parent = next(iter(self._fit_now()), entry)
+        model = Linearization(parent.tape, sample)
+        if parent is entry and not entry.prunings:
+            entry.prunings = prunings(model)
+        count = _THOROUGH_GROWTHS if thorough else _GROWTHS
+        targets = self._archive.targets(parent.symbols)
+        growth = Growth(model, pool, chosen, targets, 2 * count, rng, start)
+        self.work += model.work + growth.work
+        yield
+        if entry.visits == 0:
+            self._shrink(entry)
         for _ in range(_THOROUGH_MUTATIONS if thorough else min(entry.visits, 1)):
-            self._propose_edits(
-                entry.draft, [rewrites.mutation(entry.draft, len(sample.x), rng)], 1
-            )
-        model = model or Linearization(parent.tape, sample)
-        if parent.symbols < self._archive.max_symbols:
-            count = _THOROUGH_GROWTHS if thorough else _GROWTHS
-            targets = self._archive.targets(parent.symbols)
-            self._propose_some(growths(model, pool, chosen, targets, 2 * count, rng), count)
-        self.work += model.work
-        return self._start_fits(start, _PASSES)
+            mutation = rewrites.mutation(entry.draft, len(sample.x), rng)
+            self._propose_edits(entry.draft, [mutation], 1)
+        self._propose_some(growth.trees(), count)
+        yield from self._fit(start, _PASSES)
 
     def _shrink(self, entry: Entry) -> None:
         self._snap(entry)
@@ -174,25 +168,21 @@ class Expansion:
         return self.attempts.get(tape.key) or self._archive.attempts.get(tape.key, (math.inf, 0))
 
     def _fit_now(self, passes: int = _PASSES) -> list[Entry]:
-        return self._start_fits(lambda call: call, passes)()
+        """The queued formulas that beat their bars."""
+        count = len(self.entries)
+        list(self._fit(lambda call: call, passes))
+        return self.entries[count:]
 
-    def _start_fits(self, start: Starter, passes: int) -> Callable[[], list[Entry]]:
-        """Start to fit the queue. The result waits, and gives the entries that beat their bars."""
+    def _fit(self, start: Starter, passes: int) -> Iterator[None]:
         proposals = self._proposals
-        if not proposals:
-            return list
-        self._proposals = []
-        tapes, _, bars, _ = zip(*proposals, strict=True)
-        batch = self._judge.batch(tapes, bars, passes)
-        wait = start(batch.run)
-
-        def finish() -> list[Entry]:
+        if proposals:
+            self._proposals = []
+            tapes, _, bars, _ = zip(*proposals, strict=True)
+            batch = self._judge.batch(tapes, bars, passes)
+            wait = start(batch.run)
+            yield
             wait()
-            entries = list(filter(None, map(self._entry, proposals, batch.verdicts())))
-            self.entries += entries
-            return entries
-
-        return finish
+            self.entries += filter(None, map(self._entry, proposals, batch.verdicts()))
 
     def _entry(self, proposal: _Proposal, verdict: Verdict) -> Entry | None:
         tape = proposal.tape

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from copy import copy
+from itertools import zip_longest
 
 import numpy as np
 
@@ -148,16 +149,17 @@ class Grower:
                     progress(self.work)
 
     def _expand(self, entries: list[Entry], start: Starter) -> None:
-        """While one entry's edits are fitted on another core, the next one's are drawn up."""
-        started = []
+        """The expansions take turns, so that Python has work while kernels run on another core."""
+        expansions = [self._expansion(self._rng.random()) for _ in entries]
+        steps = [
+            expansion.expand(entry, self._pool, self._draw_members(entry), start)
+            for expansion, entry in zip(expansions, entries, strict=True)
+        ]
+        list(zip_longest(*steps))
         for entry in entries:
-            expansion = self._expansion(self._rng.random())
-            wait = expansion.expand(entry, self._pool, self._draw_members(entry), start)
-            started.append((expansion, wait))
             entry.visits += 1
             self.spent[entry.symbols] += 1
-        for expansion, wait in started:
-            wait()
+        for expansion in expansions:
             self._merge(expansion)
         self._expansions += _ROUND
 

@@ -14,7 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.jit import borrowing_kernel, brief_kernel, kernel, summing_kernel
+from grownets._util.jit import borrowing_kernel, kernel, summing_kernel
+from grownets._util.threads import Starter
 from grownets.deconstruction.formulas import edits
 from grownets.deconstruction.formulas.edits import KIND, MASK, NODE, is_in_group
 from grownets.deconstruction.formulas.grammar import LONG_TERM_PRICE, PLAIN_TERM, depth_price
@@ -40,41 +41,82 @@ _LEFT = (0.02, 0.9999)
 _Four = tuple[np.float32, np.float32, np.float32, np.float32]
 
 
-def growths(
-    model: Linearization, pool: Pool, chosen: Ints, targets: Floats, count: int, rng: Random
-) -> Iterator[tuple[Tree, float]]:
-    """Trees in normal form, best first, each with the loss that a linear model predicts.
+class Growth:
+    """The best `count` edits that use the `chosen` members of the pool.
 
-    They use the `chosen` members of the pool. `targets[n]` is the loss to beat with `n` more
-    symbols.
+    `targets[n]` is the loss to beat with `n` more symbols. `start` starts the ranking.
     """
-    tape = model.tape
-    sites = edits.draw_sites(tape.tree, _MAX_SITES, rng.getrandbits(62))
-    slopes, scales = _site_slopes(tape.tree, sites, model.values, model.slopes, model.roots)
-    signals, uses = _signals(
-        tape.tree, tape.free, sites, slopes, model.residual, model.basis, model.whitener
-    )
-    covariances = _inner_products(signals, pool.values, chosen)
-    estimates = _Estimates(sites, covariances, _variances(model, slopes, pool, chosen), uses)
-    forms = pool.forms.take(chosen, axis=1)
-    hurdles = _hurdles(tape.tree, tape.depth, sites, forms, targets)
-    best = _best_edits(
-        estimates, hurdles, model.loss, model.basis, slopes, pool.values, chosen, count
-    )
-    model.work += 150_000 + len(chosen) * (300 + 0.04 * signals.size + 80 * tape.parameters)
-    for row, place, loss, step in best.tolist():
-        site = sites[int(row)]
-        member = chosen[int(place)]
-        factors = [edits.RAISED]
-        if site[KIND] in (edits.GROUP, edits.TERM) and not pool.forms[IS_LOGARITHM, member]:
-            factors = rng.sample((edits.RISING, edits.FALLING, edits.EXPONENTIAL), 2)
-        if site[KIND] == edits.OUTRIGHT:
-            step /= scales[site[MASK]]
-        else:
-            step *= _FIRST_STEP / scales[int(row)]
-        for factor in factors:
-            new = edits.grown(tape.tree, tape.values, site, pool.trees[member], step, factor)
-            yield normal_form(new), loss
+
+    def __init__(
+        self,
+        model: Linearization,
+        pool: Pool,
+        chosen: Ints,
+        targets: Floats,
+        count: int,
+        rng: Random,
+        start: Starter,
+    ) -> None:
+        tape = model.tape
+        self._tape = tape
+        self._pool = pool
+        self._rng = rng
+        self._sites = edits.draw_sites(tape.tree, _MAX_SITES, rng.getrandbits(62))
+        self._best = np.zeros((count, 4))
+        derivatives = (model.values, model.slopes, model.roots)
+        projection = (tape.free, model.basis, model.whitener, model.residual)
+        members = (pool.values, pool.mean_squares, pool.forms, chosen)
+        self._wait = start(
+            lambda: _rank(
+                tape.tree, tape.depth, self._sites, derivatives, projection, members, targets,
+                model.loss, self._best,
+            )
+        )  # fmt: skip
+        per_member = 200 + 0.04 * len(self._sites) * len(model.roots) + 60 * tape.parameters
+        self.work = 150_000 + len(chosen) * per_member
+
+    def trees(self) -> Iterator[tuple[Tree, float]]:
+        """In normal form, best first, each with the loss that a linear model predicts."""
+        self._wait()
+        tape = self._tape
+        for row, member, loss, step in self._best.tolist():
+            if not loss:
+                break
+            site = self._sites[int(row)]
+            is_logarithm = self._pool.forms[IS_LOGARITHM, int(member)]
+            factors = [edits.RAISED]
+            if site[KIND] in (edits.GROUP, edits.TERM) and not is_logarithm:
+                factors = self._rng.sample((edits.RISING, edits.FALLING, edits.EXPONENTIAL), 2)
+            if site[KIND] != edits.OUTRIGHT:
+                step *= _FIRST_STEP
+            added = self._pool.trees[int(member)]
+            for factor in factors:
+                new = edits.grown(tape.tree, tape.values, site, added, step, factor)
+                yield normal_form(new), loss
+
+
+@kernel
+def _rank(
+    tree: Tree,
+    depth: int,
+    sites: Ints,
+    derivatives: tuple[Floats, Floats, Floats],
+    projection: tuple[Ints, Floats, Floats, Floats],
+    members: tuple[Singles, Singles, Floats, Ints],
+    targets: Floats,
+    loss: float,
+    best: Floats,
+) -> None:
+    """Fill in a row (site, member, loss, step) of `best` for each edit that is found."""
+    free, basis, whitener, residual = projection
+    values, mean_squares, forms, chosen = members
+    slopes, scales = _site_slopes(tree, sites, *derivatives)
+    signals, uses = _signals(tree, free, sites, slopes, residual, basis, whitener)
+    covariances = _inner_products(signals, values, chosen)
+    variances = _variances(basis, slopes, values, mean_squares, chosen)
+    hurdles = _hurdles(tree, depth, sites, forms, chosen, targets)
+    estimates = _Estimates(sites, covariances, variances, uses)
+    _pick(estimates, hurdles, loss, basis, slopes, scales, values, chosen, best)
 
 
 class _Estimates(NamedTuple):
@@ -85,22 +127,6 @@ class _Estimates(NamedTuple):
     variances: Floats
     """Of the neutral sites alone."""
     uses: Floats
-
-
-def _variances(model: Linearization, slopes: Floats, pool: Pool, chosen: Ints) -> Floats:
-    """About the squared length of each edit's column, outside the Jacobian.
-
-    It is measured on the first rows, which must be a random few.
-    """
-    count = len(model.basis)
-    rows = min(max(_PROJECTED_ROWS, _ROWS_A_PARAMETER * count), len(model.roots))
-    head = orthonormalize(model.basis, np.arange(count), np.ones(rows))[0]
-    stacked, squares = _first_rows(slopes, head)
-    values = pool.values[:, :rows].take(chosen, axis=0).T.copy()
-    shared = stacked @ values
-    values *= values
-    member_shares = values.mean(axis=0) / (pool.mean_squares[chosen] + 1e-30)
-    return _outside(shared, squares @ values, squares.sum(axis=1), member_shares)
 
 
 @summing_kernel
@@ -148,7 +174,7 @@ def _add_multiple(sums: _Four, factor: np.float32, terms: _Four) -> _Four:
     )
 
 
-@brief_kernel
+@kernel
 def _site_slopes(
     tree: Tree, sites: Ints, values: Floats, slopes: Floats, roots: Floats
 ) -> tuple[Floats, Floats]:
@@ -184,7 +210,7 @@ def _site_slopes(
     return found, scales
 
 
-@brief_kernel
+@kernel
 def _signals(
     tree: Tree,
     free: Ints,
@@ -223,10 +249,21 @@ def _signals(
     return signals, uses
 
 
-@brief_kernel
-def _first_rows(slopes: Floats, head: Floats) -> tuple[Singles, Singles]:
-    """On the rows of `head`: each slope times each of its vectors, and the slopes' squares."""
-    count, rows = head.shape
+@summing_kernel
+def _variances(
+    basis: Floats, slopes: Floats, values: Singles, mean_squares: Singles, chosen: Ints
+) -> Floats:
+    """(sites, chosen): about the squared length of each edit's column, outside the Jacobian.
+
+    It is measured on the first rows, which must be a random few.
+    """
+    count = len(basis)
+    rows = min(max(_PROJECTED_ROWS, _ROWS_A_PARAMETER * count), basis.shape[1])
+    head = np.zeros((count, rows))
+    for i in range(count):
+        for row in range(rows):
+            head[i, row] = basis[i, row]
+    orthonormalize(head)
     stacked = np.zeros((len(slopes) * count, rows), np.float32)
     squares = np.zeros((len(slopes), rows), np.float32)
     for site in range(len(slopes)):
@@ -235,31 +272,40 @@ def _first_rows(slopes: Floats, head: Floats) -> tuple[Singles, Singles]:
                 stacked[site * count + i, row] = slopes[site, row] * head[i, row]
         for row in range(rows):
             squares[site, row] = slopes[site, row] * slopes[site, row]
-    return stacked, squares
-
-
-@brief_kernel
-def _outside(shared: Singles, part: Singles, shares: Singles, member_shares: Singles) -> Floats:
-    """The `part` of the squared lengths that is not `shared`, scaled up to all the rows."""
-    count = len(shared) // len(part)
-    found = np.zeros(part.shape)
-    for site in range(len(part)):
+    first = np.zeros((len(chosen), rows), np.float32)
+    first_squares = np.zeros((len(chosen), rows), np.float32)
+    shares = np.zeros(len(chosen))
+    for at in range(len(chosen)):
+        member = chosen[at]
+        total = 0.0
+        for row in range(rows):
+            first[at, row] = values[member, row]
+            first_squares[at, row] = values[member, row] * values[member, row]
+            total += first_squares[at, row]
+        shares[at] = total / (rows * mean_squares[member] + 1e-30)
+    shared = np.dot(stacked, first.T)
+    sizes = np.dot(squares, first_squares.T)
+    found = np.zeros(sizes.shape)
+    for site in range(len(slopes)):
+        site_share = dot(slopes[site, :rows], slopes[site])
         for i in range(site * count, (site + 1) * count):
-            for member in range(part.shape[1]):
-                found[site, member] += shared[i, member] * shared[i, member]
-        for member in range(part.shape[1]):
-            size = part[site, member] + 1e-30
+            for at in range(len(chosen)):
+                found[site, at] += shared[i, at] * shared[i, at]
+        for at in range(len(chosen)):
+            size = sizes[site, at] + 1e-30
             # The first rows say little of a column that is large only elsewhere.
-            floor = 0.3 if member_shares[member] < 0.25 else 0.0
-            outside = max(1 - found[site, member] / size, floor) + _RESOLUTION
-            found[site, member] = outside * size / (shares[site] * member_shares[member] + 1e-30)
+            floor = 0.3 if shares[at] < 0.25 else 0.0
+            outside = max(1 - found[site, at] / size, floor) + _RESOLUTION
+            found[site, at] = outside * size / (site_share * shares[at] + 1e-30)
     return found
 
 
-@brief_kernel
-def _hurdles(tree: Tree, depth: int, sites: Ints, forms: Floats, targets: Floats) -> Floats:
+@kernel
+def _hurdles(
+    tree: Tree, depth: int, sites: Ints, forms: Floats, chosen: Ints, targets: Floats
+) -> Floats:
     """(sites, members): the loss that each edit must beat, less about what its form will cost."""
-    hurdles = np.zeros((len(sites), forms.shape[1]))
+    hurdles = np.zeros((len(sites), len(chosen)))
     for site in range(len(sites)):
         kind, at = sites[site, KIND], sites[site, NODE]
         is_factor = kind == edits.BASE or kind == edits.POWER
@@ -268,32 +314,32 @@ def _hurdles(tree: Tree, depth: int, sites: Ints, forms: Floats, targets: Floats
         while at and tree[at].parent:
             at = tree[at].parent
         length = tree[at].symbols if at or kind == edits.GROUP else 0
-        for member in range(forms.shape[1]):
+        for place in range(len(chosen)):
+            member = chosen[place]
             # A logarithm's symbol is saved where it becomes a power.
             is_power = forms[IS_LOGARITHM, member] and (kind == edits.GROUP or kind == edits.TERM)
-            cost = int(forms[SYMBOLS, member]) + (kind != edits.OUTRIGHT) - (2 if is_power else 0)
+            cost = int(forms[SYMBOLS, member]) + (kind != edits.OUTRIGHT)
+            cost -= 2 if is_power else 0
             price = max(depth_price(level + int(forms[DEPTH, member])) - depth_price(depth), 0.0)
             price += LONG_TERM_PRICE * max(cost - max(PLAIN_TERM - length, 0), 0)
             if 0 < cost < len(targets):
-                hurdles[site, member] = targets[cost] * decay(price + forms[PRICE, member])
+                hurdles[site, place] = targets[cost] * decay(price + forms[PRICE, member])
     return hurdles
 
 
 @kernel
-def _best_edits(
+def _pick(
     estimates: _Estimates,
     hurdles: Floats,
     loss: float,
     basis: Floats,
     slopes: Floats,
+    scales: Floats,
     values: Singles,
     chosen: Ints,
-    wanted: int,
-) -> Floats:
-    """A row (site, member, loss, step) for each of the best edits.
-
-    An edit's variance is worked out on all rows before it is accepted.
-    """
+    best: Floats,
+) -> None:
+    """Fill in `best`. An edit's variance is worked out on all rows before it is accepted."""
     sites = estimates.sites
     count = len(chosen)
     merits = np.zeros(hurdles.shape)
@@ -303,10 +349,9 @@ def _best_edits(
             left = _outcome(estimates, loss, site, member)[0]
             merits[site, member] = hurdles[site, member] / left
     column = np.zeros(slopes.shape[1])
-    best = np.zeros((wanted, 4))
     found = 0
     stale = -1
-    for _ in range((_CHECKS + 1) * wanted):
+    for _ in range((_CHECKS + 1) * len(best)):
         site = 0
         top = 0.0
         for other in range(len(sites)):
@@ -316,7 +361,7 @@ def _best_edits(
                 site = other
                 top = merits[other, leaders[other]]
         member = leaders[site]
-        if found == wanted or top == 0:
+        if found == len(best) or top == 0:
             break
         source = sites[site, MASK] if site >= len(slopes) else site
         before = _outcome(estimates, loss, site, member)[0]
@@ -334,7 +379,10 @@ def _best_edits(
         stale = site
         if left > 1.0001 * before:
             continue
-        best[found, 0], best[found, 1], best[found, 2], best[found, 3] = site, member, left, step
+        best[found, 0] = site
+        best[found, 1] = chosen[member]
+        best[found, 2] = left
+        best[found, 3] = step / scales[source]
         found += 1
         merits[site, member] = 0.0
         # The runners-up at a site, or with a member, are often the same edit in disguise.
@@ -343,7 +391,6 @@ def _best_edits(
         for other in range(len(sites)):
             merits[other, member] /= 1 + 0.1 * (1 - left / loss)
         stale = -1
-    return best[:found]
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from grownets._util.arrays import Floats, Ints
+from grownets._util.arrays import Floats
 from grownets._util.jit import brief_summing_kernel
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.tapes import Tape
@@ -18,7 +18,8 @@ class Linearization:
         self.tape = tape
         self.values, self.slopes, jacobian = sample.differentiate(tape)
         self.residual, self.roots, losses = sample.residuals(self.values[-1])
-        self.basis, self.whitener = orthonormalize(jacobian, tape.free, self.roots)
+        self.basis = jacobian[tape.free] * self.roots
+        self.whitener = orthonormalize(self.basis)
         self.residual -= (self.basis @ self.residual) @ self.basis
         self.loss = float(losses.sum())
         self.work = 40_000 + len(sample) * (1.0 * len(self.values) + 0.2 * tape.parameters**2)
@@ -33,28 +34,24 @@ def dot(a: Floats, b: Floats) -> float:
 
 
 @brief_summing_kernel
-def orthonormalize(matrix: Floats, chosen: Ints, weights: Floats) -> tuple[Floats, Floats]:
-    """Gram-Schmidt on some rows, times the weights of the first columns. Also its coefficients.
+def orthonormalize(basis: Floats) -> Floats:
+    """Gram-Schmidt on the rows, in place. It returns the matrix that does the same.
 
     A row that the earlier ones explain comes out as nearly 0.
     """
-    basis = np.zeros((len(chosen), len(weights)))
-    mixing = np.zeros((len(chosen), len(chosen)))
-    for i in range(len(chosen)):
-        source = chosen[i]
-        for at in range(len(weights)):
-            basis[i, at] = matrix[source, at] * weights[at]
+    mixing = np.zeros((len(basis), len(basis)))
+    for i in range(len(basis)):
         mixing[i, i] = 1.0
         floor = 1e-11 * dot(basis[i], basis[i]) + 1e-300
         for j in range(i):
             along = dot(basis[i], basis[j])
-            for at in range(len(weights)):
+            for at in range(basis.shape[1]):
                 basis[i, at] -= along * basis[j, at]
             for at in range(j + 1):
                 mixing[i, at] -= along * mixing[j, at]
         scale = 1 / np.sqrt(dot(basis[i], basis[i]) + floor)
-        for at in range(len(weights)):
+        for at in range(basis.shape[1]):
             basis[i, at] *= scale
         for at in range(i + 1):
             mixing[i, at] *= scale
-    return basis, mixing
+    return mixing

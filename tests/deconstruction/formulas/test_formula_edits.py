@@ -7,7 +7,7 @@ from grownets.deconstruction.formulas import edits
 from grownets.deconstruction.formulas.drafts import ONE, Monomial, as_terms, call, column, constant
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.grammar import Grammar
-from grownets.deconstruction.formulas.growth import growths
+from grownets.deconstruction.formulas.growth import Growth
 from grownets.deconstruction.formulas.linearization import Linearization
 from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.deconstruction.formulas.prunings import pruned, prunings
@@ -96,7 +96,8 @@ def test_the_best_growths_gain_what_they_promise(truth):
     rows = sample(truth(values(as_tree(DRAFT))) + NOISE)
     fit, model = fitted(DRAFT, rows)
     pool = Vocabulary(rows, Grammar.of(None)).basics
-    found = growths(model, pool, np.arange(len(pool.members)), np.full(9, fit.loss), 5, Random(0))
+    chosen = np.arange(len(pool.members))
+    found = Growth(model, pool, chosen, np.full(9, fit.loss), 5, Random(0), lambda f: f).trees()
     ratios = [(fit.loss - rows.fit(Tape(new), 30).loss) / (fit.loss - loss) for new, loss in found]
     assert len(ratios) >= 5
     assert np.median(ratios) == pytest.approx(1, abs=0.2)
