@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from grownets._util.arrays import Bools, Floats
+from grownets._util.arrays import Bools
 from grownets._util.interrupts import out_of_time
 from grownets.data.metrics import score
 from grownets.data.problem import Problem
@@ -22,6 +22,7 @@ from grownets.models.domain import Domain
 from grownets.models.encoding import Encoding
 from grownets.models.formula import Formula
 from grownets.models.link import Link
+from grownets.models.model import Model
 from grownets.models.network import Network
 from grownets.models.sampling import rank_jittered_rows
 from grownets.optim.dataset import Dataset
@@ -37,6 +38,9 @@ _SIZE_STEP = 1.15
 _TEACHER_WEIGHT = 0.2
 # How far a teacher's row moves from a real one in each column, as in the search.
 _JITTER = 0.07
+# A teacher that is right between the rows moves the constants only within their noise. That adds
+# about constants / rows of the error on the real rows, so much more shows that it is wrong there.
+_MAX_ADDED_ERROR = 0.05
 # With more rows than this, the noise of the targets hardly moves a few dozen constants.
 _MAX_TAUGHT_ROWS = 5000
 
@@ -126,6 +130,7 @@ class _SharedSearch:
             exact=rows.exhaustive,
             noise=[0.0] * outputs,
             parameters=budget,
+            relative=False,  # The rows are ranked by R², and a network's errors are absolute too.
             effort=_EFFORT,
             seed=seed,
         )
@@ -141,18 +146,23 @@ class _SharedSearch:
         return self.front.refit(self._rows.x, self._rows.targets, self._rows.weights)
 
     def taught(self, teacher: Network) -> Front:
-        """The front as it is, unless the teacher fits the rows better than its chosen formula."""
+        """The front as it is, unless the teacher beats its chosen formula and agrees with it."""
         rows = self._searched
         if rows.exhaustive or len(rows) > _MAX_TAUGHT_ROWS:
             return self.front
-        chosen = self._blank.with_body(self.front.candidates[self.front.chosen].expressions)
 
-        def fit(outputs: Floats) -> float:
-            return score(rows.targets, outputs, False, rows.weights)
+        def error(model: Model) -> float:
+            return 1 - score(rows.targets, model(rows.x), False, rows.weights)
 
-        if not fit(teacher(rows.x)) > fit(chosen(rows.x)):
+        untaught = error(self._chosen(self.front))
+        if not error(teacher) < untaught:
             return self.front
-        return self.refitted(self.front, rows, teacher)
+        front = self.refitted(self.front, rows, teacher)
+        agrees = error(self._chosen(front)) <= (1 + _MAX_ADDED_ERROR) * untaught
+        return front if agrees else self.front
+
+    def _chosen(self, front: Front) -> Formula:
+        return self._blank.with_body(front.candidates[front.chosen].expressions)
 
     def refitted(self, front: Front, rows: Problem, teacher: Network) -> Front:
         """Fitted to the rows, and with less weight to points nearby that it labels."""

@@ -45,6 +45,25 @@ def test_methods_share_a_search_and_the_formula_is_what_the_table_says(quick, mo
     assert sum(line.startswith(("cascade", "backprop")) for line in lines) == 2
 
 
+def test_a_network_that_is_wrong_between_the_rows_does_not_spoil_the_formulas():
+    rng = np.random.default_rng(0)
+    x = np.repeat(rng.uniform(1, 4, (120, 1)), 2, axis=1) + [0, 1] * rng.normal(0, 0.01, (120, 1))
+    y = 3 * x[:, 0] + rng.normal(0, 0.3, 120)
+    search = formulas._SharedSearch(gn.Problem(x, y), np.zeros(120, dtype=bool), 0, None)
+
+    def teacher(error):
+        def predict(rows):
+            same = (rows[:, None] == x).all(axis=2)
+            return np.where(same.any(axis=1), y[same.argmax(axis=1)], 3 * rows[:, 0] + error)[
+                :, None
+            ]
+
+        return predict
+
+    assert search.taught(teacher(0.0)) is not search.front
+    assert search.taught(teacher(3.0)) is search.front
+
+
 def test_a_polynomial_is_validated_on_rows_that_it_was_not_distilled_on(quick, line, monkeypatch):
     domains = []
     convert = runs.deconstruct
