@@ -159,6 +159,11 @@ def _differences(
     shown += [each for each in rows if each.method.is_yardstick and not each.failed]
     forms = (*records.MAIN_FORMS, *design.candidate_forms)
     rivals = [each for each in shown if each.form in forms and each.method.name != "constant"]
+    # The methods share their formulas, so one row stands for all, and counts as one comparison.
+    formulas = [each for each in rivals if each.form == "formula"]
+    rivals = [each for each in rivals if each.form != "formula"]
+    if formulas and chosen.form != "formula":
+        rivals.append(max(formulas, key=lambda each: each.merit))
     rivals.append(records.top_row([summaries[row] for row in frontier(list(summaries))]))
     found = {
         rival: statistics.difference(rows[rival], chosen, subject, design)
@@ -175,12 +180,14 @@ def _differences(
 
 
 def _rankings(problems: list[list[Row]]) -> Iterator[records.Ranking]:
-    """For the network and the formulas, or else for the forms that were asked for."""
+    """For the network and the polynomial, or else for the forms that were asked for."""
     if len(problems) < 2:
         return
     present = dict.fromkeys(row.form for rows in problems for row in rows)
     forms = [form for form in present if form != "yardstick"]
-    for form in [each for each in forms if each in records.MAIN_FORMS] or forms:
+    # The methods share their formulas, so that form cannot tell them apart.
+    main = [form for form in forms if form in records.MAIN_FORMS and form != "formula"]
+    for form in main or forms:
         ranks = statistics.ranks(
             [[row for row in rows if row.form in (form, "yardstick")] for rows in problems]
         )

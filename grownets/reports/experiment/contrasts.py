@@ -46,7 +46,7 @@ def draw_forms(
                 axes.plot(
                     shown, line, MARKERS[row.form], color=colour, markerfacecolor=fill, markersize=5
                 )
-                value, sign = (score, "") if row is rows[0] else (score - first, "+")
+                value, sign = (score, "") if row is rows[0] else (score - first, "+z")
                 spec = sign + problem.score_format(value)
                 _margin_note(axes, line, number(value, spec), fontsize=8)
         for axes, form in zip(panels, forms, strict=True):
