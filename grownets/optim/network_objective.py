@@ -14,7 +14,7 @@ from grownets.models.wiring import BLOCK, Wiring, last_values
 from grownets.optim.dataset import Dataset
 from grownets.optim.decay import Decay
 from grownets.optim.derivatives import jacobian, loss_and_gradient, sensitivities
-from grownets.optim.losses import NO_LINK, apply_link, dot, link_loss
+from grownets.optim.losses import NO_LINK, apply_link
 from grownets.optim.objective import Objective
 
 # A block of the Jacobian is 1 MB, and so stays in the cache.
@@ -86,17 +86,6 @@ class NetworkObjective(Objective):
             with np.errstate(all="ignore"):
                 gradient += part
         return total, gradient[self.free]
-
-    def value(self, vector: Floats) -> float:
-        if self.pass_work > _WORK_AT_ONCE:
-            return super().value(vector)
-        check_time()
-        self._count_evaluation()
-        scores = last_values(self._wiring(vector), self._x, self.outputs)
-        loss = link_loss(self.link, scores, self._y, self._weights)
-        if not math.isfinite(loss + dot(vector, vector)):
-            return math.inf
-        return loss + 0.5 * dot(self.penalties * vector, vector)
 
     def hessian_diagonal(self, vector: Floats, rows: int | None = None) -> Floats:
         total = np.zeros(len(vector))

@@ -82,13 +82,10 @@ class Objective(ABC):
     def count_work(self, multiplications: float) -> None:
         self._work += multiplications
 
-    def _count_evaluation(self) -> None:
-        self._evaluations += 1
-        self._work += 2 * self.pass_work + _OVERHEAD
-
     def __call__(self, vector: Floats) -> tuple[float, Floats]:
         """The value, which is infinite where the model overflows, and the gradient."""
-        self._count_evaluation()
+        self._evaluations += 1
+        self._work += 2 * self.pass_work + _OVERHEAD
         loss, gradient = self._loss(vector)
         if not math.isfinite(loss + dot(gradient, gradient) + dot(vector, vector)):
             return math.inf, np.zeros_like(vector)
