@@ -4,8 +4,8 @@ start-up and compiling; memory is the process's peak. Reading is set beside `pan
 checks none of what `read_table` checks. The quoted file has its text in quotes, as R writes it.
 Predicting is the whole command, from CSV to CSV, with a formula of 20 terms, beside pandas reading
 the table and writing the same predictions. One row is `predict` on a DataFrame, beside scikit-
-learn's `LinearRegression` on the number columns. Comparing is cascade in all four forms and the
-yardsticks, on two folds and one core, and is run once.
+learn's `LinearRegression` on the number columns. Comparing is cascade in all five forms and the
+baselines, on two folds and one core, and is run once.
 """
 
 import contextlib
