@@ -65,7 +65,8 @@ class TrainingRun:
         self.is_resumable = True
         """False once a step was cut short: the trainer's state is then of no use to resume from."""
         self.notes: list[str] = []
-        self._best: tuple[float, Network | None] = math.inf, None
+        self._best: dict[bool, tuple[float, Network]] = {}
+        """The least loss shown and its network, by whether that is within the budget."""
         self._latest: Network | None = None
         self._closing_seconds = 0.0
 
@@ -132,7 +133,7 @@ class TrainingRun:
         self.notes.append("the trainer had no network to offer yet, so this is a stopgap")
         last = self.records[-1] if self.records else Record(0, 0, 0, math.inf, None, False)
         with time_limit(_GRACE_SECONDS):
-            networks = stopgaps(self.job, self._best[1])
+            networks = stopgaps(self.job, [network for _, network in self._best.values()])
         for network in networks:
             self._record(Step(network, last.epochs, last.evaluations))
 
@@ -159,8 +160,9 @@ class TrainingRun:
         loss, validation_loss, _, size = assessment
         if self.job.has_targets:
             self._closing_seconds = _ASSESSMENTS_TO_CLOSE * (clock.now() - began)
-        if assessment.deciding_loss < self._best[0]:
-            self._best = assessment.deciding_loss, step.network
+        fits = size <= (self.job.budget or math.inf)
+        if assessment.deciding_loss < self._best.get(fits, (math.inf,))[0]:
+            self._best[fits] = assessment.deciding_loss, step.network
         self.records.append(
             Record(step.epochs, step.evaluations, size, loss, validation_loss, step.stage)
         )

@@ -21,13 +21,14 @@ _EPOCHS_PER_CUT = 3
 _DECAY = 0.05
 
 
-def stopgaps(job: Job, best: Network | None) -> list[Network]:
-    """Networks to choose from, given the best that the trainer has shown, whatever its size."""
+def stopgaps(job: Job, shown: list[Network]) -> list[Network]:
+    """Networks to choose from, given the best that the trainer has shown, whatever their sizes."""
     if isinstance(job, GameJob):
         return [job.settle(constant(job))]
     assert isinstance(job, TableJob)
-    best = best or job.start
-    return [constant(job)] if best is None else [constant(job), _cut_to_budget(job, best)]
+    if not shown and job.start is not None:
+        shown = [job.start]
+    return [constant(job), *(_cut_to_budget(job, network) for network in shown)]
 
 
 def constant(job: Job) -> Network:
