@@ -5,6 +5,7 @@ import re
 import shlex
 import textwrap
 from collections.abc import Iterable, Sequence
+from itertools import pairwise
 
 from grownets.cli.summaries import describe_size
 from grownets.experiments.results import Results
@@ -24,6 +25,7 @@ _INDENT = "    "
 _MAX_MODEL_LINES = 20
 _MAX_RULES = 2
 _BETWEEN_TERMS = "\0"
+_OPERATOR = re.compile(r" [-+] |[*/]")
 
 
 def print_results(results: Results) -> None:
@@ -64,7 +66,7 @@ def _print_scores(problem: ProblemSummary) -> None:
         if row.method.is_yardstick
     ]
     if yardsticks:
-        parts = ["Baselines:", *(f"{each};" for each in yardsticks[:-1]), yardsticks[-1]]
+        parts = ["Baselines:", *(f" {each};" for each in yardsticks[:-1]), f" {yardsticks[-1]}"]
         print(*_wrapped(parts), sep="\n")
     print(f"Each entry gives {problem.merit_name} and parameters. A * marks the Pareto front.")
     if sum(row.form == "formula" for row in problem.rows) > 1:
@@ -122,7 +124,7 @@ def _model_lines(model: Model) -> list[str]:
     text = str(model) if isinstance(model, Recurrent) else model_text(model, _BETWEEN_TERMS)
     lines = text.split("\n")
     end = lines.index("where") if "where" in lines else len(lines)
-    equations = [part for line in lines[:end] for part in _wrapped(_pieces(line))]
+    equations = [part for line in lines[:end] for part in _equation_lines(line)]
     if model.kind != "formula" and len(equations) > _MAX_MODEL_LINES:
         noun = "polynomial" if isinstance(model, Polynomial) else "network"
         return [f"The {noun} is too large to print here."]
@@ -132,23 +134,41 @@ def _model_lines(model: Model) -> list[str]:
     return [*equations, *rules]
 
 
-def _pieces(equation: str) -> list[str]:
-    """Its terms. One that is too long for a line is cut before the signs inside it."""
-    pieces: list[str] = []
-    for term in equation.split(_BETWEEN_TERMS):
-        pieces += re.split(r"(?<!=) (?=[-+] )", term) if len(_INDENT + term) > _WIDTH else [term]
-    return pieces
+def _equation_lines(equation: str) -> list[str]:
+    terms = equation.replace(_BETWEEN_TERMS, f"{_BETWEEN_TERMS} ").split(_BETWEEN_TERMS)
+    return _wrapped([piece for term in terms for piece in _pieces(term)])
+
+
+def _pieces(text: str) -> list[str]:
+    """Text that is too long for a line is cut before its outermost operators."""
+    if len(_INDENT + text.lstrip()) <= _WIDTH:
+        return [text]
+    cuts: dict[tuple[int, bool], list[int]] = {}
+    for operator in _OPERATOR.finditer(text, 1):
+        at = operator.start()
+        depth = text.count("(", 0, at) - text.count(")", 0, at)
+        cuts.setdefault((depth, text[at] != " "), []).append(at)
+    if not cuts:
+        return [text]
+    ends = [0, *cuts[min(cuts)], len(text)]
+    return _packed([piece for first, end in pairwise(ends) for piece in _pieces(text[first:end])])
+
+
+def _packed(parts: Sequence[str]) -> list[str]:
+    """The parts, joined for as long as they fit on an indented line."""
+    lines = [parts[0]]
+    for part in parts[1:]:
+        if len(_INDENT + (lines[-1] + part).lstrip()) <= _WIDTH:
+            lines[-1] += part
+        else:
+            lines.append(part)
+    return lines
 
 
 def _wrapped(parts: Sequence[str]) -> list[str]:
     """Lines that break only between the parts."""
-    lines = [parts[0]]
-    for part in parts[1:]:
-        if len(lines[-1]) + len(part) < _WIDTH:
-            lines[-1] += f" {part}"
-        else:
-            lines.append(_INDENT + part)
-    return lines
+    first, *others = _packed(parts)
+    return [first, *(_INDENT + line.lstrip() for line in others)]
 
 
 def _print_paragraph(*sentences: str) -> None:

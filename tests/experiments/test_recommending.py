@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import r2_score
 
 import grownets as gn
-from grownets.cli.results_table import _pieces, _wrapped, print_results
+from grownets.cli.results_table import _equation_lines, print_results
 from grownets.experiments import formulas, measures, runs
 from grownets.experiments.outcomes import Outcome, RunRecord
 from grownets.experiments.results import Results
@@ -98,8 +98,9 @@ def test_a_long_polynomial_does_not_push_the_table_off_the_screen(quick, capsys)
 
 def test_a_long_product_is_printed_whole_within_the_screen():
     term = "*".join(f"(measurement_{at} - {at + 1}.5*temperature)" for at in range(6))
-    lines = _wrapped(_pieces(f"y = {term}"))
-    assert max(map(len, lines)) <= 80 and " ".join(map(str.strip, lines)) == f"y = {term}"
+    lines = _equation_lines(f"y = {term}")
+    assert max(map(len, lines)) <= 80 and "".join(map(str.strip, lines)) == f"y = {term}"
+    assert all(line.endswith(")") for line in lines)
 
 
 def linear_model(parameters):
