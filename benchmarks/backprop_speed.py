@@ -10,8 +10,9 @@ Those settings were found on concrete, and the search for them is not timed.
 chooses its width, its decay and when to stop, and then learns from the validation rows as well. Its
 defaults were chosen on a range of tables that includes other folds of concrete.
 
-Concrete is split into 5 folds, and thyroid1 keeps its own split over 5 seeds. Each side has one
-untimed fit, and then each fit is timed once, in processor seconds. Scores are held-out means.
+Concrete is split into 5 folds, 5 times over, and thyroid1 keeps its own split over 5 seeds. Each
+side has one untimed fit, and then each fit is timed once, in processor seconds. Scores are held-out
+means.
 """
 
 import gc
@@ -52,9 +53,11 @@ Splits = list[tuple[Problem, Problem]]
 def run(options: Options) -> str:
     thyroid = read_proben1(options.outside("data/proben1/thyroid1.dt"))
     concrete, seeds = gn.load_problem("concrete"), options.seeds(5)
-    folds = assign_folds(concrete, 5, np.random.default_rng(0))
+    # One set of folds moves the mean score by about 0.005, which is more than the trainers differ.
+    repeats = [assign_folds(concrete, 5, np.random.default_rng(seed)) for seed in seeds]
+    held_out = [folds == fold for folds in repeats for fold in seeds]
     tables = {
-        "concrete": [(concrete.subset(folds != k), concrete.subset(folds == k)) for k in seeds],
+        "concrete": [(concrete.subset(~rows), concrete.subset(rows)) for rows in held_out],
         "thyroid1": [(thyroid.without_test_rows(), thyroid.subset(thyroid.parts == TEST))]
         * len(seeds),
     }
