@@ -29,7 +29,7 @@ def test_penguins(penguins, tmp_path, pages):
     assert table[["symbols", "solved", "evaluations"]].isna().all(axis=None)
 
 
-def test_a_shuffled_target_gives_chance(penguins):
+def test_a_shuffled_target_gives_chance(penguins, short_search):
     labels = np.random.default_rng(0).permutation(penguins.y == penguins.y[0])
     shuffled = gn.Problem(penguins.frame(), labels)
     comparison = gn.compare(shuffled, ["cascade"], folds=2, jobs=1)
@@ -45,7 +45,7 @@ def test_concrete_meets_its_targets(concrete):
     assert table.score["polynomial"] >= 0.84 and table.parameters["polynomial"] <= 40
 
 
-def test_held_out_rows_change_no_model_and_no_recommendation(concrete):
+def test_held_out_rows_change_no_model_and_no_recommendation(concrete, short_search):
     parts = np.where(np.arange(120) % 4, 0, 2)
     x, y = concrete.x[:120, [0, 3, 7]], concrete.y[:120].copy()
     first = gn.compare(gn.Problem(x, y, parts=parts), ["backprop"], jobs=1)

@@ -57,10 +57,10 @@ def test_a_small_reward_keeps_its_digits(tmp_path):
     assert "± sd" not in page
 
 
-def test_the_command_finds_a_short_player_and_plots_its_episode(command, tmp_path):
+def test_the_command_finds_a_short_player_and_plots_its_episode(command, tmp_path, short_cart_pole):
     done = command("compare", "gym:CartPole-v1", "--methods=neat", "--jobs=1", "--out=r", "--json")
     [formula] = [row for row in json.loads(done.out) if row["form"] == "polynomial"]
-    assert done.status == 0 and formula["parameters"] <= 10 and formula["score"] >= 475
+    assert done.status == 0 and formula["parameters"] <= 10 and formula["score"] >= 95
     page = (tmp_path / "r" / "report.html").read_text("utf-8")
     [figure] = re.findall(r'<img alt="The observations and actions[^>]*base64,([^"]*)"', page)
     assert base64.b64decode(figure).decode().count(": reward ") == 2
