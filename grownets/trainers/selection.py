@@ -253,7 +253,8 @@ class NearestToTeacher:
     def __init__(self, job: TableJob, teacher: Callable[[Floats], Floats], probes: Dataset) -> None:
         self._job = job
         self._probes = Dataset(probes.x, teacher(probes.x), probes.weights)
-        rows = len(job.validation) * job.evenness
+        # A rare class beside common ones leaves the classes even on average, but has few rows.
+        rows = len(job.validation) * job.evenness * job.rarest_variance
         self._validation_weight = rows / (rows + _ROWS_FOR_TEACHER)
         data = job.validation if job.validates else job.training
         self._teacher_loss = data.mean_square((teacher(data.x) - data.y).T)
