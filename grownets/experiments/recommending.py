@@ -18,6 +18,9 @@ _MAX_TRAINING_SHORTFALL = 0.01
 _VALIDATION_WEIGHT = 0.632
 # About a 95% interval.
 _STANDARD_ERRORS = 2
+# A weak signal lies wholly within that interval. So beyond one standard error, a smaller model may
+# give up only this fraction of the highest score.
+_MAX_SCORE_GIVEN_UP = 0.1
 # Near a score of 1, a fixed price would give away several times the error for a smaller model. This
 # fraction of the error equals the default price at a score of 0.88.
 _MAX_ERROR_PER_HALVING = 0.25
@@ -42,10 +45,11 @@ def recommend(rows: Sequence[Row], subject: ProblemInfo, design: Design) -> None
             entered, size_of, lambda row: -estimated_score(row), noise - highest + _TIE
         )
     else:
+        margin = _STANDARD_ERRORS * noise
         if subject.scoring == "folds":
             # Nadeau and Bengio's correction, as the folds share their training rows.
-            noise *= math.sqrt(1 + _splits(best) / (design.folds - 1))
-        bar = highest - _STANDARD_ERRORS * noise - _TIE
+            margin *= math.sqrt(1 + _splits(best) / (design.folds - 1))
+        bar = highest - max(noise, min(margin, _MAX_SCORE_GIVEN_UP * highest)) - _TIE
         close = [row for row in entered if estimated_score(row) >= bar]
         price = min(design.max_loss_per_halving, _MAX_ERROR_PER_HALVING * (1 - highest))
 

@@ -143,6 +143,7 @@ def test_a_wide_standard_error_gives_away_score_only_for_size(quick, line, size,
         ((13, 0.84, 0.80), (28, 0.89, 0.875), 28),
         ((14, 0.85, 0.87), (15, 0.90, 0.865), 15),  # The training rows show which was lucky.
         ((13, 0.978, 0.978), (28, 0.99, 0.99), 28),  # Half the error is worth twice the size.
+        ((1, 0.0, 0.0), (5, 0.02, 0.015), 5),  # A weak signal is not given away.
         ((1, 0.0, -0.01), (2, 0.9, -0.01), 1),  # Memorised noise earns nothing.
     ],
 )
