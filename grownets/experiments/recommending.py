@@ -90,7 +90,7 @@ def contenders(rows: Sequence[Row], design: Design) -> list[Row]:
     ]
     entered = [row for row in sound if fits(row, design.parameters)] or sound
     # Validation rows may hold too few of a rare class to tell any model from the constant.
-    if any(row.mean("evidence") > 0 for row in entered):
+    if any(row.shows_signal for row in entered):
         return [row for row in entered if not _is_constant(row)] or entered
     return entered
 

@@ -98,7 +98,7 @@ class Results:
         if predicted and never:
             caution = f"The recommended model never predicts {listing(never)}."
             auc = chosen.mean_where_measured("auc")
-            if chosen.mean("evidence") > 0 and auc > 0.5:
+            if chosen.shows_signal and auc > 0.5:
                 caution += f" Use its probabilities, which rank the rows with an AUC of {auc:.3f}."
             cautions.append(caution)
         return cautions

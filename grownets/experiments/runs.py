@@ -199,6 +199,8 @@ class _Execution:
         held_out = self._held_out
         if run.keeps_model(form) and isinstance(model, Model):
             found["model"] = model.to_json()
+        if not run.scored and form in run.design.candidate_forms:
+            found |= self._evidence(model)
         if run.scored:
             outputs = model(held_out.x)
             found |= self._scored(outputs, None if source is None else source(held_out.x))
@@ -225,9 +227,12 @@ class _Execution:
         """What the recommendation rests on. `twin` has not learnt from the validation rows."""
         found = self._validation_measures(twin)
         found["training_score"] = self._choosing_score(model, self._training)
+        return found | self._evidence(model)
+
+    def _evidence(self, model: Model | Boosting) -> dict[str, float]:
         if self._judges_probabilities and isinstance(model, Network | Polynomial | Formula):
-            found["evidence"] = measures.evidence(self._training, model)
-        return found
+            return {"evidence": measures.evidence(self._training, model)}
+        return {}
 
     def _validation_measures(self, model: Model | Boosting) -> dict[str, float | None]:
         rows, noise = self._validation, None

@@ -137,7 +137,7 @@ def _recommendation(
         kind = "estimated" if math.isfinite(best.mean("training_score")) else "validation"
         is_brier = any(math.isfinite(row.mean("evidence")) for row in entered)
         measure = f"{kind} Brier skill score" if is_brier else f"{kind} score"
-    beats_constant = any(row.mean("evidence") > 0 for row in entered)
+    beats_constant = any(row.shows_signal for row in entered)
     origin = subject.origin
     if any(row.uses_spare for row in entered):
         origin = f"from the {'fold' if subject.scoring == 'folds' else 'run'} of median size"

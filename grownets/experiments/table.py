@@ -75,6 +75,12 @@ class Row:
         return self.spread(self.ranked_by)
 
     @property
+    def shows_signal(self) -> bool:
+        """Whether it beats the constant on the runs' training rows, or on all rows if refitted."""
+        refitted = self.saved is not None and (self.saved.evidence or 0) > 0
+        return self.mean("evidence") > 0 or refitted
+
+    @property
     def label(self) -> str:
         if self.method.is_yardstick:
             return self.method.label

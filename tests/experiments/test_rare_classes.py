@@ -117,3 +117,11 @@ def test_the_shares_of_the_auc_give_the_spread_of_a_bootstrap():
     spread = np.std([roc_auc_score(targets[rows], outputs[rows]) for rows in draws])
     assert shares.mean() == pytest.approx(roc_auc_score(targets, outputs))
     assert shares.std() / np.sqrt(len(y)) == pytest.approx(spread, rel=0.15)
+
+
+def test_a_signal_that_only_all_the_rows_prove_rules_out_the_constant():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1500, 3))
+    y = rng.random(1500) < 1 / (1 + np.exp(4.6 - 1.1 * x[:, 0]))
+    options = {"forms": "polynomial", "yardsticks": "constant", "folds": 3, "jobs": 1}
+    assert 0 in gn.compare(gn.Problem(x, y), "backprop", **options).best.used_features
