@@ -8,6 +8,7 @@ from itertools import zip_longest
 import numpy as np
 
 from grownets._util.arrays import Ints
+from grownets._util.garbage import collector_paused
 from grownets._util.interrupts import out_of_time
 from grownets._util.threads import Starter, side_threads
 from grownets.deconstruction.formulas import rewrites
@@ -136,7 +137,7 @@ class Grower:
 
     def run(self, work: float, limit: int, progress: Callable[[float], None] | None = None) -> None:
         """Expand formulas of up to `limit` symbols until `self.work` reaches `work`."""
-        with side_threads() as start, np.errstate(all="ignore"):
+        with side_threads() as start, collector_paused(), np.errstate(all="ignore"):
             while self.work < work and not self.is_done and not out_of_time():
                 if self._makes_pools:
                     self._refresh_pools()

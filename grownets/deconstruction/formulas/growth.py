@@ -8,6 +8,7 @@ the other constants will be refitted. So one matrix product scores a pool at eve
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from random import Random
 from typing import NamedTuple
 
@@ -66,12 +67,8 @@ class Growth:
         derivatives = (model.values, model.slopes, model.roots)
         projection = (tape.free, model.basis, model.whitener, model.residual)
         members = (pool.values, pool.mean_squares, pool.forms, chosen)
-        self._wait = start(
-            lambda: _rank(
-                tape.tree, tape.depth, self._sites, derivatives, projection, members, targets,
-                model.loss, self._best,
-            )
-        )  # fmt: skip
+        given = (tape.tree, tape.depth, self._sites, derivatives, projection, members, targets)
+        self._wait = start(partial(_rank, *given, model.loss, self._best))
         per_member = 200 + 0.04 * len(self._sites) * len(model.roots) + 60 * tape.parameters
         self.work = 150_000 + len(chosen) * per_member
 

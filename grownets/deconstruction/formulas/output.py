@@ -11,7 +11,6 @@ from scipy.special import logit
 
 from grownets._util.arrays import Floats, Ints
 from grownets._util.interrupts import current_deadline, out_of_time
-from grownets._util.threads import map_threads
 from grownets.deconstruction.formulas.archive import EXACT
 from grownets.deconstruction.formulas.drafts import Draft, Monomial, as_terms, column, constant
 from grownets.deconstruction.formulas.features import Features
@@ -317,7 +316,7 @@ class Output:
                 return None
             return Member(recipe, terms, polished.loss, polished.general)
 
-        return map_threads(polish, range(len(recipes)))
+        return list(map(polish, range(len(recipes))))
 
     def choose(self, members: list[Member]) -> Member:
         """The best for its size, by the Bayesian information criterion."""

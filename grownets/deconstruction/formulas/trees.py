@@ -44,18 +44,18 @@ NO_PARENT = -1
 def as_tree(draft: Draft) -> Tree:
     """The draft as it is, in normal form or not."""
     table: list[float] = [NO_PARENT, IDENTITY, NO_COLUMN, 1.0]
-
-    def add(terms: Draft, owner: int) -> None:
-        for atoms, coefficient in terms:
-            term = len(table) // 4
-            table.extend((owner, PRODUCT, NO_COLUMN, coefficient))
-            for function, index, inner, power in atoms:
-                table.extend((term, function, index, power))
-                if inner:
-                    add(inner, len(table) // 4 - 1)
-
-    add(draft, 0)
+    _add_nodes(table, draft, 0)
     return _from_table(np.array(table))
+
+
+def _add_nodes(table: list[float], terms: Draft, owner: int) -> None:
+    for atoms, coefficient in terms:
+        term = len(table) // 4
+        table += (owner, PRODUCT, NO_COLUMN, coefficient)
+        for function, index, inner, power in atoms:
+            table += (term, function, index, power)
+            if inner:
+                _add_nodes(table, inner, len(table) // 4 - 1)
 
 
 def as_draft(tree: Tree, values: Floats) -> Draft:
