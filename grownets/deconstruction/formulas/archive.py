@@ -43,6 +43,8 @@ class Entry:
     loss: float
     score: float
     """The logarithm of the loss, plus the prices of the parameters and the form."""
+    risk: float
+    """The part of the score for resting on a few rows, or swinging between them."""
     residuals: Floats
     """In the first rows."""
     visits: int = 0

@@ -194,8 +194,11 @@ class Expansion:
         self.work += 25_000
         excess = max(verdict.leverage - 2 * tape.parameters, 0.0)
         risk = _LEVERAGE * math.log1p(excess / self._judge.rows) if excess < math.inf else 1.0
+        if fit.loss > EXACT:
+            expected = 2 * tape.parameters / self._judge.rows
+            risk += max(math.log1p(verdict.optimism / fit.loss) - expected, 0.0)
         score = math.log(max(fit.loss, EXACT)) + proposal.price + risk
-        entry = Entry(fit, tape.symbols, fit.loss, score, verdict.residuals)
+        entry = Entry(fit, tape.symbols, fit.loss, score, risk, verdict.residuals)
         if tape.functions & WAVES and not shows_its_waves(entry.draft, self._judge.sample):
             return None
         if tape.has_peak and not shows_its_peaks(entry.draft, self._judge.sample):

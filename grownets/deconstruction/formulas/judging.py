@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from grownets._util.arrays import Floats, Ints
-from grownets._util.jit import kernel
+from grownets._util.jit import kernel, summing_kernel
 from grownets.deconstruction.formulas import kernels
 from grownets.deconstruction.formulas.fitting import TOLERANCE, Fit, Sample
 from grownets.deconstruction.formulas.tapes import Tape
@@ -19,10 +19,14 @@ from grownets.deconstruction.formulas.tapes import Tape
 _PROBES = 512
 # Of a probe's columns, about so many come from another row.
 _SWAPS = 1.0
+# One probe for each divisor lies as far beyond its rows, in ratio, as so many of them span.
+_TAIL_ROWS = 16
+# A term can gain about so many mean losses by fitting the noise of one row: four deviations.
+_LARGEST_NOISE = 16.0
 
 
 class Verdict(NamedTuple):
-    """Only a fit that gets below its bar has residuals and a leverage."""
+    """Only a fit that gets below its bar has residuals, a leverage and an optimism."""
 
     fit: Fit
     residuals: Floats
@@ -33,6 +37,8 @@ class Verdict(NamedTuple):
     On the fitted rows it is the number of parameters, as in Akaike's criterion. It is far more if
     a term shoots up between the rows, or rests on a few of them (Chapelle et al. 2002).
     """
+    optimism: float
+    """The leave-one-out loss less the loss. It takes back what a term gains on one odd row."""
     work: float
 
 
@@ -51,7 +57,7 @@ class Judge:
         constants = np.concatenate([tape.values for tape in tapes])
         width = max(tape.parameters for tape in tapes) + kernels.GRAM_PADDING
         grams = np.zeros((len(tapes), width, width))
-        outcomes = np.zeros((len(tapes), 3))
+        outcomes = np.zeros((len(tapes), 4))
         residuals = np.zeros((len(tapes), sample.blocks[0].shape[-1]))
         run = partial(
             _fit_each,
@@ -73,14 +79,15 @@ class Judge:
 
         def verdicts() -> list[Verdict]:
             found = []
-            for at, (loss, made, leverage) in enumerate(outcomes.tolist()):
+            for at, (loss, made, leverage, optimism) in enumerate(outcomes.tolist()):
                 tape = tapes[at]
                 fitted = constants[starts[1][at] : starts[1][at + 1]]
                 # In about nanoseconds.
                 per_row = 0.6 * len(tape.code) + 0.03 * tape.parameters**2 + 5 * sample.logistic
-                rows = made * len(sample) + (_PROBES if loss < bars[at] else 0)
+                rows = made * len(sample) + (_PROBES + len(sample) if loss < bars[at] else 0)
+                work = 20_000 + rows * per_row
                 fit = Fit(tape, fitted, loss, tape.free, grams[at])
-                found.append(Verdict(fit, residuals[at], leverage, 20_000 + rows * per_row))
+                found.append(Verdict(fit, residuals[at], leverage, optimism, work))
             return found
 
         return Batch(run, verdicts)
@@ -98,8 +105,13 @@ def _make_probes(sample: Sample, rng: np.random.Generator) -> Sample:
     probes = sample.take(rng.choice(len(sample), _PROBES, p=odds))
     others = np.take_along_axis(sample.x, rng.integers(len(sample), size=probes.x.shape), axis=1)
     is_swapped = rng.random(others.shape) * len(others) < _SWAPS
+    x = np.where(is_swapped, others, probes.x)
+    # Where a column's values thin out towards 0, the next may be many times smaller than any yet.
+    for at in np.flatnonzero((sample.limits[:, 0] > 0) | (sample.limits[:, 1] < 0)):
+        nearest = sample.x[at, np.argsort(np.abs(sample.x[at]))[:_TAIL_ROWS]]
+        x[at, at] = nearest[0] * nearest[0] / nearest[-1]
     # Drawn by weight and weighed equally, but for the weights that relative error gives.
-    return replace(probes, x=np.where(is_swapped, others, probes.x), weights=np.ones(_PROBES))
+    return replace(probes, x=x, weights=np.ones(_PROBES))
 
 
 @kernel
@@ -119,7 +131,7 @@ def _fit_each(
     outcomes: Floats,
     residuals: Floats,
 ) -> None:
-    """The formulas lie end to end. A row of `outcomes` gets the loss, passes and leverage."""
+    """The formulas lie end to end. Each has a row of outcomes: loss, passes, leverage, optimism."""
     x, targets = rows
     for at in range(len(bars)):
         code = codes[starts[0, at] : starts[0, at + 1]]
@@ -147,9 +159,37 @@ def _fit_each(
                     outcomes[at, 2] += inverse_root[k, i] * spread[i, j] * inverse_root[k, j]
         block = x.shape[3]
         values = np.empty((len(code), block))
+        slopes = np.empty((len(code), block))
         jacobian = np.empty((len(constants), block))
         errors = np.empty((3, block))
-        kernels.sweep(code, constants, x[0], values, np.empty((len(code), block)), jacobian)
-        kernels.residuals(values[len(code) - 1], targets[0], logistic, errors)
+        limit = _LARGEST_NOISE * loss / (len(x) * block)
+        for part in range(len(x) - 1, -1, -1):
+            kernels.sweep(code, constants, x[part], values, slopes, jacobian)
+            kernels.residuals(values[len(code) - 1], targets[part], logistic, errors)
+            outcomes[at, 3] += _optimism(jacobian, free, inverse_root, errors, limit)
         for row in range(block):
             residuals[at, row] = errors[0, row]
+
+
+@summing_kernel
+def _optimism(
+    jacobian: Floats, free: Ints, inverse_root: Floats, errors: Floats, limit: float
+) -> float:
+    """How much more a block's rows would lose, each if it were left out, up to a limit for each."""
+    rows = errors.shape[1]
+    work = np.zeros((2, rows))
+    for k in range(len(free)):
+        for row in range(rows):
+            work[0, row] = 0.0
+        for i in range(k + 1):
+            factor = inverse_root[k, i]
+            position = free[i]
+            for row in range(rows):
+                work[0, row] += factor * jacobian[position, row]
+        for row in range(rows):
+            work[1, row] += work[0, row] * work[0, row]
+    total = 0.0
+    for row in range(rows):
+        rest = max(1 - work[1, row] * errors[1, row] * errors[1, row], 1e-6)
+        total += min(errors[0, row] * errors[0, row] * (1 / (rest * rest) - 1), limit)
+    return total

@@ -84,6 +84,8 @@ class Recipe(NamedTuple):
     """How many levels of large categories get a constant."""
     shrunk: bool = False
     """Whether it is ridge regression on all the columns."""
+    risk: float = 0.0
+    """What the search charged for resting on a few rows, in the logarithm of the loss."""
 
 
 RIDGE = Recipe((), shrunk=True)
@@ -211,7 +213,7 @@ class Output:
 
         is_taught = teacher and not self._features.large_categories and not self._rows.exact
         entries = stages.finish(symbols, label if is_taught else None)
-        recipes = [Recipe(entry.draft) for entry in entries]
+        recipes = [Recipe(entry.draft, risk=entry.risk) for entry in entries]
         self._pilot = stages.pilot
         return self._with_levels(recipes, stages.grower.champion.draft, whole)
 
@@ -224,6 +226,7 @@ class Output:
             recipes = recipes + self._levelled([recipe.draft for recipe in recipes], whole)
         # The smallest and the likeliest come first, in case time runs out.
         likeliest = Recipe(best, total)
+        likeliest = next((each for each in recipes if each[:2] == likeliest[:2]), likeliest)
         return list(dict.fromkeys([recipes[0], likeliest, *recipes]))
 
     def _levelled(self, drafts: list[Draft], whole: Sample) -> list[Recipe]:
@@ -378,6 +381,7 @@ class Output:
         # The deviance is not on a logarithmic scale, so a fraction of it is charged.
         scale = member.loss if self._logistic else 1.0
         size += scale * _LONG_FORMULA_PRICE * max(tape.symbols - _LONGEST_LAW, 0)
+        size += scale * member.recipe.risk
         # A level's constant is shrunk, so it fits little noise, and is read as a row of a table.
         return size + form + 0.5 * member.recipe.levels / rows
 

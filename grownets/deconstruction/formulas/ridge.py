@@ -13,6 +13,8 @@ from grownets.models import terms as t
 # Strongest first, so that each logistic fit starts near its optimum and a few steps reach it.
 _PENALTIES = np.geomspace(10, 1e-5, 19)
 _NEWTON_STEPS = 3
+# A row's curvature is held above 1e-4, so a step is never much more than 2^14 times too long.
+_HALVINGS = 16
 # Rounding changes each term by less than this fraction of the noise.
 _ROUNDING = 0.02
 
@@ -43,7 +45,8 @@ def fit_ridge(sample: Sample, x: Floats, features: list[int], spread: float) -> 
             residual, roots, _losses = sample.residuals(weights @ design)
             columns = design * roots
             root = whitener(columns @ columns.T + np.diag(decay), len(design))
-            weights = weights + root.T @ (root @ (columns @ residual - decay * weights))
+            change = root.T @ (root @ (columns @ residual - decay * weights))
+            weights = _descend(sample, design, decay, weights, change)
         leverages = ((root @ columns) ** 2).sum(axis=0).clip(max=1 - 1e-9)
         scores = weights @ design
         residual, roots, losses = sample.residuals(scores)
@@ -60,3 +63,19 @@ def fit_ridge(sample: Sample, x: Floats, features: list[int], spread: float) -> 
     terms += [t.Term(intercept)] if intercept else []
     rounded_loss = sample.residuals((x @ slopes + intercept) / spread)[2].sum()
     return Ridge(tuple(terms), float(rounded_loss), float(estimate - loss))
+
+
+def _descend(
+    sample: Sample, design: Floats, decay: Floats, weights: Floats, step: Floats
+) -> Floats:
+    """A Newton step overshoots where other classes' scores put probabilities near 0 or 1."""
+
+    def objective(weights: Floats) -> float:
+        return float(sample.residuals(weights @ design)[2].sum() + decay @ weights**2)
+
+    before = objective(weights)
+    for _ in range(_HALVINGS):
+        if objective(weights + step) <= before:
+            return weights + step
+        step = step / 2
+    return weights
