@@ -59,12 +59,13 @@ def is_thorough(entry: Entry) -> bool:
 
 
 class Expansion:
-    """It only reads the archive, so several can run at once. Their finds are merged afterwards."""
+    """It only reads the archive, so several can take turns. Their finds are merged afterwards."""
 
     def __init__(self, judge: Judge, grammar: Grammar, archive: Archive, seed: float) -> None:
         self.entries: list[Entry] = []
         self.attempts: Attempts = {}
         self.work = 0.0
+        """In about nanoseconds of one core."""
         self._judge = judge
         self._archive = archive
         self._grammar = grammar
@@ -153,9 +154,8 @@ class Expansion:
         # The same form can have another optimum, from other knots or rates.
         if tries and not keep and (tries > 2 or not expected < 0.99 * loss):
             return
-        if not grammar.allows(tape.depth, tape.functions) or not self._judge.sample.is_regular(
-            tape
-        ):
+        is_allowed = grammar.allows(tape.depth, tape.functions)
+        if not is_allowed or not self._judge.sample.is_regular(tape):
             return
         self.attempts[tape.key] = (min(loss, expected), tries + 1)
         # Each parameter fits some noise, as in Akaike's criterion.

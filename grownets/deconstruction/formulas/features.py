@@ -12,6 +12,11 @@ from grownets.models.encoding import Encoding
 _MAX_SEARCHED_LEVELS = 12
 # Poles are kept this fraction of a column's range beyond the box, where new rows may well lie.
 _MARGIN = 0.03
+# The margin leaves at least this much of the distance to 0, so that the column can divide.
+_LEFT_TO_ZERO = 0.8
+# But where values thin out towards 0, the next may be many times smaller than any yet. There it
+# leaves only the ratio that so many of the smallest span.
+_TAIL_ROWS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +25,8 @@ class Features:
     low: Floats
     high: Floats
     """The box, for each feature."""
+    left_to_zero: Floats
+    """The least fraction of each feature's distance to 0 that its margin leaves."""
     scales: Floats
     searched: Ints
     """The features that vary, but for the levels of large categories."""
@@ -43,7 +50,9 @@ class Features:
         large = [
             np.flatnonzero(owners == at) for at in np.flatnonzero(levels > _MAX_SEARCHED_LEVELS)
         ]
-        return cls(encoding, low, high, scales, np.flatnonzero(is_searched), large)
+        tails = np.sort(np.abs(values), axis=0)[:_TAIL_ROWS]
+        left = np.minimum(tails[0] / (tails[-1] + 1e-300), _LEFT_TO_ZERO)
+        return cls(encoding, low, high, left, scales, np.flatnonzero(is_searched), large)
 
     def scaled(self, x: Floats, features: Ints) -> Floats:
         """(features, rows), from the user's rows."""
@@ -54,8 +63,9 @@ class Features:
         low = self.low[features] / self.scales[features]
         high = self.high[features] / self.scales[features]
         margin = _MARGIN * (high - low)
-        low = np.where(low >= 0, np.maximum(low - margin, 0.8 * low), low - margin)
-        high = np.where(high <= 0, np.minimum(high + margin, 0.8 * high), high + margin)
+        left = self.left_to_zero[features]
+        low = np.where(low >= 0, np.maximum(low - margin, left * low), low - margin)
+        high = np.where(high <= 0, np.minimum(high + margin, left * high), high + margin)
         return np.column_stack([low, high])
 
     def levels(self, x: Floats) -> list[Ints]:

@@ -103,11 +103,10 @@ class Sample:
     def is_regular(self, tape: Tape) -> bool:
         return kernels.is_regular(tape.code, tape.values, self.limits)
 
-    def differentiate(self, tape: Tape, constants: Floats | None = None) -> Derivatives:
+    def differentiate(self, tape: Tape) -> Derivatives:
         nodes = (len(tape.code), len(self))
         out = Derivatives(np.empty(nodes), np.empty(nodes), np.empty((len(tape.values), len(self))))
-        constants = tape.values if constants is None else constants
-        kernels.sweep(tape.code, constants, self._columns, *out)
+        kernels.sweep(tape.code, tape.values, self._columns, *out)
         return out
 
     def evaluate(self, draft: Draft) -> Floats:

@@ -31,29 +31,35 @@ PLAIN_TERM = 10
 LONG_TERM_PRICE = 0.001
 SYMBOLS_A_PARAMETER = 2.5
 """What formulas of real tables usually have."""
-# About what a parameter gains in a formula of medium size.
-_PARAMETER_PRICE = 0.01
+# The last of n parameters gains about this over n.
+_PARAMETER_PRICE = 0.1
+# Below so many, a higher price would only crowd out the forms that the short ones grow from.
+_FEW = 10
 
 
 @dataclass(frozen=True)
 class Grammar:
     functions: int
     """A bit for each of `FUNCTIONS` that is allowed."""
-    spares_parameters: bool = False
-    """Whether the budget is of parameters, so that other symbols should take their place."""
+    max_parameters: int | None = None
+    """Under such a budget, other symbols should take the place of parameters."""
 
     @classmethod
-    def of(cls, functions: Collection[str] | None, spares_parameters: bool = False) -> "Grammar":
+    def of(cls, functions: Collection[str] | None, max_parameters: int | None = None) -> "Grammar":
         names = FUNCTIONS if functions is None else functions
         for name in names:
             check_choice("functions", name, FUNCTIONS)
-        return cls(sum({1 << FUNCTIONS.index(name) for name in names}), spares_parameters)
+        return cls(sum({1 << FUNCTIONS.index(name) for name in names}), max_parameters)
 
     def bias(self, parameters: int, symbols: int) -> float:
         """A price for parameters, which is about 0 for a formula with the usual share of them."""
-        if not self.spares_parameters:
+        if self.max_parameters is None:
             return 0.0
-        return _PARAMETER_PRICE * (parameters - symbols / SYMBOLS_A_PARAMETER)
+        return (
+            _PARAMETER_PRICE
+            / max(self.max_parameters, _FEW)
+            * (parameters - symbols / SYMBOLS_A_PARAMETER)
+        )
 
     def allows(self, depth: int, functions: int) -> bool:
         return depth <= _MAX_DEPTH and not functions & ~self.functions

@@ -19,10 +19,9 @@ from grownets.deconstruction.formulas.tapes import Tape
 _PROBES = 512
 # Of a probe's columns, about so many come from another row.
 _SWAPS = 1.0
-# One probe for each divisor lies as far beyond its rows, in ratio, as so many of them span.
-_TAIL_ROWS = 16
-# A term can gain about so many mean losses by fitting the noise of one row: four deviations.
-_LARGEST_NOISE = 16.0
+# A row that is left out counts for at most so many mean losses, or ten standard deviations. Where
+# one row fixes a constant, the estimate divides by nearly 0.
+_LARGEST_NOISE = 100.0
 
 
 class Verdict(NamedTuple):
@@ -106,10 +105,9 @@ def _make_probes(sample: Sample, rng: np.random.Generator) -> Sample:
     others = np.take_along_axis(sample.x, rng.integers(len(sample), size=probes.x.shape), axis=1)
     is_swapped = rng.random(others.shape) * len(others) < _SWAPS
     x = np.where(is_swapped, others, probes.x)
-    # Where a column's values thin out towards 0, the next may be many times smaller than any yet.
-    for at in np.flatnonzero((sample.limits[:, 0] > 0) | (sample.limits[:, 1] < 0)):
-        nearest = sample.x[at, np.argsort(np.abs(sample.x[at]))[:_TAIL_ROWS]]
-        x[at, at] = nearest[0] * nearest[0] / nearest[-1]
+    # A few lie at the edges of the box, so that a pole just beyond it shows.
+    for at, ends in enumerate(sample.limits):
+        x[at, 2 * at : 2 * at + 2] = ends
     # Drawn by weight and weighed equally, but for the weights that relative error gives.
     return replace(probes, x=x, weights=np.ones(_PROBES))
 

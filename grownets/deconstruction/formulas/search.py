@@ -133,7 +133,7 @@ def search_formulas(
     early at `out_of_time()`. `offsets` has the log of each class's weight; by default a rare
     class is weighted up, unless `y` is exact.
     """
-    grammar = Grammar.of(functions, spares_parameters=parameters is not None)
+    grammar = Grammar.of(functions, parameters)
     if offsets is None:
         offsets = class_offsets(y, weights) if classify and not exact else np.zeros(y.shape[1])
     rows = _rows(x, y, weights, exact, offsets)

@@ -5,11 +5,12 @@ from sklearn.datasets import make_friedman1
 
 import grownets as gn
 from grownets._util import threads
-from grownets.deconstruction.formulas.drafts import ONE, Monomial, column
+from grownets.deconstruction.formulas.drafts import ONE, Monomial, call, column, constant
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.judging import Judge
 from grownets.deconstruction.formulas.ridge import fit_ridge
 from grownets.deconstruction.formulas.tapes import Tape
+from grownets.models.terms import IDENTITY
 
 
 def judged(x, y, *drafts):
@@ -39,24 +40,26 @@ def test_optimism_is_that_of_refitting_without_each_row():
         assert verdict.optimism == pytest.approx(expected, rel=1e-6)
 
 
-def test_a_divisor_is_risky_only_if_its_values_thin_out_towards_0():
+def test_a_pole_just_beyond_the_box_has_a_large_leverage():
     rng = np.random.default_rng(1)
-    x = np.array([rng.uniform(0, 1, 300), np.exp(rng.uniform(-6, 0, 300))])
-    thinning, bounded = judged(x, rng.normal(0, 1, 300), power_of(0, -1.0), power_of(1, -1.0))
-    assert thinning.leverage > 5 * 2  # On the fitted rows, it is the 2 parameters.
-    assert bounded.leverage < 2 * 2
+    x = rng.uniform(1, 3, (1, 300))
+    gap = call(IDENTITY, constant(-0.799 * x.min()), Monomial((column(0),), 1.0), power=-1.0)
+    pole = (ONE, Monomial((gap,), 1.0))
+    plain, steep = judged(x, 1 + 1 / (x[0] - 0.799 * x.min()), power_of(0, 1.0), pole)
+    assert plain.leverage == pytest.approx(2, rel=0.2)
+    assert steep.leverage > 1000
 
 
-def test_no_term_is_kept_for_the_noise_of_the_row_nearest_0():
-    x, y = make_friedman1(2200, 5, random_state=3)
-    x[:40, 3] = np.linspace(0.02, 0.3, 40)
-    x[7, 3] = 0.002
-    y = 10 * x[:, 3] + 5 * x[:, 4]
-    noisy = y + np.random.default_rng(0).normal(0, 1, 2200)
-    noisy[7] = y[7] - 5
-    found = gn.find_formula(gn.Problem(x[:200], noisy[:200]), teacher=False)
-    fresh = np.column_stack([x[200:, :3], np.geomspace(1e-4, 1, 2000), x[200:, 4]])
-    assert np.abs(found.formula(fresh)[:, 0] - 10 * fresh[:, 3] - 5 * fresh[:, 4]).max() < 1
+@pytest.mark.parametrize("deviations", [4, 6])
+def test_no_term_is_kept_for_the_noise_of_the_row_nearest_0(deviations):
+    x = np.random.default_rng(3).uniform(0, 1, (200, 3))
+    nearest = x[:, 0].argmin()
+    x[nearest, 0] = 0.002
+    noise = np.random.default_rng(0).normal(0, 1, 200)
+    noise[nearest] = -deviations
+    found = gn.find_formula(gn.Problem(x, x @ [10, 5, 0] + noise), teacher=False)
+    assert found.formula.symbols == 4
+    assert found.formula([[1e-5, 0.5, 0.5]])[0, 0] == pytest.approx(2.5, abs=0.3)
 
 
 def test_a_second_thread_does_not_change_the_front(monkeypatch):
@@ -71,8 +74,9 @@ def test_a_second_thread_does_not_change_the_front(monkeypatch):
 def test_logistic_ridge_converges_under_large_offsets():
     rng = np.random.default_rng(2)
     x = rng.normal(0, 1, (300, 3))
-    offsets = np.where(x[:, 0] > 0, 12.0, -12.0) - 6 * x[:, 1]
-    y = expit(offsets + 7 * x[:, 1] - 9 * x[:, 0])
+    offsets = np.where(x[:, 0] > 0.6, 8.0, -8.0)
+    scores = 2 * x[:, 1] + 6.4
+    y = expit(offsets + scores)
     sample = Sample(x.T, y, np.ones(300), offsets, np.zeros((3, 2)), logistic=True)
-    entropy = sample.residuals(7 * x[:, 1] - 9 * x[:, 0])[2].sum()
-    assert fit_ridge(sample, x, [0, 1, 2], 1.0).loss < 1.05 * entropy
+    entropy = sample.residuals(scores)[2].sum()
+    assert fit_ridge(sample, x, [0, 1, 2], 1.0).loss == pytest.approx(entropy, rel=1e-3)
