@@ -58,7 +58,7 @@ def is_thorough(entry: Entry) -> bool:
     return entry.symbols <= SHORT or entry.loss < 5 * LAW_LOSS
 
 
-class Expansion:
+class SearchStep:
     """It only reads the archive, so several can take turns. Their finds are merged afterwards."""
 
     def __init__(self, judge: Judge, grammar: Grammar, archive: Archive, seed: float) -> None:

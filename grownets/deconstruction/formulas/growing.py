@@ -14,7 +14,7 @@ from grownets._util.threads import Starter, side_threads
 from grownets.deconstruction.formulas import rewrites
 from grownets.deconstruction.formulas.archive import EXACT, LAW_LOSS, Archive, Entry
 from grownets.deconstruction.formulas.drafts import Draft
-from grownets.deconstruction.formulas.expansion import Expansion, is_thorough
+from grownets.deconstruction.formulas.expansion import SearchStep, is_thorough
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.judging import Judge
 from grownets.deconstruction.formulas.linearization import Linearization
@@ -164,10 +164,10 @@ class Grower:
             self._merge(expansion)
         self._expansions += _ROUND
 
-    def _expansion(self, seed: float) -> Expansion:
-        return Expansion(self._judge, self._vocabulary.grammar, self._archive, seed)
+    def _expansion(self, seed: float) -> SearchStep:
+        return SearchStep(self._judge, self._vocabulary.grammar, self._archive, seed)
 
-    def _merge(self, expansion: Expansion) -> None:
+    def _merge(self, expansion: SearchStep) -> None:
         self.work += expansion.work
         self._archive.merge(expansion.entries, expansion.attempts)
 

@@ -49,7 +49,7 @@ class Judge:
         self.rows = rows
         self._probes = _make_probes(sample, rng)
 
-    def batch(self, tapes: Sequence[Tape], bars: Sequence[float], passes: int) -> "Batch":
+    def batch(self, tapes: Sequence[Tape], bars: Sequence[float], passes: int) -> "PendingFits":
         sample = self.sample
         sizes = [(len(tape.code), len(tape.values), tape.parameters) for tape in tapes]
         starts = [list(accumulate(each, initial=0)) for each in zip(*sizes, strict=True)]
@@ -89,10 +89,10 @@ class Judge:
                 found.append(Verdict(fit, residuals[at], leverage, optimism, work))
             return found
 
-        return Batch(run, verdicts)
+        return PendingFits(run, verdicts)
 
 
-class Batch(NamedTuple):
+class PendingFits(NamedTuple):
     run: Callable[[], None]
     """Makes the fits. It is one long call without the GIL, so it suits another thread."""
     verdicts: Callable[[], list[Verdict]]
