@@ -31,7 +31,7 @@ from grownets.optim.dataset import Dataset
 from grownets.trainers.teacher.teaching import train_teacher
 
 # Here the formula is the whole job, so it gets more work than where it is one step of several.
-_EFFORT = 1.3
+_EFFORT = 1.55
 # Past the time limit, this is enough to score a whole front, unless the table is very wide.
 _SCORING_SECONDS = 0.2
 

@@ -22,7 +22,7 @@ from grownets.models.box import Box
 from grownets.models.encoding import Encoding
 from grownets.optim.model_selection import pareto_front
 
-# In about nanoseconds of one core. A table then takes about three seconds.
+# In about nanoseconds of one core. A table then takes a few seconds.
 _WORK = 2e9
 # Constants are fitted to at most so many rows. Their error is then far below the noise.
 _MAX_ROWS = 20_000
