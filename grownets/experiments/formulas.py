@@ -36,7 +36,7 @@ _SIZE_STEP = 1.15
 # error by 0.7% for the chosen formula and 1.8% for larger ones, and at worst raised it by 1% and
 # 4%. Weights of 0.5 to 2 gained the chosen formula no more, and at worst cost 4% and 10%.
 _TEACHER_WEIGHT = 0.2
-# How far a teacher's row moves from a real one in each column, as in the search.
+# How far a teacher's row moves from a real one in each column, as a fraction of the rows.
 _JITTER = 0.07
 # A teacher that is right between the rows moves the constants only within their noise. That adds
 # about constants / rows of the error on the real rows, so much more shows that it is wrong there.

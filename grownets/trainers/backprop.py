@@ -30,7 +30,7 @@ MAX_WEIGHTS = 2_000_000
 _WIDTHS = (3, 8, 16, 32)
 # In epochs of Levenberg-Marquardt. The refit is short because no rows are left to stop it.
 _EPOCHS = 100
-_REFIT_EPOCHS = 8
+_REFIT_EPOCHS = 24
 _PATIENCE = 15
 _TOLERANCE = 1e-4
 # While widths are searched, training goes on in the next layer or the refit, so it can end sooner.
