@@ -28,6 +28,7 @@ class Features:
     left_to_zero: Floats
     """The least fraction of each feature's distance to 0 that its margin leaves."""
     scales: Floats
+    """Negative for a feature that is never positive, so that it can have powers and a logarithm."""
     searched: Ints
     """The features that vary, but for the levels of large categories."""
     large_categories: list[Ints]
@@ -43,7 +44,8 @@ class Features:
         most = values.max(axis=0)
         low = np.where(is_level, 0.0, np.minimum(box.low[owners], least))
         high = np.where(is_level, 1.0, np.maximum(box.high[owners], most))
-        scales = np.where(is_level | (least == most), 1.0, np.abs(values).mean(axis=0))
+        sizes = np.abs(values).mean(axis=0)
+        scales = np.where(is_level | (least == most), 1.0, np.where(high <= 0, -sizes, sizes))
         # A level that these rows lack, as one in held-out rows alone, must not change the search.
         levels = np.bincount(owners[most > 0], minlength=len(encoding.columns))
         is_searched = (least < most) & (levels[owners] <= _MAX_SEARCHED_LEVELS)
@@ -60,13 +62,11 @@ class Features:
 
     def limits(self, features: Ints) -> Floats:
         """(features, 2): the scaled box with a margin, which takes no column across 0."""
-        low = self.low[features] / self.scales[features]
-        high = self.high[features] / self.scales[features]
+        low, high = np.sort((np.array([self.low, self.high]) / self.scales)[:, features], axis=0)
         margin = _MARGIN * (high - low)
         left = self.left_to_zero[features]
         low = np.where(low >= 0, np.maximum(low - margin, left * low), low - margin)
-        high = np.where(high <= 0, np.minimum(high + margin, left * high), high + margin)
-        return np.column_stack([low, high])
+        return np.column_stack([low, high + margin])
 
     def levels(self, x: Floats) -> list[Ints]:
         """For each large category, each row's feature; or -1 where training never met the level."""

@@ -41,25 +41,23 @@ _FEW = 10
 class Grammar:
     functions: int
     """A bit for each of `FUNCTIONS` that is allowed."""
-    max_parameters: int | None = None
-    """Under such a budget, other symbols should take the place of parameters."""
+    prices_parameters: bool = False
+    """Under a budget of parameters, other symbols should take their place."""
 
     @classmethod
-    def of(cls, functions: Collection[str] | None, max_parameters: int | None = None) -> "Grammar":
+    def of(cls, functions: Collection[str] | None, prices_parameters: bool = False) -> "Grammar":
         names = FUNCTIONS if functions is None else functions
         for name in names:
             check_choice("functions", name, FUNCTIONS)
-        return cls(sum({1 << FUNCTIONS.index(name) for name in names}), max_parameters)
+        return cls(sum({1 << FUNCTIONS.index(name) for name in names}), prices_parameters)
 
     def bias(self, parameters: int, symbols: int) -> float:
-        """A price for parameters, which is about 0 for a formula with the usual share of them."""
-        if self.max_parameters is None:
-            return 0.0
-        return (
-            _PARAMETER_PRICE
-            / max(self.max_parameters, _FEW)
-            * (parameters - symbols / SYMBOLS_A_PARAMETER)
-        )
+        """A price for parameters, which is about 0 for a formula with the usual share of them.
+
+        It does not depend on the budget, so a larger budget only continues the same search.
+        """
+        usual = symbols / SYMBOLS_A_PARAMETER
+        return self.prices_parameters * _PARAMETER_PRICE * (parameters - usual) / max(usual, _FEW)
 
     def allows(self, depth: int, functions: int) -> bool:
         return depth <= _MAX_DEPTH and not functions & ~self.functions

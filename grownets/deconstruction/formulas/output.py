@@ -17,9 +17,10 @@ from grownets.deconstruction.formulas.features import Features
 from grownets.deconstruction.formulas.fitting import Fit, Sample
 from grownets.deconstruction.formulas.grammar import Grammar
 from grownets.deconstruction.formulas.levels import LevelEffects
+from grownets.deconstruction.formulas.noise import heavy_tailed_loss, relative_to
 from grownets.deconstruction.formulas.polishing import Polisher
 from grownets.deconstruction.formulas.ridge import fit_ridge
-from grownets.deconstruction.formulas.stages import Stages, relative_to
+from grownets.deconstruction.formulas.stages import Stages
 from grownets.deconstruction.formulas.tapes import Tape
 from grownets.models import terms as t
 from grownets.models.intervals import is_regular
@@ -101,6 +102,8 @@ class Member:
     """What it is judged by, so that the choice does not depend on the units. Not for ridge or 0."""
     optimism: float = 0.0
     """For ridge regression, how much higher its loss will be on new rows."""
+    robust_loss: float = math.inf
+    """Of the general fit, if the noise has heavy tails. See `heavy_tailed_loss`."""
 
     @cached_property
     def symbols(self) -> int:
@@ -317,7 +320,12 @@ class Output:
             terms = as_terms(polished.draft, self._columns.tolist()) + extra
             if not is_regular(terms, self._features.low, self._features.high):
                 return None
-            return Member(recipe, terms, polished.loss, polished.general)
+            robust = math.inf
+            if not (self._logistic or rows.exact):
+                fitted = polisher.sample
+                residuals = fitted.residuals(fitted.evaluate(polished.general.draft))[0]
+                robust = heavy_tailed_loss(residuals, rows.weights)
+            return Member(recipe, terms, polished.loss, polished.general, robust_loss=robust)
 
         return list(map(polish, range(len(recipes))))
 
@@ -325,7 +333,7 @@ class Output:
         """The best for its size, by the Bayesian information criterion."""
 
         def criterion(member: Member) -> float:
-            loss = (member.general or member).loss
+            loss = min((member.general or member).loss, member.robust_loss)
             if self._logistic:
                 return loss + self.charge(member)
             return math.log(loss + noise + 1e-18) + self.charge(member)
@@ -362,7 +370,9 @@ class Output:
         fitted = parameters + 0.7 * math.log(len(self._features.searched)) * (symbols - parameters)
         error = loss * (rows + fitted) / max(rows - fitted, 0.01)
         # To replace a constant is to claim an effect, so that takes a significant gain.
-        evidence = 4.0 if symbols <= len(members) else 0.5
+        # The more of the rows ridge regression can absorb, the noisier its estimate is.
+        slack = 1 + 2 * min(len(self._features.searched) / rows, 1.0)
+        evidence = 4.0 * slack if symbols <= len(members) else 0.5
         margin = _MIN_DEVIANCE if self._logistic else EXACT
         is_better = ridge * math.exp(max(evidence / rows, 0.01)) + margin < error
         return is_better and not any(member.recipe.levels for member in members)

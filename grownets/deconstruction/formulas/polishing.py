@@ -13,6 +13,7 @@ from grownets.deconstruction.formulas.drafts import (
     Atom,
     Draft,
     Monomial,
+    call,
     is_column,
     scaled,
     spliced,
@@ -56,7 +57,7 @@ class Polisher:
             x=sample.x * scales[:, None],
             y=sample.y * spread,
             offsets=sample.offsets * spread,
-            limits=sample.limits * scales[:, None],
+            limits=np.sort(sample.limits * scales[:, None]),
             unit=1e-300,
         )
 
@@ -148,7 +149,11 @@ class Polisher:
             atoms = []
             for atom in product.atoms:
                 if atom.column >= 0:
-                    coefficient /= self._scales[atom.column] ** atom.power
+                    scale = self._scales[atom.column]
+                    if scale < 0 and atom.power % 1:
+                        negated = Monomial((atom._replace(power=1.0),), -1.0)
+                        atom, scale = call(IDENTITY, negated, power=atom.power), -scale
+                    coefficient /= scale**atom.power
                     atoms.append(atom)
                     continue
                 inner = self._unscaled(atom.inner)

@@ -133,7 +133,7 @@ def search_formulas(
     early at `out_of_time()`. `offsets` has the log of each class's weight; by default a rare
     class is weighted up, unless `y` is exact.
     """
-    grammar = Grammar.of(functions, parameters)
+    grammar = Grammar.of(functions, parameters is not None)
     if offsets is None:
         offsets = class_offsets(y, weights) if classify and not exact else np.zeros(y.shape[1])
     rows = _rows(x, y, weights, exact, offsets)
@@ -213,8 +213,11 @@ class _MultiOutputSearch:
         for members in fronts:
             if out_of_time():
                 candidates = self._thinned(candidates)
+            joined = [_joined((*old.members, new)) for old in candidates for new in members]
+            # Under two budgets, one with too many parameters must not hide a longer one. A softmax
+            # is not counted yet, since one class's formula may still be dropped.
             candidates = self._pareto(
-                [_joined((*old.members, new)) for old in candidates for new in members]
+                joined if self.softmax else [*filter(self.fits_budget, joined)]
             )
         has_budget = self.symbols is not None or self.parameters is not None
         if not (self.softmax or has_budget):

@@ -14,6 +14,7 @@ from grownets.deconstruction.formulas.drafts import Draft, Monomial, call
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.grammar import Grammar
 from grownets.deconstruction.formulas.growing import Grower
+from grownets.deconstruction.formulas.noise import deviance, is_multiplicative, relative_to
 from grownets.deconstruction.formulas.patterns import starts
 from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.models.terms import IDENTITY
@@ -101,17 +102,16 @@ class Stages:
         sample = self._sample
         trial = self._new_grower(relative_to(sample, sample.y), self._rows, self._vocabulary)
         trial.run(_PILOT * self._work, _FIRST_LIMIT)
-        pilot = trial.champion.draft
         self._run(_PILOT)
         self._take_over(trial)
-        fits = [
-            sample.evaluate(each) + sample.offsets for each in (self.grower.champion.draft, pilot)
-        ]
-        if not forced and (trial.champion.loss < EXACT or not _is_multiplicative(sample, *fits)):
-            return
-        self.pilot = pilot
-        self._sample = relative_to(sample, fits[1])
-        self._switch(self._sample, self._rows, self._vocabulary)
+        drafts = (self.grower.champion.draft, trial.champion.draft)
+        fits = [sample.evaluate(each) + sample.offsets for each in drafts]
+        # The trial was weighted by the targets themselves, so a very small one misleads it.
+        better = int(deviance(sample, fits[1], 1) <= deviance(sample, fits[0], 1))
+        if forced or (trial.champion.loss >= EXACT and is_multiplicative(sample, fits)):
+            self.pilot = drafts[better]
+            self._sample = relative_to(sample, fits[better])
+            self._switch(self._sample, self._rows, self._vocabulary)
 
     def _review_error(self) -> None:
         """Go back to absolute error if a better formula now favours it.
@@ -121,7 +121,7 @@ class Stages:
         if self.pilot is None or self._is_forced:
             return
         fitted = self._absolute.evaluate(self.grower.champion.draft) + self._absolute.offsets
-        if _is_multiplicative(self._absolute, fitted, fitted):
+        if is_multiplicative(self._absolute, [fitted]):
             return
         self.pilot = None
         self._sample = self._absolute
@@ -227,18 +227,24 @@ def _raised(entry: Entry, power: float) -> Draft:
     return (Monomial((call(IDENTITY, *entry.draft, power=power),), 1.0),)
 
 
-def relative_to(sample: Sample, sizes: Floats) -> Sample:
-    """Weighted for errors in proportion to `sizes`, which are kept near the targets."""
-    sizes = np.clip(sizes, sample.y / 3, 3 * sample.y)
-    return replace(sample, weights=sample.weights * (sizes.min() / sizes) ** 2)
-
-
 def _prepared(sample: Sample) -> Sample:
     """Shuffled, and rounded so that the last bits, which depend on the units, decide nothing."""
     sample = sample.take(np.random.default_rng(0).permutation(len(sample)))
-    fields = ("x", "y", "weights", "offsets", "limits")
-    rounded = {name: getattr(sample, name).astype(np.float32).astype(np.float64) for name in fields}
-    return replace(sample, **rounded)
+    # Values far from 0, such as timestamps, keep their differences.
+    origins = _single(np.clip(0.0, sample.limits[:, :1], sample.limits[:, 1:]))
+    origin = _single(np.clip([0.0], sample.y.min(), sample.y.max()))
+    return replace(
+        sample,
+        x=origins + _single(sample.x - origins),
+        limits=origins + _single(sample.limits - origins),
+        y=origin + _single(sample.y - origin),
+        weights=_single(sample.weights),
+        offsets=_single(sample.offsets),
+    )
+
+
+def _single(values: Floats) -> Floats:
+    return values.astype(np.float32).astype(np.float64)
 
 
 def _joined(real: Sample, nearby: Sample) -> Sample:
@@ -250,16 +256,3 @@ def _joined(real: Sample, nearby: Sample) -> Sample:
         weights=np.hstack([each.weights / each.weights.sum() for each in (real, nearby)]),
         offsets=np.hstack([real.offsets, nearby.offsets]),
     )
-
-
-def _is_multiplicative(sample: Sample, absolute: Floats, relative: Floats) -> bool:
-    """Whether noise in proportion to the target is likelier than constant noise, or one between."""
-
-    def deviance(fitted: Floats, power: float) -> float:
-        sizes = np.clip(fitted, sample.y / 3, 3 * sample.y) ** power
-        variance = np.average(((sample.y - fitted) / sizes) ** 2, weights=sample.weights)
-        size = float(np.average(np.log(sizes), weights=sample.weights))
-        return math.log(variance + EXACT) + 2 * size
-
-    rivals = [deviance(fitted, power) for fitted in (absolute, relative) for power in (0, 0.5)]
-    return deviance(relative, 1) < min(rivals)

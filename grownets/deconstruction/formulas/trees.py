@@ -244,8 +244,10 @@ def _simplifies_single_term(tree: Tree, at: int) -> bool:
         return True
     if node.function != IDENTITY:
         return False
-    # A root of an even power is an absolute value, which the factor alone is not.
-    is_plain = term.children == 1 and (node.value % 1 == 0 or first.value % 2 != 0)
+    # A root of an even power is an absolute value, which the factor alone is not. Nor can
+    # a minus sign leave a root.
+    is_separable = node.value % 1 == 0 or (first.value % 2 != 0 and term.value > 0)
+    is_plain = term.children == 1 and is_separable
     if abs(node.value) == 1 or is_plain:
         tree[node.parent].value *= term.value**node.value
         move_children(tree, at + 1, node.parent, node.value)

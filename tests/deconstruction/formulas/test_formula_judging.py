@@ -10,6 +10,7 @@ from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.judging import Judge
 from grownets.deconstruction.formulas.ridge import fit_ridge
 from grownets.deconstruction.formulas.tapes import Tape
+from grownets.models.model_text import one_line
 from grownets.models.terms import IDENTITY
 
 
@@ -80,3 +81,39 @@ def test_logistic_ridge_converges_under_large_offsets():
     sample = Sample(x.T, y, np.ones(300), offsets, np.zeros((3, 2)), logistic=True)
     entropy = sample.residuals(scores)[2].sum()
     assert fit_ridge(sample, x, [0, 1, 2], 1.0).loss == pytest.approx(entropy, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("law", "text"),
+    [(np.sqrt, "sqrt(-x1)"), (np.log, "log(-x1)"), (lambda a: a**1.7, "(-x1)^1.7")],
+)
+def test_a_negative_column_has_powers_and_a_logarithm(law, text, tmp_path):
+    x = np.random.default_rng(0).uniform(1, 5, (100, 2)) * [-1, 1]
+    y = law(-x[:, 0]) * x[:, 1]
+    gn.find_formula(gn.Problem(x, y)).formula.save(tmp_path / "law.json")
+    formula = gn.load(tmp_path / "law.json")
+    assert one_line(formula) == f"y = x2*{text}"
+    assert formula(x)[:, 0] == pytest.approx(y)
+
+
+def test_a_large_offset_hides_no_signal():
+    x = np.random.default_rng(0).uniform(1, 5, (200, 3))
+    found = gn.find_formula(gn.Problem(x, x[:, 0] * x[:, 1] + 1e6))
+    assert one_line(found.formula) == "y = x1*x2 + 1e+06"
+
+
+def errors_under(budgets):
+    x, y = make_friedman1(300, noise=0.1, random_state=0)
+    formulas = [gn.find_formula(gn.Problem(x, y**2), **each).formula for each in budgets]
+    return [np.mean((formula(x)[:, 0] - y**2) ** 2) for formula in formulas]
+
+
+def test_a_larger_budget_of_parameters_never_fits_worse(short_search):
+    errors = errors_under({"parameters": count} for count in range(9, 18))
+    assert errors == sorted(errors, reverse=True)
+    assert errors[-1] < errors[0]
+
+
+def test_a_loose_budget_of_symbols_costs_a_budget_of_parameters_nothing(short_search):
+    both, alone = errors_under([{"symbols": 40, "parameters": 5}, {"parameters": 5}])
+    assert both <= alone
