@@ -25,6 +25,8 @@ _NEARLY_AS_GOOD = 0.05
 _MAX_ROWS = 1000
 _POINTS = 1500
 _POINTS_FOR_A_TERM = 4
+# Only so many of each output's largest terms may stay, since the time grows with their square.
+_CANDIDATES = 600
 # Dropping terms may raise the series' mean squared distance from its network by this fraction,
 # which is 2.5% of the distance itself. However poor the series, it may cost only this much R².
 _MAX_ADDED_ERROR = 0.05
@@ -76,27 +78,38 @@ def _economised(series: Polynomial, network: Network, x: Floats) -> Polynomial:
         _MAX_ADDED_ERROR * np.mean((scores - fitted) ** 2, axis=0),
         _MAX_LOST_FIDELITY * scores.var(axis=0),
     )
-    gram = values @ values.T / len(x)
-    for own, slack in zip(coefficients.T, slacks, strict=True):
-        own[:] = _fewest_terms(gram, own, slack, len(x) // _POINTS_FOR_A_TERM)
+    shares = np.einsum("ij,ij->i", values, values) * (coefficients**2 / (slacks + 1e-300)).sum(
+        axis=1
+    )
+    shares[0] = np.inf
+    largest = np.sort(np.argsort(-shares)[: _CANDIDATES * series.outputs])
+    candidates = values[largest]
+    gram = candidates @ candidates.T / len(x)
+    for own, target, slack in zip(coefficients.T, fitted.T, slacks, strict=True):
+        products = candidates @ target / len(x)
+        excess = np.mean(target**2) - slack
+        sparse = _fewest_terms(gram, products, excess, len(x) // _POINTS_FOR_A_TERM)
+        if sparse is not None:
+            own[:] = 0.0
+            own[largest] = sparse
     kept = dict(zip(map(tuple, piece.powers.tolist()), coefficients / sizes, strict=True))
     return replace(series, body=Piece.from_terms(piece.shifts, kept, series.outputs))
 
 
-def _fewest_terms(gram: Floats, coefficients: Floats, slack: float, max_terms: int) -> Floats:
-    """Coefficients whose mean squared distance from these is within `slack`, or else these.
+def _fewest_terms(gram: Floats, products: Floats, excess: float, max_terms: int) -> Floats | None:
+    """Coefficients that explain `excess` of a target's mean square, if `max_terms` can.
 
+    `products` has the target's mean product with each term.
     It is forward selection by orthogonal least squares (Chen, Billings and Luo 1989).
     """
-    slopes = gram @ coefficients
-    distance = coefficients @ slopes
+    slopes = products.copy()
     unexplained = gram.diagonal().copy()
     factor = np.empty((max_terms, len(gram)))
     chosen: list[int] = []
-    while distance > slack:
+    while excess > 0:
         gains = addition_gains(slopes, gram.diagonal(), unexplained)
         if len(chosen) == max_terms or not gains.max() > 0:
-            return coefficients
+            return None
         # The constant comes first, or else a term would be chosen for its mean.
         term = first_best(gains) if chosen or not gains[0] else 0
         earlier = factor[: len(chosen)]
@@ -104,9 +117,9 @@ def _fewest_terms(gram: Floats, coefficients: Floats, slack: float, max_terms: i
         row = (gram[term] - earlier[:, term] @ earlier) / root
         factor[len(chosen)] = row
         chosen.append(term)
-        distance -= gains[term]
+        excess -= gains[term]
         slopes -= row * (slopes[term] / root)
         unexplained -= row**2
     sparse = np.zeros(len(gram))
-    sparse[chosen] = np.linalg.solve(gram[np.ix_(chosen, chosen)], gram[chosen] @ coefficients)
+    sparse[chosen] = np.linalg.solve(gram[np.ix_(chosen, chosen)], products[chosen])
     return sparse
