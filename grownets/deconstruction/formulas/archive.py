@@ -11,8 +11,6 @@ from grownets._util.arrays import Floats
 from grownets.deconstruction.formulas.drafts import Draft
 from grownets.deconstruction.formulas.fitting import Fit
 from grownets.deconstruction.formulas.prunings import Pruning
-from grownets.deconstruction.formulas.tapes import Tape
-from grownets.deconstruction.formulas.trees import enlarged
 
 _WIDTH = 3
 """Formulas kept of each size."""
@@ -53,11 +51,6 @@ class Entry:
     @cached_property
     def draft(self) -> Draft:
         return self.fit.draft
-
-    @property
-    def tape(self) -> Tape:
-        """With the fitted constants."""
-        return Tape(enlarged(self.fit.tape.tree, self.fit.constants, 0))
 
     def ties(self, other: "Entry") -> bool:
         """An equal loss marks the same function in another form."""

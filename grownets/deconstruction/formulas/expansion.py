@@ -95,7 +95,7 @@ class SearchStep:
             cut = entry.prunings[int(len(entry.prunings) * rng.random() ** 2)]
             self._propose(pruned(entry.fit, cut), keep=True)
             parent = next(iter(self._fit_now()), entry)
-        model = Linearization(parent.tape, sample)
+        model = Linearization(parent.fit.fitted_tape, sample)
         if parent is entry and not entry.prunings:
             entry.prunings = prunings(model)
         count = _THOROUGH_GROWTHS if thorough else _GROWTHS

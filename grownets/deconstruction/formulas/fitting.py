@@ -11,7 +11,7 @@ from grownets._util.arrays import Floats, Ints
 from grownets.deconstruction.formulas import kernels
 from grownets.deconstruction.formulas.drafts import Draft
 from grownets.deconstruction.formulas.tapes import Tape
-from grownets.deconstruction.formulas.trees import as_draft
+from grownets.deconstruction.formulas.trees import as_draft, enlarged
 
 # Rows to a block, at most. A formula's nodes for one block then stay in the nearest caches.
 _BLOCK = 256
@@ -31,6 +31,10 @@ class Fit(NamedTuple):
     @property
     def draft(self) -> Draft:
         return as_draft(self.tape.tree, self.constants)
+
+    @property
+    def fitted_tape(self) -> Tape:
+        return Tape(enlarged(self.tape.tree, self.constants, 0))
 
 
 def whitener(gram: Floats, count: int) -> Floats:

@@ -205,7 +205,9 @@ class Grower:
         if done in (0, 16, 56, 160):
             # Later residuals are smaller, but a curve may have taken most of a slow wave.
             entry = self.champion if done else self._archive.leaders[0]
-            found = patterns(Linearization(entry.tape, self._judge.sample), vocabulary, self._rng)
+            found = patterns(
+                Linearization(entry.fit.fitted_tape, self._judge.sample), vocabulary, self._rng
+            )
             self._patterns = vocabulary.pool([*found, *self._patterns.members[:48]])
             self.work += 1.5e7
             if not done and self.work < 0.1 * self._patience:

@@ -23,12 +23,15 @@ A power's `b` is twice its exponent if that is a whole number, and otherwise 0.
 
 LOG_OF_ZERO = -1e4
 """Finite, so that a power of 0 and its derivative both come out as 0."""
-MAX_POWER = 10.0
-"""A larger power acts as a step, fits a few extreme rows, and explodes just beyond them."""
+MAX_POWER = 12.0
+"""As in the Lennard-Jones potential. A larger one fits a few extreme rows, and explodes beyond."""
 GRAM_PADDING = 4
 """A Gram matrix has so many more rows than constants: for the residual, and to fill a block."""
 # The least power of something that reaches 0. Below it the power is a step at 0.
 _MIN_ROOT = 0.08
+# Between two levels of a column, a fit would steepen a tanh for ever. This range of its argument
+# still allows a rise within about a hundredth of the range.
+_MAX_TANH_RANGE = 300.0
 
 
 @kernel
@@ -182,7 +185,7 @@ def sweep(
 
 @brief_kernel
 def is_regular(tape: Ints, constants: Floats, limits: Floats) -> bool:
-    """Whether intervals show no pole or overflow. `limits` is (columns, 2): low and high."""
+    """Whether intervals show no pole, step or overflow. `limits` is (columns, 2): low, high."""
     low = np.zeros(len(tape))
     high = np.zeros(len(tape))
     low[1] = 1.0
@@ -205,6 +208,8 @@ def is_regular(tape: Ints, constants: Floats, limits: Floats) -> bool:
             if abs(power) > MAX_POWER or (low[a] <= 0.0 and power < _MIN_ROOT and b == 0):
                 return False
             least, most = power_range(power, low[a], high[a])
+        elif operation == TANH and high[a] - low[a] > _MAX_TANH_RANGE:
+            return False
         else:
             least, most = function_range(operation, low[a], high[a])
         if not least <= most:

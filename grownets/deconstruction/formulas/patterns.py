@@ -128,12 +128,20 @@ def shows_its_waves(draft: Draft, sample: Sample) -> bool:
     """Whether the rows trace out each wave. A fast one can pass through any few values."""
     for _, terms in sums(draft):
         for atom in (atom for term in terms for atom in term.atoms if atom.function in (SIN, COS)):
-            eighths = np.sort(np.floor(sample.evaluate(atom.inner) * (4 / np.pi)))
-            tail = len(eighths) // 20
-            middle = eighths[tail : len(eighths) - tail]
-            if np.count_nonzero(np.diff(middle)) < 0.8 * (middle[-1] - middle[0]):
+            # Two fast terms of related columns can cancel in the rows, but not between them.
+            parts = [(term,) for term in atom.inner if term.atoms]
+            arguments = [atom.inner, *parts] if len(parts) > 1 else [atom.inner]
+            if not all(_fills_its_range(sample.evaluate(each)) for each in arguments):
                 return False
     return True
+
+
+def _fills_its_range(angles: Floats) -> bool:
+    """Whether most eighths of a period hold a row, the outermost rows aside."""
+    eighths = np.sort(np.floor(angles * (4 / np.pi)))
+    tail = len(eighths) // 20
+    middle = eighths[tail : len(eighths) - tail]
+    return bool(np.count_nonzero(np.diff(middle)) >= 0.8 * (middle[-1] - middle[0]))
 
 
 def shows_its_peaks(draft: Draft, sample: Sample) -> bool:

@@ -19,8 +19,11 @@ from grownets.deconstruction.formulas.drafts import (
     spliced,
 )
 from grownets.deconstruction.formulas.fitting import Fit, Sample
+from grownets.deconstruction.formulas.linearization import Linearization
+from grownets.deconstruction.formulas.prunings import pruned, prunings
 from grownets.deconstruction.formulas.snapping import Snapper, snap_exponents
 from grownets.deconstruction.formulas.tapes import EXPONENT, INNER, OUTER, Tape, is_scale_free
+from grownets.deconstruction.formulas.trees import as_draft, as_tree, normal_form
 from grownets.models.terms import COS, GAUSS, IDENTITY, LOG, SIN, TANH
 
 # The rises in the loss that the steps may cost, in units of the loss over the rows: chi-squared.
@@ -67,11 +70,14 @@ class Polisher:
             fit = self.sample.fit(Tape.of(source), passes=20, tolerance=1e-4)
             if not math.isfinite(fit.loss):
                 return None
-            general = self._snap_exponents(fit)
+            general = self._snap_exponents(self._without_idle_parts(fit))
             exponents = general.tape.positions(EXPONENT)
             fit = self._pin(self.sample, general, exponents, _DIGITS_TEST, _fewest_digits)
+            # A rounded exponent may now merge with another, as in (x^2)^6.
+            tree = normal_form(as_tree(fit.draft))
             try:
-                tape = Tape.of(scaled(self._unscaled(fit.draft), self._spread), final=True)
+                draft = self._unscaled(as_draft(tree, Tape(tree).values))
+                tape = Tape.of(scaled(draft, self._spread), final=True)
             except (ArithmeticError, ValueError):
                 return None
             outer = tape.positions(OUTER)
@@ -91,6 +97,19 @@ class Polisher:
         rows = min(max(self._rows, 300.0), 20_000.0) if test == _DIGITS_TEST else self._rows
         variance = 1.0 if sample.logistic else fit.loss
         return max(test * variance / rows, floor)
+
+    def _without_idle_parts(self, fit: Fit) -> Fit:
+        """A part that helped on the rows of the search may do nothing on these."""
+        rise = self._rise(fit, _DIGITS_TEST, self.sample)
+        while cuts := prunings(Linearization(fit.fitted_tape, self.sample)):
+            tape = Tape(pruned(fit, cuts[0]))
+            if cuts[0].rise > rise or not 0 < tape.symbols < fit.tape.symbols:
+                break
+            new = self.sample.fit(tape, tolerance=1e-4)
+            if not new.loss <= fit.loss + rise:
+                break
+            fit = new
+        return fit
 
     def _snap_exponents(self, fit: Fit) -> Fit:
         rise = self._rise(fit, _EXPONENT_TEST, self.sample)

@@ -129,11 +129,16 @@ def _flatten(
     for row in range(len(change)):
         change[row] = 1 / values[part, row] if is_divisor else values[part, row]
     mean = dot(change, values[1]) / len(change)
+    size = mean
+    if tree[at].column != NO_COLUMN:
+        # To replace a centred column by its mean is to drop the term, which its own coefficient
+        # would seem to make up for.
+        size = math.copysign(math.sqrt(dot(change, change) / len(change)), mean)
     total = tree[tree[term].parent].inner
     coefficient = tree[term].value
     for row in range(len(change)):
         effect = coefficient * values[product, row] * slopes[total, row] * roots[row]
-        change[row] = effect * (1 - mean / (change[row] + 1e-30))
+        change[row] = effect * (1 - size / (change[row] + 1e-30))
     return mean
 
 

@@ -8,10 +8,14 @@ from grownets._util import threads
 from grownets.deconstruction.formulas.drafts import ONE, Monomial, call, column, constant
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.judging import Judge
+from grownets.deconstruction.formulas.linearization import Linearization
+from grownets.deconstruction.formulas.patterns import shows_its_waves
+from grownets.deconstruction.formulas.polishing import Polisher
+from grownets.deconstruction.formulas.prunings import prunings
 from grownets.deconstruction.formulas.ridge import fit_ridge
 from grownets.deconstruction.formulas.tapes import Tape
 from grownets.models.model_text import one_line
-from grownets.models.terms import IDENTITY
+from grownets.models.terms import COS, IDENTITY, TANH
 
 
 def judged(x, y, *drafts):
@@ -117,3 +121,55 @@ def test_a_larger_budget_of_parameters_never_fits_worse(short_search):
 def test_a_loose_budget_of_symbols_costs_a_budget_of_parameters_nothing(short_search):
     both, alone = errors_under([{"symbols": 40, "parameters": 5}, {"parameters": 5}])
     assert both <= alone
+
+
+def sample_of(x, y):
+    limits = np.column_stack([x.min(axis=1), x.max(axis=1)])
+    return Sample(x, y, np.ones(len(y)), np.zeros(len(y)), limits)
+
+
+def times(coefficient, *atoms):
+    return Monomial(atoms, coefficient)
+
+
+def test_the_lennard_jones_potential_is_found():
+    rng = np.random.default_rng(0)
+    r = rng.uniform(0.95, 2.5, 300)
+    found = gn.find_formula(gn.Problem(r[:, None], 4 * (r**-12 - r**-6) + rng.normal(0, 3e-3, 300)))
+    assert one_line(found.formula) == "y = 4/x1^12 - 4/x1^6"
+
+
+def test_a_step_between_two_levels_stays_finite():
+    x = np.tile([1.0, 2.0, 2.001, 3.0], 8)[None]
+    step = (times(1.0, call(TANH, constant(-4.0), times(2.0, column(0)))),)
+    fit = sample_of(x, np.sign(x[0] - 2.0005)).fit(Tape.of(step), passes=200, tolerance=0.0)
+    assert 10 < np.abs(fit.constants).max() <= 301
+
+
+def test_a_wave_whose_fast_terms_cancel_in_the_rows_is_refused():
+    levels = np.tile(np.arange(12.0), 10)
+    sample = sample_of(np.array([levels, levels]), levels)
+
+    def wave(first, second):
+        return (times(1.0, call(COS, times(first, column(0)), times(second, column(1)))),)
+
+    assert shows_its_waves(wave(0.2, 0.3), sample)
+    assert not shows_its_waves(wave(9.5, -9.0), sample)
+
+
+def test_polishing_drops_a_factor_that_does_nothing():
+    x = np.random.default_rng(0).normal(size=(2, 200)).clip(-2, 2)
+    idle = call(IDENTITY, ONE, times(0.1, column(1)), power=-1.0)
+    polisher = Polisher(sample_of(x, 3 * x[0]), 200, np.ones(2), 1.0)
+    assert polisher.polish((times(2.0, column(0), idle),)).draft == (times(3.0, column(0)),)
+
+
+def test_a_centred_column_is_not_taken_for_an_idle_factor():
+    x = np.random.default_rng(0).normal(size=(2, 200))
+    x -= x.mean(axis=1, keepdims=True)
+    product = x[0] * x[1]
+    model = Linearization(Tape.of((times(1.0, column(0), column(1)),)), sample_of(x, product))
+    # Without either column, nearly all of the product is unexplained.
+    assert [each.rise for each in prunings(model)][-2:] == pytest.approx(
+        [np.mean(product**2)] * 2, rel=0.3
+    )
