@@ -40,9 +40,9 @@ _SCREENING_ROWS = 4000
 # Enough to find the strongest columns, once the time is up.
 _HURRIED_SCREENING_ROWS = 200
 # How far a teacher's row moves from a real one in each column, as a fraction of the rows.
-_JITTER = 0.08
+_JITTER = 0.04
 # The rows that a teacher labels, for each real row. More would slow every fit.
-_TAUGHT_ROWS = 1.5
+_TAUGHT_ROWS = 0.6
 # Past this size a formula is an approximation and not a law, and this much of the variance is
 # then left unexplained rather than chased with more terms.
 _LONGEST_LAW = 24

@@ -45,6 +45,8 @@ _SHORT_FORMULAS = 0.5
 _MEDIUM_FORMULAS = 0.88
 # With more rows than this for each symbol, a teacher's rows cost more time than they gain.
 _ROWS_A_SYMBOL = 18
+# Of the real rows' weight. At equal weight, formulas took on the teacher's errors between the rows.
+_TAUGHT_WEIGHT = 0.25
 
 Labeller = Callable[[], tuple[Sample, float]]
 """Gives rows that a teacher has labelled, and the teacher's loss on the real ones."""
@@ -186,7 +188,7 @@ class Stages:
         if teacher_loss < 0.9 * champion.loss and is_consistent:
             sample = _prepared(_joined(self._sample, nearby))
             vocabulary = Vocabulary(sample, self._vocabulary.grammar)
-            self._switch(sample, 2 * self._rows, vocabulary)
+            self._switch(sample, (1 + _TAUGHT_WEIGHT) * self._rows, vocabulary)
 
     def finish(self, symbols: int, label: Labeller | None) -> list[Entry]:
         """The front, up to at least so many symbols if more of them help."""
@@ -248,11 +250,15 @@ def _single(values: Floats) -> Floats:
 
 
 def _joined(real: Sample, nearby: Sample) -> Sample:
-    """The two count equally. Long formulas gained less where the teacher counted for less."""
     return replace(
         real,
         x=np.hstack([real.x, nearby.x]),
         y=np.hstack([real.y, nearby.y]),
-        weights=np.hstack([each.weights / each.weights.sum() for each in (real, nearby)]),
+        weights=np.hstack(
+            [
+                real.weights / real.weights.sum(),
+                _TAUGHT_WEIGHT * nearby.weights / nearby.weights.sum(),
+            ]
+        ),
         offsets=np.hstack([real.offsets, nearby.offsets]),
     )
