@@ -7,7 +7,8 @@ after SymPy has folded its constants, and the division of each column by its mea
 charged. A formula that is undefined on a row, or scores below 0, counts as 0. Phoneme has two
 classes, and is scored by accuracy at 10 parameters; Operon fits the 0/1 labels. Time is processor
 time for one fit, with the teacher's training and without compiling. A teacher is trained only where
-the rows are few for the formulas' size, so most of these runs have none.
+the rows are few for the formulas' size, so most of these runs have none. The search was developed
+on other random splits of these tables, on these laws, and on synthetic tables.
 
 Concrete: the mean R² over 5 shuffled folds, of the best formula of at most 35 parameters.
 

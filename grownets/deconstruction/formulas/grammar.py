@@ -31,8 +31,9 @@ PLAIN_TERM = 10
 LONG_TERM_PRICE = 0.001
 SYMBOLS_A_PARAMETER = 2.5
 """What formulas of real tables usually have."""
-# The last of n parameters gains about this over n.
-_PARAMETER_PRICE = 0.1
+# The last of n parameters gains about twice this over n. At that full price, long formulas ran out
+# of symbols before they had used their parameters.
+_PARAMETER_PRICE = 0.05
 # Below so many, a higher price would only crowd out the forms that the short ones grow from.
 _FEW = 10
 
