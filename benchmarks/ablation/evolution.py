@@ -168,6 +168,18 @@ STUDIES = [
             ),
         ],
     ),
+    Study(
+        "cellular",
+        partial(_measured, gn.Cellular(generations=200)),
+        [
+            Ablation(
+                "ranking repeated losses last",
+                edited(f"{_EVOLUTION}.truncation.survivors", "first[0] == second[0]", "False"),
+            )
+        ],
+        seeds=40,
+        cases=named("double-pole"),
+    ),
     _encoding(
         "gnarl",
         gn.Gnarl,

@@ -15,6 +15,7 @@ from grownets.trainers.evolution.cellular import Symbol, subtree_end
 from grownets.trainers.evolution.pdgp import GridNode
 from grownets.trainers.evolution.phenotype import Frame
 from grownets.trainers.evolution.structured import BITS, WEIGHTS, Chromosome, crossed
+from grownets.trainers.evolution.truncation import survivors
 from grownets.trainers.game_job import GameJob
 
 each_encoding = pytest.mark.parametrize("kind", [gn.StructuredGa, gn.Pdgp, gn.Gnarl, gn.Cellular])
@@ -193,3 +194,8 @@ def test_trees_stay_whole_and_within_their_limit():
     for _ in range(50):
         trees = [trainer.breed(sorted(trees, key=len)[::-1], 0, frame(), rng) for _ in trees]
         assert all(subtree_end(tree, 0) == len(tree) <= 30 for tree in trees)
+
+
+def test_copies_of_the_best_do_not_crowd_out_other_survivors():
+    scored = [(1.0, "best"), (1.0, "copy"), (3.0, "third"), (1.0, "another copy"), (2.0, "second")]
+    assert [name for _, name in survivors(scored, 4)] == ["best", "second", "third", "copy"]

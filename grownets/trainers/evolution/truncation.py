@@ -6,6 +6,7 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import pairwise
 from random import Random
 from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
@@ -187,8 +188,13 @@ def _adapter(genome: Any) -> TypeAdapter[_TruncationState[Any]]:
 
 
 def survivors(scored: Sequence[tuple[float, G]], count: int) -> list[tuple[float, G]]:
-    """The best by loss, and of equals the first. Only the order of the losses matters."""
-    return sorted(scored, key=lambda pair: pair[0])[:count]
+    """The best by loss, and of equals the first. Only the order of the losses matters.
+
+    A repeated loss comes last, or else children with silent mutations would crowd out all others.
+    """
+    ranked = sorted(scored, key=lambda pair: pair[0])
+    is_repeat = [False, *(first[0] == second[0] for first, second in pairwise(ranked))]
+    return [ranked[at] for at in sorted(range(len(ranked)), key=is_repeat.__getitem__)[:count]]
 
 
 def tournament(parents: Sequence[G], rng: Random) -> G:
