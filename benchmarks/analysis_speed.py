@@ -63,7 +63,8 @@ def _steps(count: int, folder: Path) -> dict[str, Callable[[], object]]:
 
 def _ours(count: int) -> tuple[dict[str, float], float]:
     with tempfile.TemporaryDirectory() as folder:
-        _steps(50, Path(folder))["PARAFAC over stages"]()
+        for call in _steps(500, Path(folder)).values():
+            call()
         seconds = {
             name: best_seconds(call, 1) for name, call in _steps(count, Path(folder)).items()
         }

@@ -6,9 +6,11 @@ are numbers other than ±1, mentions of a column, function calls and powers. Ope
 after SymPy has folded its constants, and the division of each column by its mean size is not
 charged. A formula that is undefined on a row, or scores below 0, counts as 0. Phoneme has two
 classes, and is scored by accuracy at 10 parameters; Operon fits the 0/1 labels. Time is processor
-time for one fit, with the teacher's training and without compiling. A teacher is trained only where
-the rows are few for the formulas' size, so most of these runs have none. The search was developed
-on other random splits of these tables, on these laws, and on synthetic tables.
+time for one fit, with the teacher's training and without compiling. The search was developed on
+other random splits of these tables, on these laws, and on synthetic tables.
+
+A teacher is trained only for tables of under about 700 rows, so most of those runs have none. To
+show it, concrete and airfoil are also learnt from 250 rows and scored on the rest, at 30 symbols.
 
 Concrete: the mean R² over 5 shuffled folds, of the best formula of at most 35 parameters.
 
@@ -44,6 +46,7 @@ TITLE = "Formulas"
 
 _TABLES = ("concrete", "airfoil", "yacht", "energy", "power_plant")
 _BUDGETS = (15, 30)
+_FEW_ROWS = 250
 
 
 class Found(NamedTuple):
@@ -219,6 +222,12 @@ def _budget_run(tool: Tool, x: np.ndarray, y: np.ndarray, seed: int, most: int) 
     return _held_out([each for each in front if each.parameters <= most], x, y, training, test)
 
 
+def _few_rows_run(tool: Tool, x: np.ndarray, y: np.ndarray, seed: int) -> float:
+    training, test = np.split(np.random.default_rng(seed).permutation(len(y)), [_FEW_ROWS])
+    front, _ = tool(x[training], y[training], seed)
+    return _held_out([each for each in front if each.symbols <= _BUDGETS[-1]], x, y, training, test)
+
+
 def _small_budgets(folder: Path, tools: dict[str, Tool], options: Options) -> str:
     rows = []
     for name, most, measure in (("concrete", 35, "R² over 5 folds"), ("phoneme", 10, "accuracy")):
@@ -226,6 +235,11 @@ def _small_budgets(folder: Path, tools: dict[str, Tool], options: Options) -> st
         jobs = [(tool, x, y, seed, most) for tool in tools.values() for seed in options.seeds(5)]
         scores = np.reshape(_in_parallel(_budget_run, jobs), (len(tools), -1)).mean(axis=1)
         rows.append([f"{name}, {measure} at {most} parameters", *(f"{s:.3f}" for s in scores)])
+    for name in ("concrete", "airfoil"):
+        x, y = _table(folder, name)
+        jobs = [(tool, x, y, seed) for tool in tools.values() for seed in options.seeds(5)]
+        scores = np.reshape(_in_parallel(_few_rows_run, jobs), (len(tools), -1)).mean(axis=1)
+        rows.append([f"{name}, R² from {_FEW_ROWS} rows", *(f"{s:.3f}" for s in scores)])
     return markdown_table(["Work", *tools], rows)
 
 

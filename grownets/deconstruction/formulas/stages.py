@@ -43,8 +43,8 @@ _LAST_LOOK = 0.15
 _FIRST = 0.16
 _SHORT_FORMULAS = 0.5
 _MEDIUM_FORMULAS = 0.88
-# With more rows than this for each symbol, a teacher's rows cost more time than they gain.
-_ROWS_A_SYMBOL = 18
+# With more rows than this, a teacher gained nothing, even for formulas of 65 symbols.
+_MAX_ROWS_TO_TEACH = 576
 # Of the real rows' weight. At equal weight, formulas took on the teacher's errors between the rows.
 _TAUGHT_WEIGHT = 0.25
 
@@ -76,7 +76,6 @@ class Stages:
         self._max_symbols = max(_MAX_SYMBOLS, 2 * len(sample.x) + _BEYOND_LINEAR)
         self._vocabulary = Vocabulary(self._sample, grammar)
         self.grower = self._new_grower(self._sample, rows, self._vocabulary)
-        self._has_consulted = False
 
     def _new_grower(self, sample: Sample, rows: float, vocabulary: Vocabulary) -> Grower:
         grower = Grower(sample, rows, vocabulary, self._max_symbols, self._work, self._seed)
@@ -174,14 +173,13 @@ class Stages:
                 self._take_over(trial)
         self._run(_SHORT_FORMULAS)
 
-    def _consult(self, label: Labeller | None, symbols: int) -> None:
-        """Add rows that a teacher has labelled, if formulas of this size need them."""
+    def _consult(self, label: Labeller | None) -> None:
+        """Add rows that a teacher has labelled, if the real ones are too few for long formulas."""
         champion = self.grower.champion
-        if label is None or self._has_consulted or self._rows > _ROWS_A_SYMBOL * symbols:
+        if label is None or self._rows > _MAX_ROWS_TO_TEACH:
             return
         if champion.symbols <= SHORT or champion.loss < EXACT or out_of_time():
             return
-        self._has_consulted = True
         nearby, teacher_loss = label()
         # Between the levels of a designed experiment, a teacher errs more than a formula does.
         is_consistent = nearby.loss(champion.draft) < 1.5 * champion.loss
@@ -197,7 +195,7 @@ class Stages:
         entries = [each for each in self.grower.best if each.symbols <= _FIRST_LIMIT]
         if 0 < symbols <= _SMALL_BUDGET:
             return entries
-        self._consult(label, _SECOND_LIMIT)
+        self._consult(label)
         self._run(_MEDIUM_FORMULAS, _SECOND_LIMIT)
         self._run(1.0, self._max_symbols)
         entries += self.grower.best
@@ -207,7 +205,6 @@ class Stages:
             entries += self._extend(_FIRST_LIMIT, self._max_symbols, _LAST_LOOK)
         while self._max_symbols < symbols:
             size = self._max_symbols
-            self._consult(label, size + _EXTENSION)
             added = self._extend(size, size + _EXTENSION, 1.0)
             if not added:
                 break
