@@ -28,6 +28,8 @@ _MAX_START = 1200
 _NEAR = 1.15
 # Growth ends halfway if it seems to need so many times the size that is allowed.
 _HOPELESS = 3
+# A student may grow to so many times a rival's size. Once it fits, most of it may be pruned.
+_BEYOND_A_RIVAL = 4
 # The steps without a gain that end a draft, and the whole search. A tiny student gets fewer.
 _DRAFT_PATIENCE = 3
 _PATIENCE = 60
@@ -80,7 +82,7 @@ class NetworkSearch:
         self._max_proof_work = MAX_PROOF_WORK
 
     def draft(self, rival: int | None = None) -> float:
-        """About the size that a short search reaches. It gives up at twice the `rival`'s size."""
+        """About the size that a short search reaches. It gives up far beyond the `rival`'s size."""
         descent = self._started(rival)
         with time_limit(_FOR_A_DRAFT * current_deadline().seconds_left):
             while self._can_gain(descent, _DRAFT_PATIENCE) and not out_of_time():
@@ -209,7 +211,7 @@ class NetworkSearch:
 
     def _started(self, rival: int | None) -> Descent:
         if rival is not None:
-            self._max_size = min(2 * rival, self._max_size)
+            self._max_size = min(_BEYOND_A_RIVAL * rival, self._max_size)
         if self._descent is None:
             with time_limit(_FOR_A_START * current_deadline().seconds_left):
                 self._descent = self._first_descent(self._max_size)
