@@ -20,10 +20,11 @@ from grownets._util.threads import Starter
 from grownets.deconstruction.formulas import edits
 from grownets.deconstruction.formulas.edits import KIND, MASK, NODE, is_in_group
 from grownets.deconstruction.formulas.grammar import LONG_TERM_PRICE, PLAIN_TERM, depth_price
-from grownets.deconstruction.formulas.linearization import Linearization, dot, orthonormalize
+from grownets.deconstruction.formulas.linearization import Linearization, orthonormalize
 from grownets.deconstruction.formulas.pool import DEPTH, IS_LOGARITHM, PRICE, SYMBOLS, Pool, Singles
 from grownets.deconstruction.formulas.trees import Tree, normal_form
 from grownets.models.activations.elementary import decay
+from grownets.optim.losses import dot
 
 # An expansion scores at most so many sites, so that its cost does not grow with the formula's.
 _MAX_SITES = 14

@@ -6,6 +6,7 @@ from grownets._util.arrays import Floats
 from grownets._util.jit import brief_summing_kernel
 from grownets.deconstruction.formulas.fitting import Sample
 from grownets.deconstruction.formulas.tapes import Tape
+from grownets.optim.losses import dot
 
 
 class Linearization:
@@ -23,14 +24,6 @@ class Linearization:
         self.residual -= (self.basis @ self.residual) @ self.basis
         self.loss = float(losses.sum())
         self.work = 40_000 + len(sample) * (1.0 * len(self.values) + 0.2 * tape.parameters**2)
-
-
-@brief_summing_kernel
-def dot(a: Floats, b: Floats) -> float:
-    total = 0.0
-    for at in range(len(a)):
-        total += a[at] * b[at]
-    return total
 
 
 @brief_summing_kernel

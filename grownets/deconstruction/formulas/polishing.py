@@ -76,7 +76,7 @@ class Polisher:
             # A rounded exponent may now merge with another, as in (x^2)^6.
             tree = normal_form(as_tree(fit.draft))
             try:
-                draft = self._unscaled(as_draft(tree, Tape(tree).values))
+                draft = self._unscaled(as_draft(tree, tree["value"]))
                 tape = Tape.of(scaled(draft, self._spread), final=True)
             except (ArithmeticError, ValueError):
                 return None
@@ -102,8 +102,10 @@ class Polisher:
         """A part that helped on the rows of the search may do nothing on these."""
         rise = self._rise(fit, _DIGITS_TEST, self.sample)
         while cuts := prunings(Linearization(fit.fitted_tape, self.sample)):
+            if cuts[0].rise > rise:
+                break
             tape = Tape(pruned(fit, cuts[0]))
-            if cuts[0].rise > rise or not 0 < tape.symbols < fit.tape.symbols:
+            if not 0 < tape.symbols < fit.tape.symbols:
                 break
             new = self.sample.fit(tape, tolerance=1e-4)
             if not new.loss <= fit.loss + rise:

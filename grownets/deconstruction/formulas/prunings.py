@@ -12,7 +12,7 @@ from grownets._util.arrays import Floats, Ints
 from grownets._util.jit import brief_kernel
 from grownets.deconstruction.formulas.drafts import NO_COLUMN
 from grownets.deconstruction.formulas.fitting import Fit
-from grownets.deconstruction.formulas.linearization import Linearization, dot
+from grownets.deconstruction.formulas.linearization import Linearization
 from grownets.deconstruction.formulas.tapes import EXPONENT, FIXED
 from grownets.deconstruction.formulas.trees import (
     NO_PARENT,
@@ -23,6 +23,7 @@ from grownets.deconstruction.formulas.trees import (
     move_children,
     normal_form,
 )
+from grownets.optim.losses import dot
 
 # The part of the loss from flattening a long factor that ranks it among edits that save less.
 _UNEXPLAINED = 0.1

@@ -26,7 +26,7 @@ NODE = np.dtype(
         ("value", np.float64),  # A term's coefficient, or a factor's power.
         ("end", np.int64),  # The first node after all that this one holds.
         ("children", np.int64),
-        # `tapes.encode` fills in the rest.
+        # A `Tape` fills in the rest.
         ("role", np.int64),
         ("symbols", np.int64),
         ("level", np.int64),  # The brackets around a term, or around a factor's sum.

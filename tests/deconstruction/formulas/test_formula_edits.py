@@ -12,7 +12,7 @@ from grownets.deconstruction.formulas.linearization import Linearization
 from grownets.deconstruction.formulas.pool import Vocabulary
 from grownets.deconstruction.formulas.prunings import pruned, prunings
 from grownets.deconstruction.formulas.tapes import Tape
-from grownets.deconstruction.formulas.trees import as_draft, as_tree, enlarged, normal_form
+from grownets.deconstruction.formulas.trees import as_draft, as_tree, normal_form
 from grownets.models import terms as t
 
 X = np.random.default_rng(0).uniform(0.5, 2, (3, 600))
@@ -36,7 +36,7 @@ def values(tree):
 
 def fitted(draft, rows):
     fit = rows.fit(Tape.of(draft), 30, 1e-9)
-    return fit, Linearization(Tape(enlarged(fit.tape.tree, fit.constants, 0)), rows)
+    return fit, Linearization(fit.fitted_tape, rows)
 
 
 def test_a_tape_counts_symbols_as_the_model_does():
